@@ -1,0 +1,50 @@
+"""One attempt at one step, and what its AWS calls are known to have done."""
+
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pydantic import BaseModel
+
+
+class Memory(BaseModel):
+    """What one attempt hands to the next, in its heartbeat."""
+
+    detail: str = ""
+    stuck_since: datetime | None = None
+
+
+class Abandoned(Exception):
+    """The attempt has been cancelled or has run out of time, so it may call AWS no more."""
+
+
+class Transient(Exception):
+    """A failure that another attempt may get past."""
+
+    def __init__(self, message: str, *, in_doubt: bool = False, is_bug: bool = False) -> None:
+        super().__init__(message)
+        # A write got no clear answer, and may yet take effect.
+        self.in_doubt = in_doubt
+        self.is_bug = is_bug
+
+
+@dataclass
+class Attempt:
+    operation_id: str = ""
+    number: int = 1
+    memory: Memory = field(default_factory=Memory)
+    last_call_by: float = float("inf")
+    wrote: bool = False
+    in_doubt: bool = False
+
+    def abandon(self) -> None:
+        self.last_call_by = float("-inf")
+
+    def admit_call(self) -> None:
+        # A thread cannot be killed, so this is what keeps it from racing its own retry or undo.
+        if time.monotonic() > self.last_call_by:
+            raise Abandoned("the attempt was cancelled or ran out of time")
+
+
+current_attempt: ContextVar[Attempt] = ContextVar("current_attempt")

@@ -1,0 +1,76 @@
+"""What load balancers say about their targets, in one vocabulary for classic ones and target groups."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from providers.aws.clients import Aws
+from providers.aws.errors import Kind, ignoring
+
+
+class State(IntEnum):
+    """Ordered so that, of a target's several ports, the worst is the least."""
+
+    # No load balancer routes to it or checks it, and waiting will not change that.
+    UNCHECKED = 0
+    UNHEALTHY = 1
+    DRAINING = 2
+    HEALTHY = 3
+
+
+@dataclass(frozen=True)
+class Target:
+    state: State
+    reason: str = ""
+
+
+# By balancer, then by target id. A missing balancer has no targets, so nothing is healthy in it.
+Targets = dict[str, dict[str, Target]]
+
+
+def target_group_name(arn: str) -> str:
+    return arn.split("/")[1] if "/" in arn else arn
+
+
+def read_targets(aws: Aws, load_balancers: Iterable[str], target_groups: Iterable[str]) -> Targets:
+    targets = {name: classic_targets(aws, name) for name in dict.fromkeys(load_balancers)}
+    return targets | {arn: target_group_targets(aws, arn) for arn in dict.fromkeys(target_groups)}
+
+
+def target_group_targets(aws: Aws, arn: str, /) -> dict[str, Target]:
+    targets: dict[str, Target] = {}
+    with ignoring(Kind.MISSING):
+        for row in aws.elbv2.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]:
+            health = row["TargetHealth"]
+            if health.get("Reason") == "Target.NotRegistered":
+                continue
+            state = _target_state(health["State"], health.get("Reason", ""))
+            target = Target(state, health.get("Description") or health["State"])
+            target_id = row["Target"]["Id"]
+            targets[target_id] = min(target, targets.get(target_id, target), key=lambda each: each.state)
+    return targets
+
+
+def classic_targets(aws: Aws, name: str, /) -> dict[str, Target]:
+    targets: dict[str, Target] = {}
+    with ignoring(Kind.MISSING):
+        for row in aws.elb.describe_instance_health(LoadBalancerName=name)["InstanceStates"]:
+            reason = row.get("Description") or row["State"]
+            if "not currently registered" not in reason:
+                targets[row["InstanceId"]] = Target(_classic_state(row["State"], reason), reason)
+    return targets
+
+
+def _target_state(state: str, reason: str) -> State:
+    if state == "healthy":
+        return State.HEALTHY
+    if state.endswith("draining"):
+        return State.DRAINING
+    return State.UNCHECKED if reason in ("Target.NotInUse", "Target.HealthCheckDisabled") else State.UNHEALTHY
+
+
+def _classic_state(state: str, reason: str) -> State:
+    # A classic balancer calls a draining instance InService.
+    if "deregistration currently in progress" in reason:
+        return State.DRAINING
+    return State.HEALTHY if state == "InService" else State.UNHEALTHY

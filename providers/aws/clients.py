@@ -1,0 +1,75 @@
+"""The AWS clients that a step is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from types_boto3_application_autoscaling import ApplicationAutoScalingClient
+    from types_boto3_autoscaling import AutoScalingClient
+    from types_boto3_cloudwatch import CloudWatchClient
+    from types_boto3_ec2 import EC2Client
+    from types_boto3_ecs import ECSClient
+    from types_boto3_elb import ElasticLoadBalancingClient
+    from types_boto3_elbv2 import ElasticLoadBalancingv2Client
+    from types_boto3_route53 import Route53Client
+
+T = TypeVar("T")
+
+# Holds the id of the run that made a resource. Only that run may adopt it, or delete it in an undo.
+OWNER_TAG = "cloudops:run"
+
+
+@dataclass(frozen=True)
+class Aws:
+    """boto3 clients for one account and region, with botocore's retries off."""
+
+    client: Callable[[str], Any]
+    account_id: str
+    region: str
+    # An earlier attempt at this step may have taken effect.
+    is_retry: bool = False
+
+    @property
+    def application_autoscaling(self) -> ApplicationAutoScalingClient:
+        return cast("ApplicationAutoScalingClient", self.client("application-autoscaling"))
+
+    @property
+    def autoscaling(self) -> AutoScalingClient:
+        return cast("AutoScalingClient", self.client("autoscaling"))
+
+    @property
+    def cloudwatch(self) -> CloudWatchClient:
+        return cast("CloudWatchClient", self.client("cloudwatch"))
+
+    @property
+    def ec2(self) -> EC2Client:
+        return cast("EC2Client", self.client("ec2"))
+
+    @property
+    def ecs(self) -> ECSClient:
+        return cast("ECSClient", self.client("ecs"))
+
+    @property
+    def elb(self) -> ElasticLoadBalancingClient:
+        return cast("ElasticLoadBalancingClient", self.client("elb"))
+
+    @property
+    def elbv2(self) -> ElasticLoadBalancingv2Client:
+        return cast("ElasticLoadBalancingv2Client", self.client("elbv2"))
+
+    @property
+    def route53(self) -> Route53Client:
+        return cast("Route53Client", self.client("route53"))
+
+
+def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:
+    """Never yields an empty list, which AWS would read as "everything"."""
+    for start in range(0, len(items), size):
+        yield list(items[start : start + size])
+
+
+def without_none(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}

@@ -1,0 +1,36 @@
+"""Finds the image that a request names."""
+
+import re
+from typing import Any
+
+from providers.aws.clients import Aws
+from providers.aws.errors import Kind, ignoring
+from providers.outcomes import INVALID_INPUT, OperationFailed
+
+
+def find_image(aws: Aws, name_or_id: str, trusted_owners: list[str]) -> Any:
+    """Anyone can publish or share an image under any name, so a name matches only trusted owners' images."""
+    if re.fullmatch(r"ami-[0-9a-f]+", name_or_id):
+        images: list[Any] = []
+        with ignoring(Kind.MISSING, Kind.REFUSED):
+            images = aws.ec2.describe_images(ImageIds=[name_or_id])["Images"]
+        remedy = ""
+    else:
+        images = _named(aws, name_or_id, ["self"]) or _named(aws, name_or_id, ["amazon", *trusted_owners])
+        remedy = " If another account owns it, give its id or add that account to image_owners."
+    if not images:
+        raise OperationFailed(INVALID_INPUT, f"There is no image {name_or_id!r} in {aws.region}.{remedy}", "amiName")
+    if len(images) > 1:
+        ids = ", ".join(sorted(image["ImageId"] for image in images))
+        raise OperationFailed(INVALID_INPUT, f"Several images are named {name_or_id!r}. Give one of {ids}.", "amiName")
+    if images[0]["State"] != "available":
+        raise OperationFailed(INVALID_INPUT, f"Image {name_or_id!r} is {images[0]['State']}, not available.", "amiName")
+    return images[0]
+
+
+def _named(aws: Aws, name: str, owners: list[str]) -> list[Any]:
+    pages = aws.ec2.get_paginator("describe_images").paginate(
+        Owners=owners, Filters=[{"Name": "name", "Values": [name]}]
+    )
+    # The filter reads * and ? as wildcards.
+    return [image for page in pages for image in page["Images"] if image.get("Name") == name]

@@ -1,0 +1,183 @@
+"""Reads of, and waits on, an auto scaling group's health and shape."""
+
+from typing import ClassVar
+
+from providers.aws.balancers import read_targets
+from providers.aws.clients import Aws
+from providers.aws.ec2.groups import find_group, groups_matching
+from providers.aws.errors import Kind, ignoring
+from providers.aws.health import health_of, shortfall, still_attached
+from providers.outcomes import Notice
+from providers.server_groups import Capacity, GroupWait, Health, HealthGoal, ServerGroup
+from providers.steps import Pending, Read
+
+# Auto Scaling often gets past these on a later launch, or in another zone.
+MENDABLE_LAUNCH_FAILURES = ("capacity", "instance profile", "rate exceeded", "request limit", "internal error")
+
+
+class ReadInstanceHealth(Read[dict[str, Health]]):
+    groups: list[ServerGroup]
+
+    def run(self, aws: Aws) -> dict[str, Health]:
+        populated = [group for group in self.groups if group.instances]
+        targets = read_targets(
+            aws,
+            (name for group in populated for name in group.load_balancers),
+            (arn for group in populated for arn in group.target_groups),
+        )
+        return {group.name: health_of(group, targets) if group.instances else Health() for group in self.groups}
+
+
+class AwaitGroupHealthy(GroupWait):
+    timeout_code: ClassVar[str] = "UNHEALTHY"
+
+    goal: HealthGoal
+
+    def summary(self) -> str:
+        return f"Wait for {self.goal.units} healthy in {self.group} in {self.at}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        group = find_group(aws, self.group)
+        if group is None:
+            return self.unseen()
+        if group.deleting:
+            gone = Notice(code="NOT_FOUND", message=f"Someone else is deleting {self.group} in {self.at}.")
+            return Pending(detail="the group being deleted", give_up=gone)
+        targets = read_targets(
+            aws,
+            group.load_balancers if self.goal.classic and group.instances else [],
+            group.target_groups if self.goal.target_groups and group.instances else [],
+        )
+        pending = shortfall(group, targets, self.goal)
+        launched = sum(instance.weight for instance in group.instances if not instance.leaving)
+        if pending and launched < self.goal.units and (reason := self._launch_failure(aws)):
+            message = f"AWS cannot launch instances for {self.group} in {self.at}: {reason}"
+            return Pending(
+                detail=f"{pending.detail}; launches failing: {reason}",
+                give_up=Notice(code="LAUNCH_FAILED", message=message),
+                may_mend=any(fragment in reason.lower() for fragment in MENDABLE_LAUNCH_FAILURES),
+            )
+        return pending
+
+    def _launch_failure(self, aws: Aws) -> str | None:
+        """AWS's reason, if the latest launch that has ended failed."""
+        with ignoring(Kind.MISSING):
+            reply = aws.autoscaling.describe_scaling_activities(AutoScalingGroupName=self.group, MaxRecords=100)
+            for activity in sorted(reply["Activities"], key=lambda each: each["StartTime"], reverse=True):
+                if activity["StartTime"] < self.goal.since:
+                    break
+                if activity.get("Description", "").startswith("Launching"):
+                    if activity["StatusCode"] in ("Failed", "Cancelled"):
+                        return activity.get("StatusMessage") or activity["StatusCode"]
+                    if activity["StatusCode"] == "Successful":
+                        break
+        return None
+
+
+class AwaitGroupOutOfService(GroupWait):
+    timeout_code: ClassVar[str] = "DRAIN_TIMED_OUT"
+
+    # None means the whole group, which must also show as disabled.
+    instance_ids: list[str] | None = None
+    drained: bool
+
+    def summary(self) -> str:
+        return f"Wait for {self.group} in {self.at} to {'drain' if self.drained else 'stop taking traffic'}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        group = find_group(aws, self.group)
+        if group is None:
+            return self.unseen()
+        if self.instance_ids is None and not group.disabled:
+            return Pending(detail="the group still enabled")
+        ids = [instance.id for instance in group.instances] if self.instance_ids is None else self.instance_ids
+        targets = read_targets(aws, group.load_balancers, group.target_groups) if ids else {}
+        return still_attached(ids, targets, draining_counts=self.drained)
+
+
+class AwaitGroupSettings(GroupWait):
+    """Confirms writes by reading them back."""
+
+    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
+
+    capacity: Capacity | None = None
+    # Scaling policies may move the desired size at once, so any value but this former one will do.
+    former_desired: int | None = None
+    minimum: int | None = None
+    suspended: list[str] = []
+    running: list[str] = []
+
+    def summary(self) -> str:
+        return f"Confirm the settings of {self.group} in {self.at}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        group = find_group(aws, self.group)
+        if group is None:
+            return self.unseen()
+        if not self._sized(group.capacity):
+            return Pending(detail=f"the group at {group.capacity}")
+        if set(self.suspended) - set(group.suspended) or set(self.running) & set(group.suspended):
+            return Pending(detail=f"these processes suspended: {', '.join(group.suspended) or 'none'}")
+        return None
+
+    def _sized(self, actual: Capacity) -> bool:
+        if self.minimum is not None and actual.min != self.minimum:
+            return False
+        wanted = self.capacity
+        if wanted is None or actual == wanted:
+            return True
+        return (actual.min, actual.max) == (wanted.min, wanted.max) and actual.desired != self.former_desired
+
+
+class AwaitGroupShrunk(GroupWait):
+    # A read that still shows this desired size is stale.
+    former_desired: int | None
+
+    def summary(self) -> str:
+        return f"Wait for {self.group} in {self.at} to shrink"
+
+    def check(self, aws: Aws) -> Pending | None:
+        group = find_group(aws, self.group)
+        if group is None:
+            return self.unseen()
+        members = [instance for instance in group.instances if not instance.state.endswith(("Standby", "Detached"))]
+        units = sum(instance.weight for instance in members)
+        # With weights, AWS stops removing instances when one more would go below the desired size.
+        surplus = bool(members) and units - max(instance.weight for instance in members) >= group.capacity.desired
+        if not surplus and group.capacity.desired != self.former_desired:
+            return None
+        detail = f"{units} running and {group.capacity.desired} desired"
+        if surplus and all(instance.id in group.protected for instance in members):
+            message = f"{self.group} in {self.at} cannot shrink: its instances are protected from scale-in."
+            return Pending(detail=detail, give_up=Notice(code="PROTECTED", message=message), may_mend=True)
+        return Pending(detail=detail)
+
+
+class AwaitGroupGone(GroupWait):
+    # False when it is enough that AWS has begun.
+    completely: bool = True
+
+    def summary(self) -> str:
+        return f"Wait for {self.group} in {self.at} to be deleted"
+
+    def check(self, aws: Aws) -> Pending | None:
+        group = find_group(aws, self.group)
+        if group is None or (group.deleting and not self.completely):
+            return None
+        return Pending(detail=f"{len(group.instances)} instances left")
+
+
+class AwaitOnlyEnabledGroup(GroupWait):
+    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
+
+    pattern: str
+
+    def summary(self) -> str:
+        return f"Confirm that {self.group} alone is enabled in {self.at}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        groups = groups_matching(aws, self.pattern)
+        if all(group.name != self.group for group in groups):
+            return self.unseen()
+        others = [group.name for group in groups if group.name != self.group and not (group.disabled or group.deleting)]
+        return Pending(detail=f"{', '.join(others)} enabled too") if others else None

@@ -1,0 +1,114 @@
+"""Turns an account's name into AWS clients whose identity has been checked."""
+
+import threading
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import botocore.session
+from botocore.config import Config
+from botocore.credentials import AssumeRoleCredentialFetcher, DeferredRefreshableCredentials
+from botocore.exceptions import NoCredentialsError
+
+from providers.attempts import Attempt
+from providers.aws.clients import Aws, without_none
+from providers.aws.hooks import watch
+from providers.outcomes import INVALID_INPUT, OperationFailed
+from providers.settings import Account, Timing
+from providers.steps import Location
+
+CONNECTIONS_PER_CLIENT = 64
+
+
+class Sessions:
+    """Clients for every configured account, shared by all threads."""
+
+    def __init__(self, accounts: Mapping[str, Account], timing: Timing) -> None:
+        self.accounts = accounts
+        self._config = Config(
+            retries={"total_max_attempts": 1},
+            connect_timeout=timing.call_timeout_seconds,
+            read_timeout=timing.call_timeout_seconds,
+            max_pool_connections=CONNECTIONS_PER_CLIENT,
+            user_agent_extra="cloudops",
+        )
+        self._identities: dict[str, Identity] = {}
+        self._lock = threading.Lock()
+
+    def open(self, at: Location, attempt: Attempt) -> Aws:
+        account = self.accounts.get(at.account)
+        if account is None or at.region not in account.regions:
+            raise OperationFailed(INVALID_INPUT, f"This worker's cloudops.toml does not list {at}.")
+        with self._lock:
+            if at.account not in self._identities:
+                self._identities[at.account] = Identity(self, at.account, account)
+            identity = self._identities[at.account]
+        identity.verify(at.region)
+        return Aws(partial(identity.client, region=at.region), account.account_id, at.region, attempt.number > 1)
+
+    def forget(self, account: str) -> None:
+        """Drops credentials that AWS called expired, so that the next attempt loads them afresh."""
+        with self._lock:
+            self._identities.pop(account, None)
+
+    def source_session(self, account: Account) -> botocore.session.Session:
+        """Where an account's keys come from, before any role is assumed."""
+        return botocore.session.Session(profile=account.profile)
+
+    def create_client(self, session: botocore.session.Session, service: str, region: str, **keys: Any) -> Any:
+        return session.create_client(service, region_name=region, config=self._config, **keys)
+
+
+class Identity:
+    """One account's credentials and clients."""
+
+    def __init__(self, sessions: Sessions, name: str, account: Account) -> None:
+        self._sessions = sessions
+        self._name = name
+        self._account = account
+        self._session: botocore.session.Session | None = None
+        self._clients: dict[tuple[str, str], Any] = {}
+        self._verified = False
+        # botocore's sessions are not thread-safe; its clients are.
+        self._lock = threading.Lock()
+
+    def client(self, service: str, region: str) -> Any:
+        with self._lock:
+            if (service, region) not in self._clients:
+                self._session = self._session or self._log_in()
+                client = self._sessions.create_client(self._session, service, region)
+                watch(client)
+                self._clients[service, region] = client
+            return self._clients[service, region]
+
+    def verify(self, region: str) -> None:
+        if self._verified:
+            return
+        actual = self.client("sts", region).get_caller_identity()["Account"]
+        if actual != self._account.account_id:
+            self._sessions.forget(self._name)
+            raise OperationFailed(
+                "ACCOUNT_MISMATCH",
+                f"The worker's credentials for {self._name!r} belong to account {actual}, "
+                f"but cloudops.toml says {self._account.account_id}. Correct one or the other.",
+                "account",
+            )
+        self._verified = True
+
+    def _log_in(self) -> botocore.session.Session:
+        source = self._sessions.source_session(self._account)
+        keys = source.get_credentials()
+        if keys is None:
+            raise NoCredentialsError
+        if self._account.role_arn is None:
+            return source
+        fetcher = AssumeRoleCredentialFetcher(
+            partial(self._sessions.create_client, source, region=self._account.regions[0]),
+            keys,
+            self._account.role_arn,
+            without_none(RoleSessionName="cloudops", ExternalId=self._account.external_id),
+        )
+        assumed = self._sessions.source_session(self._account)
+        # botocore has no public way to give a session refreshable credentials.
+        assumed._credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")  # type: ignore[attr-defined]
+        return assumed

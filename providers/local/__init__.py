@@ -1,0 +1,1 @@
+"""The local cloud: moto, with the behaviour of AWS that it lacks put back."""

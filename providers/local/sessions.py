@@ -1,0 +1,42 @@
+"""Sessions that can reach nothing but the local cloud, whatever the environment says."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import botocore.session
+from botocore.config import Config
+from botocore.loaders import create_loader
+
+from providers.aws.sessions import Sessions
+from providers.settings import Account, Timing
+
+FAKE_KEY = "local"
+# As (config key, variable, default, converter): no profile, and no files of the user's.
+NO_USER_CONFIG = {
+    "profile": (None, None, None, None),
+    "config_file": (None, None, os.devnull, None),
+    "credentials_file": (None, None, os.devnull, None),
+}
+# Shared, since parsing the service models again would cost each new session half a second.
+_LOADER = create_loader()
+
+
+def fake_session() -> botocore.session.Session:
+    session = botocore.session.Session(session_vars=NO_USER_CONFIG)
+    session.register_component("data_loader", _LOADER)
+    session.set_credentials(FAKE_KEY, FAKE_KEY)
+    return session
+
+
+class LocalSessions(Sessions):
+    def __init__(self, endpoint: str, accounts: Mapping[str, Account], timing: Timing) -> None:
+        super().__init__(accounts, timing)
+        self._endpoint = endpoint
+        self._config = self._config.merge(Config(proxies={}))
+
+    def source_session(self, account: Account) -> botocore.session.Session:
+        return fake_session()
+
+    def create_client(self, session: botocore.session.Session, service: str, region: str, **keys: Any) -> Any:
+        return super().create_client(session, service, region, **(keys | {"endpoint_url": self._endpoint}))

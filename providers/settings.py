@@ -1,0 +1,49 @@
+"""The parts of cloudops.toml that say which accounts exist and how patient to be with them."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+
+
+class Table(BaseModel):
+    """A table of the settings file. A misspelt key is refused, and no value is echoed in an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class Account(Table):
+    account_id: Annotated[str, Field(pattern=r"^\d{12}$")]
+    regions: Annotated[list[Annotated[str, Field(pattern=r"^[a-z]+(-[a-z]+)+-\d+$")]], Field(min_length=1)]
+    role_arn: str | None = None
+    external_id: str | None = None
+    profile: str | None = None
+    # Accounts, beside the configured ones and Amazon, whose images may be chosen by name.
+    image_owners: list[str] = []
+    # The largest share of a cluster's serving capacity that one operation may remove without `force`.
+    max_share_removed: Annotated[float, Field(gt=0, le=1)] = 1
+
+
+class Timing(Table):
+    retry_window_seconds: PositiveFloat = 2 * 3600
+    first_retry_seconds: PositiveFloat = 1
+    max_retry_seconds: PositiveFloat = 30
+    poll_seconds: PositiveFloat = 3
+    # How long a silent worker is trusted to be alive.
+    heartbeat_seconds: PositiveFloat = 10
+    # One attempt at a read or a write. No AWS call starts unless it can end within it.
+    write_timeout_seconds: PositiveFloat = 120
+    # How far a read may lag behind a write.
+    stale_read_seconds: NonNegativeFloat = 3
+    # How long after a call with no clear answer it may still take effect.
+    late_write_seconds: NonNegativeFloat = 10
+    # How long "in use", or "not found" for something just made, is retried.
+    busy_seconds: PositiveFloat = 300
+    # How long a wait bears with trouble that may mend, such as a shortage of instances.
+    patience_seconds: PositiveFloat = 120
+    # Each wait within an undo.
+    undo_wait_seconds: PositiveFloat = 1800
+
+    @property
+    def call_timeout_seconds(self) -> float:
+        """For connecting, and again for the reply."""
+        return self.write_timeout_seconds / 6
