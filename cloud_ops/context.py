@@ -1,0 +1,206 @@
+"""How an operation reads, writes and waits: the same under Temporal, in a plan and in tests."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, TypeVar, cast
+
+from pydantic import BaseModel
+
+from cloud_ops.runtime import Interrupted, RetriesExhausted, Runtime
+from cloud_ops.saga import Action, Chore, Kept, Record, Saga, Undo
+from providers.outcomes import Change, Notice, OperationFailed
+from providers.settings import Timing
+from providers.steps import Read, Wait, Write
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Mode:
+    atomic: bool = False
+    plan: bool = False
+    force: bool = False
+
+
+class PlannedWrite(Change):
+    # None when the write cannot be undone.
+    undo: str | None
+    destructive: bool
+
+
+class Context:
+    def __init__(self, runtime: Runtime, run_id: str, mode: Mode, timing: Timing, wait_seconds: float) -> None:
+        self.atomic = mode.atomic
+        self.force = mode.force
+        self.planning = mode.plan
+        # What this run tags its resources with.
+        self.owner = run_id
+        self.timing = timing
+        self.undoing = False
+        self.saga = Saga()
+        self.plan: list[PlannedWrite] = []
+        self.warnings: list[Notice] = []
+        # What to report if the operation fails after part of it has committed.
+        self.output: BaseModel | None = None
+        self._runtime = runtime
+        self._wait_seconds = wait_seconds
+        self._cover: Undo | None = None
+        self._chore: Chore | None = None
+        self._reads_fresh_at: datetime | None = None
+
+    async def read(self, step: Read[T]) -> T:
+        return cast(T, await self._runtime.perform(step))
+
+    async def write(self, step: Write[T], undo: Write[Any] | None = None) -> T:
+        """Makes a change. With no undo, and outside `undone_by`, nothing before it can be undone either."""
+        self._runtime.raise_if_interrupted()
+        if self.undoing:
+            return await self._send(step)
+        holder = self._register(undo)
+        if self.planning:
+            text = self.saga.undos[-1].text if self.saga.undos else None
+            self.plan.append(PlannedWrite(**step.change().model_dump(), undo=text, destructive=step.is_destructive()))
+            return step.planned()
+        record = self.saga.record(step.change(), holder)
+        try:
+            result = await self._send(step)
+        except OperationFailed as failure:
+            if failure.untouched:
+                self.saga.erase(record, holder)
+            raise
+        record.certain = True
+        return result
+
+    async def wait(self, step: Wait, at_most_seconds: float | None = None) -> None:
+        """Polls for up to `stageTimeoutMs`. A plan skips it."""
+        if not self.planning:
+            seconds = self.timing.undo_wait_seconds if self.undoing else self._wait_seconds
+            deadline = self.now() + timedelta(seconds=min(seconds, at_most_seconds or seconds))
+            await self._runtime.perform(step.model_copy(update={"deadline": deadline}))
+
+    async def sleep(self, seconds: float, why: str) -> None:
+        if seconds > 0 and not self.planning:
+            await self._runtime.sleep(seconds, why)
+
+    async def let_reads_catch_up(self) -> None:
+        """Call before a read whose answer decides whether to skip a write."""
+        await self.sleep(self.seconds_until_reads_are_fresh(), "Let AWS catch up with the last write")
+
+    def seconds_until_reads_are_fresh(self) -> float:
+        return max(0.0, (self._reads_fresh_at - self.now()).total_seconds()) if self._reads_fresh_at else 0.0
+
+    def now(self) -> datetime:
+        return self._runtime.now()
+
+    def token(self, step: str) -> str:
+        """An idempotency token: the same for every attempt at this step of this run, and for nothing else."""
+        return hashlib.sha256(f"{self.owner}/{step}".encode()).hexdigest()[:32]
+
+    def progress(self, text: str) -> None:
+        self._runtime.report(text)
+
+    def warn(self, code: str, message: str, field: str | None = None) -> None:
+        if (notice := Notice(code=code, message=message, field=field)) not in self.warnings:
+            self.warnings.append(notice)
+
+    @contextmanager
+    def undone_by(self, text: str, action: Action) -> Iterator[None]:
+        """One undo for all the writes in the block, in place of their own. It must cope with any of them missing."""
+        if self._cover or self._chore or self.undoing:
+            yield
+            return
+        self._cover = Undo(text, action)
+        self.saga.undos.append(self._cover)
+        try:
+            yield
+        finally:
+            self._cover = None
+
+    def commit(self) -> None:
+        """What has been done so far stays, whatever happens next."""
+        self.saga.commit()
+
+    def always(self, chore: Chore) -> Chore:
+        """Owes work in every outcome but preemption. On success, hand the result to `finish`."""
+        self.saga.finalizers.append(chore)
+        return chore
+
+    async def finish(self, chores: Sequence[Chore]) -> None:
+        """Commits, then does the chores in order. A failure lists the unfinished ones in `leftBehind`."""
+        if self.undoing:
+            for chore in chores:
+                await chore.action()
+            return
+        self.commit()
+        outer = self._chore
+        # These say more exactly what remains of the chore that they are part of.
+        others = [chore for chore in self.saga.chores if chore is not outer]
+        self.saga.chores = [chore for chore in chores if chore not in self.saga.finalizers] + others
+        try:
+            for chore in chores:
+                self._chore = chore
+                await chore.action()
+                for owed in (self.saga.chores, self.saga.finalizers):
+                    if chore in owed:
+                        owed.remove(chore)
+        finally:
+            self._chore = outer
+
+    async def unwind(self, preempted: bool) -> list[Notice]:
+        """Undoes in reverse, and returns what went wrong in doing so."""
+        self.undoing = True
+        self._runtime.begin_undo()
+        errors: list[Notice] = []
+        obstacle = "the operation was preempted" if preempted else None
+        for undo in reversed(self.saga.undos):
+            if undo.records:
+                obstacle = obstacle or await self._try(undo.text, undo.action, errors)
+                if obstacle:
+                    self.saga.leave(undo.records, f"not undone: {obstacle}")
+                else:
+                    self.saga.undone(undo)
+        for chore in [] if preempted or not self.saga.records else list(self.saga.finalizers):
+            if not await self._try(f"finish with {chore.unfinished.name}", chore.action, errors):
+                self.saga.finalizers.remove(chore)
+        self.saga.close()
+        return errors
+
+    async def _try(self, text: str, action: Action, errors: list[Notice]) -> str | None:
+        """None on success, else why not."""
+        try:
+            self.progress(f"Undo: {text}")
+            await self.let_reads_catch_up()
+            await action()
+        except Kept as choice:
+            return str(choice)
+        except Interrupted:
+            return "the operation was preempted"
+        except Exception as error:
+            errors.append(Notice(code="UNDO_FAILED", message=f"Could not {text}: {error}"))
+            return f"could not {text}"
+        return None
+
+    def _register(self, undo: Write[Any] | None) -> list[Record]:
+        """Says, before a write is made, what becomes of it on failure."""
+        if self._chore:
+            return []
+        if self._cover:
+            return self._cover.records
+        if undo is None:
+            self.saga.pass_point_of_no_return()
+            return self.saga.stranded
+        self.saga.undos.append(Undo(f"revert ({undo.summary()})", lambda: self.write(undo)))
+        return self.saga.undos[-1].records
+
+    async def _send(self, step: Write[T]) -> T:
+        lag = self.timing.stale_read_seconds
+        try:
+            return cast(T, await self._runtime.perform(step))
+        except (Interrupted, RetriesExhausted):
+            lag += self.timing.late_write_seconds
+            raise
+        finally:
+            self._reads_fresh_at = self.now() + timedelta(seconds=lag)

@@ -1,0 +1,1 @@
+"""Server groups as EC2 auto scaling groups."""

@@ -1,0 +1,58 @@
+"""Rewrites one group's scaling policies, alarms and schedules for its successor."""
+
+from typing import Any
+
+from cloud_ops.context import Context
+from providers.aws.ec2.scaling import Alarm, PutAlarm, PutGroupScalingPolicy, PutScheduledAction, Scaling
+from providers.steps import Location
+
+MAX_NAME = 255
+
+
+def renamed(name: str, source: str, group: str) -> str:
+    """Alarm names are unique in a region, so a copy's name must hold its group's."""
+    return (name.replace(source, group) if source in name else f"{group}-{name}")[:MAX_NAME]
+
+
+def substituted(value: Any, replacements: dict[str, str]) -> Any:
+    """Replaces whole values at any depth: the group in metric dimensions, and policies in alarm actions."""
+    if isinstance(value, dict):
+        return {key: _substituted_at(key, each, replacements) for key, each in value.items()}
+    if isinstance(value, list):
+        return [substituted(each, replacements) for each in value]
+    return replacements.get(value, value) if isinstance(value, str) else value
+
+
+def _substituted_at(key: str, value: Any, replacements: dict[str, str]) -> Any:
+    # A group may be named just like its application's metric namespace.
+    return value if key in ("Namespace", "MetricName", "Name") else substituted(value, replacements)
+
+
+class ScalingCopy:
+    def __init__(self, scaling: Scaling, source: str) -> None:
+        self._scaling = scaling
+        self._source = source
+        # Those that may exist by now.
+        self.alarms: list[str] = []
+
+    async def write(self, context: Context, at: Location, group: str) -> None:
+        replacements = {self._source: group}
+        for policy in self._scaling.policies:
+            name = renamed(policy.name, self._source, group)
+            settings = substituted(policy.settings, replacements)
+            replacements[policy.arn] = await context.write(
+                PutGroupScalingPolicy(at=at, group=group, name=name, settings=settings)
+            )
+        for alarm in self._scaling.alarms:
+            # The copy must not go on driving some other group's policy.
+            foreign = {arn for arn in alarm.actions() if ":scalingPolicy:" in arn and arn not in replacements}
+            settings = {
+                key: [arn for arn in value if arn not in foreign] if key.endswith("Actions") else value
+                for key, value in alarm.settings.items()
+            }
+            copy = Alarm(name=renamed(alarm.name, self._source, group), settings=substituted(settings, replacements))
+            self.alarms.append(copy.name)
+            await context.write(PutAlarm(at=at, alarm=copy))
+        for action in self._scaling.scheduled_actions:
+            named = action.model_copy(update={"name": renamed(action.name, self._source, group)})
+            await context.write(PutScheduledAction(at=at, group=group, action=named))

@@ -1,0 +1,88 @@
+"""Typed views of Spinnaker's loosely typed bag of fields."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
+
+from providers.outcomes import Notice
+
+MAX_SECONDS = 30 * 24 * 3600
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+def _as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Count = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(_no_boolean)]
+Percent = Annotated[int, Field(ge=0, le=100), BeforeValidator(_no_boolean)]
+Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS), BeforeValidator(_no_boolean)]
+Name = Annotated[str, Field(min_length=1, max_length=2048)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Text = Annotated[str, BeforeValidator(_as_text)]
+
+
+def either(*names: str) -> AliasChoices:
+    """Wire names for one field; the first is the one that we document."""
+    return AliasChoices(*names)
+
+
+def wire_names(field: FieldInfo) -> list[str]:
+    alias = field.validation_alias
+    return [str(name) for name in alias.choices] if isinstance(alias, AliasChoices) else [str(alias)]
+
+
+class Fields(BaseModel):
+    """An input, an output or part of one: camelCase on the wire, with null and "" read as "not given"."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+        frozen=True,
+    )
+
+    # The wire names for which "" means something.
+    blank_is_a_value: ClassVar[frozenset[str]] = frozenset()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_unset(cls, bag: Any) -> Any:
+        if not isinstance(bag, dict):
+            return bag
+        return {
+            key: value
+            for key, value in bag.items()
+            if value is not None and (value != "" or key in cls.blank_is_a_value)
+        }
+
+
+class OperationInput(Fields):
+    account: Name = Field(validation_alias=either("account", "credentials"))
+    """An account named in cloudops.toml."""
+    stage_timeout_ms: Annotated[Count, Field(gt=0)] = 30 * 60 * 1000
+    """The limit for each wait on health, draining or deletion."""
+
+    @classmethod
+    def accounts_named(cls, bag: dict[str, Any]) -> list[Any]:
+        """Every value that names the account to act in. They must agree."""
+        return [bag[key] for key in wire_names(cls.model_fields["account"]) if bag.get(key) not in (None, "")]
+
+    def problems(self, atomic: bool) -> Iterator[Notice]:
+        """What is wrong across fields. Everything yielded is reported at once."""
+        yield from ()

@@ -1,0 +1,64 @@
+"""The class that every operation extends."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict
+
+from cloud_ops.context import Context
+from cloud_ops.inputs import OperationInput
+from providers.steps import Location
+
+Input = TypeVar("Input", bound=OperationInput)
+Output = TypeVar("Output", bound=BaseModel)
+
+
+class Credentials(BaseModel):
+    """Names an account. It holds no keys, so it is safe in a workflow's history."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    account_id: str
+    regions: list[str]
+    image_owners: list[str] = []
+    max_share_removed: float = 1
+
+    def at(self, region: str) -> Location:
+        return Location(account=self.name, region=region)
+
+
+class CloudOperation(ABC, Generic[Input, Output]):
+    """Reads, decides, then acts, all through `self.context`. It is workflow code, so it must be deterministic.
+
+    The first line of the docstring is the operation's entry in the catalogue.
+    """
+
+    operation_type: ClassVar[str]
+    cloud_provider: ClassVar[str] = "aws"
+    # Other wire names for it.
+    aliases: ClassVar[tuple[str, ...]] = ()
+    # New requests get the highest. Keep an older class registered until its runs have ended.
+    version: ClassVar[int] = 1
+    iam_actions: ClassVar[tuple[str, ...]]
+    example: ClassVar[dict[str, Any]]
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    async def operate(self, input: Input, credentials: Credentials) -> Output: ...
+
+    async def clusters(self, input: Input, credentials: Credentials) -> list[tuple[str, str]]:
+        """The (region, cluster) pairs that the runner locks first. It may read, but not write."""
+        return []
+
+    @classmethod
+    def input_type(cls) -> type[OperationInput]:
+        hint: type[OperationInput] = get_type_hints(cls.operate)["input"]
+        return hint
+
+    @classmethod
+    def output_type(cls) -> type[BaseModel]:
+        hint: type[BaseModel] = get_type_hints(cls.operate)["return"]
+        return hint

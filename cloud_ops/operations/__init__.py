@@ -1,0 +1,1 @@
+"""One operation a file. The registry finds every class here."""

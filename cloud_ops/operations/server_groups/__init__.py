@@ -1,0 +1,1 @@
+"""Operations on one server group, written against the provider interface."""

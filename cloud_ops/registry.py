@@ -1,0 +1,54 @@
+"""Finds every operation: ours under `cloud_ops.operations`, and those that other packages register."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from importlib.metadata import entry_points
+from typing import Any
+
+from cloud_ops import operations
+from cloud_ops.inputs import wire_names
+from cloud_ops.operation import CloudOperation
+
+ENTRY_POINT_GROUP = "cloud_ops.operations"
+
+OperationClass = type[CloudOperation[Any, Any]]
+
+
+def key_of(operation: OperationClass) -> str:
+    """What a workflow's history records of the choice."""
+    return f"{operation.cloud_provider}/{operation.operation_type}/{operation.version}"
+
+
+class Registry:
+    def __init__(self, classes: Iterable[OperationClass]) -> None:
+        self.by_key: dict[str, OperationClass] = {}
+        for operation in sorted(classes, key=lambda each: (each.operation_type, each.cloud_provider, each.version)):
+            if (other := self.by_key.setdefault(key_of(operation), operation)) is not operation:
+                raise TypeError(f"{other.__module__} and {operation.__module__} both define {key_of(operation)}.")
+        newest = {(each.operation_type, each.cloud_provider): each for each in self.by_key.values()}
+        self.current = list(newest.values())
+
+    def named(self, wire_name: str) -> dict[str, OperationClass]:
+        """By cloud provider."""
+        return {each.cloud_provider: each for each in self.current if wire_name in (each.operation_type, *each.aliases)}
+
+    @cached_property
+    def field_names(self) -> frozenset[str]:
+        fields = (field for each in self.current for field in each.input_type().model_fields.values())
+        return frozenset(name for field in fields for name in wire_names(field))
+
+
+@cache
+def installed_operations() -> Registry:
+    return Registry([*_built_in(), *(entry.load() for entry in entry_points(group=ENTRY_POINT_GROUP))])
+
+
+def _built_in() -> Iterator[OperationClass]:
+    for found in pkgutil.walk_packages(operations.__path__, f"{operations.__name__}."):
+        for _, member in inspect.getmembers(importlib.import_module(found.name), inspect.isclass):
+            defined_here = member.__module__ == found.name and not inspect.isabstract(member)
+            if defined_here and issubclass(member, CloudOperation) and hasattr(member, "operation_type"):
+                yield member

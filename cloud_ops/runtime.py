@@ -1,0 +1,37 @@
+"""The little that an operation needs from whatever runs it."""
+
+from datetime import datetime
+from typing import Any, Protocol
+
+from providers.steps import Step
+
+
+class Interrupted(Exception):
+    """Someone asked the operation to stop."""
+
+    def __init__(self, preempted_by: str | None = None) -> None:
+        super().__init__(f"Preempted by {preempted_by}." if preempted_by else "Cancelled on request.")
+        self.preempted_by = preempted_by
+
+
+class RetriesExhausted(Exception):
+    """A step was still failing when its retry window closed."""
+
+
+class Runtime(Protocol):
+    async def perform(self, step: Step) -> Any:
+        """Retries the step until it is done, or raises OperationFailed, RetriesExhausted or Interrupted.
+
+        When it raises, no attempt will start another AWS call.
+        """
+
+    async def sleep(self, seconds: float, why: str) -> None: ...
+
+    def now(self) -> datetime: ...
+
+    def raise_if_interrupted(self) -> None: ...
+
+    def begin_undo(self) -> None:
+        """From here on only preemption interrupts, and all steps share one retry window."""
+
+    def report(self, progress: str) -> None: ...

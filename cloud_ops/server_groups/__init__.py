@@ -1,0 +1,1 @@
+"""What server group operations share, whichever provider runs them."""

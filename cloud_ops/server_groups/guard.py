@@ -1,0 +1,81 @@
+"""The traffic guard, and its counterpart for undo."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cloud_ops.naming import cluster_of
+from cloud_ops.saga import Kept
+from cloud_ops.server_groups.interface import ServerGroups
+from providers.outcomes import OperationFailed
+from providers.server_groups import Health, ServerGroup
+
+# As a number of units to remove from a group.
+EVERYTHING = 2**31
+
+
+@dataclass(frozen=True)
+class Newcomer:
+    """Capacity that the operation will have confirmed healthy before it removes any."""
+
+    units: int
+    balanced: bool
+
+
+def serving_before_and_after(
+    cluster: Sequence[ServerGroup], health: Mapping[str, Health], removed: Mapping[str, int], newcomer: Newcomer | None
+) -> tuple[int, int]:
+    """Assumes the worst: that what is removed from a group is its healthiest part."""
+    losing = [group for group in cluster if removed.get(group.name) and health[group.name].serving]
+    # Instances outside every load balancer cannot stand in for those inside.
+    behind_balancers = any(group.balanced for group in losing)
+    counted = [group for group in cluster if group.balanced or not behind_balancers]
+    before = sum(group.units(health[group.name].serving) for group in counted)
+    if not losing:
+        return before, before
+    after = sum(max(0, group.units(health[group.name].serving) - removed.get(group.name, 0)) for group in counted)
+    if newcomer and (newcomer.balanced or not behind_balancers):
+        after += newcomer.units
+    return before, after
+
+
+async def guard_traffic(
+    groups: ServerGroups[Any],
+    removed: Mapping[str, int],
+    exempt: Collection[str] = (),
+    newcomer: Newcomer | None = None,
+    listed: Sequence[ServerGroup] | None = None,
+) -> None:
+    """Call once, before the first write, with all the units that the operation will take from each group."""
+    context = groups.context
+    removed = {name: units for name, units in removed.items() if units > 0 and name not in exempt}
+    if context.atomic or context.force or context.undoing:
+        return
+    for name in sorted({cluster_of(group) for group in removed}):
+        cluster = await groups.cluster(name) if listed is None else listed
+        before, after = serving_before_and_after(cluster, await groups.health(cluster), removed, newcomer)
+        share = groups.credentials.max_share_removed
+        if before and not after:
+            problem = f"This would take away the last healthy serving instances of {name} in {groups.at}."
+        elif before and (before - after) / before > share:
+            problem = (
+                f"This would take {name} in {groups.at} from {before} serving to {after}, "
+                f"and the account lets one operation remove at most {share:.0%}."
+            )
+        else:
+            continue
+        raise OperationFailed("TRAFFIC_GUARD", f"{problem} If you mean it, use force.")
+
+
+async def require_stand_in(groups: ServerGroups[Any], name: str, *, even_if_alone: bool) -> None:
+    """For an undo that takes a group out of service: keeps it, unless the rest of its cluster can do without it."""
+    cluster = await groups.cluster(cluster_of(name))
+    health = await groups.health(cluster)
+    serving = sum(group.units(health[name].serving) for group in cluster if group.name == name)
+    others = [group for group in cluster if group.name != name and not group.disabled]
+    expected = sum(group.capacity.desired for group in others)
+    if not serving or not (expected or even_if_alone):
+        return
+    healthy = sum(group.units(health[group.name].healthy) for group in others)
+    if not healthy or healthy < min(serving, expected):
+        raise Kept(f"{name} has {serving} serving and the rest of its cluster only {healthy} healthy, so it stays")

@@ -1,0 +1,117 @@
+"""What operations and strategies may ask of a provider. They never ask which provider it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from cloud_ops import naming
+from cloud_ops.context import Context
+from cloud_ops.operation import Credentials
+from providers.outcomes import Change
+from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
+
+G = TypeVar("G", bound=ServerGroup)
+
+Ability = Literal["read", "create", "enable", "disable", "resize", "destroy"]
+
+
+class ServerGroups(ABC, Generic[G]):
+    """One provider's server groups in one account and region.
+
+    Each method that writes registers its undo, and returns once a read confirms the writes.
+    Waiting for health or draining is separate, since atomic mode leaves that to the caller.
+    """
+
+    iam_actions: ClassVar[dict[Ability, tuple[str, ...]]]
+
+    def __init__(self, context: Context, credentials: Credentials, region: str) -> None:
+        self.context = context
+        self.credentials = credentials
+        self.at = credentials.at(region)
+
+    @abstractmethod
+    async def matching(self, pattern: str) -> list[G]:
+        """Oldest first, those being deleted included."""
+
+    @abstractmethod
+    async def look_up(self, name: str) -> G | None:
+        """One read, which may be stale."""
+
+    @abstractmethod
+    async def health(self, groups: Sequence[G]) -> dict[str, Health]: ...
+
+    @abstractmethod
+    async def images(self, groups: Sequence[G]) -> dict[str, str | None]: ...
+
+    @abstractmethod
+    async def enable(self, group: G) -> None: ...
+
+    @abstractmethod
+    async def disable(self, group: G, health: Health) -> None: ...
+
+    @abstractmethod
+    async def resize(self, group: G, capacity: Capacity, goal: HealthGoal | None) -> None:
+        """With a goal, it also waits until the group has grown healthy or has shrunk."""
+
+    @abstractmethod
+    async def set_minimum(self, name: str, before: int, after: int) -> None: ...
+
+    @abstractmethod
+    async def destroy(self, group: G) -> None:
+        """Commits first: there is no way back."""
+
+    @abstractmethod
+    async def await_healthy(self, name: str, goal: HealthGoal, at_most_seconds: float | None = None) -> None: ...
+
+    @abstractmethod
+    async def await_drained(self, name: str) -> None: ...
+
+    @abstractmethod
+    async def await_only_enabled(self, name: str) -> None:
+        """Confirms that no other group of its cluster is enabled."""
+
+    def next_name(self, cluster: str, existing: Sequence[G]) -> str:
+        return naming.next_name(cluster, [group.name for group in existing])
+
+    async def cluster(self, cluster: str) -> list[G]:
+        """Oldest first, without those being deleted."""
+        return [group for group in await self.matching(naming.cluster_pattern(cluster)) if not group.deleting]
+
+    async def find(self, name: str) -> G | None:
+        """Believes that a group is missing only when a second read, too late to be stale, agrees."""
+        if group := await self.look_up(name):
+            return group
+        await self.context.sleep(self.context.timing.stale_read_seconds, f"Make sure that {name} is missing")
+        return await self.look_up(name)
+
+    def goal(self, units: int, providers: Collection[str] | None = None) -> HealthGoal:
+        """`providers` is Spinnaker's interestingHealthProviderNames."""
+        return HealthGoal(
+            units=units,
+            classic=providers is None or "LoadBalancer" in providers,
+            target_groups=providers is None or "TargetGroup" in providers,
+            platform=providers is None or bool(providers),
+            since=self.context.now(),
+        )
+
+    def change(self, name: str, detail: str) -> Change:
+        return self.at.change("serverGroup", name, detail)
+
+
+class Launch(ABC):
+    """A new group that has been checked and is ready to be made. The caller registers `discard` as its undo."""
+
+    # Whether it is behind load balancers, and whether it joins them from the start.
+    balanced: bool
+    starts_enabled: bool = True
+
+    @abstractmethod
+    async def create(self, name: str, capacity: Capacity) -> None: ...
+
+    @abstractmethod
+    async def carry_over_scaling(self, name: str) -> None:
+        """Copies the source's scaling policies, with all that belongs to them."""
+
+    @abstractmethod
+    async def discard(self, name: str) -> None:
+        """Deletes whatever this run got as far as making, and nothing else."""

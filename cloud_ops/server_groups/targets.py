@@ -1,0 +1,135 @@
+"""Which existing groups a request means."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import Field
+
+from cloud_ops.inputs import Fields, Name, Names, either
+from cloud_ops.naming import cluster_of
+from cloud_ops.operation import Credentials, Output
+from cloud_ops.server_groups.base import ServerGroupInput, ServerGroupOperation
+from cloud_ops.server_groups.guard import guard_traffic
+from cloud_ops.server_groups.interface import ServerGroups
+from providers.outcomes import Notice, OperationFailed, invalid
+from providers.server_groups import ServerGroup
+
+Position = Literal["current_asg_dynamic", "ancestor_asg_dynamic", "oldest_asg_dynamic", "current_asg", "ancestor_asg"]
+
+
+class GroupReference(Fields):
+    server_group_name: Name = Field(validation_alias=either("serverGroupName", "asgName"))
+    region: Name
+
+
+class Moniker(Fields):
+    app: Name | None = None
+    stack: Name | None = None
+    detail: Name | None = None
+    cluster: Name | None = None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    region: str
+    cluster: str
+    # None when it is chosen by its position in the cluster.
+    name: str | None
+
+
+class TargetedInput(ServerGroupInput):
+    server_group_name: Name | None = Field(None, validation_alias=either("serverGroupName", "asgName"))
+    """The group, unless `cluster` and `target` choose it."""
+    region: Name | None = None
+    regions: Names = []
+    """Used when there is no `region`."""
+    asgs: list[GroupReference] = []
+    """Several groups; wins over the other ways to name one."""
+    cluster: Name | None = None
+    moniker: Moniker = Moniker()
+    target: Position | None = None
+    """The cluster's newest, second newest or oldest group, disabled ones included."""
+
+    def problems(self, atomic: bool) -> Iterator[Notice]:
+        yield from super().problems(atomic)
+        if self.asgs:
+            return
+        if not (self.region or self.regions):
+            yield invalid("region", "Give region or regions.")
+        if not self.server_group_name and not (self.target and (self.cluster or self.moniker.cluster)):
+            yield invalid("serverGroupName", "Give serverGroupName, or cluster and target.")
+
+    def wanted(self) -> list[Wanted]:
+        named: list[tuple[str, str | None]] = [(each.region, each.server_group_name) for each in self.asgs]
+        pairs = named or [
+            (region, self.server_group_name) for region in ([self.region] if self.region else self.regions)
+        ]
+        by_position = self.moniker.cluster or self.cluster or ""
+        return [
+            Wanted(region, cluster_of(name) if name else by_position, name) for region, name in dict.fromkeys(pairs)
+        ]
+
+
+class TargetsOutput(Fields):
+    server_group_names: list[str]
+    """The groups acted on, each as region:name."""
+
+
+@dataclass(frozen=True)
+class Target:
+    groups: ServerGroups[Any]
+    group: Any
+
+
+def names_of(targets: list[Target]) -> list[str]:
+    return [f"{target.groups.at.region}:{target.group.name}" for target in targets]
+
+
+def at_position(cluster: list[ServerGroup], position: Position) -> ServerGroup | None:
+    if position.startswith("current"):
+        return cluster[-1] if cluster else None
+    if len(cluster) < 2:
+        return None
+    return cluster[0] if position.startswith("oldest") else cluster[-2]
+
+
+Targeted = TypeVar("Targeted", bound=TargetedInput)
+
+
+class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted, Output]):
+    # Whether a named group that is not there already is as the operation would leave it.
+    missing_is_fine: ClassVar[bool] = False
+
+    async def clusters(self, input: Targeted, credentials: Credentials) -> list[tuple[str, str]]:
+        return [(wanted.region, wanted.cluster) for wanted in input.wanted()]
+
+    async def targets(self, input: Targeted, credentials: Credentials, *, deleting_too: bool = False) -> list[Target]:
+        found, missing = [], []
+        for wanted in input.wanted():
+            groups = self.groups(credentials, wanted.region)
+            group = await self._resolve(groups, wanted, input.target)
+            if group and (deleting_too or not group.deleting):
+                found.append(Target(groups, group))
+            elif wanted.name is None:
+                message = f"{wanted.cluster} in {groups.at} has too few groups to have a {input.target}."
+                missing.append(Notice(code="NOT_FOUND", message=message, field="target"))
+            elif self.missing_is_fine or self.context.atomic:
+                self.context.warn("NOTHING_CHANGED", f"There is no {wanted.name} in {groups.at}, so nothing changed.")
+            else:
+                message = f"There is no {wanted.name} in {groups.at}. `cloudops clusters` lists the groups."
+                missing.append(Notice(code="NOT_FOUND", message=message, field="serverGroupName"))
+        if missing:
+            raise OperationFailed.of(missing)
+        return found
+
+    async def guard(self, input: Targeted, removals: list[tuple[Target, int]]) -> None:
+        """Checks all of a region's removals together, so that two groups cannot each vouch for the other."""
+        for region, groups in {target.groups.at.region: target.groups for target, _ in removals}.items():
+            removed = {target.group.name: units for target, units in removals if target.groups.at.region == region}
+            await guard_traffic(groups, removed, exempt=input.deployed.get(region, []))
+
+    async def _resolve(self, groups: ServerGroups[Any], wanted: Wanted, position: Position | None) -> Any:
+        if wanted.name or position is None:
+            return await groups.find(wanted.name or "")
+        return at_position(await groups.cluster(wanted.cluster), position)

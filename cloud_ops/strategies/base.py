@@ -1,0 +1,15 @@
+"""What a strategy is."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from cloud_ops.saga import Chore
+from cloud_ops.server_groups.rollout import Rollout
+
+
+class Strategy(ABC):
+    replaces_old_groups: ClassVar[bool] = True
+
+    @abstractmethod
+    async def roll_out(self, rollout: Rollout) -> list[Chore]:
+        """Takes a region up to its commit, and returns the clean-up that follows it."""
