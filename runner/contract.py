@@ -1,0 +1,126 @@
+"""What goes over the wire. Programs in any language depend on these names, so they only ever grow."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from cloud_ops.execution import Outcome, Status
+from providers.outcomes import INVALID_INPUT, Change, Notice
+from providers.server_groups import Capacity
+
+RUNNER_WORKFLOW = "UntypedCloudOperationRunner"
+PIPELINE_WORKFLOW = "Pipeline"
+CLUSTERS_WORKFLOW = "DescribeClusters"
+TASK_QUEUE = "cloud-operations"
+PROGRESS_QUERY = "progress"
+# The type of the failure whose first detail is a WORKFLOW_FAILED result.
+RESULT_FAILURE = "WorkflowFailed"
+# The memo that lets a listing say what each run was, and how it ended.
+DIGEST_MEMO = "cloudops"
+
+STATE_UNKNOWN = "STATE_UNKNOWN"
+UNSUPPORTED = "UNSUPPORTED"
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, hide_input_in_errors=True
+    )
+
+
+class OperationRequest(Wire):
+    # A worker must refuse a flag that it does not know, not run without it.
+    model_config = ConfigDict(extra="forbid")
+
+    operation_type: str = Field(min_length=1, max_length=200)
+    stage_context: dict[str, Any] = Field(repr=False)
+    atomic: bool = False
+    plan: bool = False
+    force: bool = False
+    preempt: bool = False
+    actor: str | None = None
+    reason: str | None = None
+
+    def to_wire(self) -> dict[str, Any]:
+        """Without the flags that are off, which an older worker may not know."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class WorkflowResult(Wire):
+    status: Status
+    operation_id: str
+    operation_type: str
+    output: dict[str, Any] = {}
+    errors: list[Notice] = []
+    warnings: list[Notice] = []
+    changes: list[Change] = []
+    rolled_back: list[Change] = []
+    left_behind: list[Change] = []
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status is Status.SUCCEEDED
+
+    @property
+    def exit_code(self) -> int:
+        codes = {error.code for error in self.errors}
+        if self.succeeded:
+            return 0
+        if self.left_behind or STATE_UNKNOWN in codes:
+            return 3
+        if self.status is Status.WORKFLOW_FAILED:
+            return 4
+        return 2 if self.status is Status.FAILED and codes & {INVALID_INPUT, UNSUPPORTED} else 1
+
+
+def result_of(outcome: Outcome, operation_id: str, operation_type: str) -> WorkflowResult:
+    return WorkflowResult(operation_id=operation_id, operation_type=operation_type, **vars(outcome))
+
+
+class Progress(Wire):
+    """The answer to the progress query."""
+
+    # Only the latest lines are kept; `first_line` is the number of the first of them.
+    lines: list[str] = []
+    first_line: int = 0
+    current: str | None = None
+    # The operation that holds the cluster lock which this one is waiting for.
+    waiting_for: str | None = None
+
+
+class ClusterQuery(Wire):
+    application: str | None = None
+    account: str | None = None
+    region: str | None = None
+
+
+class DeployedGroup(Wire):
+    account: str
+    region: str
+    cloud_provider: str
+    cluster: str
+    name: str
+    created: datetime
+    state: str
+    image: str | None
+    capacity: Capacity
+    instances: int
+    healthy: int
+    lock_holder: str | None = None
+
+
+class Deployed(Wire):
+    server_groups: list[DeployedGroup] = []
+    # Where nothing could be listed, and where only some providers could.
+    errors: list[Notice] = []
+    warnings: list[Notice] = []
+
+
+class Digest(Wire):
+    summary: str = ""
+    actor: str | None = None
+    reason: str | None = None
+    status: Status | None = None
+    left_behind: int = 0

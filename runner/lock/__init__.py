@@ -1,0 +1,1 @@
+"""One change at a time for each AWS account id, region and cluster."""

@@ -1,0 +1,60 @@
+"""The calls to Temporal that workflow code cannot make itself."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from temporalio import activity
+from temporalio.client import WithStartWorkflowOperation
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode
+
+from runner.lock.messages import JOIN_ACTIVITY, LEAVE_ACTIVITY, WATCH_ACTIVITY, Departure, LockState, News, Ticket
+from runner.lock.workflow import ClusterLock
+
+WATCH_POLL_SECONDS = 2
+
+
+@contextmanager
+def unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except RPCError as error:
+        if error.status is not RPCStatusCode.NOT_FOUND:
+            raise
+
+
+@activity.defn(name=JOIN_ACTIVITY)
+async def join_lock_queue(ticket: Ticket) -> News:
+    start = WithStartWorkflowOperation(
+        ClusterLock.run,
+        LockState(),
+        id=ticket.lock,
+        task_queue=activity.info().task_queue,
+        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+    )
+    return await activity.client().execute_update_with_start_workflow(
+        ClusterLock.join, ticket, start_workflow_operation=start
+    )
+
+
+@activity.defn(name=LEAVE_ACTIVITY)
+async def leave_lock_queue(departure: Departure) -> None:
+    with unless_gone():
+        await activity.client().get_workflow_handle(departure.lock).signal(ClusterLock.leave, departure)
+
+
+@activity.defn(name=WATCH_ACTIVITY)
+async def await_lock_holder_end(holder: Ticket) -> float:
+    """Returns for how long its last write may still be in flight."""
+    handle = activity.client().get_workflow_handle(holder.operation_id, run_id=holder.run_id)
+    with unless_gone():
+        while (closed := (await handle.describe()).close_time) is None:
+            activity.heartbeat()
+            await asyncio.sleep(WATCH_POLL_SECONDS)
+        return max(0.0, holder.fence_seconds - (datetime.now(UTC) - closed).total_seconds())
+    return 0.0
+
+
+LOCK_ACTIVITIES = (join_lock_queue, leave_lock_queue)

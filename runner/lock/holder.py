@@ -1,0 +1,83 @@
+"""The runner's side of the lock."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import FailureError
+
+from cloud_ops.runtime import Interrupted, RetriesExhausted
+from runner.lock.messages import JOIN_ACTIVITY, LEAVE_ACTIVITY, Departure, News, Ticket
+from runner.temporal_runtime import TemporalRuntime
+
+# Joining again is harmless, and mends a lock whose workflow someone has terminated.
+REJOIN_SECONDS = 600
+CALL_TIMEOUT = timedelta(seconds=20)
+
+
+class LockHolder:
+    def __init__(self, runtime: TemporalRuntime) -> None:
+        self.waiting_for: str | None = None
+        self._runtime = runtime
+        self._joined: list[str] = []
+        self._granted: set[str] = set()
+
+    def hear(self, news: News) -> None:
+        if news.preempted_by:
+            self._runtime.interrupt(Interrupted(news.preempted_by))
+        if news.granted:
+            self._granted.add(news.lock)
+            self.waiting_for = None
+        elif news.lock not in self._granted and news.holder not in (None, self.waiting_for):
+            self.waiting_for = news.holder
+            self._runtime.report(f"Waiting for {news.lock.rpartition('/')[2]}, which {news.holder} holds")
+
+    async def acquire(self, locks: set[str], preempt: bool, before_waiting: Callable[[], Awaitable[None]]) -> None:
+        """In sorted order, so that two runners cannot each hold what the other wants."""
+        for lock in sorted(locks):
+            self._joined.append(lock)
+            await self._join(lock, preempt)
+            if self.waiting_for:
+                await before_waiting()
+            await self._await_grant(lock, preempt)
+
+    async def release(self, quiet_seconds: float) -> None:
+        for lock in self._joined:
+            # If this fails, the lock frees itself when it sees that this run has ended.
+            with suppress(FailureError):
+                await workflow.execute_local_activity(
+                    LEAVE_ACTIVITY,
+                    Departure(lock=lock, run_id=workflow.info().run_id, quiet_seconds=quiet_seconds),
+                    start_to_close_timeout=CALL_TIMEOUT,
+                    retry_policy=RetryPolicy(maximum_attempts=3),
+                    summary="Release the cluster lock",
+                )
+
+    async def _await_grant(self, lock: str, preempt: bool) -> None:
+        while lock not in self._granted:
+            self._runtime.current = "Wait for the cluster lock"
+            await self._runtime.until(lambda: lock in self._granted, REJOIN_SECONDS, self._runtime.current)
+            if lock not in self._granted:
+                await self._join(lock, preempt)
+
+    async def _join(self, lock: str, preempt: bool) -> None:
+        info, timing = workflow.info(), self._runtime.timing
+        fence = timing.write_timeout_seconds
+        ticket = Ticket(
+            lock=lock, operation_id=info.workflow_id, run_id=info.run_id, preempt=preempt, fence_seconds=fence
+        )
+        try:
+            news = await workflow.execute_local_activity(
+                JOIN_ACTIVITY,
+                ticket,
+                result_type=News,
+                start_to_close_timeout=CALL_TIMEOUT,
+                schedule_to_close_timeout=max(CALL_TIMEOUT, timedelta(seconds=timing.retry_window_seconds)),
+                retry_policy=RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=CALL_TIMEOUT),
+                summary="Take the cluster lock",
+            )
+        except FailureError as error:
+            raise RetriesExhausted(f"Could not reach {lock} within the retry window: {error.cause or error}") from None
+        self.hear(news)

@@ -1,0 +1,42 @@
+"""What runners and locks say to each other."""
+
+from pydantic import BaseModel
+
+LOCK_WORKFLOW = "ClusterLock"
+NEWS_SIGNAL = "lock_news"
+JOIN_ACTIVITY = "JoinLockQueue"
+LEAVE_ACTIVITY = "LeaveLockQueue"
+WATCH_ACTIVITY = "AwaitLockHolderEnd"
+
+
+def lock_id(account_id: str, region: str, cluster: str) -> str:
+    return f"cluster-lock/{account_id}/{region}/{cluster}"
+
+
+class Ticket(BaseModel):
+    lock: str
+    operation_id: str
+    run_id: str
+    preempt: bool = False
+    # How long this run's writes may still be landing if it is terminated.
+    fence_seconds: float
+
+
+class Departure(BaseModel):
+    lock: str
+    run_id: str
+    # How long until reads are sure to show the holder's last write.
+    quiet_seconds: float = 0
+
+
+class News(BaseModel):
+    lock: str
+    granted: bool = False
+    holder: str | None = None
+    preempted_by: str | None = None
+
+
+class LockState(BaseModel):
+    holder: Ticket | None = None
+    queue: list[Ticket] = []
+    quiet_until: float = 0

@@ -1,0 +1,162 @@
+"""Turns an untyped request into an operation class and its typed input, or into a list of all that is wrong."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from cloud_ops.inputs import OperationInput, wire_names
+from cloud_ops.operation import Credentials
+from cloud_ops.registry import OperationClass, Registry, key_of
+from cloud_ops.stray_keys import judge_stray_keys
+from providers.outcomes import Notice, invalid
+from providers.settings import Timing
+from runner.contract import UNSUPPORTED, OperationRequest
+from runner.limits import MAX_DEPTH, excess
+from runner.settings import Settings
+
+MAX_PROBLEMS = 100
+
+
+class Resolution(BaseModel):
+    """Recorded in history, so that a replay makes the same choice whatever has been installed or configured since."""
+
+    timing: Timing
+    errors: list[Notice] = []
+    warnings: list[Notice] = []
+    # With errors too, these two are set if the bag can be read without the keys in `unusable`.
+    operation: str | None = None
+    credentials: Credentials | None = None
+    unusable: list[str] = []
+
+
+def problems_in(error: ValidationError) -> Iterator[Notice]:
+    for each in error.errors(include_input=False):
+        field = ".".join(str(part) for part in each["loc"] if part != "[key]")
+        if each["type"] == "missing":
+            yield invalid(field, f"{field} is required.")
+        elif each["type"] == "extra_forbidden":
+            yield invalid(field, f"{field} is not a key that this worker knows. Operation fields go in stageContext.")
+        else:
+            message = "should be an object" if each["type"] == "model_type" else each["msg"]
+            yield invalid(field, f"{field}: {message.removeprefix('Value error, ').removeprefix('Input ')}.")
+
+
+def without(bag: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    return {key: value for key, value in bag.items() if key not in keys}
+
+
+def provider_of(bag: dict[str, Any]) -> str:
+    return str(bag.get("cloudProvider") or bag.get("cloudProviderType") or bag.get("provider") or "aws")
+
+
+class Resolver:
+    def __init__(self, registry: Registry, settings: Settings) -> None:
+        self._registry = registry
+        self._settings = settings
+
+    def resolve(self, argument: Any) -> Resolution:
+        resolution = Resolution(timing=self._settings.timing)
+        if not isinstance(argument, dict):
+            shape = f"one JSON object, nested at most {MAX_DEPTH} deep, with operationType and stageContext"
+            resolution.errors.append(invalid(None, f"Pass {shape}."))
+        elif problem := excess(argument):
+            resolution.errors.append(invalid("stageContext", f"The request is {problem}."))
+        else:
+            try:
+                request = OperationRequest.model_validate(argument, by_name=False)
+            except ValidationError as error:
+                resolution.errors += problems_in(error)
+            else:
+                self._resolve_request(request, resolution)
+        resolution.errors = list(dict.fromkeys(resolution.errors))[:MAX_PROBLEMS]
+        return resolution
+
+    def _resolve_request(self, request: OperationRequest, resolution: Resolution) -> None:
+        bag = request.stage_context
+        operation = self._choose(request, resolution.errors)
+        input_type = operation.input_type() if operation else OperationInput
+        credentials = self._credentials(input_type, bag, resolution.errors)
+        if operation is None:
+            return
+        for is_error, notice in judge_stray_keys(input_type, bag, self._registry.field_names):
+            (resolution.errors if is_error else resolution.warnings).append(notice)
+        input = self._parse(input_type, request, resolution)
+        if input is not None and credentials is not None:
+            resolution.operation, resolution.credentials = key_of(operation), credentials
+
+    def _choose(self, request: OperationRequest, errors: list[Notice]) -> OperationClass | None:
+        name, provider = request.operation_type, provider_of(request.stage_context)
+        by_provider = self._registry.named(name)
+        if provider in by_provider:
+            return by_provider[provider]
+        if by_provider:
+            field = "cloudProvider"
+            message = f"{name} is not supported on {provider!r}, only on {', '.join(by_provider)}."
+        else:
+            field = "operationType"
+            close = difflib.get_close_matches(name, [each.operation_type for each in self._registry.current], 1, 0.8)
+            advice = f"Did you mean {close[0]}?" if close else "`cloudops operations` lists those that are."
+            message = f"The operation {name!r} is not supported. {advice}"
+        errors.append(Notice(code=UNSUPPORTED, message=message, field=field))
+        return None
+
+    def _parse(
+        self, input_type: type[OperationInput], request: OperationRequest, resolution: Resolution
+    ) -> OperationInput | None:
+        """Where some fields are wrong it reads the rest, so that their problems are reported too."""
+        try:
+            input = input_type.model_validate(request.stage_context)
+        except ValidationError as error:
+            resolution.errors += problems_in(error)
+            resolution.unusable = sorted({str(each["loc"][0]) for each in error.errors() if each["loc"]})
+            try:
+                input = input_type.model_validate(without(request.stage_context, resolution.unusable))
+            except ValidationError:
+                return None
+        unusable = {
+            name
+            for field in input_type.model_fields.values()
+            if set(wire_names(field)) & set(resolution.unusable)
+            for name in wire_names(field)
+        }
+        problems = [each for each in input.problems(request.atomic) if each.field not in unusable]
+        resolution.errors += problems
+        resolution.unusable += [each.field for each in problems if each.field in request.stage_context and each.field]
+        try:
+            return input_type.model_validate(without(request.stage_context, resolution.unusable)) if problems else input
+        except ValidationError:
+            return None
+
+    def _credentials(
+        self, input_type: type[OperationInput], bag: dict[str, Any], errors: list[Notice]
+    ) -> Credentials | None:
+        accounts = self._settings.accounts
+        names = list(dict.fromkeys(str(name) for name in input_type.accounts_named(bag)))
+        if len(names) > 1:
+            errors.append(invalid("account", f"account and credentials disagree: {' and '.join(names)}. Give one."))
+        elif names and names[0] not in accounts:
+            known = ", ".join(accounts) or "none"
+            errors.append(invalid("account", f"There is no account {names[0]!r}. The worker's settings name: {known}."))
+        elif names:
+            account = accounts[names[0]]
+            unknown = [
+                invalid(field, f"Account {names[0]} has no region {region!r}, only {', '.join(account.regions)}.")
+                for field, region in _regions_named(bag)
+                if region not in account.regions
+            ]
+            errors += unknown
+            return None if unknown else self._settings.credentials(names[0])
+        return None
+
+
+def _regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Read from the raw bag, so that a bad region is reported even when the rest cannot be parsed."""
+    asgs = bag.get("asgs")
+    named: dict[str, Any] = {key: bag.get(key) for key in ("region", "regions", "availabilityZones")}
+    named["asgs"] = [each.get("region") for each in asgs if isinstance(each, dict)] if isinstance(asgs, list) else []
+    for field, value in named.items():
+        for region in value if isinstance(value, list | dict) else [value]:
+            if isinstance(region, str) and region:
+                yield field, region

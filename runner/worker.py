@@ -1,0 +1,98 @@
+"""The stateless worker."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from cloud_ops.registry import installed_operations
+from providers.aws.sessions import Sessions
+from providers.execution import Executor
+from providers.steps import Wait, step_types
+from runner.contract import TASK_QUEUE
+from runner.inventory import DescribeClusters, Inventory
+from runner.lock.activities import LOCK_ACTIVITIES, await_lock_holder_end
+from runner.lock.workflow import ClusterLock
+from runner.resolver import Resolution, Resolver
+from runner.settings import Settings
+from runner.step_activities import StepActivities
+from runner.temporal_runtime import wait_queue
+from runner.workflow import RESOLVE_ACTIVITY, Unresolved, UntypedCloudOperationRunner
+
+RUNNER_WORKFLOWS = (UntypedCloudOperationRunner, ClusterLock, DescribeClusters)
+
+CALL_SLOTS = 32
+LOCAL_ACTIVITY_SLOTS = 100
+POLL_THREADS = 16
+WAIT_SLOTS = 5000
+CACHED_WORKFLOWS = 2000
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What the layers above run on the same task queues."""
+
+    workflows: Sequence[type] = ()
+    activities: Sequence[Callable[..., Any]] = ()
+    # Long, heartbeating ones.
+    wait_activities: Sequence[Callable[..., Any]] = ()
+    nexus_services: Sequence[Any] = ()
+
+
+@asynccontextmanager
+async def running_worker(
+    client: Client, settings: Settings, sessions: Sessions, extras: Extras = Extras()
+) -> AsyncIterator[None]:
+    resolver = Resolver(installed_operations(), settings)
+
+    @activity.defn(name=RESOLVE_ACTIVITY)
+    async def resolve(unresolved: Unresolved) -> Resolution:
+        return resolver.resolve(unresolved.argument)
+
+    executor = Executor(sessions, settings.timing)
+    steps = step_types().values()
+    heartbeats = timedelta(seconds=settings.timing.heartbeat_seconds / 2)
+    with (
+        ThreadPoolExecutor(CALL_SLOTS + LOCAL_ACTIVITY_SLOTS, "call") as call_threads,
+        ThreadPoolExecutor(POLL_THREADS, "poll") as poll_threads,
+    ):
+        calls, polls = StepActivities(executor, call_threads), StepActivities(executor, poll_threads)
+        main = Worker(
+            client,
+            task_queue=TASK_QUEUE,
+            workflows=[*RUNNER_WORKFLOWS, *extras.workflows],
+            activities=[
+                resolve,
+                *LOCK_ACTIVITIES,
+                *(calls.definition(step) for step in steps if not issubclass(step, Wait)),
+                *extras.activities,
+            ],
+            nexus_service_handlers=extras.nexus_services,
+            # The registry and every operation would have to pass through a sandbox, leaving it nothing to guard.
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_concurrent_activities=CALL_SLOTS,
+            max_concurrent_local_activities=LOCAL_ACTIVITY_SLOTS,
+            max_cached_workflows=CACHED_WORKFLOWS,
+            max_heartbeat_throttle_interval=heartbeats,
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        )
+        waits = Worker(
+            client,
+            task_queue=wait_queue(TASK_QUEUE),
+            activities=[
+                await_lock_holder_end,
+                Inventory(settings, executor).take,
+                *(polls.definition(step) for step in steps if issubclass(step, Wait)),
+                *extras.wait_activities,
+            ],
+            max_concurrent_activities=WAIT_SLOTS,
+            max_heartbeat_throttle_interval=heartbeats,
+        )
+        async with main, waits:
+            yield
