@@ -1,0 +1,169 @@
+"""The Python client. The command line is built on it."""
+
+import asyncio
+import builtins
+import re
+import time
+import uuid
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+from temporalio.client import Client as Temporal
+from temporalio.client import WorkflowFailureError
+
+from orchestrator.actor import current_actor
+from orchestrator.connection import NO_WORKER, connect, reaching, worker_is_polling
+from orchestrator.errors import Refused, Unavailable
+from orchestrator.runs import result_of_run, start_once
+from orchestrator.views import RUNNING, RunStatus, RunSummary, activity_of, progress_of
+from providers.outcomes import INVALID_INPUT
+from runner.contract import (
+    CLUSTERS_WORKFLOW,
+    PIPELINE_WORKFLOW,
+    RUNNER_WORKFLOW,
+    TASK_QUEUE,
+    ClusterQuery,
+    Deployed,
+    Digest,
+    OperationRequest,
+    WorkflowResult,
+)
+from runner.limits import excess
+from runner.summary import summarize
+from runner.temporal_runtime import clipped
+
+# How long a wait rides out a Temporal that is restarting.
+OUTAGE_SECONDS = 60
+WORKER_GRACE_SECONDS = 6
+
+
+class Client:
+    """Get one from `await Client.connect()`."""
+
+    def __init__(self, temporal: Temporal) -> None:
+        self._temporal = temporal
+
+    @classmethod
+    async def connect(cls) -> Self:
+        """Uses Temporal's own settings: TEMPORAL_ADDRESS, profiles, API key, mTLS."""
+        return cls(await connect())
+
+    async def run(
+        self, request: OperationRequest, *, id: str | None = None, retry_failed: bool = False
+    ) -> WorkflowResult:
+        """Starts the operation and waits for it. Every ending is a result, not an exception."""
+        check_size(request)
+        await require_worker(self._temporal, id)
+        return await self.wait(await self.start(request, id=id, retry_failed=retry_failed))
+
+    async def start(self, request: OperationRequest, *, id: str | None = None, retry_failed: bool = False) -> str:
+        """Returns the id. The same id and request attach to the earlier run, unless it failed and `retry_failed`."""
+        check_size(request)
+        id = new_id(request.operation_type) if id is None else id
+        request = request.model_copy(update={"actor": request.actor or current_actor()})
+        digest = Digest(
+            summary=summarize(request.operation_type, request.stage_context, request.plan),
+            actor=clipped(request.actor or ""),
+            reason=request.reason and clipped(request.reason),
+        )
+        await start_once(self._temporal, RUNNER_WORKFLOW, request.to_wire(), id, digest, retry_failed)
+        return id
+
+    async def wait(self, id: str) -> WorkflowResult:
+        down_since = None
+        while True:
+            try:
+                with reaching(self._temporal, id):
+                    if down_since:
+                        await self._temporal.get_workflow_handle(id).describe()
+                        down_since = None
+                    return await result_of_run(self._temporal, id)
+            except Unavailable as error:
+                down_since = down_since or time.monotonic()
+                if time.monotonic() - down_since > OUTAGE_SECONDS or str(error).startswith("Namespace"):
+                    raise
+                await asyncio.sleep(1)
+
+    async def status(self, id: str) -> RunStatus:
+        handle = self._temporal.get_workflow_handle(id)
+        with reaching(self._temporal, id):
+            description = await handle.describe()
+            status = await RunStatus.of(description)
+            if status.status != RUNNING:
+                status.result = await result_of_run(self._temporal, id)
+                return status
+            status.progress = await progress_of(handle)
+            for pending in description.raw_description.pending_activities[:1]:
+                status.activity = await activity_of(self._temporal, pending)
+            return status
+
+    async def cancel(self, id: str) -> None:
+        """Asks the run to stop and undo itself. `wait` says how that went."""
+        with reaching(self._temporal, id):
+            await self._temporal.get_workflow_handle(id).cancel()
+
+    async def list(
+        self, *, since: timedelta | None = None, left_behind: bool = False, limit: int | None = None
+    ) -> builtins.list[RunSummary]:
+        """Newest first: what is running, and what ended within `since`."""
+        query = f"WorkflowType IN ('{RUNNER_WORKFLOW}', '{PIPELINE_WORKFLOW}')"
+        if since is not None:
+            query += f" AND (ExecutionStatus = 'Running' OR CloseTime >= '{(datetime.now(UTC) - since).isoformat()}')"
+        found = []
+        with reaching(self._temporal):
+            async for run in self._temporal.list_workflows(query):
+                summary = await RunSummary.of(run)
+                if summary.needs_attention or not left_behind:
+                    found.append(summary)
+                if len(found) == limit:
+                    break
+        return sorted(found, key=lambda summary: summary.started, reverse=True)
+
+    async def clusters(
+        self, application: str | None = None, *, account: str | None = None, region: str | None = None
+    ) -> Deployed:
+        await require_worker(self._temporal)
+        with reaching(self._temporal):
+            handle = await self._temporal.start_workflow(
+                CLUSTERS_WORKFLOW,
+                ClusterQuery(application=application, account=account, region=region),
+                id=new_id("clusters"),
+                task_queue=TASK_QUEUE,
+                result_type=Deployed,
+                execution_timeout=timedelta(minutes=3),
+            )
+            try:
+                deployed: Deployed = await handle.result()
+            except WorkflowFailureError as failure:
+                message = f"No worker listed the clusters ({failure.cause}). Check its log, or name an application."
+                raise Unavailable("NO_WORKER", message) from None
+        return deployed
+
+
+def new_id(kind: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9]', '', kind)[:60]}-{uuid.uuid4().hex[:12]}"
+
+
+def check_size(request: OperationRequest) -> None:
+    if problem := excess({"operationType": request.operation_type, "stageContext": request.stage_context}):
+        raise Refused(INVALID_INPUT, f"The request is {problem}. Make it smaller.")
+
+
+async def require_worker(temporal: Temporal, id: str | None = None) -> None:
+    """Refuses to queue new work that would start, unwatched, whenever a worker next came along."""
+    deadline = time.monotonic() + WORKER_GRACE_SECONDS
+    while not await worker_is_polling(temporal):
+        if id and await _exists(temporal, id):
+            return
+        if time.monotonic() > deadline:
+            raise Unavailable("NO_WORKER", f"{NO_WORKER} Nothing was submitted.")
+        await asyncio.sleep(0.2)
+
+
+async def _exists(temporal: Temporal, id: str) -> bool:
+    try:
+        with reaching(temporal, id):
+            await temporal.get_workflow_handle(id).describe()
+    except Refused:
+        return False
+    return True

@@ -1,0 +1,23 @@
+"""What goes wrong before there is a result. Each message is one line: the cause, then the remedy."""
+
+from typing import ClassVar
+
+
+class CloudOpsError(Exception):
+    exit_code: ClassVar[int] = 1
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Refused(CloudOpsError):
+    """The call itself is at fault, and nothing was started."""
+
+    exit_code = 2
+
+
+class Unavailable(CloudOpsError):
+    """Temporal or a worker cannot be reached. Try again with the same id."""
+
+    exit_code = 5

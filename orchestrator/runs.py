@@ -1,0 +1,81 @@
+"""Starts a workflow at most once for each id, and reads how it ended. Operations and pipelines share this."""
+
+from typing import Any
+
+from temporalio.client import Client as Temporal
+from temporalio.client import WorkflowFailureError, WorkflowHandle
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import ApplicationError, CancelledError, WorkflowAlreadyStartedError
+
+from cloud_ops.execution import Status
+from orchestrator.connection import reaching
+from orchestrator.errors import Refused
+from providers.outcomes import Notice
+from runner.contract import DIGEST_MEMO, RESULT_FAILURE, STATE_UNKNOWN, TASK_QUEUE, Digest, WorkflowResult
+from runner.temporal_runtime import clipped
+
+# Who asked and why does not make it another request.
+INCIDENTAL_KEYS = ("actor", "reason")
+
+
+async def start_once(
+    temporal: Temporal, workflow: str, argument: dict[str, Any], id: str, digest: Digest, retry_failed: bool = False
+) -> None:
+    async def start(reuse: WorkflowIDReusePolicy) -> bool:
+        try:
+            await temporal.start_workflow(
+                workflow,
+                argument,
+                id=id,
+                task_queue=TASK_QUEUE,
+                id_reuse_policy=reuse,
+                memo={DIGEST_MEMO: digest},
+                static_summary=clipped(digest.summary),
+            )
+        except WorkflowAlreadyStartedError:
+            return False
+        return True
+
+    with reaching(temporal, id):
+        if await start(WorkflowIDReusePolicy.REJECT_DUPLICATE):
+            return
+        handle = temporal.get_workflow_handle(id, result_type=WorkflowResult)
+        earlier_workflow, earlier = await started_with(temporal, handle)
+        if earlier_workflow != workflow or _essence(earlier) != _essence(argument):
+            raise Refused("ID_IN_USE", f"The id {id!r} belongs to a different request. Choose another id.")
+        if retry_failed and (await handle.describe()).close_time and not (await result_of_run(temporal, id)).succeeded:
+            await start(WorkflowIDReusePolicy.ALLOW_DUPLICATE)
+
+
+async def started_with(temporal: Temporal, handle: WorkflowHandle[Any, Any]) -> tuple[str, Any]:
+    """A run's workflow type and argument."""
+    first = await anext(handle.fetch_history_events(page_size=1))
+    started = first.workflow_execution_started_event_attributes
+    arguments = await temporal.data_converter.decode(started.input.payloads)
+    return started.workflow_type.name, arguments[0] if arguments else None
+
+
+async def result_of_run(temporal: Temporal, id: str) -> WorkflowResult:
+    handle = temporal.get_workflow_handle(id, result_type=WorkflowResult)
+    try:
+        result: WorkflowResult = await handle.result()
+    except WorkflowFailureError as failure:
+        cause = failure.cause
+    else:
+        return result
+    if isinstance(cause, ApplicationError) and cause.type == RESULT_FAILURE:
+        return WorkflowResult.model_validate(cause.details[0])
+    workflow, argument = await started_with(temporal, handle)
+    message = f"The run ended without a result ({cause}), so nothing was undone. Check `cloudops clusters`."
+    return WorkflowResult(
+        status=Status.CANCELLED if isinstance(cause, CancelledError) else Status.WORKFLOW_FAILED,
+        operation_id=id,
+        operation_type=str(argument.get("operationType", workflow)) if isinstance(argument, dict) else workflow,
+        errors=[Notice(code=STATE_UNKNOWN, message=message)],
+    )
+
+
+def _essence(argument: Any) -> Any:
+    if not isinstance(argument, dict):
+        return argument
+    return {key: value for key, value in argument.items() if key not in INCIDENTAL_KEYS and value is not False}

@@ -1,0 +1,125 @@
+"""Runs an operation with no Temporal, through the same resolver, context and executor as a worker."""
+
+import asyncio
+import time
+import uuid
+from datetime import UTC, datetime, timedelta
+
+from cloud_ops.context import Context, Mode
+from cloud_ops.execution import Outcome, Status, ending, execute
+from cloud_ops.registry import installed_operations
+from cloud_ops.runtime import RetriesExhausted
+from orchestrator.local.settings import LOCAL_SETTINGS
+from providers.attempts import Attempt, Memory, Transient
+from providers.execution import Executor
+from providers.local.seed import REGIONS
+from providers.steps import Wait, result_adapter
+from runner.contract import result_of
+from runner.resolver import Resolver
+
+
+class WallClock:
+    def now(self):
+        return datetime.now(UTC)
+
+    def sleep(self, seconds):
+        time.sleep(seconds)
+
+
+class InlineRuntime:
+    def __init__(self, executor, clock, before_step):
+        self.executor = executor
+        self.clock = clock
+        self.before_step = before_step
+        self.steps = []
+        self.interruption = None
+        self.undo_deadline = None
+
+    def now(self):
+        return self.clock.now()
+
+    def report(self, progress):
+        pass
+
+    def begin_undo(self):
+        self.undo_deadline = self.now() + timedelta(seconds=self.executor.timing.retry_window_seconds)
+
+    def raise_if_interrupted(self):
+        if self.interruption and (self.undo_deadline is None or self.interruption.preempted_by):
+            raise self.interruption
+
+    async def sleep(self, seconds, why):
+        self.raise_if_interrupted()
+        self.clock.sleep(seconds)
+
+    async def perform(self, step):
+        self.before_step(self, step)
+        self.raise_if_interrupted()
+        self.steps.append(step)
+        # Through JSON both ways, as under Temporal.
+        step = type(step).model_validate_json(step.model_dump_json())
+        adapter = result_adapter(type(step))
+        return adapter.validate_json(adapter.dump_json(self._retry(step)))
+
+    def _retry(self, step):
+        timing = self.executor.timing
+        start = step.deadline if isinstance(step, Wait) else self.now()
+        give_up_at = self.undo_deadline or start + timedelta(seconds=timing.retry_window_seconds)
+        attempt = Attempt(memory=Memory())
+        while True:
+            try:
+                return self._poll(step, attempt) if isinstance(step, Wait) else self.executor.run(step, attempt)
+            except Transient as error:
+                if error.is_bug:
+                    raise
+                backoff = min(timing.first_retry_seconds * 2 ** min(attempt.number - 1, 20), timing.max_retry_seconds)
+                self.clock.sleep(max(backoff, timing.late_write_seconds if error.in_doubt else 0))
+                if self.now() >= give_up_at:
+                    raise RetriesExhausted(f"{step.summary()}: {error}") from None
+            attempt = Attempt(number=attempt.number + 1, memory=attempt.memory)
+
+    def _poll(self, step, attempt):
+        for pause in self.executor.pauses():
+            if self.executor.poll(step, attempt):
+                return
+            self.clock.sleep(pause)
+
+
+class Inline:
+    def __init__(self, cloud, settings=LOCAL_SETTINGS):
+        self.cloud = cloud
+        self.settings = settings
+        self.clock = WallClock()
+        # The steps of the latest run, in order.
+        self.steps = []
+
+    def aws(self, service, region=REGIONS[0]):
+        return self.cloud.client(service, region)
+
+    def run(self, operation_type, stage_context, before_step=lambda runtime, step: None, **flags):
+        """`before_step` may change the cloud, or set `runtime.interruption`."""
+        argument = {"operationType": operation_type, "stageContext": stage_context, **flags}
+        resolution = Resolver(installed_operations(), self.settings).resolve(argument)
+        if resolution.errors:
+            outcome = Outcome(Status.FAILED, errors=resolution.errors)
+        else:
+            outcome = asyncio.run(self._execute(resolution, stage_context, Mode(**flags), before_step))
+        outcome.warnings = resolution.warnings + outcome.warnings
+        return result_of(outcome, "inline", operation_type)
+
+    async def _execute(self, resolution, stage_context, mode, before_step):
+        timing = self.settings.timing
+        executor = Executor(self.cloud.sessions(self.settings.accounts, timing), timing, self.clock.now)
+        runtime = InlineRuntime(executor, self.clock, before_step)
+        self.steps = runtime.steps
+        operation_class = installed_operations().by_key[resolution.operation]
+        input = operation_class.input_type().model_validate(stage_context)
+        operation = operation_class(Context(runtime, uuid.uuid4().hex, mode, timing, input.stage_timeout_ms / 1000))
+        try:
+            await operation.clusters(input, resolution.credentials)
+        except Exception as error:
+            return ending(error)
+        outcome = await execute(operation, input, resolution.credentials)
+        # As the cluster lock does for its next holder.
+        self.clock.sleep(operation.context.seconds_until_reads_are_fresh())
+        return outcome
