@@ -32,6 +32,8 @@ class Instance(BaseModel):
     up: bool
     leaving: bool = False
     weight: int = 1
+    # Names the launch template's version, the launch configuration or the task definition.
+    launched_from: str = ""
 
 
 class ServerGroup(BaseModel):

@@ -5,6 +5,7 @@ from functools import partial
 
 from cloud_ops.naming import cluster_of, cluster_pattern
 from cloud_ops.saga import Chore, Kept
+from cloud_ops.server_groups.capacity import first_to_go
 from cloud_ops.server_groups.guard import require_stand_in
 from cloud_ops.server_groups.interface import ServerGroups
 from providers.aws.ec2.group_writes import (
@@ -145,6 +146,27 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             await self._leave_service(group, running)
         if self.context.atomic or self.context.undoing:
             await self.context.wait(AwaitGroupOutOfService(at=self.at, group=group.name, drained=False))
+
+    async def keep_serving(self, group: AutoScalingGroup, health: Health, units: int) -> list[str]:
+        going = first_to_go(group, health, units) if group.balanced else []
+        if not going:
+            return []
+
+        async def undo() -> None:
+            await self.context.write(RegisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
+            await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
+
+        with self.context.undone_by(f"register {len(going)} instances of {group.name} again", undo):
+            await self.context.write(DeregisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
+        drained = not self.context.atomic
+        await self.context.wait(
+            AwaitGroupOutOfService(at=self.at, group=group.name, instance_ids=going, drained=drained)
+        )
+        return going
+
+    async def hold_size(self, group: AutoScalingGroup) -> None:
+        # This also stops AWS from replacing the instances that are taken out of the load balancers.
+        await self.suspend(group.name, [] if "Terminate" in group.suspended else ["Terminate"])
 
     async def resize(self, group: AutoScalingGroup, capacity: Capacity, goal: HealthGoal | None) -> None:
         # With these suspended the numbers would change and the instances would not.

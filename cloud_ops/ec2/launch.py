@@ -85,6 +85,11 @@ class AutoScalingLaunch(Launch):
         if suspended or context.atomic:
             await context.wait(AwaitGroupSettings(at=at, group=name, capacity=capacity, suspended=suspended))
 
+    async def grow(self, name: str, before: Capacity, after: Capacity) -> None:
+        at = self._groups.at
+        await self._context.write(SetGroupCapacity(at=at, group=name, before=before, after=after))
+        await self._context.wait(AwaitGroupSettings(at=at, group=name, capacity=after, former_desired=before.desired))
+
     async def carry_over_scaling(self, name: str) -> None:
         if self._scaling:
             await self._scaling.write(self._context, self._groups.at, name)

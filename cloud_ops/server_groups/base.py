@@ -10,7 +10,7 @@ from cloud_ops.inputs import Names, OperationInput, Percent, either
 from cloud_ops.operation import CloudOperation, Credentials, Output
 from cloud_ops.server_groups.capacity import healthy_needed
 from cloud_ops.server_groups.interface import Ability, ServerGroups
-from providers.outcomes import Notice, invalid
+from providers.outcomes import Notice, OperationFailed, invalid
 from providers.server_groups import HealthGoal
 
 BALANCER_HEALTH = {"LoadBalancer", "TargetGroup"}
@@ -61,8 +61,23 @@ class ServerGroupOperation(CloudOperation[GroupInput, Output], Generic[GroupInpu
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if hasattr(cls, "provider") and hasattr(cls, "abilities"):
-            actions = {action for ability in cls.abilities for action in cls.provider.iam_actions[ability]}
+            actions = {action for ability in cls.abilities for action in cls.provider.iam_actions.get(ability, ())}
             cls.iam_actions = tuple(sorted({*actions, *cls.provider.iam_actions["read"], *cls.extra_iam_actions}))
 
     def groups(self, credentials: Credentials, region: str) -> ServerGroups[Any]:
         return self.provider(self.context, credentials, region)
+
+    def refuse_unsupported(self, input: GroupInput) -> None:
+        given = input.model_dump(by_alias=True, exclude_defaults=True)
+        refusals = [
+            Notice(code="UNSUPPORTED", message=f"{field} is not supported on {self.cloud_provider}: {why}", field=field)
+            for field, why in self.provider.unsupported.items()
+            if _holds(given, field)
+        ]
+        if refusals:
+            raise OperationFailed.of(refusals)
+
+
+def _holds(bag: dict[str, Any], dotted: str) -> bool:
+    key, _, rest = dotted.partition(".")
+    return key in bag and (not rest or _holds(bag[key], rest))

@@ -1,11 +1,12 @@
 """Capacity arithmetic."""
 
+from itertools import zip_longest
 from typing import Self
 
 from pydantic import model_validator
 
 from cloud_ops.inputs import Count, Fields
-from providers.server_groups import Capacity
+from providers.server_groups import Capacity, Health, Instance, ServerGroup
 
 
 class CapacityFields(Fields):
@@ -31,6 +32,34 @@ class CapacityFields(Fields):
         high = max([current.max, *given]) if self.max is None else self.max
         desired = current.desired if self.desired is None else self.desired
         return Capacity(min=low, max=high, desired=min(max(desired, low), high))
+
+
+def share(units: int, percentage: int) -> int:
+    """Rounds up."""
+    return -(-units * percentage // 100)
+
+
+def in_service(group: ServerGroup, health: Health) -> list[Instance]:
+    """The instances that take traffic or are about to."""
+    members = [instance for instance in group.instances if not instance.leaving]
+    return [instance for instance in members if not group.balanced or instance.id in health.registered]
+
+
+def first_to_go(group: ServerGroup, health: Health, keep: int) -> list[str]:
+    """Whom to take out so that no fewer than `keep` units stay: the unhealthy, then evenly from the zones."""
+    candidates = in_service(group, health)
+    zones: dict[str, list[Instance]] = {}
+    for instance in candidates:
+        if instance.id in health.healthy:
+            zones.setdefault(instance.zone, []).append(instance)
+    keeping_order = [each for row in zip_longest(*zones.values()) for each in row if each]
+    keeping_order += [instance for instance in candidates if instance.id not in health.healthy]
+    spare, going = sum(instance.weight for instance in candidates) - keep, []
+    for instance in reversed(keeping_order):
+        if instance.weight <= spare:
+            spare -= instance.weight
+            going.append(instance.id)
+    return sorted(going)
 
 
 def healthy_needed(desired: int, percentage: int) -> int:

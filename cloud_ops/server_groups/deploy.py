@@ -11,7 +11,7 @@ from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.base import ServerGroupOperation
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic
-from cloud_ops.server_groups.interface import Launch, ServerGroups
+from cloud_ops.server_groups.interface import Launch, ServerGroups, Update
 from cloud_ops.server_groups.rollout import Rollout
 from cloud_ops.strategies import STRATEGIES, Strategy
 from providers.outcomes import Notice, OperationFailed, invalid
@@ -62,16 +62,22 @@ def default_source(cluster: list[ServerGroup], for_capacity: bool) -> ServerGrou
 
 
 class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy]):
-    abilities = ("create", "enable", "disable", "resize", "destroy")
+    abilities = ("create", "enable", "disable", "resize", "destroy", "update")
 
     @abstractmethod
     async def prepare(self, input: Deploy, groups: ServerGroups[Any], source: SourceGroup | None) -> Launch:
         """Checks everything that the group refers to, and writes nothing."""
 
+    async def prepare_update(self, input: Deploy, groups: ServerGroups[Any], group: Any) -> Update:
+        """Like `prepare`, for a strategy that changes a group in place."""
+        message = f"The strategy {input.strategy!r} is not supported on {self.cloud_provider}."
+        raise OperationFailed("UNSUPPORTED", message, "strategy")
+
     async def clusters(self, input: Deploy, credentials: Credentials) -> list[tuple[str, str]]:
         return [(region, input.cluster) for region in input.zones_by_region]
 
     async def deploy(self, input: Deploy, credentials: Credentials) -> DeployOutput:
+        self.refuse_unsupported(input)
         strategy = self._strategy(input)
         rollouts: list[Rollout] = []
         problems: list[Notice] = []

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from cloud_ops import naming
-from cloud_ops.inputs import Count, Fields, Name, Names, Seconds, either
+from cloud_ops.inputs import Count, Fields, Name, Names, Percent, Seconds, either
 from cloud_ops.server_groups.base import ServerGroupInput
 from cloud_ops.server_groups.capacity import CapacityFields
 from providers.outcomes import Notice, invalid
@@ -27,6 +27,24 @@ class Rollback(Fields):
     """False leaves a failed new group as it is, for inspection."""
     destroy_latest: bool = True
     """False keeps a failed new group, disabled."""
+
+
+class Termination(Fields):
+    relaunch_all_instances: bool | None = None
+    """By default, true unless `totalRelaunches` is given."""
+    total_relaunches: Count = 0
+    concurrent_relaunches: Annotated[Count, Field(gt=0)] = 1
+    order: Literal["oldest", "newest", "given"] = "oldest"
+    instances: Names = []
+    """With the order `given`, the instances to replace."""
+    wait_time: Seconds = 0
+    """Seconds before each batch."""
+
+    @property
+    def limit(self) -> int | None:
+        """How many instances to replace. None means all."""
+        everything = not self.total_relaunches if self.relaunch_all_instances is None else self.relaunch_all_instances
+        return None if everything else self.total_relaunches
 
 
 class DeployInput(ServerGroupInput):
@@ -56,6 +74,12 @@ class DeployInput(ServerGroupInput):
     delay_before_scale_down_sec: Seconds = 0
     max_remaining_asgs: Count = 0
     """With redblack, destroy the oldest groups beyond this many, but none that was active. 0 keeps all."""
+    target_percentages: list[Percent] = []
+    """With rollingredblack, the shares of traffic to move, in turn. 100 comes last."""
+    max_initial_asgs: Annotated[int, Field(ge=-1)] = 1
+    """With rollingredblack, refuse to start with more enabled groups than this. -1 allows any number."""
+    termination: Termination = Termination()
+    """With rollingpush, which instances to replace and how many at once."""
     sequence: Annotated[Count, Field(lt=naming.SEQUENCES)] | None = None
     """Use this number in the name, not the next one."""
     ignore_sequence: bool = False
@@ -68,6 +92,10 @@ class DeployInput(ServerGroupInput):
     @property
     def zones_by_region(self) -> dict[str, list[str]]:
         return self.availability_zones or ({self.region: []} if self.region else {})
+
+    def in_place(self, atomic: bool) -> bool:
+        """Whether an existing group is changed and none is made, so that whatever is not given stays as it is."""
+        return self.strategy == "rollingpush" and not atomic
 
     def wants_source_capacity(self, atomic: bool) -> bool:
         # The top-level flag is Orca's, which has applied it by the time that it sends an atomic operation.

@@ -1,18 +1,18 @@
 """What operations and strategies may ask of a provider. They never ask which provider it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from cloud_ops import naming
 from cloud_ops.context import Context
 from cloud_ops.operation import Credentials
 from providers.outcomes import Change
-from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
+from providers.server_groups import Capacity, Health, HealthGoal, Instance, ServerGroup
 
 G = TypeVar("G", bound=ServerGroup)
 
-Ability = Literal["read", "create", "enable", "disable", "resize", "destroy"]
+Ability = Literal["read", "create", "enable", "disable", "resize", "destroy", "update"]
 
 
 class ServerGroups(ABC, Generic[G]):
@@ -23,6 +23,8 @@ class ServerGroups(ABC, Generic[G]):
     """
 
     iam_actions: ClassVar[dict[Ability, tuple[str, ...]]]
+    # Why the provider cannot honour a field, by its dotted wire name. Any value but the default is refused up front.
+    unsupported: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, context: Context, credentials: Credentials, region: str) -> None:
         self.context = context
@@ -48,6 +50,18 @@ class ServerGroups(ABC, Generic[G]):
 
     @abstractmethod
     async def disable(self, group: G, health: Health) -> None: ...
+
+    @abstractmethod
+    async def keep_serving(self, group: G, health: Health, units: int) -> list[str]:
+        """Takes instances out of service until `units` are left, though the group stays enabled.
+
+        Outside atomic mode it waits until they have drained. It returns their ids, or none if it had to shrink the
+        group and the platform chose. Its undo returns once what it took out is healthy again.
+        """
+
+    @abstractmethod
+    async def hold_size(self, group: G) -> None:
+        """Stops the group from scaling in while traffic moves away. Only the undo lets go: `disable` follows."""
 
     @abstractmethod
     async def resize(self, group: G, capacity: Capacity, goal: HealthGoal | None) -> None:
@@ -109,9 +123,46 @@ class Launch(ABC):
     async def create(self, name: str, capacity: Capacity) -> None: ...
 
     @abstractmethod
+    async def grow(self, name: str, before: Capacity, after: Capacity) -> None:
+        """Resizes the group that `create` made, and does not wait for health. `discard` is the undo."""
+
+    @abstractmethod
     async def carry_over_scaling(self, name: str) -> None:
         """Copies the source's scaling policies, with all that belongs to them."""
 
     @abstractmethod
     async def discard(self, name: str) -> None:
         """Deletes whatever this run got as far as making, and nothing else."""
+
+
+class Update(ABC):
+    """New launch settings for an existing group, checked and ready. The caller registers `revert` as its undo.
+
+    A platform may replace the instances itself. Then `apply` and `revert` return once it has, nothing is left to
+    `replace`, and `replaces_by_itself` promises that serving capacity does not dip meanwhile.
+    """
+
+    replaces_by_itself: bool = False
+
+    @abstractmethod
+    async def apply(self) -> None:
+        """Instances launched from now on get the new settings."""
+
+    @abstractmethod
+    async def revert(self) -> None:
+        """Puts the former settings back, however far `apply` got. Raises Kept if someone else has changed them."""
+
+    @abstractmethod
+    async def discard(self) -> None:
+        """After `revert`, once no instance has the new settings: deletes what `apply` made."""
+
+    @abstractmethod
+    def made(self, instance: Instance) -> bool:
+        """Whether the instance has the new settings."""
+
+    async def oldest_first(self, instances: Sequence[Instance]) -> list[Instance]:
+        return list(instances)
+
+    async def replace(self, instance_ids: list[str]) -> None:
+        """Drains and stops them, and returns once they show as leaving. The group launches their replacements."""
+        raise NotImplementedError

@@ -105,6 +105,7 @@ class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted
         return [(wanted.region, wanted.cluster) for wanted in input.wanted()]
 
     async def targets(self, input: Targeted, credentials: Credentials, *, deleting_too: bool = False) -> list[Target]:
+        self.refuse_unsupported(input)
         found, missing = [], []
         for wanted in input.wanted():
             groups = self.groups(credentials, wanted.region)

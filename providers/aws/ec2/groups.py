@@ -20,6 +20,9 @@ class TemplateVersion(BaseModel):
     name: str
     version: str
 
+    def __str__(self) -> str:
+        return f"{self.name} version {self.version}"
+
 
 class AutoScalingGroup(ServerGroup):
     suspended: list[str] = []
@@ -30,6 +33,8 @@ class AutoScalingGroup(ServerGroup):
     tags: dict[str, str] = {}
     template: TemplateVersion | None = None
     launch_configuration: str | None = None
+    # Whether AWS replaces instances that its load balancers do not call healthy.
+    checked_by_balancers: bool = False
 
 
 def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
@@ -54,6 +59,7 @@ def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
         tags=tags,
         template=next(iter(templates_of(raw)), None),
         launch_configuration=raw.get("LaunchConfigurationName"),
+        checked_by_balancers="ELB" in raw.get("HealthCheckType", ""),
     )
 
 
@@ -82,6 +88,7 @@ def _parse_instance(raw: Mapping[str, Any]) -> Instance:
         up=state == "InService" and raw["HealthStatus"].lower() == "healthy",
         leaving=not state.startswith(("Pending", "InService")),
         weight=int(raw.get("WeightedCapacity") or 1),
+        launched_from=next((str(each) for each in templates_of(raw)), raw.get("LaunchConfigurationName", "")),
     )
 
 

@@ -1,0 +1,75 @@
+"""One adapter for each provider, so that one suite tests strategies and cluster operations on all of them.
+
+An adapter makes requests for the cluster shop-main, and reads the cloud with plain boto3.
+"""
+
+from importlib import import_module
+from pathlib import Path
+
+from tests.support import shop
+
+
+class Provider:
+    cloud_provider: str
+    # False where taking instances out of service means stopping them.
+    keeps_idle_instances: bool
+
+    def __init__(self, stack):
+        self.stack = stack
+
+    def stage(self, **fields):
+        return {"account": "local", "cloudProvider": self.cloud_provider} | fields
+
+    def deploy(self, image="1.0", regions=("us-east-1",), **changes):
+        """A createServerGroup stage: redblack, 2/2/4. `image` is 1.0, 1.1, 1.2, unhealthy or unlaunchable."""
+        raise NotImplementedError
+
+    def sizes(self, region="us-east-1"):
+        """(min, desired, max) of every group that exists, by name."""
+        raise NotImplementedError
+
+    def enabled(self, region="us-east-1"):
+        """The enabled groups' names, sorted."""
+        raise NotImplementedError
+
+    def serving(self, region="us-east-1"):
+        """How many instances of each group are healthy in the load balancer. Groups with none are left out."""
+        raise NotImplementedError
+
+    def running_images(self, name, region="us-east-1"):
+        """The image of each of a group's instances, spelt as for `deploy`, sorted."""
+        raise NotImplementedError
+
+
+class Ec2(Provider):
+    cloud_provider = "aws"
+    keeps_idle_instances = True
+
+    def deploy(self, image="1.0", regions=("us-east-1",), **changes):
+        zones = {region: [f"{region}a", f"{region}b"] for region in regions}
+        return shop.deploy(amiName=f"shop-{image}", availabilityZones=zones) | changes
+
+    def sizes(self, region="us-east-1"):
+        return {name: shop.size(group) for name, group in shop.groups(self.stack, region).items()}
+
+    def enabled(self, region="us-east-1"):
+        groups = shop.groups(self.stack, region)
+        return sorted(name for name, group in groups.items() if "AddToLoadBalancer" not in shop.suspended(group))
+
+    def serving(self, region="us-east-1"):
+        return shop.serving(self.stack, region)
+
+    def running_images(self, name, region="us-east-1"):
+        ec2 = self.stack.aws("ec2", region)
+        names = {image["ImageId"]: image["Name"] for image in ec2.describe_images(Owners=["self"])["Images"]}
+        members = shop.groups(self.stack, region)[name]["Instances"]
+        ids = [each["InstanceId"] for each in members if not each["LifecycleState"].startswith("Terminat")]
+        reservations = ec2.describe_instances(InstanceIds=ids)["Reservations"] if ids else []
+        images = [names[instance["ImageId"]] for each in reservations for instance in each["Instances"]]
+        return sorted(image.removeprefix("shop-") for image in images)
+
+
+def adapters():
+    """Ec2, and the `ADAPTER` of each provider_<name>.py beside this file."""
+    others = sorted(Path(__file__).parent.glob("provider_*.py"))
+    return [Ec2, *(import_module(f"tests.support.{path.stem}").ADAPTER for path in others)]
