@@ -10,7 +10,7 @@ export AWS_ENDPOINT_URL := http://127.0.0.1:9
 export TEMPORAL_VERSION_CHECK_DISABLED := 1
 unexport AWS_PROFILE AWS_SESSION_TOKEN
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint docs
 
 install: $(INSTALLED)
 
@@ -24,6 +24,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --quiet
+
+docs: $(INSTALLED)
+	$(BIN)/python -m orchestrator.catalogue > docs/operations.md
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -35,6 +35,9 @@ class Registry:
         """By cloud provider."""
         return {each.cloud_provider: each for each in self.current if wire_name in (each.operation_type, *each.aliases)}
 
+    def built_in(self) -> list[OperationClass]:
+        return [each for each in self.current if each.__module__.startswith(f"{operations.__name__}.")]
+
     @cached_property
     def field_names(self) -> frozenset[str]:
         fields = (field for each in self.current for field in each.input_type().model_fields.values())

@@ -12,7 +12,7 @@ from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowFailureError
 
 from orchestrator.actor import current_actor
-from orchestrator.connection import NO_WORKER, connect, reaching, worker_is_polling
+from orchestrator.connection import NO_NAMESPACE, NO_WORKER, connect, reaching, worker_is_polling
 from orchestrator.errors import Refused, Unavailable
 from orchestrator.runs import result_of_run, start_once
 from orchestrator.views import RUNNING, RunStatus, RunSummary, activity_of, progress_of
@@ -80,7 +80,7 @@ class Client:
                     return await result_of_run(self._temporal, id)
             except Unavailable as error:
                 down_since = down_since or time.monotonic()
-                if time.monotonic() - down_since > OUTAGE_SECONDS or str(error).startswith("Namespace"):
+                if time.monotonic() - down_since > OUTAGE_SECONDS or error.code == NO_NAMESPACE:
                     raise
                 await asyncio.sleep(1)
 
@@ -97,23 +97,33 @@ class Client:
                 status.activity = await activity_of(self._temporal, pending)
             return status
 
-    async def cancel(self, id: str) -> None:
-        """Asks the run to stop and undo itself. `wait` says how that went."""
+    async def cancel(self, id: str) -> bool:
+        """Asks the run to stop and undo itself; `wait` says how that went. False if it had already ended."""
+        handle = self._temporal.get_workflow_handle(id)
         with reaching(self._temporal, id):
-            await self._temporal.get_workflow_handle(id).cancel()
+            if running := (await handle.describe()).close_time is None:
+                await handle.cancel()
+        return running
 
     async def list(
-        self, *, since: timedelta | None = None, left_behind: bool = False, limit: int | None = None
+        self,
+        *,
+        since: timedelta | None = None,
+        status: str | None = None,
+        left_behind: bool = False,
+        limit: int | None = None,
     ) -> builtins.list[RunSummary]:
         """Newest first: what is running, and what ended within `since`."""
         query = f"WorkflowType IN ('{RUNNER_WORKFLOW}', '{PIPELINE_WORKFLOW}')"
         if since is not None:
             query += f" AND (ExecutionStatus = 'Running' OR CloseTime >= '{(datetime.now(UTC) - since).isoformat()}')"
+        if status == RUNNING:
+            query += " AND ExecutionStatus = 'Running'"
         found = []
         with reaching(self._temporal):
             async for run in self._temporal.list_workflows(query):
                 summary = await RunSummary.of(run)
-                if summary.needs_attention or not left_behind:
+                if (summary.needs_attention or not left_behind) and status in (None, summary.status):
                     found.append(summary)
                 if len(found) == limit:
                     break
@@ -153,14 +163,14 @@ async def require_worker(temporal: Temporal, id: str | None = None) -> None:
     """Refuses to queue new work that would start, unwatched, whenever a worker next came along."""
     deadline = time.monotonic() + WORKER_GRACE_SECONDS
     while not await worker_is_polling(temporal):
-        if id and await _exists(temporal, id):
+        if id and await run_exists(temporal, id):
             return
         if time.monotonic() > deadline:
             raise Unavailable("NO_WORKER", f"{NO_WORKER} Nothing was submitted.")
         await asyncio.sleep(0.2)
 
 
-async def _exists(temporal: Temporal, id: str) -> bool:
+async def run_exists(temporal: Temporal, id: str) -> bool:
     try:
         with reaching(temporal, id):
             await temporal.get_workflow_handle(id).describe()

@@ -8,7 +8,7 @@ from typing import Any
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client as Temporal
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig
@@ -20,6 +20,7 @@ from runner.contract import TASK_QUEUE
 CONNECT_SECONDS = 10
 # A live worker polls at least once a minute, but Temporal goes on listing a dead one for five.
 POLLER_FRESH_SECONDS = 75
+NO_NAMESPACE = "NO_NAMESPACE"
 NO_WORKER = f"No worker is polling the task queue {TASK_QUEUE}. Start one with `cloudops worker`."
 
 
@@ -51,7 +52,7 @@ def reaching(temporal: Temporal, id: str | None = None) -> Iterator[None]:
         yield
     except RPCError as error:
         if error.status is RPCStatusCode.NOT_FOUND and error.message.startswith("Namespace"):
-            raise Unavailable("NO_TEMPORAL", f"{error.message} Create it, or set TEMPORAL_NAMESPACE.") from None
+            raise Unavailable(NO_NAMESPACE, f"{error.message} Create it, or set TEMPORAL_NAMESPACE.") from None
         if error.status is RPCStatusCode.NOT_FOUND:
             raise Refused(
                 "UNKNOWN_ID", f"There is nothing with the id {id!r}. `cloudops list` shows the ids."
@@ -61,6 +62,11 @@ def reaching(temporal: Temporal, id: str | None = None) -> Iterator[None]:
         address = temporal.service_client.config.target_host
         advice = f"The outcome is unknown: try again with the id {id}." if id else "Try again once it is back."
         raise Unavailable("NO_TEMPORAL", f"Temporal at {address} did not answer ({_gist(error)}). {advice}") from None
+
+
+async def require_namespace(temporal: Temporal) -> None:
+    with reaching(temporal):
+        await temporal.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=temporal.namespace))
 
 
 async def worker_is_polling(temporal: Temporal) -> bool:

@@ -1,10 +1,8 @@
 """What goes wrong before there is a result. Each message is one line: the cause, then the remedy."""
 
-from typing import ClassVar
-
 
 class CloudOpsError(Exception):
-    exit_code: ClassVar[int] = 1
+    exit_code = 1
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)

@@ -1,11 +1,17 @@
 """Puts together everything that one worker runs."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from temporalio.client import Client as Temporal
 
+from providers.attempts import Attempt, Transient
+from providers.aws.identity import CheckIdentity
 from providers.aws.sessions import Sessions
+from providers.execution import Executor
+from providers.outcomes import OperationFailed
+from providers.steps import Location
 from runner.settings import Settings
 from runner.worker import Extras, running_worker
 
@@ -14,3 +20,19 @@ from runner.worker import Extras, running_worker
 async def full_worker(temporal: Temporal, settings: Settings, sessions: Sessions) -> AsyncIterator[None]:
     async with running_worker(temporal, settings, sessions, Extras()):
         yield
+
+
+async def account_problems(sessions: Sessions, settings: Settings) -> list[str]:
+    """Tries each account's credentials, so that a mistake shows at start-up and not in the first deploy."""
+    executor = Executor(sessions, settings.timing)
+
+    def problem(name: str) -> str | None:
+        try:
+            executor.run(CheckIdentity(at=Location(account=name, region=settings.accounts[name].regions[0])), Attempt())
+        except (OperationFailed, Transient) as error:
+            return f"account {name} is not usable: {error}"
+        return None
+
+    return [
+        each for each in await asyncio.gather(*(asyncio.to_thread(problem, name) for name in settings.accounts)) if each
+    ]

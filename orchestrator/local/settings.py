@@ -1,5 +1,7 @@
 """The settings of a worker on the local cloud, where nothing takes minutes."""
 
+import json
+
 from providers.local.seed import ACCOUNT_ID, ACCOUNT_NAME, REGIONS
 from providers.settings import Account, Timing
 from runner.settings import Settings
@@ -18,3 +20,13 @@ LOCAL_TIMING = Timing(
 LOCAL_SETTINGS = Settings(
     accounts={ACCOUNT_NAME: Account(account_id=ACCOUNT_ID, regions=list(REGIONS))}, timing=LOCAL_TIMING
 )
+
+
+def settings_file(settings: Settings) -> str:
+    """The accounts and timing as TOML, for another process that is to work on the same stack."""
+    tables = {f"accounts.{json.dumps(name)}": account for name, account in settings.accounts.items()}
+    lines = []
+    for heading, table in (tables | {"timing": settings.timing}).items():
+        values = table.model_dump(exclude_defaults=True)
+        lines += [f"[{heading}]", *(f"{key} = {json.dumps(value)}" for key, value in values.items())]
+    return "\n".join([*lines, ""])

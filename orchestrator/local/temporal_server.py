@@ -8,12 +8,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as Temporal
-from temporalio.service import RPCError
 from tenacity import AsyncRetrying, RetryError, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from orchestrator.connection import connect
+from orchestrator.connection import connect, require_namespace
 from orchestrator.errors import Unavailable
 from orchestrator.local.temporal_binary import temporal_binary
 
@@ -58,6 +56,11 @@ class TemporalServer:
 
     async def __aexit__(self, *_: object) -> None:
         self.stop()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        # A profile of the user's could add TLS or an API key.
+        return {"TEMPORAL_ADDRESS": self.address, "TEMPORAL_NAMESPACE": "default", "TEMPORAL_CONFIG_FILE": os.devnull}
 
     async def connect(self, namespace: str = "default") -> Temporal:
         return await connect(target_host=self.address, namespace=namespace)
@@ -110,12 +113,11 @@ class TemporalServer:
 
     async def _until_ready(self, process: subprocess.Popen[bytes]) -> None:
         async for attempt in AsyncRetrying(
-            retry=retry_if_exception_type((Unavailable, RPCError)),
+            retry=retry_if_exception_type(Unavailable),
             stop=stop_after_delay(START_SECONDS),
             wait=wait_fixed(0.05),
         ):
             with attempt:
                 if process.poll() is not None:
                     raise ChildProcessError
-                temporal = await self.connect()
-                await temporal.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace="default"))
+                await require_namespace(await self.connect())

@@ -1,0 +1,127 @@
+"""What the registry says about each operation: for `cloudops operations`, and for docs/operations.md."""
+
+import inspect
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from cloud_ops.inputs import wire_names
+from cloud_ops.registry import OperationClass, installed_operations
+from providers.aws.hooks import is_write
+
+FIELD_HEADINGS = ("Field", "Type", "Default", "Meaning")
+
+
+def purpose(operation: OperationClass) -> str:
+    return (inspect.getdoc(operation) or "").partition("\n")[0]
+
+
+def entry(operation: OperationClass, in_full: bool) -> dict[str, Any]:
+    brief: dict[str, Any] = {
+        "operationType": operation.operation_type,
+        "cloudProvider": operation.cloud_provider,
+        "aliases": operation.aliases,
+        "description": purpose(operation),
+    }
+    if not in_full:
+        return brief
+    return brief | {
+        "example": operation.example,
+        "iamActions": operation.iam_actions,
+        "inputSchema": operation.input_type().model_json_schema(),
+        "outputSchema": operation.output_type().model_json_schema(mode="serialization"),
+    }
+
+
+def iam_policy(operations: Iterable[OperationClass], read_only: bool) -> dict[str, Any]:
+    actions = {action for operation in operations for action in operation.iam_actions}
+    actions = {action for action in actions if not (read_only and is_write(action.partition(":")[2]))}
+    # Unconditional, these two would let the holder become any role.
+    conditions = {
+        "iam:PassRole": {
+            "iam:PassedToService": ["autoscaling.amazonaws.com", "ec2.amazonaws.com", "ecs-tasks.amazonaws.com"]
+        },
+        "iam:CreateServiceLinkedRole": {
+            "iam:AWSServiceName": [
+                "autoscaling.amazonaws.com",
+                "ecs.amazonaws.com",
+                "ecs.application-autoscaling.amazonaws.com",
+                "elasticloadbalancing.amazonaws.com",
+            ]
+        },
+    }
+    statements: list[dict[str, Any]] = [
+        {"Effect": "Allow", "Action": sorted(actions - set(conditions)), "Resource": "*"}
+    ]
+    statements += [
+        {"Effect": "Allow", "Action": [action], "Resource": "*", "Condition": {"StringEquals": condition}}
+        for action, condition in conditions.items()
+        if action in actions
+    ]
+    return {"Version": "2012-10-17", "Statement": statements}
+
+
+def field_rows(model: type[BaseModel]) -> list[tuple[str, str, str, str]]:
+    schema = model.model_json_schema()
+    others = {names[0]: names[1:] for names in map(wire_names, model.model_fields.values())}
+    rows = []
+    for name, field in schema.get("properties", {}).items():
+        default = field.get("default")
+        shown = "" if default is None or isinstance(default, dict) or default == [] else json.dumps(default)
+        also = [f"Also `{other}`." for other in others.get(name, [])]
+        meaning = " ".join([*field.get("description", "").split(), *also])
+        required = name in schema.get("required", [])
+        rows.append((name, _shape(field, schema.get("$defs", {})), "required" if required else shown, meaning))
+    return rows
+
+
+def _shape(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
+    if "$ref" in schema:
+        return _shape(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        return " or ".join(_shape(each, definitions) for each in schema["anyOf"] if each.get("type") != "null")
+    if "enum" in schema or "const" in schema:
+        return " or ".join(map(str, schema.get("enum") or [schema["const"]]))
+    if schema.get("type") == "array":
+        return f"[{_shape(schema.get('items', {}), definitions)}]"
+    if "properties" in schema:
+        return "{" + ", ".join(schema["properties"]) + "}"
+    return str(schema.get("type", "any"))
+
+
+def reference() -> Iterator[str]:
+    operations = installed_operations().built_in()
+    yield "# Operations\n"
+    yield "Generated from the registry by `make docs`. `cloudops operations TYPE --json` adds the JSON Schema.\n"
+    yield "| Type | Provider | What it does |\n|---|---|---|"
+    for each in operations:
+        name, provider = each.operation_type, each.cloud_provider
+        yield f"| [{name}](#{name.lower()}-on-{provider}) | {provider} | {purpose(each)} |"
+    # A row that was given once is not given again.
+    first_seen: dict[tuple[str, ...], str] = {}
+    for each in operations:
+        title = f"{each.operation_type} on {each.cloud_provider}"
+        yield f"\n## {title}\n\n{inspect.getdoc(each)}\n"
+        if each.aliases:
+            yield f"Also named {_code(each.aliases)}.\n"
+        rows = field_rows(each.input_type())
+        if own := [row for row in rows if first_seen.setdefault(row, title) == title]:
+            yield f"| {' | '.join(FIELD_HEADINGS)} |\n|---|---|---|---|"
+            yield from (f"| `{key}` | {' | '.join(cell.replace('|', '/') for cell in rest)} |" for key, *rest in own)
+            yield ""
+        for other in dict.fromkeys(first_seen[row] for row in rows if row not in own):
+            names = [row[0] for row in rows if first_seen[row] == other]
+            yield f"As in [{other}](#{other.lower().replace(' ', '-')}): {_code(names)}.\n"
+        yield f"```json\n{json.dumps(each.example)}\n```\n"
+        outputs = each.output_type().model_json_schema(mode="serialization").get("properties", {})
+        yield f"Output: {_code(outputs) or 'nothing'}.\n\nIAM actions: {_code(each.iam_actions)}."
+
+
+def _code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+if __name__ == "__main__":
+    print("\n".join(reference()))

@@ -1,0 +1,24 @@
+import asyncio
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.output import JsonFlag
+from orchestrator.errors import Refused
+
+
+def command(
+    child: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="Run this, then stop.")] = None,
+    aws: Annotated[bool, typer.Option("--aws", help="Use cloudops.toml's real accounts, not the local cloud.")] = False,
+    faults: Annotated[float, typer.Option(min=0, max=1, metavar="RATE", help="The share of AWS calls to fail.")] = 0,
+    seed: Annotated[int, typer.Option(help="Chooses the faults.")] = 0,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="With --aws, resume unfinished work unasked.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run Temporal with its UI, the local cloud and a worker on loopback, fresh each time."""
+    from orchestrator.cli.dev_session import on_aws, on_local_cloud
+
+    if aws and faults:
+        raise Refused("USAGE", "Faults can be injected only into the local cloud. Drop --aws or --faults.")
+    session = on_aws(child, yes, as_json) if aws else on_local_cloud(child, faults, seed, as_json)
+    raise typer.Exit(asyncio.run(session))

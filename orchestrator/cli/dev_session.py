@@ -1,0 +1,132 @@
+"""The two kinds of `cloudops dev`: on the local cloud, and on real AWS."""
+
+import asyncio
+import fcntl
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from orchestrator.cli.output import agrees, on_terminal, print_json, show, tell
+from orchestrator.cli.signals import signal_before, stop_signals
+from orchestrator.client import Client
+from orchestrator.errors import CloudOpsError, Refused
+from orchestrator.local.settings import LOCAL_SETTINGS, settings_file
+from orchestrator.local.stack import running_stack
+from orchestrator.local.temporal_server import TemporalServer
+from orchestrator.views import RUNNING
+from orchestrator.worker import account_problems, full_worker
+from providers.aws.sessions import Sessions
+from runner.settings import load_settings, settings_path
+
+# Temporal's defaults, so that another terminal needs no settings. Any free port stands in for one that is taken.
+PORT, UI_PORT = 7233, 8233
+# Temporal's listing lags its runs a little.
+LISTING_LAG_SECONDS = 1
+
+
+async def on_local_cloud(child: list[str] | None, faults: float, seed: int, as_json: bool) -> int:
+    with stop_signals(signal.SIGHUP) as signals, TemporaryDirectory() as folder:
+        (config := Path(folder) / "cloudops.toml").write_text(settings_file(LOCAL_SETTINGS))
+        async with running_stack(LOCAL_SETTINGS, port=0 if child else PORT, ui_port=0 if child else UI_PORT) as stack:
+            if faults:
+                stack.cloud.faults.random(faults, seed=seed)  # type: ignore[attr-defined,unused-ignore]
+            variables = stack.server.environment | stack.cloud.environment | {"CLOUDOPS_CONFIG": str(config)}
+            if child:
+                return await _run_child(child, variables, ("AWS_", "TEMPORAL_"), signals)
+            tell("The local cloud has one account, `local`. Nothing here reaches AWS, and nothing is kept.")
+            _announce(stack.server, variables, as_json)
+            await signals.get()
+            return 0
+
+
+async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -> int:
+    settings = load_settings()
+    sessions = Sessions(settings.accounts, settings.timing)
+    tell(
+        f"Using REAL AWS accounts: {', '.join(settings.accounts) or 'none'}. Cluster locks are private to this "
+        "process, so they do not keep out a colleague or CI. A team needs a shared Temporal."
+    )
+    with _own_database() as database:
+        async with TemporalServer(port=0 if child else PORT, ui_port=UI_PORT, database=database) as server:
+            temporal = await server.connect()
+            client = Client(temporal)
+            if unfinished := await _unfinished(client):
+                tell("Unfinished from last time:", *unfinished)
+                if not (resume_unasked or (on_terminal() and agrees("Resume it now?"))):
+                    raise CloudOpsError(
+                        "UNFINISHED_WORK", f"Nothing was resumed. Pass --yes to resume what {database} holds."
+                    )
+            if problems := await account_problems(sessions, settings):
+                tell(*(f"warning: {problem}" for problem in problems))
+            with stop_signals(signal.SIGHUP) as signals:
+                async with full_worker(temporal, settings, sessions):
+                    code = 0
+                    if child:
+                        code = await _run_child(child, server.environment, ("TEMPORAL_",), signals)
+                    else:
+                        _announce(server, server.environment, as_json)
+                        await signals.get()
+                    await _let_work_finish(client, signals)
+                    return code
+
+
+@contextmanager
+def _own_database() -> Iterator[Path]:
+    """Beside the settings, whose account names its runs refer to."""
+    folder = settings_path().resolve().parent / ".cloudops"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Refused("ALREADY_RUNNING", f"Another `cloudops dev --aws` is using {folder}. Use that one.") from None
+        yield folder / "aws.db"
+
+
+async def _unfinished(client: Client) -> list[str]:
+    await asyncio.sleep(LISTING_LAG_SECONDS)
+    return [f"  {run.operation_id}: {run.summary}" for run in await client.list(status=RUNNING)]
+
+
+async def _let_work_finish(client: Client, signals: asyncio.Queue[int]) -> None:
+    async def until_idle() -> None:
+        while await _unfinished(client):
+            pass
+
+    if unfinished := await _unfinished(client):
+        tell("Still running:", *unfinished, "Stopping once that ends. Ctrl-C stops now and leaves it half done.")
+        idle = asyncio.create_task(until_idle())
+        await signal_before(idle, signals)
+        idle.cancel()
+
+
+def _announce(server: TemporalServer, variables: dict[str, str], as_json: bool) -> None:
+    tell(f"Temporal's UI is at {server.ui_url}. Ctrl-C stops everything. For another terminal:")
+    if as_json:
+        print_json({"temporalAddress": server.address, "temporalUi": server.ui_url, "environment": variables})
+    else:
+        show(*(f"export {name}={shlex.quote(value)}" for name, value in variables.items()))
+
+
+async def _run_child(
+    child: list[str], variables: dict[str, str], replaced: tuple[str, ...], signals: asyncio.Queue[int]
+) -> int:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(replaced)} | variables
+    # So that `cloudops` is found even from a virtual environment that is not active.
+    environment["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+    try:
+        process = await asyncio.create_subprocess_exec(*child, env=environment)
+    except OSError as error:
+        raise Refused("USAGE", f"Cannot run {child[0]!r}: {error.strerror}.") from None
+    ending = asyncio.create_task(process.wait())
+    while received := await signal_before(ending, signals):
+        # A terminal has sent its Ctrl-C to the child already.
+        if received != signal.SIGINT or not sys.stdin.isatty():
+            process.send_signal(received)
+    return code if (code := ending.result()) >= 0 else 128 - code

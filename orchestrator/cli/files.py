@@ -1,0 +1,128 @@
+"""Reads the JSON and YAML that people give us."""
+
+import json
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import Refused
+from providers.outcomes import INVALID_INPUT
+from runner.limits import MAX_DEPTH, MAX_REQUEST_BYTES, excess
+
+WORDS = {"true": True, "false": False, "null": None, "~": None}
+CORE_TAG = "tag:yaml.org,2002:"
+
+
+def read_document(path: str, max_bytes: int = MAX_REQUEST_BYTES) -> Any:
+    """`-` is stdin. The limit applies to the file, and again to what its aliases expand to."""
+    name = "stdin" if path == "-" else path
+    try:
+        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise Refused(INVALID_INPUT, f"Cannot read {name}: {error.strerror}. Check the path.") from None
+    suffix = Path(path).suffix.lower()
+    is_json = suffix == ".json" or (
+        suffix not in (".yaml", ".yml") and bool(re.match(rb'[\[{][\s\[{]*"', data.strip()))
+    )
+    return parse_document(data, name, is_json, max_bytes)
+
+
+def parse_document(data: bytes, name: str, is_json: bool, max_bytes: int = MAX_REQUEST_BYTES) -> Any:
+    try:
+        if len(data) > max_bytes:
+            raise _TooBig(f"over {max_bytes // 1024} KiB")
+        document = _from_json(data) if is_json else _from_yaml(data, max_bytes)
+        if problem := excess(document, max_bytes):
+            raise _TooBig(problem)
+    except RecursionError:
+        raise Refused(INVALID_INPUT, f"{name} is nested more than {MAX_DEPTH} deep. Flatten it.") from None
+    except _TooBig as error:
+        raise Refused(INVALID_INPUT, f"{name} is {error}. Make it smaller.") from None
+    except UnicodeError:
+        raise Refused(INVALID_INPUT, f"{name} is not valid Unicode text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise Refused(
+            INVALID_INPUT, f"{name} is not valid {'JSON' if is_json else 'YAML'}: {error}. Correct it."
+        ) from None
+    return document
+
+
+def scalar(text: str) -> Any:
+    """A number only if it would be written the same again: version 1.10 and account 0123 stay text."""
+    if text.lower() in WORDS:
+        return WORDS[text.lower()]
+    if re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]{1,18})?", text):
+        number = float(text) if "." in text else int(text)
+        return number if str(number) == text else text
+    return text
+
+
+class _TooBig(Exception):
+    pass
+
+
+def _from_json(data: bytes) -> Any:
+    def refuse_constant(word: str) -> None:
+        raise ValueError(f"{word} is not a number")
+
+    document = json.loads(data, object_pairs_hook=_without_repeats, parse_constant=refuse_constant)
+    # Half a surrogate pair, or 1e999, parses here and then cannot be sent.
+    json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
+    return document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"the key {key!r} appears {count} times in one object")
+    return dict(pairs)
+
+
+def _from_yaml(data: bytes, max_bytes: int) -> Any:
+    """Builds plain data from the parser's nodes, counting each alias as often as it is used."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+    from ruamel.yaml.nodes import MappingNode, ScalarNode
+
+    budget = max_bytes
+
+    def build(node: Any, depth: int) -> Any:
+        nonlocal budget
+        budget -= 2 + (len(node.value) if isinstance(node, ScalarNode) else 0)
+        if budget < 0:
+            raise _TooBig(f"over {max_bytes // 1024} KiB once its aliases are expanded")
+        if not str(node.tag).startswith(CORE_TAG):
+            raise ValueError(f"line {node.start_mark.line + 1} has the tag {node.tag}, which means nothing here")
+        if isinstance(node, ScalarNode):
+            node.value.encode()
+            return node.value if node.tag == f"{CORE_TAG}str" else scalar(node.value or "null")
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        if not isinstance(node, MappingNode):
+            return [build(item, depth + 1) for item in node.value]
+        merged: dict[str, Any] = {}
+        pairs = []
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise ValueError(f"line {key.start_mark.line + 1} has a key that is not text")
+            if key.tag != f"{CORE_TAG}merge":
+                pairs.append((key.value, build(value, depth + 1)))
+                continue
+            for source in [value] if isinstance(value, MappingNode | ScalarNode) else value.value:
+                if not isinstance(source, MappingNode):
+                    raise ValueError(f"line {key.start_mark.line + 1} merges something that is not a mapping")
+                merged = build(source, depth) | merged
+        return merged | _without_repeats(pairs)
+
+    try:
+        roots = [root for root in YAML(typ="safe", pure=True).compose_all(data) if root.value != ""]
+    except MarkedYAMLError as error:
+        raise ValueError(f"{error.problem} at line {error.problem_mark.line + 1}") from None
+    except YAMLError as error:
+        raise ValueError(str(error).splitlines()[0]) from None
+    if len(roots) > 1:
+        raise ValueError(f"it holds {len(roots)} documents, and one is wanted")
+    return build(roots[0], 1) if roots else None

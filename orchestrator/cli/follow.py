@@ -1,0 +1,133 @@
+"""Shows a run's progress until it ends."""
+
+import asyncio
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from orchestrator.cli.output import plain, print_json, show, tell
+from orchestrator.cli.signals import signal_before, stop_signals
+from orchestrator.client import Client
+from orchestrator.connection import NO_WORKER, worker_is_polling
+from orchestrator.errors import CloudOpsError
+from orchestrator.views import RUNNING, RunStatus
+from runner.contract import WorkflowResult
+
+REFRESH_SECONDS = 0.5
+LIVE_LINES = 10
+
+# What a terminal shows above the current step.
+Picture = Callable[[RunStatus], list[str]]
+
+
+def recent_lines(status: RunStatus) -> list[str]:
+    return status.progress.lines[-LIVE_LINES:] if status.progress else []
+
+
+def current_step(status: RunStatus) -> str:
+    if status.progress is None:
+        return "No worker is answering. The run goes on once there is one: start it with `cloudops worker`."
+    if status.progress.waiting_for:
+        return f"Waiting for the cluster lock, which {status.progress.waiting_for} holds"
+    text = status.progress.current or "Starting"
+    if activity := status.activity:
+        text += f": {activity.detail}" if activity.detail else ""
+        text += f" (attempt {activity.attempt}; last error: {activity.last_error})" if activity.last_error else ""
+    return text
+
+
+async def follow(
+    client: Client, id: str, *, cancel_on_signal: bool = False, picture: Picture = recent_lines
+) -> WorkflowResult:
+    with stop_signals() as signals, _display(picture) as display:
+        watcher = asyncio.create_task(_watch(client, id, display))
+        result = asyncio.create_task(client.wait(id))
+        try:
+            received = await signal_before(result, signals)
+            if received and cancel_on_signal:
+                await client.cancel(id)
+                tell(f"Cancelling {id}, and waiting for its undo.")
+                received = await signal_before(result, signals)
+            if not received:
+                return result.result()
+        finally:
+            watcher.cancel()
+            result.cancel()
+    tell(f"{id} is still running.", *_ways_back(id))
+    raise StoppedWatching(id, received)
+
+
+class StoppedWatching(CloudOpsError):
+    def __init__(self, id: str, signal_number: int) -> None:
+        super().__init__("STILL_RUNNING", f"Stopped watching {id}.")
+        self.exit_code = 128 + signal_number
+
+
+async def detach(client: Client, id: str, as_json: bool) -> None:
+    if not await worker_is_polling(client._temporal):
+        tell(f"warning: {NO_WORKER} This run begins as soon as one does.")
+    tell(*_ways_back(id))
+    if as_json:
+        print_json({"operationId": id})
+    else:
+        show(id)
+    raise typer.Exit(0)
+
+
+def _ways_back(id: str) -> list[str]:
+    return [f"  cloudops {verb} {shlex.quote(id)}" for verb in ("wait", "cancel")]
+
+
+async def _watch(client: Client, id: str, display: Callable[[RunStatus], None]) -> None:
+    reachable = True
+    while True:
+        await asyncio.sleep(REFRESH_SECONDS)
+        try:
+            status = await client.status(id)
+        except CloudOpsError as error:
+            if reachable:
+                tell(error)
+            reachable = False
+            continue
+        reachable = True
+        if status.status == RUNNING:
+            display(status)
+
+
+@contextmanager
+def _display(picture: Picture) -> Iterator[Callable[[RunStatus], None]]:
+    if not sys.stderr.isatty():
+        yield _PlainLines()
+        return
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("dots", Text("Starting"))
+    with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+
+        def display(status: RunStatus) -> None:
+            spinner.update(text=Text(plain(current_step(status))))
+            live.update(Group(*(Text(plain(line), style="dim") for line in picture(status)), spinner))
+
+        yield display
+
+
+class _PlainLines:
+    """Each line once, for a log."""
+
+    def __init__(self) -> None:
+        self._printed = 0
+        self._step = ""
+
+    def __call__(self, status: RunStatus) -> None:
+        if progress := status.progress:
+            tell(*progress.lines[max(0, self._printed - progress.first_line) :])
+            self._printed = progress.first_line + len(progress.lines)
+        if (step := current_step(status)) != self._step:
+            self._step = step
+            tell(f"... {step}")

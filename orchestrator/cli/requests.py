@@ -1,0 +1,68 @@
+"""The arguments that `run`, `plan` and their kin share, and the request that they add up to."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from orchestrator.cli.files import parse_document, read_document, scalar
+from orchestrator.client import check_size
+from orchestrator.errors import Refused
+from providers.outcomes import INVALID_INPUT
+from runner.contract import OperationRequest
+
+TypeArgument = Annotated[str | None, typer.Argument(metavar="[TYPE]", help="Defaults to the file's `type`.")]
+FileOption = Annotated[str | None, typer.Option("--file", "-f", help="A JSON or YAML stage context; - is stdin.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a field. Keys may be dotted.")
+]
+IdOption = Annotated[str | None, typer.Option("--id", help="The idempotency key: the same id never runs twice.")]
+DetachOption = Annotated[bool, typer.Option("--detach", help="Print the id and do not wait.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Override the guards.")]
+PreemptOption = Annotated[bool, typer.Option("--preempt", help="Stop the lock's holder, without undo, and go next.")]
+ReasonOption = Annotated[str | None, typer.Option("--reason", help="Why, for the record.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+RetryFailedOption = Annotated[bool, typer.Option("--retry-failed", help="Start anew if this id's last run failed.")]
+CancelOnSignalOption = Annotated[bool, typer.Option("--cancel-on-signal", help="Cancel on SIGINT or SIGTERM.")]
+
+
+def build_request(type: str | None, file: str | None, settings: list[str] | None, **flags: Any) -> OperationRequest:
+    document = {} if file is None else read_document(file)
+    if not isinstance(document, dict):
+        raise Refused(
+            INVALID_INPUT, f"{file} must hold one object of fields. `cloudops operations TYPE` shows an example."
+        )
+    if "stages" in document or "job" in document:
+        raise Refused(INVALID_INPUT, f"{file} is a pipeline or a task. Use `cloudops pipeline run`.")
+    # The workflow's own argument, as other clients send it, is welcome too.
+    wire = document if "stageContext" in document else {"stageContext": document}
+    if not isinstance(bag := wire["stageContext"], dict):
+        raise Refused(INVALID_INPUT, f"stageContext in {file} must be an object.")
+    for setting in settings or []:
+        assign(bag, setting)
+    if not (named := type or wire.get("operationType") or bag.get("type")):
+        raise Refused(INVALID_INPUT, "Name the operation, as in `cloudops run createServerGroup -f FILE`.")
+    try:
+        request = OperationRequest.model_validate(
+            wire | {"operationType": named} | {k: v for k, v in flags.items() if v}
+        )
+    except ValidationError as error:
+        problems = "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
+        raise Refused(INVALID_INPUT, f"Correct the request: {problems}.") from None
+    check_size(request)
+    return request
+
+
+def assign(bag: dict[str, Any], setting: str) -> None:
+    key, equals, text = setting.partition("=")
+    *parents, last = parts = key.split(".")
+    if not equals or not all(parts):
+        raise Refused(INVALID_INPUT, f"--set takes KEY=VALUE, as in capacity.desired=3, not {key!r}.")
+    for parent in parents:
+        if bag.get(parent) is None:
+            bag[parent] = {}
+        if not isinstance(bag := bag[parent], dict):
+            raise Refused(INVALID_INPUT, f"--set {key}: {parent} is not an object. Set the whole of it.")
+    structured = text.startswith(("[", "{", '"', "'"))
+    bag[last] = parse_document(os.fsencode(text), f"--set {key}", is_json=False) if structured else scalar(text)

@@ -1,0 +1,10 @@
+"""A step that only logs in."""
+
+from providers.aws.clients import Aws
+from providers.steps import Read
+
+
+class CheckIdentity(Read[str]):
+    def run(self, aws: Aws) -> str:
+        # The executor hands over no clients until STS has confirmed the account.
+        return aws.account_id

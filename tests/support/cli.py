@@ -1,0 +1,64 @@
+"""Runs the `cloudops` command: in this process, which is quick, or as a real one."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+from orchestrator.cli.main import run
+from orchestrator.local.settings import LOCAL_SETTINGS, settings_file
+
+CLOUDOPS = [sys.executable, "-c", "from orchestrator.cli.main import main; main()"]
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def cloudops(*arguments, env=None, stdin=""):
+    """In this process. `env` is usually `local_stack.environment`."""
+    out, err = io.StringIO(), io.StringIO()
+    given = io.TextIOWrapper(io.BytesIO(stdin.encode()))
+    with patch.dict(os.environ, env or {}), patch("sys.stdin", given), redirect_stdout(out), redirect_stderr(err):
+        code = run([str(argument) for argument in arguments])
+    return Ran(code, out.getvalue(), err.getvalue())
+
+
+def eventually(condition, seconds=120):
+    """Returns the first truthy answer."""
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return answer
+
+
+def with_settings(env, folder, settings=LOCAL_SETTINGS, more=""):
+    """`env`, plus a cloudops.toml in `folder`."""
+    path = Path(folder) / "cloudops.toml"
+    path.write_text(settings_file(settings) + more)
+    return env | {"CLOUDOPS_CONFIG": str(path)}
+
+
+@contextmanager
+def process(*arguments, env, command=CLOUDOPS, **options):
+    """A real process, killed at the end if it is still there."""
+    child = subprocess.Popen([*command, *map(str, arguments)], env=os.environ | env, text=True, **options)
+    try:
+        yield child
+    finally:
+        child.kill()
+        child.wait()
