@@ -1,0 +1,106 @@
+"""Makes edits: writes only what differs, with an undo for each, and confirms the result."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from pydantic.alias_generators import to_pascal
+
+from cloud_ops.context import Context
+from cloud_ops.saga import Chore, Kept
+from providers.aws.edits import AnyEdit, AwaitEditsShown, Edit, Existence, ReadCurrentValues, Value
+from providers.steps import Location
+
+T = TypeVar("T")
+
+
+def aws_value(model: BaseModel, *left_out: str) -> Value:
+    """For input fields that are named as AWS names them."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {to_pascal(key): renamed(each) for key, each in value.items()}
+        return [renamed(each) for each in value] if isinstance(value, list) else value
+
+    return dict(renamed(model.model_dump(exclude=set(left_out))))
+
+
+def needed(pairs: Iterable[tuple[Edit, Value | None]]) -> list[Edit]:
+    """Of edits paired with what is there now, those that would change something."""
+    return [change for edit, current in pairs if (change := edit.starting_from(current))]
+
+
+async def twice_unless(context: Context, read: Callable[[], Awaitable[T]], found: Callable[[T], object] = bool) -> T:
+    """Believes that something is missing only when a second read, too late to be stale, agrees."""
+    if found(answer := await read()):
+        return answer
+    await context.sleep(context.timing.stale_read_seconds, "Make sure that it is missing")
+    return await read()
+
+
+class Editor:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def make(self, edits: Sequence[Edit]) -> list[str]:
+        """For edits that do not know their `before`. Returns AWS's receipts."""
+        return await self.apply(await self.differing(edits))
+
+    async def differing(self, edits: Sequence[Edit]) -> list[Edit]:
+        async def compare() -> list[Edit]:
+            return needed([pair for batch in _by_place(edits) for pair in await self._with_current(batch)])
+
+        return await twice_unless(self._context, compare) if edits else []
+
+    async def apply(self, edits: Sequence[Edit]) -> list[str]:
+        receipts = []
+        for edit in edits:
+            with self._context.undone_by(f"restore {edit.kind} {edit.label()}", partial(self._undo, edit)):
+                receipts.append(await self._context.write(edit))
+        await self._confirm(edits)
+        return [receipt for receipt in receipts if receipt]
+
+    async def create(self, resource: Existence, parts: Sequence[Edit] = ()) -> None:
+        """The parts are written whatever AWS's defaults are, and go with the resource on undo."""
+        with self._context.undone_by(f"delete {resource.kind} {resource.name}", partial(self._undo, resource)):
+            await self.apply([resource, *parts])
+
+    async def delete_for_good(self, edits: Sequence[Edit]) -> None:
+        """Commits first. Each is confirmed before the next, which may depend on it."""
+
+        async def delete(edit: Edit) -> None:
+            await self._context.write(edit)
+            await self._confirm([edit])
+
+        await self._context.finish(
+            [
+                Chore(edit.at.change(edit.kind, edit.label(), "not confirmed as deleted"), partial(delete, edit))
+                for edit in edits
+            ]
+        )
+
+    async def _with_current(self, batch: Sequence[Edit]) -> list[tuple[Edit, Value | None]]:
+        values = await self._context.read(ReadCurrentValues(at=batch[0].at, edits=AnyEdit.of(batch)))
+        return list(zip(batch, values, strict=True))
+
+    async def _confirm(self, edits: Sequence[Edit]) -> None:
+        last = {(edit.at, type(edit), edit.label()): edit for edit in edits}
+        for batch in _by_place(list(last.values())):
+            step = AwaitEditsShown(at=batch[0].at, edits=AnyEdit.of(batch))
+            await self._context.wait(step, self._context.timing.busy_seconds)
+
+    async def _undo(self, edit: Edit) -> None:
+        [(_, current)] = await self._with_current([edit])
+        back, changed_by_others = edit.reversal(current)
+        if back:
+            await self.apply([back])
+        if changed_by_others:
+            raise Kept(f"something else has since changed {edit.kind} {edit.label()}")
+
+
+def _by_place(edits: Sequence[Edit]) -> list[list[Edit]]:
+    places: dict[Location, list[Edit]] = {}
+    for edit in edits:
+        places.setdefault(edit.at, []).append(edit)
+    return list(places.values())

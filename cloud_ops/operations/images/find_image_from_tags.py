@@ -1,0 +1,72 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from pydantic import Field
+
+from cloud_ops.edits import twice_unless
+from cloud_ops.inputs import Fields, Name, Text, either
+from cloud_ops.operation import CloudOperation, Credentials
+from cloud_ops.resources import RegionalInput
+from providers.aws.ec2.image_catalogue import FindNewestImage
+from providers.outcomes import Notice, OperationFailed, invalid
+from providers.steps import Location
+
+
+class FindImageFromTagsInput(RegionalInput):
+    account: Name = Field(validation_alias=either("account", "credentials", "imageOwnerAccount"))
+    """An account named in cloudops.toml. It sees its own images and those that trusted owners share with it."""
+    image_owner_account: Name | None = None
+    """Search only the images that this account, also named in cloudops.toml, owns."""
+    package_name: Name | None = None
+    """Part of the image's name. Images whose `appversion` tag names it come first, then those that start with it."""
+    tags: dict[Name, Text] = {}
+    """The image must have all of these."""
+
+    @classmethod
+    def accounts_named(cls, bag: dict[str, Any]) -> list[Any]:
+        return super().accounts_named(bag | {"imageOwnerAccount": None}) or super().accounts_named(bag)
+
+    def problems(self, atomic: bool) -> Iterator[Notice]:
+        yield from super().problems(atomic)
+        if not (self.package_name or self.tags):
+            yield invalid("packageName", "Give packageName, tags or both.")
+
+
+class TaggedImage(Fields):
+    ami: str
+    image_id: str
+    image_name: str
+    region: str
+
+
+class FindImageFromTagsOutput(Fields):
+    ami_details: list[TaggedImage]
+    deployment_details: list[TaggedImage]
+    """The same list, under the name that later deploy stages read."""
+
+
+class FindImageFromTags(CloudOperation[FindImageFromTagsInput, FindImageFromTagsOutput]):
+    """Find, in each region, a trusted owner's newest image of a package that has certain tags."""
+
+    operation_type = "findImageFromTags"
+    iam_actions = ("ec2:DescribeImages",)
+    example = {"account": "local", "regions": ["us-east-1"], "packageName": "shop-1"}
+
+    async def operate(self, input: FindImageFromTagsInput, credentials: Credentials) -> FindImageFromTagsOutput:
+        owners = ["self"] if input.image_owner_account else ["self", *credentials.image_owners]
+        found, missing = [], []
+        for region in input.all_regions():
+            at = Location(account=input.image_owner_account or credentials.name, region=region)
+            search = FindNewestImage(at=at, package=input.package_name or "", tags=input.tags, owners=owners)
+            if image := await twice_unless(self.context, partial(self.context.read, search)):
+                found.append(TaggedImage(ami=image.id, image_id=image.id, image_name=image.name, region=region))
+            else:
+                message = (
+                    f"No available image in {at} has {search.package!r} in its name and the tags {input.tags}. "
+                    "If another account owns it, add that account to image_owners."
+                )
+                missing.append(Notice(code="NOT_FOUND", message=message, field="tags" if input.tags else "packageName"))
+        if missing:
+            raise OperationFailed.of(missing)
+        return FindImageFromTagsOutput(ami_details=found, deployment_details=found)
