@@ -63,6 +63,9 @@ class LocalStack:
         self._servers = servers
         self._temporal = servers.new_namespace()
         self.client = Client(self._temporal)
+        self.faults = servers.cloud.faults
+        # The worker's calls to the cloud, in order.
+        self.calls = servers.cloud.calls
 
     def run(self, operation_type: str, stage_context: dict[str, Any], **flags: Any) -> WorkflowResult:
         """Runs one operation to its end. `flags` are the request's optional keys."""
@@ -74,7 +77,7 @@ class LocalStack:
         return self._servers.call(coroutine)
 
     def aws(self, service: str, region: str = REGIONS[0]) -> Any:
-        """A boto3 client on the local cloud."""
+        """A boto3 client on the local cloud. It meets no faults."""
         return self._servers.cloud.client(service, region)
 
     @property

@@ -13,8 +13,8 @@ def is_write(call: str) -> bool:
 
 
 def watch(client: Any) -> None:
-    client.meta.events.register("before-call", _before_call)
-    client.meta.events.register("after-call", _after_call)
+    client.meta.events.register("before-call", _before_call, unique_id="cloudops-before-call")
+    client.meta.events.register("after-call", _after_call, unique_id="cloudops-after-call")
 
 
 def _before_call(model: Any, **_: Any) -> None:

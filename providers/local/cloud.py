@@ -1,36 +1,38 @@
 """Starts, seeds and resets the local cloud. moto's state is global, so a process has at most one."""
 
-import logging
-import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
 from botocore.config import Config
 
+from providers.local.clock import Clock, Delays, WallClock
+from providers.local.gateway import Gateway
+from providers.local.patches import apply_patches
 from providers.local.seed import REGIONS, seed_region
-from providers.local.sessions import FAKE_KEY, LocalSessions, fake_session
+from providers.local.sessions import FAKE_KEY, InProcessSessions, LocalSessions, fake_session
+from providers.local.simulation import simulation
+from providers.local.transport import Server, connect_in_process
 from providers.settings import Account, Timing
-
-# Read when moto is imported. Its stock images would cost seconds.
-os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
-
-from moto.moto_api._internal.models import moto_api_backend
-from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
-from werkzeug.serving import make_server
 
 
 class LocalCloud:
-    def __init__(self, port: int = 0) -> None:
-        logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        # moto is not thread-safe.
-        self._lock = threading.RLock()
-        self._moto = DomainDispatcherApplication(create_backend_app)
-        self._server = make_server("127.0.0.1", port, self._serve, threaded=True)
-        self.endpoint = f"http://127.0.0.1:{self._server.port}"
+    def __init__(self, port: int = 0, delays: Delays | None = None) -> None:
+        apply_patches()
+        self.default_delays = delays or Delays()
+        self._gateway = Gateway()
+        self.faults = self._gateway.faults
+        # Every call but those of `client`, in order.
+        self.calls = self._gateway.calls
+        self.watchers = self._gateway.watchers
+        self._server = Server(port, self._gateway.serve)
+        self.endpoint = self._server.url
         self._session = fake_session()
         self._clients: dict[tuple[str, str], Any] = {}
+        self._in_process_clients: dict[tuple[str, str], Any] = {}
+        self._seeded: bytes | None = None
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True, name="local-cloud").start()
@@ -38,26 +40,73 @@ class LocalCloud:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.faults.clear()
         self._server.shutdown()
+        self._server.server_close()
 
-    def reset(self) -> None:
-        """Back to the seeded account."""
-        with self._lock:
-            moto_api_backend.reset()
-        for region in REGIONS:
-            seed_region(partial(self.client, region=region), region)
+    @property
+    def clock(self) -> Clock:
+        return simulation.clock
+
+    @clock.setter
+    def clock(self, clock: Clock) -> None:
+        simulation.clock = clock
+
+    @property
+    def delays(self) -> Delays:
+        return simulation.delays
+
+    @delays.setter
+    def delays(self, delays: Delays) -> None:
+        simulation.delays = delays
+
+    def reset(self, delays: Delays | None = None) -> None:
+        """Back to the seeded account on the wall clock, with no faults and an empty log."""
+        with self._gateway.lock:
+            self.clock, self.delays = WallClock(), delays or self.default_delays
+            if self._seeded is None:
+                simulation.clear()
+                for region in REGIONS:
+                    seed_region(partial(self.client, region=region), region)
+                self._seeded = self.snapshot()
+            self.restore(self._seeded)
+
+    def snapshot(self) -> bytes:
+        with self.paused():
+            return simulation.snapshot()
+
+    def restore(self, snapshot: bytes) -> None:
+        """Also ends the faults and empties the log. The clock and the delays stay."""
+        with self._gateway.lock:
+            self._gateway.reset()
+            simulation.restore(snapshot)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """No other thread's call is served within the block, so moto's own objects may be read."""
+        with self._gateway.lock:
+            self._gateway.catch_up()
+            yield
+
+    def fail_health_checks(self, *target_ids: str) -> None:
+        """From now on these instances, or task addresses, are unhealthy in every load balancer."""
+        with self.paused():
+            simulation.state.sick.update(target_ids)
 
     def client(self, service: str, region: str = REGIONS[0]) -> Any:
-        """For setting up and inspecting: it meets no faults."""
-        if (service, region) not in self._clients:
-            config = Config(retries={"total_max_attempts": 1}, proxies={})
-            self._clients[service, region] = self._session.create_client(
-                service, region, endpoint_url=self.endpoint, config=config
-            )
-        return self._clients[service, region]
+        """For setting up and inspecting: it meets no faults, and stays out of the log."""
+        with self._gateway.lock:
+            if (service, region) not in self._clients:
+                config = Config(retries={"total_max_attempts": 1}, proxies={})
+                client = self._session.create_client(service, region, endpoint_url=self.endpoint, config=config)
+                connect_in_process(client, self._gateway.serve_owner)
+                self._clients[service, region] = client
+            return self._clients[service, region]
 
-    def sessions(self, accounts: Mapping[str, Account], timing: Timing) -> LocalSessions:
+    def sessions(self, accounts: Mapping[str, Account], timing: Timing, *, in_process: bool = False) -> LocalSessions:
         """For a worker."""
+        if in_process:
+            return InProcessSessions(self.endpoint, accounts, timing, self._gateway.serve, self._in_process_clients)
         return LocalSessions(self.endpoint, accounts, timing)
 
     @property
@@ -69,7 +118,3 @@ class LocalCloud:
             "AWS_DEFAULT_REGION": REGIONS[0],
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-
-    def _serve(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        with self._lock:
-            return list(self._moto(environ, start_response))

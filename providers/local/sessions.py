@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import botocore.session
@@ -9,6 +10,7 @@ from botocore.config import Config
 from botocore.loaders import create_loader
 
 from providers.aws.sessions import Sessions
+from providers.local.transport import Serve, connect_in_process
 from providers.settings import Account, Timing
 
 FAKE_KEY = "local"
@@ -40,3 +42,33 @@ class LocalSessions(Sessions):
 
     def create_client(self, session: botocore.session.Session, service: str, region: str, **keys: Any) -> Any:
         return super().create_client(session, service, region, **(keys | {"endpoint_url": self._endpoint}))
+
+
+class InProcessSessions(LocalSessions):
+    """Opens no socket, and reuses clients, which cost more to build than a whole deploy costs to run."""
+
+    def __init__(
+        self,
+        endpoint: str,
+        accounts: Mapping[str, Account],
+        timing: Timing,
+        serve: Serve,
+        clients: dict[tuple[str, str], Any],
+    ) -> None:
+        super().__init__(endpoint, accounts, timing)
+        self._serve = serve
+        self._clients = clients
+
+    def source_session(self, account: Account) -> botocore.session.Session:
+        # Assuming a role changes the session's keys, so that one cannot be shared.
+        return fake_session() if account.role_arn else _shared_session()
+
+    def create_client(self, session: botocore.session.Session, service: str, region: str, **keys: Any) -> Any:
+        clients = self._clients if session is _shared_session() else {}
+        if (service, region) not in clients:
+            clients[service, region] = super().create_client(session, service, region, **keys)
+            connect_in_process(clients[service, region], self._serve)
+        return clients[service, region]
+
+
+_shared_session = cache(fake_session)

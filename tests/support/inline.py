@@ -1,9 +1,8 @@
 """Runs an operation with no Temporal, through the same resolver, context and executor as a worker."""
 
 import asyncio
-import time
 import uuid
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from cloud_ops.context import Context, Mode
 from cloud_ops.execution import Outcome, Status, ending, execute
@@ -12,18 +11,24 @@ from cloud_ops.runtime import RetriesExhausted
 from orchestrator.local.settings import LOCAL_SETTINGS
 from providers.attempts import Attempt, Memory, Transient
 from providers.execution import Executor
+from providers.local.clock import Delays, VirtualClock
 from providers.local.seed import REGIONS
+from providers.settings import Timing
 from providers.steps import Wait, result_adapter
 from runner.contract import result_of
 from runner.resolver import Resolver
 
-
-class WallClock:
-    def now(self):
-        return datetime.now(UTC)
-
-    def sleep(self, seconds):
-        time.sleep(seconds)
+# Production's own patience: on a virtual clock it costs nothing.
+INLINE_SETTINGS = LOCAL_SETTINGS.model_copy(update={"timing": Timing()})
+INLINE_DELAYS = Delays(
+    boot=2,
+    health_check=3,
+    drain=2,
+    delete=2,
+    relaunch=60,
+    stale_read=Timing().stale_read_seconds,
+    late_write=Timing().late_write_seconds,
+)
 
 
 class InlineRuntime:
@@ -79,19 +84,40 @@ class InlineRuntime:
             attempt = Attempt(number=attempt.number + 1, memory=attempt.memory)
 
     def _poll(self, step, attempt):
+        start = self.now()
         for pause in self.executor.pauses():
             if self.executor.poll(step, attempt):
                 return
-            self.clock.sleep(pause)
+            # A long wait is polled more thinly than a worker would, or half an hour would cost a test seconds.
+            self.clock.sleep(max(pause, min((self.now() - start).total_seconds() / 8, 60)))
 
 
 class Inline:
-    def __init__(self, cloud, settings=LOCAL_SETTINGS):
+    """Puts the cloud on a virtual clock, which moves only while an operation waits or `clock.sleep` is called."""
+
+    def __init__(self, cloud, settings=INLINE_SETTINGS):
         self.cloud = cloud
         self.settings = settings
-        self.clock = WallClock()
+        self.faults = cloud.faults
         # The steps of the latest run, in order.
         self.steps = []
+        self._use_virtual_time()
+
+    @property
+    def clock(self):
+        self._use_virtual_time()
+        return self.cloud.clock
+
+    def _use_virtual_time(self):
+        if not isinstance(self.cloud.clock, VirtualClock):
+            self.cloud.clock = VirtualClock()
+        if self.cloud.delays is self.cloud.default_delays:
+            self.cloud.delays = INLINE_DELAYS
+
+    def settle(self):
+        """Lets instances boot, pass their checks, drain and go."""
+        delays = self.cloud.delays
+        self.clock.sleep(2 * (delays.boot + delays.health_check + delays.drain + delays.delete) + delays.late_write)
 
     def aws(self, service, region=REGIONS[0]):
         return self.cloud.client(service, region)
@@ -109,7 +135,8 @@ class Inline:
 
     async def _execute(self, resolution, stage_context, mode, before_step):
         timing = self.settings.timing
-        executor = Executor(self.cloud.sessions(self.settings.accounts, timing), timing, self.clock.now)
+        sessions = self.cloud.sessions(self.settings.accounts, timing, in_process=True)
+        executor = Executor(sessions, timing, self.clock.now)
         runtime = InlineRuntime(executor, self.clock, before_step)
         self.steps = runtime.steps
         operation_class = installed_operations().by_key[resolution.operation]

@@ -1,0 +1,55 @@
+"""The local cloud's time, and how long things take in it."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+
+@dataclass(frozen=True)
+class Delays:
+    """In seconds. The defaults suit tests on a wall clock."""
+
+    # From an instance's launch until it is InService.
+    boot: float = 0.1
+    # From a target's registration until its first verdict.
+    health_check: float = 0.1
+    # From a target's deregistration until the load balancer forgets it.
+    drain: float = 0.1
+    # From the end of draining until an instance is gone, and from its last instance until a group is.
+    delete: float = 0.1
+    # Between a group's tries at a launch that fails, or at replacing an instance that fails its checks.
+    relaunch: float = 5
+    # How far a stale read lags, and how late a late write lands. A worker's `Timing` must allow at least as much.
+    stale_read: float = 0.2
+    late_write: float = 0.3
+
+
+class WallClock:
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def tick(self) -> None:
+        """A call takes its own time."""
+
+
+class VirtualClock:
+    """Moves only when told to."""
+
+    def __init__(self, start: datetime | None = None) -> None:
+        self._now = start or datetime.now(UTC)
+
+    def now(self) -> datetime:
+        return self._now
+
+    def sleep(self, seconds: float) -> None:
+        self._now += timedelta(seconds=seconds)
+
+    def tick(self) -> None:
+        """No two calls happen at the same instant."""
+        self.sleep(0.005)
+
+
+Clock = WallClock | VirtualClock

@@ -1,0 +1,207 @@
+"""On AWS a target is initial, then healthy or unhealthy, and drains when it leaves. In moto it is healthy at once.
+
+For any kind of target: `register`, `deregister` and `health`. A target whose id is in `simulation.state.sick`, or an
+instance whose image is named "unhealthy", never passes.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from moto.core.exceptions import ServiceException
+from moto.core.responses import ActionResult
+from moto.elb.exceptions import NoActiveLoadBalancerFoundError
+from moto.elb.models import LoadBalancer
+from moto.elb.responses import ELBResponse
+from moto.elbv2.exceptions import TargetGroupNotFoundError
+from moto.elbv2.models import FakeTargetGroup, elbv2_backends
+from moto.elbv2.responses import ELBV2Response
+
+from providers.local.patches import computes, replaces
+from providers.local.simulation import simulation
+
+# As (reason, description).
+TARGET_STATES = {
+    "healthy": (None, None),
+    "initial": ("Elb.InitialHealthChecking", "Initial health checks in progress"),
+    "unhealthy": ("Target.FailedHealthChecks", "Health checks failed"),
+    "draining": ("Target.DeregistrationInProgress", "Target deregistration is in progress"),
+    "stopped": ("Target.InvalidState", "Target is in the stopped state"),
+    "idle": ("Target.NotInUse", "Target group is not configured to receive traffic from the load balancer"),
+    "absent": ("Target.NotRegistered", "Target is not registered to the target group"),
+}
+# As (state, reason, description).
+CLASSIC_STATES = {
+    "healthy": ("InService", "N/A", "N/A"),
+    "initial": ("OutOfService", "ELB", "Instance registration is still in progress."),
+    "unhealthy": ("OutOfService", "Instance", "Instance has failed at least the UnhealthyThreshold number of checks."),
+    "draining": ("InService", "N/A", "Instance deregistration currently in progress."),
+    "stopped": ("OutOfService", "Instance", "Instance is in stopped state."),
+    "absent": ("OutOfService", "N/A", "Instance is not currently registered with the LoadBalancer."),
+}
+
+
+@dataclass
+class Registration:
+    port: int | None
+    # moto's instance, unless the target is an address.
+    instance: Any
+    checked_at: datetime
+    drained_at: datetime | None = None
+
+
+def registrations(balancer: Any) -> dict[str, Registration]:
+    """Of a target group or a classic load balancer, by target id. It includes those that are draining."""
+    known: dict[str, Registration] = vars(balancer).setdefault("registrations", {})
+    now = simulation.now()
+    for target_id in [key for key, each in known.items() if each.drained_at and each.drained_at <= now]:
+        del known[target_id]
+    return known
+
+
+def register(balancer: Any, target_id: str, port: int | None = None, instance: Any = None) -> None:
+    known = registrations(balancer)
+    if target_id not in known or known[target_id].drained_at:
+        port = port or getattr(balancer, "port", None)
+        known[target_id] = Registration(port, instance, simulation.later(simulation.delays.health_check))
+
+
+def deregister(balancer: Any, target_id: str) -> None:
+    registration = registrations(balancer).get(target_id)
+    if registration and not registration.drained_at:
+        limit = float(balancer.attributes.get("deregistration_delay.timeout_seconds", "inf"))
+        registration.drained_at = simulation.later(min(simulation.delays.drain, limit))
+
+
+def health(balancer: Any, target_id: str) -> str:
+    """A key of TARGET_STATES."""
+    registration = vars(balancer).get("registrations", {}).get(target_id)
+    if registration is None:
+        return "absent"
+    if registration.drained_at:
+        return "draining" if simulation.now() < registration.drained_at else "absent"
+    if isinstance(balancer, FakeTargetGroup) and not _receives_traffic(balancer):
+        return "idle"
+    instance = registration.instance
+    if instance and instance.state != "running":
+        return "stopped"
+    if simulation.now() < registration.checked_at:
+        return "initial"
+    sick = target_id in simulation.state.sick
+    return (
+        "unhealthy"
+        if sick or (instance and image_is(instance.ec2_backend, instance.image_id, "unhealthy"))
+        else "healthy"
+    )
+
+
+def image_is(ec2: Any, image_id: str, word: str) -> bool:
+    return image_id in ec2.amis and word in (ec2.amis[image_id].name or "")
+
+
+def _receives_traffic(target_group: Any) -> bool:
+    # moto's own list of a target group's load balancers misses changed listeners and rules.
+    return any(
+        target_group.arn in str(action.data)
+        for balancer in elbv2_backends[target_group.account_id][target_group.region_name].load_balancers.values()
+        for listener in balancer.listeners.values()
+        for rule in listener.rules.values()
+        for action in [*rule.actions, *listener.default_actions]
+    )
+
+
+def _running(ec2: Any, target_id: str, code: str) -> Any:
+    instance = ec2.get_instance_by_id(target_id)
+    if instance is None or instance.state != "running":
+        raise ServiceException(code, f"The following targets are not in a running state: '{target_id}'")
+    return instance
+
+
+@replaces(FakeTargetGroup, "register")
+def register_targets(self: Any, targets: list[dict[str, Any]]) -> None:
+    """One instance that is not running fails the whole call."""
+    by_instance = self.target_type == "instance"
+    instances = [_running(self.ec2_backend, each["Id"], "InvalidTarget") if by_instance else None for each in targets]
+    for target, instance in zip(targets, instances, strict=True):
+        register(self, target["Id"], target.get("Port"), instance)
+
+
+@replaces(FakeTargetGroup, "deregister")
+def deregister_targets(self: Any, targets: list[dict[str, Any]]) -> None:
+    """A target that is not registered is no error."""
+    for target in targets:
+        deregister(self, target["Id"])
+
+
+@replaces(FakeTargetGroup)
+def deregister_terminated_instances(self: Any, instance_ids: list[str]) -> None:
+    for instance_id in instance_ids:
+        deregister(self, instance_id)
+
+
+@replaces(ELBV2Response)
+def describe_target_health(self: Any) -> ActionResult:
+    group = self.elbv2_backend.target_groups.get(self._get_param("TargetGroupArn"))
+    if group is None:
+        raise TargetGroupNotFoundError()
+    known = registrations(group)
+    rows = []
+    for target_id in [each["Id"] for each in self._get_param("Targets", [])] or list(known):
+        state = health(group, target_id)
+        reason, description = TARGET_STATES[state]
+        state = "unused" if state in ("stopped", "idle", "absent") else state
+        rows.append(
+            {
+                "Target": {"Id": target_id, "Port": known[target_id].port if target_id in known else group.port},
+                "HealthCheckPort": str(group.health_check_port),
+                "TargetHealth": {"State": state, "Reason": reason, "Description": description},
+            }
+        )
+    return ActionResult({"TargetHealthDescriptions": rows})
+
+
+def _classic(response: Any) -> tuple[Any, list[str]]:
+    name = response._get_param("LoadBalancerName")
+    if name not in response.elb_backend.load_balancers:
+        raise NoActiveLoadBalancerFoundError(name)
+    return response.elb_backend.load_balancers[name], [
+        each["InstanceId"] for each in response._get_param("Instances", [])
+    ]
+
+
+@computes(LoadBalancer, "instance_ids")
+def _classic_members(balancer: Any) -> list[str]:
+    return [target_id for target_id, each in registrations(balancer).items() if not each.drained_at]
+
+
+@replaces(ELBResponse)
+def register_instances_with_load_balancer(self: Any) -> ActionResult:
+    """Instances of several groups can share a classic load balancer."""
+    balancer, ids = _classic(self)
+    for instance in [_running(self.elb_backend.ec2_backend, each, "InvalidInstance") for each in ids]:
+        register(balancer, instance.id, instance=instance)
+    return ActionResult({"Instances": balancer.instances})
+
+
+@replaces(ELBResponse)
+def deregister_instances_from_load_balancer(self: Any) -> ActionResult:
+    balancer, ids = _classic(self)
+    for instance_id in ids:
+        deregister(balancer, instance_id)
+    return ActionResult({"Instances": balancer.instances})
+
+
+@replaces(ELBResponse)
+def describe_instance_health(self: Any) -> ActionResult:
+    balancer, ids = _classic(self)
+    rows = [
+        dict(
+            zip(
+                ("InstanceId", "State", "ReasonCode", "Description"),
+                (each, *CLASSIC_STATES[health(balancer, each)]),
+                strict=True,
+            )
+        )
+        for each in ids or list(registrations(balancer))
+    ]
+    return ActionResult({"InstanceStates": rows})

@@ -1,0 +1,82 @@
+"""The state of the cloud that each operation is swept on. Every module in this package is found automatically.
+
+The standard world is the seeded account plus cluster `shop-main`: `shop-main-v000` and `shop-main-v001`, both enabled,
+each with 2 healthy instances in target group `shop-main`.
+"""
+
+import copy
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from cloud_ops.registry import installed_operations
+from providers.local.clock import VirtualClock
+from tests.support.shop import deploy, succeeded
+
+EXAMPLE = "example"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    operation_type: str
+    provider: str
+    name: str = EXAMPLE
+    arrange: Callable = lambda inline, example: example
+    flags: dict = field(default_factory=dict)
+
+    def __str__(self):
+        return f"{self.provider}-{self.operation_type}" + ("" if self.name == EXAMPLE else f"-{self.name}")
+
+    @property
+    def operation(self):
+        return installed_operations().named(self.operation_type)[self.provider]
+
+    def build(self, inline):
+        """Makes the world, and returns the stage context to run on it."""
+        standard_world(inline)
+        stage_context = self.arrange(inline, copy.deepcopy(self.operation.example))
+        inline.settle()
+        return stage_context
+
+
+_arranged = {}
+_standard = {}
+
+
+def arranges(operation_type, provider="aws", scenario=EXAMPLE, **flags):
+    """Registers `(inline, example) -> stage context`, which runs after the standard world is built.
+
+    With a `scenario` name it is a further case, which only `make proof` sweeps; `flags` are the request's, as `atomic`.
+    """
+
+    def register(arrange):
+        key = (operation_type, provider, scenario)
+        assert key not in _arranged, f"{key} is arranged twice"
+        _arranged[key] = Scenario(*key, arrange, flags)
+        return arrange
+
+    return register
+
+
+def scenarios():
+    """Every registered operation's example, then the named scenarios."""
+    for found in pkgutil.iter_modules(__path__, f"{__name__}."):
+        importlib.import_module(found.name)
+    keys = [(each.operation_type, each.cloud_provider, EXAMPLE) for each in installed_operations().current]
+    assert not (strays := [key for key in _arranged if (*key[:2], EXAMPLE) not in keys]), f"No such operation: {strays}"
+    named = [each for each in _arranged.values() if each.name != EXAMPLE]
+    return [_arranged.get(key) or Scenario(*key) for key in keys] + named
+
+
+def standard_world(inline):
+    """Replaces whatever the cloud holds. It is built once in a process, and restored after that."""
+    cloud = inline.cloud
+    if not _standard:
+        cloud.reset()
+        for _ in range(2):
+            succeeded(type(inline)(cloud).run("createServerGroup", deploy(strategy="")))
+        inline.settle()
+        _standard.update(snapshot=cloud.snapshot(), time=inline.clock.now())
+    cloud.restore(_standard["snapshot"])
+    cloud.clock = VirtualClock(_standard["time"])
