@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ def read_document(path: str, max_bytes: int = MAX_REQUEST_BYTES) -> Any:
     """`-` is stdin. The limit applies to the file, and again to what its aliases expand to."""
     name = "stdin" if path == "-" else path
     try:
-        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
             data = file.read(max_bytes + 1)
     except OSError as error:
         raise Refused(INVALID_INPUT, f"Cannot read {name}: {error.strerror}. Check the path.") from None
