@@ -61,7 +61,7 @@ class Context:
             return await self._send(step)
         holder = self._register(undo)
         if self.planning:
-            text = self.saga.undos[-1].text if self.saga.undos else None
+            text = (self._cover or self.saga.undos[-1]).text if self.saga.undos else None
             self.plan.append(PlannedWrite(**step.change().model_dump(), undo=text, destructive=step.is_destructive()))
             return step.planned()
         record = self.saga.record(step.change(), holder)
@@ -108,12 +108,17 @@ class Context:
 
     @contextmanager
     def undone_by(self, text: str, action: Action) -> Iterator[None]:
-        """One undo for all the writes in the block, in place of their own. It must cope with any of them missing."""
+        """One undo for all the writes in the block, in place of their own. It must cope with any of them missing.
+
+        A later block with the same action adds to the same undo, which keeps its place in the order.
+        """
         if self._cover or self._chore or self.undoing:
             yield
             return
-        self._cover = Undo(text, action)
-        self.saga.undos.append(self._cover)
+        self._cover = next((undo for undo in self.saga.undos if undo.action == action), None)
+        if self._cover is None:
+            self._cover = Undo(text, action)
+            self.saga.undos.append(self._cover)
         try:
             yield
         finally:

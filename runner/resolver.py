@@ -146,9 +146,21 @@ class Resolver:
                 for field, region in _regions_named(bag)
                 if region not in account.regions
             ]
+            if "source" in input_type.model_fields and isinstance(bag.get("source"), dict):
+                unknown += self._unknown_source(bag["source"], names[0])
             errors += unknown
             return None if unknown else self._settings.credentials(names[0])
         return None
+
+    def _unknown_source(self, source: dict[str, Any], own_account: str) -> Iterator[Notice]:
+        accounts = self._settings.accounts
+        name, region = str(source.get("account") or source.get("credentials") or own_account), source.get("region")
+        if name not in accounts:
+            known = ", ".join(accounts)
+            yield invalid("source.account", f"There is no account {name!r}. The worker's settings name: {known}.")
+        elif region and region not in accounts[name].regions:
+            known = ", ".join(accounts[name].regions)
+            yield invalid("source.region", f"Account {name} has no region {region!r}, only {known}.")
 
 
 def _regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:

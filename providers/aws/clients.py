@@ -29,6 +29,8 @@ class Aws:
     client: Callable[[str], Any]
     account_id: str
     region: str
+    # The clients for another configured account and region, for copying what must not pass through history.
+    elsewhere: Callable[[str, str], Aws]
     # An earlier attempt at this step may have taken effect.
     is_retry: bool = False
 

@@ -44,7 +44,13 @@ class Sessions:
                 self._identities[at.account] = Identity(self, at.account, account)
             identity = self._identities[at.account]
         identity.verify(at.region)
-        return Aws(partial(identity.client, region=at.region), account.account_id, at.region, attempt.number > 1)
+        return Aws(
+            client=partial(identity.client, region=at.region),
+            account_id=account.account_id,
+            region=at.region,
+            elsewhere=lambda name, region: self.open(Location(account=name, region=region), attempt),
+            is_retry=attempt.number > 1,
+        )
 
     def forget(self, account: str) -> None:
         """Drops credentials that AWS called expired, so that the next attempt loads them afresh."""
