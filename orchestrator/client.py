@@ -5,7 +5,7 @@ import builtins
 import re
 import time
 import uuid
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Self
 
 from temporalio.client import Client as Temporal
@@ -14,23 +14,21 @@ from temporalio.client import WorkflowFailureError
 from orchestrator.actor import current_actor
 from orchestrator.connection import NO_NAMESPACE, NO_WORKER, connect, reaching, worker_is_polling
 from orchestrator.errors import Refused, Unavailable
+from orchestrator.listing import Filter, find_runs
 from orchestrator.runs import result_of_run, start_once
 from orchestrator.views import RUNNING, RunStatus, RunSummary, activity_of, progress_of
 from providers.outcomes import INVALID_INPUT
 from runner.contract import (
     CLUSTERS_WORKFLOW,
-    PIPELINE_WORKFLOW,
     RUNNER_WORKFLOW,
     TASK_QUEUE,
     ClusterQuery,
     Deployed,
-    Digest,
     OperationRequest,
     WorkflowResult,
 )
+from runner.digest import digest_of
 from runner.limits import excess
-from runner.summary import summarize
-from runner.temporal_runtime import clipped
 
 # How long a wait rides out a Temporal that is restarting.
 OUTAGE_SECONDS = 60
@@ -61,12 +59,7 @@ class Client:
         check_size(request)
         id = new_id(request.operation_type) if id is None else id
         request = request.model_copy(update={"actor": request.actor or current_actor()})
-        digest = Digest(
-            summary=summarize(request.operation_type, request.stage_context, request.plan),
-            actor=clipped(request.actor or ""),
-            reason=request.reason and clipped(request.reason),
-        )
-        await start_once(self._temporal, RUNNER_WORKFLOW, request.to_wire(), id, digest, retry_failed)
+        await start_once(self._temporal, RUNNER_WORKFLOW, request.to_wire(), id, digest_of(request), retry_failed)
         return id
 
     async def wait(self, id: str) -> WorkflowResult:
@@ -109,25 +102,15 @@ class Client:
         self,
         *,
         since: timedelta | None = None,
+        application: str | None = None,
+        account: str | None = None,
         status: str | None = None,
         left_behind: bool = False,
         limit: int | None = None,
     ) -> builtins.list[RunSummary]:
         """Newest first: what is running, and what ended within `since`."""
-        query = f"WorkflowType IN ('{RUNNER_WORKFLOW}', '{PIPELINE_WORKFLOW}')"
-        if since is not None:
-            query += f" AND (ExecutionStatus = 'Running' OR CloseTime >= '{(datetime.now(UTC) - since).isoformat()}')"
-        if status == RUNNING:
-            query += " AND ExecutionStatus = 'Running'"
-        found = []
         with reaching(self._temporal):
-            async for run in self._temporal.list_workflows(query):
-                summary = await RunSummary.of(run)
-                if (summary.needs_attention or not left_behind) and status in (None, summary.status):
-                    found.append(summary)
-                if len(found) == limit:
-                    break
-        return sorted(found, key=lambda summary: summary.started, reverse=True)
+            return await find_runs(self._temporal, Filter(since, application, account, status, left_behind), limit)
 
     async def clusters(
         self, application: str | None = None, *, account: str | None = None, region: str | None = None

@@ -10,10 +10,11 @@ from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client as Temporal
-from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime
 from temporalio.service import RPCError, RPCStatusCode
 
+from orchestrator.encryption import data_converter
 from orchestrator.errors import Refused, Unavailable
 from runner.contract import TASK_QUEUE
 
@@ -24,7 +25,7 @@ NO_NAMESPACE = "NO_NAMESPACE"
 NO_WORKER = f"No worker is polling the task queue {TASK_QUEUE}. Start one with `cloudops worker`."
 
 
-async def connect(**overrides: Any) -> Temporal:
+async def connect(runtime: Runtime | None = None, **overrides: Any) -> Temporal:
     """With no overrides, by Temporal's own settings."""
     try:
         config: dict[str, Any] = overrides or dict(ClientConfig.load_client_connect_config())
@@ -32,10 +33,11 @@ async def connect(**overrides: Any) -> Temporal:
         raise Refused(
             "BAD_SETTINGS", f"Cannot read Temporal's settings: {error}. Check the TEMPORAL_* variables."
         ) from None
+    converter = data_converter()
     address = config["target_host"] = config.get("target_host") or "localhost:7233"
     try:
         return await asyncio.wait_for(
-            Temporal.connect(**config, data_converter=pydantic_data_converter), CONNECT_SECONDS
+            Temporal.connect(**config, data_converter=converter, runtime=runtime), CONNECT_SECONDS
         )
     except (RuntimeError, ValueError, TimeoutError) as error:
         raise Unavailable(

@@ -43,7 +43,10 @@ async def start_once(
         earlier_workflow, earlier = await started_with(temporal, handle)
         if earlier_workflow != workflow or _essence(earlier) != _essence(argument):
             raise Refused("ID_IN_USE", f"The id {id!r} belongs to a different request. Choose another id.")
-        if retry_failed and (await handle.describe()).close_time and not (await result_of_run(temporal, id)).succeeded:
+        last = await handle.describe() if retry_failed else None
+        if last and last.close_time and not (await result_of_run(temporal, id)).succeeded:
+            engine = (await last.memo_value(DIGEST_MEMO, Digest(), type_hint=Digest)).engine
+            digest = digest.model_copy(update={"engine": engine})
             await start(WorkflowIDReusePolicy.ALLOW_DUPLICATE)
 
 

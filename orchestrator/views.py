@@ -20,6 +20,9 @@ class RunSummary(Wire):
     # RUNNING, or the result's status.
     status: str
     summary: str
+    application: str | None = None
+    account: str | None = None
+    engine: str | None = None
     actor: str | None = None
     reason: str | None = None
     started: datetime
@@ -35,6 +38,9 @@ class RunSummary(Wire):
             operation_id=run.id,
             status=RUNNING if running else digest.status or Status.WORKFLOW_FAILED,
             summary=digest.summary or run.workflow_type,
+            application=digest.application,
+            account=digest.account,
+            engine=digest.engine,
             actor=digest.actor,
             reason=digest.reason,
             started=run.start_time,

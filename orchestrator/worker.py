@@ -17,8 +17,10 @@ from runner.worker import Extras, running_worker
 
 
 @asynccontextmanager
-async def full_worker(temporal: Temporal, settings: Settings, sessions: Sessions) -> AsyncIterator[None]:
-    async with running_worker(temporal, settings, sessions, Extras()):
+async def full_worker(
+    temporal: Temporal, settings: Settings, sessions: Sessions, searchable: bool = False
+) -> AsyncIterator[None]:
+    async with running_worker(temporal, settings, sessions, Extras(), searchable):
         yield
 
 

@@ -1,8 +1,17 @@
 """The parts of cloudops.toml that say which accounts exist and how patient to be with them."""
 
+from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, ValidationInfo
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""), path)
+
+
+# A relative path starts from the settings file, wherever the process was started.
+SettingsFile = Annotated[Path, AfterValidator(_beside_settings)]
 
 
 class Table(BaseModel):

@@ -1,6 +1,7 @@
 """What goes over the wire. Programs in any language depend on these names, so they only ever grow."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -22,6 +23,11 @@ DIGEST_MEMO = "cloudops"
 
 STATE_UNKNOWN = "STATE_UNKNOWN"
 UNSUPPORTED = "UNSUPPORTED"
+
+
+class Engine(StrEnum):
+    TEMPORAL = "temporal"
+    CLOUDDRIVER = "clouddriver"
 
 
 class Wire(BaseModel):
@@ -120,6 +126,10 @@ class Deployed(Wire):
 
 class Digest(Wire):
     summary: str = ""
+    application: str | None = None
+    account: str | None = None
+    # Set by the run once it has reached an engine, or by the client to keep a retry on that engine.
+    engine: Engine | None = None
     actor: str | None = None
     reason: str | None = None
     status: Status | None = None

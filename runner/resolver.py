@@ -12,9 +12,13 @@ from cloud_ops.registry import OperationClass, Registry, key_of
 from cloud_ops.stray_keys import judge_stray_keys
 from providers.outcomes import Notice, invalid
 from providers.settings import Timing
-from runner.contract import UNSUPPORTED, OperationRequest
+from runner.contract import UNSUPPORTED, Engine, OperationRequest
 from runner.limits import MAX_DEPTH, excess
+from runner.lock.messages import Cluster
+from runner.routing.live_rules import LiveRules
+from runner.routing.router import route
 from runner.settings import Settings
+from runner.summary import account_of, clusters_of, provider_of, regions_named, regions_of
 
 MAX_PROBLEMS = 100
 
@@ -29,6 +33,11 @@ class Resolution(BaseModel):
     operation: str | None = None
     credentials: Credentials | None = None
     unusable: list[str] = []
+    # None when there are no routing rules.
+    engine: Engine | None = None
+    # What to lock for Clouddriver, if `operation` cannot say.
+    clusters: list[Cluster] = []
+    searchable: bool = False
 
 
 def problems_in(error: ValidationError) -> Iterator[Notice]:
@@ -47,17 +56,15 @@ def without(bag: dict[str, Any], keys: list[str]) -> dict[str, Any]:
     return {key: value for key, value in bag.items() if key not in keys}
 
 
-def provider_of(bag: dict[str, Any]) -> str:
-    return str(bag.get("cloudProvider") or bag.get("cloudProviderType") or bag.get("provider") or "aws")
-
-
 class Resolver:
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self._registry = registry
         self._settings = settings
+        self.rules = LiveRules(settings.routing.rules_file) if settings.routing else None
+        self.searchable = False
 
-    def resolve(self, argument: Any) -> Resolution:
-        resolution = Resolution(timing=self._settings.timing)
+    def resolve(self, argument: Any, pinned: Engine | None = None) -> Resolution:
+        resolution = Resolution(timing=self._settings.timing, searchable=self.searchable)
         if not isinstance(argument, dict):
             shape = f"one JSON object, nested at most {MAX_DEPTH} deep, with operationType and stageContext"
             resolution.errors.append(invalid(None, f"Pass {shape}."))
@@ -69,9 +76,30 @@ class Resolver:
             except ValidationError as error:
                 resolution.errors += problems_in(error)
             else:
-                self._resolve_request(request, resolution)
+                self._route(request, resolution, pinned)
         resolution.errors = list(dict.fromkeys(resolution.errors))[:MAX_PROBLEMS]
         return resolution
+
+    def _route(self, request: OperationRequest, resolution: Resolution, pinned: Engine | None) -> None:
+        if self.rules or pinned:
+            chosen = route(request, self._registry, self.rules, pinned)
+            resolution.errors += chosen.errors
+            resolution.warnings += chosen.warnings
+            resolution.engine = Engine.TEMPORAL if request.plan else chosen.engine
+        if resolution.errors:
+            return
+        if resolution.engine is not Engine.CLOUDDRIVER:
+            self._resolve_request(request, resolution)
+            return
+        # Clouddriver judges its own input, or there would be no way back from a fault in ours.
+        ours = Resolution(timing=resolution.timing)
+        self._resolve_request(request, ours)
+        if not ours.errors:
+            resolution.operation, resolution.credentials = ours.operation, ours.credentials
+        bag = request.stage_context
+        account = self._settings.accounts.get(account_of(bag))
+        owner = account.account_id if account else account_of(bag)
+        resolution.clusters = [Cluster(owner, region, name) for region in regions_of(bag) for name in clusters_of(bag)]
 
     def _resolve_request(self, request: OperationRequest, resolution: Resolution) -> None:
         bag = request.stage_context
@@ -143,7 +171,7 @@ class Resolver:
             account = accounts[names[0]]
             unknown = [
                 invalid(field, f"Account {names[0]} has no region {region!r}, only {', '.join(account.regions)}.")
-                for field, region in _regions_named(bag)
+                for field, region in regions_named(bag)
                 if region not in account.regions
             ]
             if "source" in input_type.model_fields and isinstance(bag.get("source"), dict):
@@ -161,14 +189,3 @@ class Resolver:
         elif region and region not in accounts[name].regions:
             known = ", ".join(accounts[name].regions)
             yield invalid("source.region", f"Account {name} has no region {region!r}, only {known}.")
-
-
-def _regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Read from the raw bag, so that a bad region is reported even when the rest cannot be parsed."""
-    asgs = bag.get("asgs")
-    named: dict[str, Any] = {key: bag.get(key) for key in ("region", "regions", "availabilityZones")}
-    named["asgs"] = [each.get("region") for each in asgs if isinstance(each, dict)] if isinstance(asgs, list) else []
-    for field, value in named.items():
-        for region in value if isinstance(value, list | dict) else [value]:
-            if isinstance(region, str) and region:
-                yield field, region

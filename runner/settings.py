@@ -8,6 +8,8 @@ from pydantic import ValidationError
 
 from cloud_ops.operation import Credentials
 from providers.settings import Account, Table, Timing
+from runner.routing.settings import RoutingSettings
+from runner.serve_settings import ServeSettings
 
 
 class SettingsError(Exception):
@@ -17,6 +19,8 @@ class SettingsError(Exception):
 class Settings(Table):
     accounts: dict[str, Account] = {}
     timing: Timing = Timing()
+    routing: RoutingSettings | None = None
+    serve: ServeSettings = ServeSettings()
 
     def credentials(self, name: str) -> Credentials:
         account = self.accounts[name]
@@ -34,14 +38,23 @@ def settings_path() -> Path:
     return Path(os.environ.get("CLOUDOPS_CONFIG") or "cloudops.toml")
 
 
+def listed_problems(error: ValidationError) -> str:
+    """Counts the entries of a list from 1, as a reader of the file would."""
+    return "; ".join(
+        f"{'.'.join(str(part + 1 if isinstance(part, int) else part) for part in each['loc'])}: {each['msg']}"
+        for each in error.errors()[:20]
+    )
+
+
 def load_settings() -> Settings:
     path = settings_path()
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return Settings.model_validate(
+            tomllib.loads(path.read_text(encoding="utf-8-sig")), context={"folder": path.parent}
+        )
     except FileNotFoundError:
         raise SettingsError(f"There is no {path}. Run `cloudops init`, or set CLOUDOPS_CONFIG.") from None
     except ValidationError as error:
-        problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        raise SettingsError(f"Correct {path}: {problems}.") from None
+        raise SettingsError(f"Correct {path}: {listed_problems(error)}.") from None
     except (OSError, ValueError) as error:
         raise SettingsError(f"Cannot read {path} as UTF-8 TOML: {error}.") from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor as ThreadPool
@@ -17,6 +18,7 @@ from providers.outcomes import OperationFailed
 from providers.steps import Read, Step, Wait, Write, result_adapter
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 # A wait rides out this many failed polls in a row before it hands the retrying back to Temporal.
 FAILED_POLLS_TOLERATED = 3
@@ -45,6 +47,8 @@ class StepActivities:
                 return await self._wait(step, attempt)
             assert isinstance(step, Read | Write)
             result = await self._in_thread(attempt, lambda: self._executor.run(step, attempt))
+            if isinstance(step, Write):
+                log.info("%s", step.summary())
             return result_adapter(type(step)).dump_python(result, mode="json")
         except OperationFailed as failure:
             details = {"notices": [notice.model_dump() for notice in failure.notices], "untouched": failure.untouched}

@@ -1,8 +1,9 @@
-"""One line that says what a request is for."""
+"""What a request is for, read from a bag that nothing has checked."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from cloud_ops.naming import cluster_name
+from cloud_ops.naming import cluster_name, cluster_of
 
 SUBJECT_KEYS = ("serverGroupName", "asgName", "cluster", "loadBalancerName", "securityGroupName")
 
@@ -23,3 +24,48 @@ def summarize(operation_type: str, bag: dict[str, Any], plan: bool = False) -> s
         strategy and f"({strategy})",
     ]
     return " ".join(word for word in words if word)
+
+
+def provider_of(bag: dict[str, Any]) -> str:
+    return str(bag.get("cloudProvider") or bag.get("cloudProviderType") or bag.get("provider") or "aws")
+
+
+def account_of(bag: dict[str, Any]) -> str:
+    """Where the two differ, `credentials` is the one that Clouddriver acts in."""
+    return str(bag.get("credentials") or bag.get("account") or "")
+
+
+def applications_of(bag: dict[str, Any]) -> list[str]:
+    """In lower case. A group's name says more than `application`, which may be that of the pipeline."""
+    names = [name.partition("-")[0] for name in clusters_of(bag)] or _texts(bag, "application")
+    return list(dict.fromkeys(name.lower() for name in names or _texts(bag.get("moniker"), "app")))
+
+
+def clusters_of(bag: dict[str, Any]) -> list[str]:
+    asgs = bag.get("asgs")
+    holders = asgs if asgs and isinstance(asgs, list) else [bag]
+    named = [cluster_of(name) for each in holders for name in _texts(each, "serverGroupName", "asgName")[:1]]
+    if not named and "availabilityZones" in bag and (application := _texts(bag, "application")):
+        stack, detail = ("".join(_texts(bag, *keys)[:1]) for keys in (["stack"], ["freeFormDetails", "detail"]))
+        return [cluster_name(application[0], stack, detail)]
+    return named or (_texts(bag.get("moniker"), "cluster") + _texts(bag, "cluster"))[:1]
+
+
+def regions_of(bag: dict[str, Any]) -> list[str]:
+    return list(dict.fromkeys(region for _, region in regions_named(bag)))
+
+
+def regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Read from the raw bag, so that a bad region is reported even when the rest cannot be parsed."""
+    asgs = bag.get("asgs")
+    named: dict[str, Any] = {key: bag.get(key) for key in ("region", "regions", "availabilityZones")}
+    named["asgs"] = [each.get("region") for each in asgs if isinstance(each, dict)] if isinstance(asgs, list) else []
+    for field, value in named.items():
+        for region in value if isinstance(value, list | dict) else [value]:
+            if isinstance(region, str) and region:
+                yield field, region
+
+
+def _texts(holder: Any, *keys: str) -> list[str]:
+    values = [holder.get(key) for key in keys] if isinstance(holder, dict) else []
+    return [value for value in values if value and isinstance(value, str)]

@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from temporalio import activity
 from temporalio.client import Client
+from temporalio.runtime import Runtime
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from cloud_ops.registry import installed_operations
@@ -19,19 +20,24 @@ from runner.contract import TASK_QUEUE
 from runner.inventory import DescribeClusters, Inventory
 from runner.lock.activities import LOCK_ACTIVITIES, await_lock_holder_end
 from runner.lock.workflow import ClusterLock
+from runner.metrics import aws_call_counter
 from runner.resolver import Resolution, Resolver
+from runner.routing.clouddriver import connected
+from runner.routing.explain import Explainer, ExplainRoute
 from runner.settings import Settings
 from runner.step_activities import StepActivities
 from runner.temporal_runtime import wait_queue
 from runner.workflow import RESOLVE_ACTIVITY, Unresolved, UntypedCloudOperationRunner
 
-RUNNER_WORKFLOWS = (UntypedCloudOperationRunner, ClusterLock, DescribeClusters)
+RUNNER_WORKFLOWS = (UntypedCloudOperationRunner, ClusterLock, DescribeClusters, ExplainRoute)
 
 CALL_SLOTS = 32
 LOCAL_ACTIVITY_SLOTS = 100
 POLL_THREADS = 16
 WAIT_SLOTS = 5000
 CACHED_WORKFLOWS = 2000
+# How long a stopping worker lets its writes finish. Kubernetes and ECS kill a process 30 seconds after SIGTERM.
+STOP_GRACE = timedelta(seconds=20)
 
 
 @dataclass(frozen=True)
@@ -47,21 +53,23 @@ class Extras:
 
 @asynccontextmanager
 async def running_worker(
-    client: Client, settings: Settings, sessions: Sessions, extras: Extras = Extras()
+    client: Client, settings: Settings, sessions: Sessions, extras: Extras = Extras(), searchable: bool = False
 ) -> AsyncIterator[None]:
     resolver = Resolver(installed_operations(), settings)
+    resolver.searchable = searchable
+    sessions.count_call = aws_call_counter((client.service_client.config.runtime or Runtime.default()).metric_meter)
 
     @activity.defn(name=RESOLVE_ACTIVITY)
     async def resolve(unresolved: Unresolved) -> Resolution:
-        return resolver.resolve(unresolved.argument)
+        return resolver.resolve(unresolved.argument, unresolved.pinned)
 
     executor = Executor(sessions, settings.timing)
     steps = step_types().values()
     heartbeats = timedelta(seconds=settings.timing.heartbeat_seconds / 2)
-    with (
-        ThreadPoolExecutor(CALL_SLOTS + LOCAL_ACTIVITY_SLOTS, "call") as call_threads,
-        ThreadPoolExecutor(POLL_THREADS, "poll") as poll_threads,
-    ):
+    async with AsyncExitStack() as held:
+        call_threads = held.enter_context(ThreadPoolExecutor(CALL_SLOTS + LOCAL_ACTIVITY_SLOTS, "call"))
+        poll_threads = held.enter_context(ThreadPoolExecutor(POLL_THREADS, "poll"))
+        clouddriver = await held.enter_async_context(connected(settings.routing, settings.timing))
         calls, polls = StepActivities(executor, call_threads), StepActivities(executor, poll_threads)
         main = Worker(
             client,
@@ -69,6 +77,8 @@ async def running_worker(
             workflows=[*RUNNER_WORKFLOWS, *extras.workflows],
             activities=[
                 resolve,
+                Explainer(resolver.rules).explain,
+                clouddriver.submit,
                 *LOCK_ACTIVITIES,
                 *(calls.definition(step) for step in steps if not issubclass(step, Wait)),
                 *extras.activities,
@@ -79,6 +89,7 @@ async def running_worker(
             max_concurrent_activities=CALL_SLOTS,
             max_concurrent_local_activities=LOCAL_ACTIVITY_SLOTS,
             max_cached_workflows=CACHED_WORKFLOWS,
+            graceful_shutdown_timeout=STOP_GRACE,
             max_heartbeat_throttle_interval=heartbeats,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         )
@@ -87,6 +98,7 @@ async def running_worker(
             task_queue=wait_queue(TASK_QUEUE),
             activities=[
                 await_lock_holder_end,
+                clouddriver.follow,
                 Inventory(settings, executor).take,
                 *(polls.definition(step) for step in steps if issubclass(step, Wait)),
                 *extras.wait_activities,

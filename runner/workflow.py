@@ -1,59 +1,51 @@
 """The one workflow that runs every operation."""
 
 import asyncio
-from dataclasses import dataclass, replace
+import logging
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError
 
-from cloud_ops.context import Context, Mode
-from cloud_ops.execution import Outcome, Status, ending, execute
-from cloud_ops.inputs import OperationInput
-from cloud_ops.operation import CloudOperation, Credentials
-from cloud_ops.registry import OperationClass, installed_operations
+from cloud_ops.execution import Outcome, Status, ending
+from cloud_ops.registry import installed_operations
 from cloud_ops.runtime import Interrupted
-from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
+from providers.outcomes import OperationFailed
+from runner import search_attributes
 from runner.contract import (
     DIGEST_MEMO,
     PROGRESS_QUERY,
     RESULT_FAILURE,
     RUNNER_WORKFLOW,
     Digest,
+    Engine,
     OperationRequest,
     Progress,
     WorkflowResult,
     result_of,
 )
+from runner.digest import digest_of
 from runner.lock.holder import LockHolder
-from runner.lock.messages import NEWS_SIGNAL, News, lock_id
+from runner.lock.messages import NEWS_SIGNAL, News
+from runner.metrics import count_operation
 from runner.raw_argument import any_argument_count, decoded
 from runner.resolver import Resolution, without
-from runner.summary import summarize
-from runner.temporal_runtime import TemporalRuntime, clipped
+from runner.routing.legacy import ClouddriverRunner
+from runner.runners import CloudOperationRunner, Job, TemporalRunner
+from runner.temporal_runtime import TemporalRuntime
 
 RESOLVE_ACTIVITY = "ResolveOperation"
-# Looking for more mistakes in a request is a courtesy, and must not hold up the answer.
-PREFLIGHT_SECONDS = 5
+log = workflow.LoggerAdapter(logging.getLogger(__name__), None)
+log.workflow_info_on_message = False
 
 
 class Unresolved(BaseModel):
     argument: Any
-
-
-@dataclass(frozen=True)
-class Job:
-    request: OperationRequest
-    operation: OperationClass
-    input: OperationInput
-    credentials: Credentials
-
-    @property
-    def mode(self) -> Mode:
-        return Mode(atomic=self.request.atomic, plan=self.request.plan, force=self.request.force)
+    pinned: Engine | None = None
 
 
 @workflow.defn(name=RUNNER_WORKFLOW)
@@ -62,6 +54,8 @@ class UntypedCloudOperationRunner:
         self._runtime = TemporalRuntime()
         self._locks = LockHolder(self._runtime)
         self._digest = Digest()
+        self._searchable = False
+        self._type_label = "other"
 
     @workflow.run
     @any_argument_count
@@ -77,7 +71,7 @@ class UntypedCloudOperationRunner:
         named = argument.get("operationType") if isinstance(argument, dict) else None
         result = result_of(work.result(), workflow.info().workflow_id, named[:200] if isinstance(named, str) else "")
         self._runtime.current = None
-        self._record(status=result.status, left_behind=len(result.left_behind))
+        self._announce(result)
         if result.status is Status.WORKFLOW_FAILED:
             raise ApplicationError(result.errors[0].message, result, type=RESULT_FAILURE, non_retryable=True)
         return result
@@ -93,62 +87,73 @@ class UntypedCloudOperationRunner:
     async def _run(self, argument: Any) -> Outcome:
         resolution = await workflow.execute_local_activity(
             RESOLVE_ACTIVITY,
-            Unresolved(argument=argument),
+            Unresolved(argument=argument, pinned=_recorded_digest().engine),
             result_type=Resolution,
             start_to_close_timeout=timedelta(seconds=30),
             retry_policy=RetryPolicy(maximum_interval=timedelta(minutes=2)),
             summary="Check the request and choose the operation",
         )
         self._runtime.timing = resolution.timing
+        self._searchable = resolution.searchable
         job = _job(argument, resolution)
-        if job is None or resolution.errors:
-            errors = resolution.errors + (await self._preflight(job, resolution.errors) if job else [])
+        runner: CloudOperationRunner | None = TemporalRunner(self._runtime, job) if job else None
+        self._type_label = job.operation.operation_type if job else self._type_label
+        with suppress(ValidationError):
+            self._digest = digest_of(OperationRequest.model_validate(argument))
+        if resolution.errors:
+            errors = resolution.errors + (await runner.preflight(resolution.errors) if runner else [])
             return Outcome(Status.FAILED, errors=errors, warnings=resolution.warnings)
-        request = job.request
-        summary = summarize(request.operation_type, request.stage_context, request.plan)
-        self._digest = Digest(summary=summary, actor=_short(request.actor), reason=_short(request.reason))
-        outcome = await self._run_locked(job)
+        request = OperationRequest.model_validate(argument)
+        if resolution.engine is Engine.CLOUDDRIVER:
+            runner = ClouddriverRunner(self._runtime, request, resolution.clusters, twin=runner)
+        assert runner
+        self._record(engine=resolution.engine)
+        self._digest.engine = resolution.engine or Engine.TEMPORAL
+        log.info("Started: %s", self._digest.summary, extra={"fields": {"actor": self._digest.actor}})
+        outcome = await self._run_locked(runner, request)
         outcome.warnings = resolution.warnings + outcome.warnings
         return outcome
 
-    async def _run_locked(self, job: Job) -> Outcome:
-        operation = self._instantiate(job, job.mode)
-
+    async def _run_locked(self, runner: CloudOperationRunner, request: OperationRequest) -> Outcome:
         async def refuse_bad_input() -> None:
-            if problems := await self._preflight(job, []):
+            if problems := await runner.preflight([]):
                 raise OperationFailed.of(problems)
 
         try:
-            if not job.request.plan:
-                clusters = await operation.clusters(job.input, job.credentials)
-                locks = {lock_id(job.credentials.account_id, region, cluster) for region, cluster in clusters}
-                await self._locks.acquire(locks, job.request.preempt, before_waiting=refuse_bad_input)
-            outcome = await execute(operation, job.input, job.credentials)
+            if not request.plan:
+                await self._locks.acquire(await runner.clusters(), request.preempt, before_waiting=refuse_bad_input)
+            outcome = await runner.run()
         except Exception as error:
             outcome = ending(error)
-        await self._locks.release(operation.context.seconds_until_reads_are_fresh())
+        await self._locks.release(runner.quiet_seconds())
         return outcome
 
-    async def _preflight(self, job: Job, known: list[Notice]) -> list[Notice]:
-        """Plans the operation, for the mistakes that only the cloud can show, such as a missing image."""
-        runtime = TemporalRuntime()
-        runtime.timing = self._runtime.timing
-        runtime.give_up_at = workflow.now() + timedelta(seconds=PREFLIGHT_SECONDS)
-        outcome = await execute(
-            self._instantiate(job, replace(job.mode, plan=True), runtime), job.input, job.credentials
-        )
-        blamed = {(error.field or "").partition(".")[0] for error in known}
-        return [error for error in outcome.errors if error.code == INVALID_INPUT and error.field not in blamed]
+    def _record(self, **news: Any) -> None:
+        recorded = _recorded_digest()
+        digest = (self._digest if self._digest.summary else recorded).model_copy(update=news)
+        # A retry that is refused must not free the next one to go elsewhere.
+        digest.engine = digest.engine or recorded.engine
+        if digest != recorded:
+            workflow.upsert_memo({DIGEST_MEMO: digest})
+        if self._searchable:
+            search_attributes.publish(digest)
 
-    def _instantiate(self, job: Job, mode: Mode, runtime: TemporalRuntime | None = None) -> CloudOperation[Any, Any]:
-        runtime = runtime or self._runtime
-        run_id = workflow.info().first_execution_run_id
-        return job.operation(Context(runtime, run_id, mode, runtime.timing, job.input.stage_timeout_ms / 1000))
+    def _announce(self, result: WorkflowResult) -> None:
+        self._record(status=result.status, left_behind=len(result.left_behind))
+        engine = self._digest.engine or "none"
+        count_operation(result, self._type_label, str(engine))
+        codes = [error.code for error in result.errors]
+        fields = {"status": result.status, "engine": engine, "errors": codes, "leftBehind": len(result.left_behind)}
+        log.info("Ended: %s", self._digest.summary, extra={"fields": fields})
 
-    def _record(self, **ending: Any) -> None:
-        started = workflow.memo_value(DIGEST_MEMO, None, type_hint=Digest)
-        digest = self._digest if self._digest.summary or started is None else started
-        workflow.upsert_memo({DIGEST_MEMO: digest.model_copy(update=ending)})
+
+def _recorded_digest() -> Digest:
+    """Another client may have put anything under that key."""
+    try:
+        digest: Digest = workflow.memo_value(DIGEST_MEMO, Digest(), type_hint=Digest)
+    except (ValueError, RuntimeError):
+        return Digest()
+    return digest
 
 
 def _job(argument: Any, resolution: Resolution) -> Job | None:
@@ -159,7 +164,3 @@ def _job(argument: Any, resolution: Resolution) -> Job | None:
     request = OperationRequest.model_validate(argument)
     input = operation.input_type().model_validate(without(request.stage_context, resolution.unusable))
     return Job(request, operation, input, resolution.credentials)
-
-
-def _short(text: str | None) -> str | None:
-    return text and clipped(text)

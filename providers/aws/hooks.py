@@ -1,5 +1,6 @@
 """Watches every AWS call on behalf of the attempt that makes it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from botocore.exceptions import ClientError
@@ -12,9 +13,21 @@ def is_write(call: str) -> bool:
     return not call.startswith(("Describe", "Get", "List", "AssumeRole"))
 
 
-def watch(client: Any) -> None:
+def watch(client: Any, count: Callable[[str, str, str], None]) -> None:
+    """`count` is told each call's service, name and outcome."""
+    service = client.meta.service_model.service_name
+
+    def answered(model: Any, http_response: Any, parsed: Any, **_: Any) -> None:
+        failed = http_response.status_code >= 300
+        count(service, model.name, classify(ClientError(parsed, model.name)).name.lower() if failed else "ok")
+
+    def unanswered(event_name: str, **_: Any) -> None:
+        count(service, event_name.rpartition(".")[2], "unanswered")
+
     client.meta.events.register("before-call", _before_call, unique_id="cloudops-before-call")
     client.meta.events.register("after-call", _after_call, unique_id="cloudops-after-call")
+    client.meta.events.register("after-call", answered, unique_id="cloudops-answered")
+    client.meta.events.register("after-call-error", unanswered, unique_id="cloudops-unanswered")
 
 
 def _before_call(model: Any, **_: Any) -> None:

@@ -1,18 +1,18 @@
 """Turns an account's name into AWS clients whose identity has been checked."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import botocore.session
 from botocore.config import Config
-from botocore.credentials import AssumeRoleCredentialFetcher, DeferredRefreshableCredentials
 from botocore.exceptions import NoCredentialsError
 
 from providers.attempts import Attempt
-from providers.aws.clients import Aws, without_none
+from providers.aws.clients import Aws
 from providers.aws.hooks import watch
+from providers.aws.roles import OperationCredentials
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.settings import Account, Timing
 from providers.steps import Location
@@ -25,6 +25,8 @@ class Sessions:
 
     def __init__(self, accounts: Mapping[str, Account], timing: Timing) -> None:
         self.accounts = accounts
+        # Told each call's account, service, name and outcome.
+        self.count_call: Callable[[str, str, str, str], None] = lambda *_: None
         self._config = Config(
             retries={"total_max_attempts": 1},
             connect_timeout=timing.call_timeout_seconds,
@@ -44,6 +46,7 @@ class Sessions:
                 self._identities[at.account] = Identity(self, at.account, account)
             identity = self._identities[at.account]
         identity.verify(at.region)
+        identity.assume_role()
         return Aws(
             client=partial(identity.client, region=at.region),
             account_id=account.account_id,
@@ -74,6 +77,7 @@ class Identity:
         self._account = account
         self._session: botocore.session.Session | None = None
         self._clients: dict[tuple[str, str], Any] = {}
+        self._role: OperationCredentials | None = None
         self._verified = False
         # botocore's sessions are not thread-safe; its clients are.
         self._lock = threading.Lock()
@@ -82,9 +86,7 @@ class Identity:
         with self._lock:
             if (service, region) not in self._clients:
                 self._session = self._session or self._log_in()
-                client = self._sessions.create_client(self._session, service, region)
-                watch(client)
-                self._clients[service, region] = client
+                self._clients[service, region] = self._watched(self._session, service, region)
             return self._clients[service, region]
 
     def verify(self, region: str) -> None:
@@ -101,6 +103,16 @@ class Identity:
             )
         self._verified = True
 
+    def assume_role(self) -> None:
+        """Ahead of the step's own calls, so that a refusal is not taken for a write that went unanswered."""
+        if self._role:
+            self._role.get_frozen_credentials()
+
+    def _watched(self, session: botocore.session.Session, service: str, region: str) -> Any:
+        client = self._sessions.create_client(session, service, region)
+        watch(client, lambda *call: self._sessions.count_call(self._name, *call))
+        return client
+
     def _log_in(self) -> botocore.session.Session:
         source = self._sessions.source_session(self._account)
         keys = source.get_credentials()
@@ -108,13 +120,8 @@ class Identity:
             raise NoCredentialsError
         if self._account.role_arn is None:
             return source
-        fetcher = AssumeRoleCredentialFetcher(
-            partial(self._sessions.create_client, source, region=self._account.regions[0]),
-            keys,
-            self._account.role_arn,
-            without_none(RoleSessionName="cloudops", ExternalId=self._account.external_id),
-        )
+        self._role = OperationCredentials(self._watched(source, "sts", self._account.regions[0]), keys, self._account)
         assumed = self._sessions.source_session(self._account)
         # botocore has no public way to give a session refreshable credentials.
-        assumed._credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")  # type: ignore[attr-defined]
+        assumed._credentials = self._role  # type: ignore[attr-defined]
         return assumed

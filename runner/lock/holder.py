@@ -9,7 +9,8 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import FailureError
 
 from cloud_ops.runtime import Interrupted, RetriesExhausted
-from runner.lock.messages import JOIN_ACTIVITY, LEAVE_ACTIVITY, Departure, News, Ticket
+from runner.lock.messages import JOIN_ACTIVITY, LEAVE_ACTIVITY, Cluster, Departure, News, Ticket, lock_id
+from runner.metrics import time_lock_wait
 from runner.temporal_runtime import TemporalRuntime
 
 # Joining again is harmless, and mends a lock whose workflow someone has terminated.
@@ -23,6 +24,7 @@ class LockHolder:
         self._runtime = runtime
         self._joined: list[str] = []
         self._granted: set[str] = set()
+        self._names: dict[str, str] = {}
 
     def hear(self, news: News) -> None:
         if news.preempted_by:
@@ -32,16 +34,22 @@ class LockHolder:
             self.waiting_for = None
         elif news.lock not in self._granted and news.holder not in (None, self.waiting_for):
             self.waiting_for = news.holder
-            self._runtime.report(f"Waiting for {news.lock.rpartition('/')[2]}, which {news.holder} holds")
+            self._runtime.report(f"Waiting for {self._names.get(news.lock, news.lock)}, which {news.holder} holds")
 
-    async def acquire(self, locks: set[str], preempt: bool, before_waiting: Callable[[], Awaitable[None]]) -> None:
+    async def acquire(
+        self, clusters: list[Cluster], preempt: bool, before_waiting: Callable[[], Awaitable[None]]
+    ) -> None:
         """In sorted order, so that two runners cannot each hold what the other wants."""
-        for lock in sorted(locks):
+        self._names = {lock_id(*cluster): cluster.name for cluster in clusters}
+        asked = workflow.now()
+        for lock in sorted(self._names):
             self._joined.append(lock)
             await self._join(lock, preempt)
             if self.waiting_for:
                 await before_waiting()
             await self._await_grant(lock, preempt)
+        if clusters:
+            time_lock_wait(workflow.now() - asked)
 
     async def release(self, quiet_seconds: float) -> None:
         for lock in self._joined:

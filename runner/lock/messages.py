@@ -1,5 +1,8 @@
 """What runners and locks say to each other."""
 
+import hashlib
+from typing import NamedTuple
+
 from pydantic import BaseModel
 
 LOCK_WORKFLOW = "ClusterLock"
@@ -10,7 +13,14 @@ WATCH_ACTIVITY = "AwaitLockHolderEnd"
 
 
 def lock_id(account_id: str, region: str, cluster: str) -> str:
-    return f"cluster-lock/{account_id}/{region}/{cluster}"
+    """A digest, since workflow ids are never encrypted, and workers must agree on this one whatever their keys."""
+    return f"cluster-lock/{hashlib.sha256(f'{account_id}/{region}/{cluster}'.encode()).hexdigest()[:32]}"
+
+
+class Cluster(NamedTuple):
+    account_id: str
+    region: str
+    name: str
 
 
 class Ticket(BaseModel):

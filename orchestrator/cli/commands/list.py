@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
+from cloud_ops.execution import Status
 from orchestrator.cli.output import JsonFlag, print_json, show, table, tell
 from orchestrator.client import Client
 from orchestrator.errors import Refused
-from orchestrator.views import RunSummary
+from orchestrator.views import RUNNING, RunSummary
 
+STATUSES = (RUNNING, *Status)
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
 
@@ -22,15 +24,23 @@ def duration(text: str) -> timedelta:
 
 def command(
     since: Annotated[str | None, typer.Option(help="Only what runs, or ended within this time: 30m, 12h, 2d.")] = None,
+    application: Annotated[str | None, typer.Option(help="Only this application's.")] = None,
+    account: Annotated[str | None, typer.Option(help="Only those in this account.")] = None,
+    status: Annotated[str | None, typer.Option(help=f"One of {', '.join(STATUSES)}.")] = None,
     left_behind: Annotated[bool, typer.Option("--left-behind", help="Only what needs cleaning up after.")] = False,
     limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 100,
     as_json: JsonFlag = False,
 ) -> None:
     """List operations and pipelines, newest first."""
     window = duration(since) if since else None
+    status = status and status.upper()
+    if status not in (None, *STATUSES):
+        raise Refused("USAGE", f"--status takes one of {', '.join(STATUSES)}, not {status!r}.")
 
     async def ask() -> builtins.list[RunSummary]:
-        return await (await Client.connect()).list(since=window, left_behind=left_behind, limit=limit)
+        return await (await Client.connect()).list(
+            since=window, application=application, account=account, status=status, left_behind=left_behind, limit=limit
+        )
 
     runs = asyncio.run(ask())
     if as_json:

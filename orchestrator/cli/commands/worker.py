@@ -1,13 +1,24 @@
 import asyncio
+import logging
+from typing import Annotated
 
-from orchestrator.cli.output import JsonFlag, print_json, tell
+import typer
+
+from orchestrator import telemetry
+from orchestrator.cli.output import JsonFlag, print_json
 from orchestrator.cli.signals import stop_signals
 from orchestrator.connection import connect, require_namespace
+from runner import search_attributes
 from runner.contract import TASK_QUEUE
 from runner.settings import load_settings
 
+log = logging.getLogger(__name__)
 
-def command(as_json: JsonFlag = False) -> None:
+
+def command(
+    metrics: Annotated[str | None, typer.Option(metavar="IP:PORT", help="Serve Prometheus metrics here.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
     """Run a stateless worker for everything, against the configured Temporal and accounts."""
     from orchestrator.worker import account_problems, full_worker
     from providers.aws.sessions import Sessions
@@ -16,17 +27,20 @@ def command(as_json: JsonFlag = False) -> None:
     sessions = Sessions(settings.accounts, settings.timing)
 
     async def work() -> None:
-        temporal = await connect()
+        temporal = await connect(telemetry.runtime(metrics))
         await require_namespace(temporal)
+        telemetry.start_logging()
+        searchable = await search_attributes.register(temporal)
         with stop_signals() as signals:
-            async with full_worker(temporal, settings, sessions):
+            async with full_worker(temporal, settings, sessions, searchable):
                 address = temporal.service_client.config.target_host
-                tell(
-                    f"Worker polling {TASK_QUEUE} at {address}, for accounts: {', '.join(settings.accounts) or 'none'}."
-                )
+                accounts = ", ".join(settings.accounts) or "none"
+                log.info("Worker polling %s at %s, for accounts: %s.", TASK_QUEUE, address, accounts)
                 if as_json:
                     print_json({"address": address, "namespace": temporal.namespace, "accounts": [*settings.accounts]})
-                tell(*(f"warning: {problem}" for problem in await account_problems(sessions, settings)))
+                for problem in await account_problems(sessions, settings):
+                    log.warning("%s", problem)
                 await signals.get()
+                log.info("Stopping: letting the writes in flight finish")
 
     asyncio.run(work())

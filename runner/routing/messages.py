@@ -1,0 +1,49 @@
+"""What the legacy runner and its activities say to each other."""
+
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+SUBMIT_ACTIVITY = "SubmitToClouddriver"
+FOLLOW_ACTIVITY = "FollowClouddriverTask"
+# Names the run that sends a request, so that `cloudops serve` can tell when it is being sent its own work.
+SENDER_HEADER = "X-Cloudops-Sender"
+# The key in a result's output that holds the task's id and its result objects as they came.
+TASK_OUTPUT = "clouddriverTask"
+
+
+class Submission(BaseModel):
+    client_request_id: str
+    cloud_provider: str
+    operation_type: str
+    stage_context: dict[str, Any] = Field(repr=False)
+
+
+class Delivery(StrEnum):
+    ACCEPTED = "accepted"
+    REFUSED = "refused"
+    NOT_SENT = "not sent"
+    # It may or may not have started a task.
+    UNCLEAR = "unclear"
+
+
+class Receipt(BaseModel):
+    delivery: Delivery
+    task_id: str = ""
+    status_code: int | None = None
+    detail: str = ""
+
+
+class Watch(BaseModel):
+    task_id: str
+    # Clouddriver can call such a task complete a moment before it shows the result.
+    expects_result: bool
+
+
+class TaskEnd(BaseModel):
+    # Why nobody can say how it ended.
+    lost: str | None = None
+    failure: str | None = None
+    result_objects: list[dict[str, Any]] = []
+    result_too_big: bool = False

@@ -1,0 +1,76 @@
+"""The one interface that hides which engine runs an operation, and the engine that is ours."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, Protocol
+
+from temporalio import workflow
+
+from cloud_ops.context import Context, Mode
+from cloud_ops.execution import Outcome, execute
+from cloud_ops.inputs import OperationInput
+from cloud_ops.operation import CloudOperation, Credentials
+from cloud_ops.registry import OperationClass
+from providers.outcomes import INVALID_INPUT, Notice
+from runner.contract import OperationRequest
+from runner.lock.messages import Cluster
+from runner.temporal_runtime import TemporalRuntime
+
+# Looking for more mistakes in a request is a courtesy, and must not hold up the answer.
+PREFLIGHT_SECONDS = 5
+
+
+class CloudOperationRunner(Protocol):
+    async def clusters(self) -> list[Cluster]:
+        """What to lock first."""
+
+    async def preflight(self, known: list[Notice]) -> list[Notice]:
+        """Mistakes in the request, beyond those known, that can be found without changing anything."""
+
+    async def run(self) -> Outcome: ...
+
+    def quiet_seconds(self) -> float:
+        """How long the next holder of the lock must wait, to be sure of seeing what this one did."""
+
+
+@dataclass(frozen=True)
+class Job:
+    request: OperationRequest
+    operation: OperationClass
+    input: OperationInput
+    credentials: Credentials
+
+    @property
+    def mode(self) -> Mode:
+        return Mode(atomic=self.request.atomic, plan=self.request.plan, force=self.request.force)
+
+
+class TemporalRunner:
+    def __init__(self, runtime: TemporalRuntime, job: Job) -> None:
+        self._job = job
+        self._timing = runtime.timing
+        self._operation = self._instantiate(job.mode, runtime)
+
+    async def clusters(self) -> list[Cluster]:
+        job = self._job
+        pairs = await self._operation.clusters(job.input, job.credentials)
+        return [Cluster(job.credentials.account_id, region, name) for region, name in pairs]
+
+    async def preflight(self, known: list[Notice]) -> list[Notice]:
+        """Plans the operation, for the mistakes that only the cloud can show, such as a missing image."""
+        job, runtime = self._job, TemporalRuntime()
+        runtime.timing = self._timing
+        runtime.give_up_at = workflow.now() + timedelta(seconds=PREFLIGHT_SECONDS)
+        outcome = await execute(self._instantiate(replace(job.mode, plan=True), runtime), job.input, job.credentials)
+        blamed = {(error.field or "").partition(".")[0] for error in known}
+        return [error for error in outcome.errors if error.code == INVALID_INPUT and error.field not in blamed]
+
+    async def run(self) -> Outcome:
+        return await execute(self._operation, self._job.input, self._job.credentials)
+
+    def quiet_seconds(self) -> float:
+        return self._operation.context.seconds_until_reads_are_fresh()
+
+    def _instantiate(self, mode: Mode, runtime: TemporalRuntime) -> CloudOperation[Any, Any]:
+        job, run_id = self._job, workflow.info().first_execution_run_id
+        return job.operation(Context(runtime, run_id, mode, runtime.timing, job.input.stage_timeout_ms / 1000))
