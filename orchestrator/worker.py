@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 
 from temporalio.client import Client as Temporal
 
+from orchestrator.approvals.endpoint import ensure_endpoint
+from orchestrator.approvals.wiring import approval_extras
 from providers.attempts import Attempt, Transient
 from providers.aws.identity import CheckIdentity
 from providers.aws.sessions import Sessions
@@ -13,14 +15,16 @@ from providers.execution import Executor
 from providers.outcomes import OperationFailed
 from providers.steps import Location
 from runner.settings import Settings
-from runner.worker import Extras, running_worker
+from runner.worker import running_worker
 
 
 @asynccontextmanager
 async def full_worker(
     temporal: Temporal, settings: Settings, sessions: Sessions, searchable: bool = False
 ) -> AsyncIterator[None]:
-    async with running_worker(temporal, settings, sessions, Extras(), searchable):
+    if settings.approvals.create_endpoint:
+        await ensure_endpoint(temporal)
+    async with running_worker(temporal, settings, sessions, approval_extras(settings), searchable):
         yield
 
 

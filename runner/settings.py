@@ -1,10 +1,12 @@
 """cloudops.toml."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import ValidationError
+from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, ValidationError
 
 from cloud_ops.operation import Credentials
 from providers.settings import Account, Table, Timing
@@ -16,11 +18,36 @@ class SettingsError(Exception):
     """The settings cannot be used; the message says why."""
 
 
+def _http_url(url: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"https?://[^\s/]\S*", url.get_secret_value()):
+        raise ValueError("should be an http or https URL")
+    return url
+
+
+HookUrl = Annotated[SecretStr, AfterValidator(_http_url)]
+
+
+class Notifications(Table):
+    url: HookUrl | None = Field(
+        default_factory=lambda: os.environ.get("CLOUDOPS_NOTIFICATION_URL", "").strip() or None, validate_default=True
+    )
+    # A Slack webhook posts to one channel, so each further channel needs a URL of its own.
+    channels: dict[str, HookUrl] = {}
+
+
+class ApprovalSettings(Table):
+    create_endpoint: bool = True
+    # How long a starting pipeline waits, twice, for a sign of life from approvals in another namespace.
+    answer_seconds: PositiveFloat = 20
+
+
 class Settings(Table):
     accounts: dict[str, Account] = {}
     timing: Timing = Timing()
     routing: RoutingSettings | None = None
     serve: ServeSettings = ServeSettings()
+    approvals: ApprovalSettings = ApprovalSettings()
+    notifications: Notifications = Field(default={}, validate_default=True)
 
     def credentials(self, name: str) -> Credentials:
         account = self.accounts[name]

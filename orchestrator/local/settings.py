@@ -4,7 +4,7 @@ import json
 
 from providers.local.seed import ACCOUNT_ID, ACCOUNT_NAME, REGIONS
 from providers.settings import Account, Timing
-from runner.settings import Settings
+from runner.settings import Notifications, Settings
 
 LOCAL_TIMING = Timing(
     first_retry_seconds=0.1,
@@ -18,7 +18,10 @@ LOCAL_TIMING = Timing(
     undo_wait_seconds=60,
 )
 LOCAL_SETTINGS = Settings(
-    accounts={ACCOUNT_NAME: Account(account_id=ACCOUNT_ID, regions=list(REGIONS))}, timing=LOCAL_TIMING
+    accounts={ACCOUNT_NAME: Account(account_id=ACCOUNT_ID, regions=list(REGIONS))},
+    timing=LOCAL_TIMING,
+    # A test, a demo or a rehearsal must not announce itself on the hook that the environment names.
+    notifications=Notifications(url=None),
 )
 
 

@@ -24,6 +24,8 @@ DYNAMIC_CONFIG = {
     "matching.numTaskqueueReadPartitions": "1",
     "matching.numTaskqueueWritePartitions": "1",
     "system.enableActivityEagerExecution": "true",
+    # By default, calls may follow a changed Nexus endpoint to its old target for a second.
+    "system.refreshNexusEndpointsMinWait": '"1ms"',
 }
 
 

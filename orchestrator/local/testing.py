@@ -8,9 +8,11 @@ from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Any, TypeVar
 
 from google.protobuf.duration_pb2 import Duration
+from temporalio.api.operatorservice.v1 import UpdateNexusEndpointRequest
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client as Temporal
 
+from orchestrator.approvals.endpoint import find_endpoint, spec_for
 from orchestrator.client import Client
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
@@ -54,6 +56,13 @@ class Servers:
 
         return self.call(register())
 
+    async def hand_approvals_to(self, temporal: Temporal) -> None:
+        """The endpoint's name is global to the server, so it follows the test under way."""
+        if endpoint := await find_endpoint(temporal):
+            spec = spec_for(temporal.namespace)
+            request = UpdateNexusEndpointRequest(id=endpoint.id, version=endpoint.version, spec=spec)
+            await temporal.operator_service.update_nexus_endpoint(request)
+
 
 class LocalStack:
     """A freshly seeded local cloud and an empty Temporal namespace."""
@@ -62,6 +71,7 @@ class LocalStack:
         servers.cloud.reset()
         self._servers = servers
         self._temporal = servers.new_namespace()
+        servers.call(servers.hand_approvals_to(self._temporal))
         self.client = Client(self._temporal)
         self.faults = servers.cloud.faults
         # The worker's calls to the cloud, in order.

@@ -1,0 +1,1 @@
+"""Human approval, as a Nexus service."""

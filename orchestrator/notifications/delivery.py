@@ -1,0 +1,58 @@
+"""Hands a message to a workflow of its own, which outlives the sender."""
+
+import asyncio
+from collections.abc import Iterable
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import FailureError
+
+from orchestrator.notifications.message import DEFAULT_CHANNEL, Channels, Message, tidy
+from runner.contract import TASK_QUEUE
+from runner.temporal_runtime import wait_queue
+
+CHOOSE_ACTIVITY = "ChooseNotificationHooks"
+POST_ACTIVITY = "PostNotification"
+# A hook that hangs must not use up the slots that cloud writes need.
+POST_QUEUE = wait_queue(TASK_QUEUE)
+ATTEMPT_TIMEOUT = timedelta(seconds=20)
+GIVE_UP_AFTER = timedelta(days=30)
+RETRIES = RetryPolicy(maximum_interval=timedelta(minutes=1))
+
+
+@workflow.defn(name="Notification")
+class Notification:
+    @workflow.run
+    async def run(self, message: Message) -> None:
+        await workflow.execute_activity(
+            POST_ACTIVITY,
+            message,
+            task_queue=POST_QUEUE,
+            start_to_close_timeout=ATTEMPT_TIMEOUT,
+            schedule_to_close_timeout=GIVE_UP_AFTER,
+            retry_policy=RETRIES,
+        )
+
+
+async def announce(lines: Iterable[str], channels: Iterable[str] = ()) -> None:
+    """For workflows. Returns once Temporal holds the message, without waiting for any hook."""
+    await asyncio.shield(_hand_over(tidy(lines), list(channels) or [DEFAULT_CHANNEL]))
+
+
+async def _hand_over(lines: list[str], channels: list[str]) -> None:
+    try:
+        hooked = await workflow.execute_local_activity(
+            CHOOSE_ACTIVITY, Channels(names=channels), result_type=Channels, start_to_close_timeout=ATTEMPT_TIMEOUT
+        )
+        for channel in hooked.names:
+            id = f"notification/{workflow.uuid4()}"
+            await workflow.start_child_workflow(
+                Notification.run,
+                Message(id=id, channel=channel, lines=lines),
+                id=id,
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                cancellation_type=workflow.ChildWorkflowCancellationType.ABANDON,
+            )
+    except FailureError as error:
+        workflow.logger.warning("A notification could not be queued: %s", error)

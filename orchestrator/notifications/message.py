@@ -1,0 +1,32 @@
+"""What is sent, and in what form."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import BaseModel
+
+MAX_LINE = 1500
+# The hook that takes whatever has no hook of its own.
+DEFAULT_CHANNEL = ""
+
+
+class Message(BaseModel):
+    # The same on every attempt, so that a receiver can drop a repeat.
+    id: str
+    channel: str
+    lines: list[str]
+
+
+class Channels(BaseModel):
+    names: list[str]
+
+
+def tidy(lines: Iterable[str]) -> list[str]:
+    """Users' text cannot start a line of its own, or make a message too long to be accepted."""
+    printable = ("".join(each if each.isprintable() else " " for each in line[: MAX_LINE + 1]) for line in lines)
+    return [line if len(line) <= MAX_LINE else f"{line[:MAX_LINE]}…" for line in printable if line.strip()]
+
+
+def slack_body(message: Message) -> dict[str, Any]:
+    text = "\n".join(message.lines).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return {"text": text, "mrkdwn": False, "unfurl_links": False}
