@@ -21,7 +21,7 @@ from orchestrator.local.temporal_server import TemporalServer
 from orchestrator.views import RUNNING
 from orchestrator.worker import account_problems, full_worker
 from providers.aws.sessions import Sessions
-from runner.settings import load_settings, settings_path
+from runner.settings import Notifications, SettingsError, load_settings, settings_path
 
 # Temporal's defaults, so that another terminal needs no settings. Any free port stands in for one that is taken.
 PORT, UI_PORT = 7233, 8233
@@ -30,9 +30,13 @@ LISTING_LAG_SECONDS = 1
 
 
 async def on_local_cloud(child: list[str] | None, faults: float, seed: int, as_json: bool) -> int:
+    try:
+        settings = LOCAL_SETTINGS.model_copy(update={"notifications": Notifications()})
+    except ValueError:
+        raise SettingsError("CLOUDOPS_NOTIFICATION_URL should be an http or https URL.") from None
     with stop_signals(signal.SIGHUP) as signals, TemporaryDirectory() as folder:
         (config := Path(folder) / "cloudops.toml").write_text(settings_file(LOCAL_SETTINGS))
-        async with running_stack(LOCAL_SETTINGS, port=0 if child else PORT, ui_port=0 if child else UI_PORT) as stack:
+        async with running_stack(settings, port=0 if child else PORT, ui_port=0 if child else UI_PORT) as stack:
             if faults:
                 stack.cloud.faults.random(faults, seed=seed)  # type: ignore[attr-defined,unused-ignore]
             variables = stack.server.environment | stack.cloud.environment | {"CLOUDOPS_CONFIG": str(config)}
