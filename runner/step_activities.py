@@ -57,6 +57,12 @@ class StepActivities:
             self._beat(attempt)
             delay = self._delay_after_doubt(attempt) if error.in_doubt else None
             raise ApplicationError(str(error), type=Transient.__name__, next_retry_delay=delay) from None
+        except asyncio.CancelledError:
+            reasons = activity.cancellation_details()
+            if attempt.in_doubt and reasons and reasons.worker_shutdown:
+                delay = self._delay_after_doubt(attempt)
+                raise ApplicationError("The worker stopped.", type=Transient.__name__, next_retry_delay=delay) from None
+            raise
         finally:
             heartbeats.cancel()
 

@@ -38,7 +38,7 @@ async def on_local_cloud(child: list[str] | None, faults: float, seed: int, as_j
         (config := Path(folder) / "cloudops.toml").write_text(settings_file(LOCAL_SETTINGS))
         async with running_stack(settings, port=0 if child else PORT, ui_port=0 if child else UI_PORT) as stack:
             if faults:
-                stack.cloud.faults.random(faults, seed=seed)  # type: ignore[attr-defined,unused-ignore]
+                stack.cloud.faults.random(faults, seed=seed)
             variables = stack.server.environment | stack.cloud.environment | {"CLOUDOPS_CONFIG": str(config)}
             if child:
                 return await _run_child(child, variables, ("AWS_", "TEMPORAL_"), signals)

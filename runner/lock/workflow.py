@@ -32,7 +32,8 @@ class ClusterLock:
             self._advance()
             self._watch_holder()
             await self._spread_news()
-            if self._changed:
+            # Time has passed while the news went out.
+            if self._changed or self._can_grant():
                 continue
             quiet = state.quiet_until - workflow.time()
             if not (state.holder or state.queue or quiet > 0):
@@ -70,10 +71,13 @@ class ClusterLock:
     def _everyone(self) -> list[Ticket]:
         return [ticket for ticket in [self._state.holder, *self._state.queue] if ticket]
 
-    def _advance(self) -> None:
+    def _can_grant(self) -> bool:
         state = self._state
-        if state.holder is None and state.queue and workflow.time() >= state.quiet_until:
-            state.holder = state.queue.pop(0)
+        return state.holder is None and bool(state.queue) and workflow.time() >= state.quiet_until
+
+    def _advance(self) -> None:
+        if self._can_grant():
+            self._state.holder = self._state.queue.pop(0)
 
     def _news_for(self, ticket: Ticket) -> News:
         if ticket != self._state.holder:

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orchestrator import Refused
+from orchestrator.cli.files import read_document
+from orchestrator.cli.requests import build_request
+from runner.limits import excess
+
+
+def read(tmp_path, content, name="f.yaml"):
+    (path := tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_document(str(path))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(("name", "text"), [("f.json", '{"a": "é",\r\n"b": 2}'), ("f.yml", "---\r\na: é\r\nb: 2\r\n")])
+def test_files_saved_on_windows_read_the_same(tmp_path, name, text, encoding):
+    assert read(tmp_path, text.encode(encoding), name) == {"a": "é", "b": 2}
+
+
+def test_yaml_changes_no_value_on_its_way_in(tmp_path):
+    text = "base: &b {v: 1.10, id: 012345678901, on: no, day: 2026-01-02, n: 3}\ncopy: {<<: *b, n: '3', 80: true, e: }"
+    base = {"v": "1.10", "id": "012345678901", "on": "no", "day": "2026-01-02", "n": 3}
+    assert read(tmp_path, text) == {"base": base, "copy": base | {"n": "3", "80": True, "e": None}}
+
+
+def doubling(line):
+    return "a0: &a0 {k: v}\n" + "".join(line.format(n=n + 1, last=f"*a{n}") for n in range(25))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("f.json", '{"a": 1,}', "not valid JSON: .*line 1"),
+        ("f.json", '{"a": 1, "a": 2}', "'a' appears 2 times"),
+        ("f.json", '{"a": NaN}', "NaN"),
+        ("f.json", '{"a": "\\ud800"}', "Unicode"),
+        ("f.json", b'{"a": "\xe9"}', "Save it as UTF-8"),
+        ("f.json", "[" * 33 + "]" * 33, "more than 32 deep"),
+        ("f.json", "[" * 100_000, "more than 32 deep"),
+        ("f.json", json.dumps("x" * 256 * 1024), "over 256 KiB"),
+        ("f.yaml", "a: 1\n b: 2", "not valid YAML: .*line 2"),
+        ("f.yaml", "a: 1\na: 2", "'a' appears 2 times"),
+        ("f.yaml", "a: 1\n---\nb: 2", "2 documents"),
+        ("f.yaml", "a: !Ref b", "tag !Ref"),
+        ("f.yaml", "a: &a [*a]", "more than 32 deep"),
+        ("f.yaml", "a: &a {<<: *a}", "more than 32 deep"),
+        ("f.yaml", doubling("a{n}: &a{n} [{last}, {last}]\n"), "aliases are expanded"),
+        ("f.yaml", doubling("a{n}: &a{n} {{<<: [{last}, {last}]}}\n"), "aliases are expanded"),
+    ],
+    ids=range(16),
+)
+def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, cause):
+    with pytest.raises(Refused, match=cause):
+        read(tmp_path, content, name)
+
+
+def test_set_takes_dotted_keys_and_typed_values():
+    settings = [
+        "capacity.min=1",
+        "capacity.max=2",
+        "stack=",
+        "tags.v=1.10",
+        "tags.q=a=b: #c",
+        "regions=[a, b]",
+        "x=true",
+    ]
+    assert build_request("t", None, settings).stage_context == {
+        "capacity": {"min": 1, "max": 2},
+        "stack": "",
+        "tags": {"v": "1.10", "q": "a=b: #c"},
+        "regions": ["a", "b"],
+        "x": True,
+    }
+
+
+documents = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=9),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3),
+    max_leaves=9,
+)
+
+
+@given(documents)
+def test_the_size_limit_is_that_of_compact_json(document):
+    size = len(json.dumps(document, separators=(",", ":"), ensure_ascii=False).encode())
+    assert excess(document, size) is None
+    assert excess(document, size - 1)

@@ -1,0 +1,65 @@
+"""The product as real processes, with nothing of the test's own in between."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from functools import partial
+
+from orchestrator.local.temporal_binary import temporal_binary
+from orchestrator.local.temporal_server import free_ports
+from providers.local.seed import seed_region
+from providers.local.sessions import fake_session
+from tests.support.cli import CLOUDOPS, cloudops, eventually, process, with_settings
+from tests.support.shop import deploy, groups, serving
+
+
+def output_of(*command, env=None):
+    ran = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    return json.loads(ran.stdout)
+
+
+def test_the_demo_deploys_twice_and_rolls_back_once():
+    deploys = output_of(*CLOUDOPS, "demo", "--json")["deploys"]
+
+    assert [each["result"]["status"] for each in deploys] == ["SUCCEEDED", "SUCCEEDED", "FAILED"]
+    healthy = {group["name"]: group["healthy"] for group in deploys[-1]["serverGroups"]}
+    assert healthy == {"shop-main-v000": 0, "shop-main-v001": 2}
+
+
+class StockMoto:
+    def __init__(self):
+        [self.port] = free_ports(0)
+        self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.session = fake_session()
+
+    def aws(self, service, region):
+        return self.session.create_client(service, region, endpoint_url=self.endpoint)
+
+    def is_up(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def test_a_worker_deploys_on_stock_moto_for_our_client_and_for_temporals(idle_stack, tmp_path):
+    moto = StockMoto()
+    env = with_settings(idle_stack.environment | {"AWS_ENDPOINT_URL": moto.endpoint}, tmp_path)
+    server = ([sys.executable, "-m", "moto.server"], {"MOTO_EC2_LOAD_DEFAULT_AMIS": "false"})
+    with (
+        process("-H", "127.0.0.1", "-p", moto.port, command=server[0], env=server[1], stderr=subprocess.DEVNULL),
+        process("worker", env=env, stderr=subprocess.DEVNULL),
+    ):
+        eventually(moto.is_up)
+        seed_region(partial(moto.aws, region="us-east-1"), "us-east-1")
+        id = cloudops("run", "createServerGroup", "-f", "-", "--detach", stdin=json.dumps(deploy()), env=env).out
+        assert cloudops("wait", id.strip(), env=env).code == 0
+
+        request = {"operationType": "createServerGroup", "stageContext": deploy(amiName="shop-1.1", scaleDown=True)}
+        execute = "workflow execute --type UntypedCloudOperationRunner --task-queue cloud-operations --output json"
+        reply = output_of(idle_stack.call(temporal_binary()), *execute.split(), "--input", json.dumps(request), env=env)
+
+        assert reply["result"]["status"] == "SUCCEEDED"
+        assert serving(moto) == {"shop-main-v001": 2}
+        assert groups(moto)["shop-main-v000"]["Instances"] == []
