@@ -42,6 +42,7 @@ class ServerGroup(BaseModel):
     capacity: Capacity
     disabled: bool
     deleting: bool = False
+    deletion_protected: bool = False
     # The run that made it, if that was one of ours.
     owner: str | None = None
     instances: list[Instance] = []
@@ -56,6 +57,11 @@ class ServerGroup(BaseModel):
         """Capacity counts weights, not instances."""
         wanted = set(instance_ids)
         return sum(instance.weight for instance in self.instances if instance.id in wanted)
+
+
+class Image(BaseModel):
+    id: str
+    name: str
 
 
 class Health(BaseModel):

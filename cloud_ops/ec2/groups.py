@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+from cloud_ops.context import Context
 from cloud_ops.naming import cluster_of, cluster_pattern
+from cloud_ops.operation import Credentials
 from cloud_ops.saga import Chore, Kept
 from cloud_ops.server_groups.capacity import first_to_go
 from cloud_ops.server_groups.guard import require_stand_in
@@ -23,6 +25,7 @@ from providers.aws.ec2.groups import (
     FindAutoScalingGroup,
     ListAutoScalingGroups,
 )
+from providers.aws.ec2.images import LookUpImage
 from providers.aws.ec2.scaling import DeleteAlarm, ReadGroupScaling
 from providers.aws.ec2.templates import (
     AwaitLaunchTemplateGone,
@@ -40,8 +43,7 @@ from providers.aws.ec2.waits import (
     AwaitOnlyEnabledGroup,
     ReadInstanceHealth,
 )
-from providers.outcomes import OperationFailed
-from providers.server_groups import Capacity, Health, HealthGoal
+from providers.server_groups import Capacity, Health, HealthGoal, Image
 
 SIZING_PROCESSES = ["Launch", "Terminate"]
 TRAFFIC_ACTIONS = (
@@ -65,6 +67,7 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             "autoscaling:DescribeAutoScalingGroups",
             "autoscaling:DescribeLaunchConfigurations",
             "autoscaling:DescribeScalingActivities",
+            "ec2:DescribeImages",
             "ec2:DescribeLaunchTemplateVersions",
             "elasticloadbalancing:DescribeInstanceHealth",
             "elasticloadbalancing:DescribeTargetHealth",
@@ -78,7 +81,6 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             "cloudwatch:PutMetricAlarm",
             "ec2:CreateLaunchTemplate",
             "ec2:CreateTags",
-            "ec2:DescribeImages",
             "ec2:DescribeSecurityGroups",
             "ec2:DescribeSubnets",
             # Auto Scaling checks that the caller could launch from the template itself.
@@ -106,17 +108,27 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         ),
     }
 
+    def __init__(self, context: Context, credentials: Credentials, region: str) -> None:
+        super().__init__(context, credentials, region)
+        # By group, whether a plan has suspended or resumed each process: later writes depend on it.
+        self._planned: dict[str, dict[str, bool]] = {}
+
     async def matching(self, pattern: str) -> list[AutoScalingGroup]:
-        return await self.context.read(ListAutoScalingGroups(at=self.at, pattern=pattern))
+        listed = await self.context.read(ListAutoScalingGroups(at=self.at, pattern=pattern))
+        return [self._as_planned(group) for group in listed]
 
     async def look_up(self, name: str) -> AutoScalingGroup | None:
-        return await self.context.read(FindAutoScalingGroup(at=self.at, group=name))
+        group = await self.context.read(FindAutoScalingGroup(at=self.at, group=name))
+        return self._as_planned(group) if group else None
 
     async def health(self, groups: Sequence[AutoScalingGroup]) -> dict[str, Health]:
         return await self.context.read(ReadInstanceHealth(at=self.at, groups=list(groups))) if groups else {}
 
     async def images(self, groups: Sequence[AutoScalingGroup]) -> dict[str, str | None]:
         return await self.context.read(ReadGroupImages(at=self.at, groups=list(groups))) if groups else {}
+
+    async def image(self, name_or_id: str) -> Image | None:
+        return await self.context.read(LookUpImage(at=self.at, image=name_or_id, owners=self.credentials.image_owners))
 
     async def enable(self, group: AutoScalingGroup) -> None:
         suspended = [process for process in DISABLING_PROCESSES if process in group.suspended]
@@ -186,10 +198,7 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         await self.context.wait(AwaitGroupSettings(at=self.at, group=name, minimum=after))
 
     async def destroy(self, group: AutoScalingGroup) -> None:
-        if group.deletion_protected:
-            raise OperationFailed(
-                "PROTECTED", f"{group.name} in {self.at} has deletion protection. Turn that off first."
-            )
+        self.refuse_if_protected(group)
         scaling = await self.context.read(ReadGroupScaling(at=self.at, group=group.name, scheduled_actions=False))
         template = await self._private_template(group)
         await self.delete(group.name, scaling.private_alarms(), template, already_deleting=group.deleting)
@@ -228,6 +237,7 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         await self.context.wait(step, self.context.timing.patience_seconds)
 
     async def suspend(self, name: str, processes: list[str]) -> None:
+        self._planned.setdefault(name, {}).update(dict.fromkeys(processes, True))
         if processes:
             await self.context.write(
                 SuspendProcesses(at=self.at, group=name, processes=processes),
@@ -235,11 +245,19 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             )
 
     async def resume(self, name: str, processes: list[str]) -> None:
+        self._planned.setdefault(name, {}).update(dict.fromkeys(processes, False))
         if processes:
             await self.context.write(
                 ResumeProcesses(at=self.at, group=name, processes=processes),
                 undo=SuspendProcesses(at=self.at, group=name, processes=processes),
             )
+
+    def _as_planned(self, group: AutoScalingGroup) -> AutoScalingGroup:
+        if not self.context.planning:
+            return group
+        states = dict.fromkeys(group.suspended, True) | self._planned.get(group.name, {})
+        suspended = sorted(process for process, is_suspended in states.items() if is_suspended)
+        return group.model_copy(update={"suspended": suspended, "disabled": ADD_TO_LOAD_BALANCER in suspended})
 
     async def _enter_service(self, group: AutoScalingGroup, resume: list[str], only: list[str] | None = None) -> None:
         await self.resume(group.name, [process for process in resume if process == ADD_TO_LOAD_BALANCER])

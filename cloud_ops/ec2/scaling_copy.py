@@ -3,7 +3,14 @@
 from typing import Any
 
 from cloud_ops.context import Context
-from providers.aws.ec2.scaling import Alarm, PutAlarm, PutGroupScalingPolicy, PutScheduledAction, Scaling
+from providers.aws.ec2.scaling import (
+    Alarm,
+    PutAlarm,
+    PutGroupScalingPolicy,
+    PutScheduledAction,
+    Scaling,
+    ScheduledAction,
+)
 from providers.steps import Location
 
 MAX_NAME = 255
@@ -40,9 +47,7 @@ class ScalingCopy:
         for policy in self._scaling.policies:
             name = renamed(policy.name, self._source, group)
             settings = substituted(policy.settings, replacements)
-            replacements[policy.arn] = await context.write(
-                PutGroupScalingPolicy(at=at, group=group, name=name, settings=settings)
-            )
+            replacements[policy.arn] = await self.put_policy(context, at, group, name, settings)
         for alarm in self._scaling.alarms:
             # The copy must not go on driving some other group's policy.
             foreign = {arn for arn in alarm.actions() if ":scalingPolicy:" in arn and arn not in replacements}
@@ -55,4 +60,10 @@ class ScalingCopy:
             await context.write(PutAlarm(at=at, alarm=copy))
         for action in self._scaling.scheduled_actions:
             named = action.model_copy(update={"name": renamed(action.name, self._source, group)})
-            await context.write(PutScheduledAction(at=at, group=group, action=named))
+            await self.put_scheduled_action(context, at, group, named)
+
+    async def put_policy(self, context: Context, at: Location, group: str, name: str, settings: dict[str, Any]) -> str:
+        return await context.write(PutGroupScalingPolicy(at=at, group=group, name=name, settings=settings))
+
+    async def put_scheduled_action(self, context: Context, at: Location, group: str, action: ScheduledAction) -> None:
+        await context.write(PutScheduledAction(at=at, group=group, action=action))

@@ -1,7 +1,7 @@
 """createServerGroup, but for what a provider's groups are made of."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -14,7 +14,8 @@ from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic
 from cloud_ops.server_groups.interface import Launch, ServerGroups, Update
 from cloud_ops.server_groups.rollout import Rollout
 from cloud_ops.strategies import STRATEGIES, Strategy
-from providers.outcomes import Notice, OperationFailed, invalid
+from cloud_ops.strategies.rolling_push import RollingPush
+from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
 from providers.server_groups import EMPTY, Capacity, ServerGroup
 from providers.steps import Location
 
@@ -24,11 +25,14 @@ class StrategyInput(DeployInput):
 
     def problems(self, atomic: bool) -> Iterator[Notice]:
         yield from super().problems(atomic)
-        if not atomic and self.strategy not in STRATEGIES:
-            yield invalid("strategy", f"The strategy {self.strategy!r} is not supported. Use {', '.join(STRATEGIES)}.")
+        if not (atomic or self.in_place(atomic) or self.strategy in STRATEGIES):
+            message = f"The strategy {self.strategy!r} is not supported. Use {', '.join(STRATEGIES)} or rollingpush."
+            spinnakers = self.strategy in ("custom", "monitored")
+            yield Notice(code="UNSUPPORTED" if spinnakers else INVALID_INPUT, message=message, field="strategy")
 
 
 Deploy = TypeVar("Deploy", bound=StrategyInput)
+Plan = TypeVar("Plan")
 
 
 class Deployment(Fields):
@@ -46,6 +50,8 @@ class DeployOutput(Fields):
     ancestor_server_group_name_by_region: dict[str, str] = {}
     """The source of each new group."""
     deployments: list[Deployment] = []
+    in_place: bool = False
+    """True after rollingpush: these groups were there before."""
 
 
 @dataclass(frozen=True)
@@ -74,60 +80,27 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         raise OperationFailed("UNSUPPORTED", message, "strategy")
 
     async def clusters(self, input: Deploy, credentials: Credentials) -> list[tuple[str, str]]:
-        return [(region, input.cluster) for region in input.zones_by_region]
+        changed = input.source.server_group_name if input.in_place(self.context.atomic) else None
+        return [(region, naming.cluster_of(changed) if changed else input.cluster) for region in input.zones_by_region]
 
     async def deploy(self, input: Deploy, credentials: Credentials) -> DeployOutput:
         self.refuse_unsupported(input)
+        if input.in_place(self.context.atomic):
+            return await self._push(input, credentials)
         strategy = self._strategy(input)
-        rollouts: list[Rollout] = []
-        problems: list[Notice] = []
-        for region in input.zones_by_region:
-            try:
-                rollouts.append(await self._plan_region(input, self.groups(credentials, region), strategy))
-            except OperationFailed as failure:
-                problems += failure.notices
-        if problems:
-            raise OperationFailed.of(problems)
-
+        rollouts = await self._plan(input, credentials, lambda groups: self._plan_rollout(input, groups, strategy))
         for done, rollout in enumerate(rollouts, start=1):
             clean_up = await strategy.roll_out(rollout)
             self.context.output = self._output(rollouts[:done])
             await self.context.finish([*rollout.unpinning, *clean_up])
         return self._output(rollouts)
 
-    def _strategy(self, input: Deploy) -> Strategy:
-        if self.context.atomic and input.strategy != "none":
-            message = f"An atomic operation runs no strategy, so {input.strategy} is left to the caller."
-            self.context.warn("FIELD_IGNORED", message, "strategy")
-        return STRATEGIES["none" if self.context.atomic else input.strategy]
-
-    async def _plan_region(self, input: Deploy, groups: ServerGroups[Any], strategy: Strategy) -> Rollout:
-        listed = await groups.matching(naming.cluster_pattern(input.cluster))
-        existing = [group for group in listed if not group.deleting]
-        source = await self._source(input, groups, existing)
-        launch = await self.prepare(input, groups, source)
-        rollout = Rollout(
-            groups=groups,
-            input=input,
-            launch=launch,
-            name=self._name(input, groups, listed),
-            capacity=self._capacity(input, groups, source),
-            source=source.group if source else None,
-            existing=existing,
-        )
-        if strategy.replaces_old_groups:
-            newcomer = Newcomer(rollout.goal.units if launch.starts_enabled else 0, launch.balanced)
-            removed = {group.name: EVERYTHING for group in existing}
-            await guard_traffic(groups, removed, newcomer=newcomer, listed=existing)
-        return rollout
-
-    async def _source(self, input: Deploy, groups: ServerGroups[Any], existing: list[Any]) -> SourceGroup | None:
+    async def source_for(self, input: Deploy, groups: ServerGroups[Any], existing: list[Any]) -> SourceGroup | None:
         named = input.source
         if named.server_group_name is None:
             group = None if self.context.atomic else default_source(existing, input.wants_source_capacity(False))
             return SourceGroup(at=groups.at, group=group) if group else None
-        elsewhere = groups.credentials.model_copy(update={"name": named.account or groups.at.account})
-        holder = self.groups(elsewhere, named.region or groups.at.region)
+        holder = groups.elsewhere(named.account, named.region)
         group = await holder.find(named.server_group_name)
         if group and not group.deleting:
             return SourceGroup(at=holder.at, group=group)
@@ -135,19 +108,105 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         self.context.warn("SOURCE_MISSING", message, "source")
         return None
 
-    def _capacity(self, input: Deploy, groups: ServerGroups[Any], source: SourceGroup | None) -> Capacity:
-        if input.wants_source_capacity(self.context.atomic):
-            if source:
-                capacity: Capacity = source.group.capacity
-                return capacity
-            if not input.prefer_source_capacity or input.capacity.is_empty():
-                raise OperationFailed(
-                    "NOT_FOUND",
-                    f"{input.cluster} in {groups.at} has no group to take the capacity from. "
-                    "For a first deploy, give capacity and set preferSourceCapacity.",
-                    "useSourceCapacity",
-                )
-        return input.capacity.over(EMPTY)
+    def capacity_for(self, input: Deploy, groups: ServerGroups[Any], source: SourceGroup | None) -> Capacity:
+        rolling, given = input.is_rolling(self.context.atomic), input.capacity.over(EMPTY)
+        asked = input.wants_source_capacity(self.context.atomic)
+        if source and (asked or (rolling and source.group.capacity.desired)):
+            capacity: Capacity = source.group.capacity
+            if not asked and input.capacity.over(capacity) != capacity:
+                message = f"rollingredblack takes the capacity of {source.group.name}: {capacity}."
+                self.context.warn("FIELD_IGNORED", message, "capacity")
+            return capacity
+        if input.capacity.is_empty() or (asked and not input.prefer_source_capacity):
+            remedy = "give capacity and set preferSourceCapacity" if asked else "give capacity"
+            raise OperationFailed(
+                "NOT_FOUND",
+                f"{input.cluster} in {groups.at} has no group to take the capacity from. For a first deploy, {remedy}.",
+                "useSourceCapacity" if asked else "capacity",
+            )
+        return given
+
+    async def _push(self, input: Deploy, credentials: Credentials) -> DeployOutput:
+        self._warn_of_unused_fields(input, RollingPush.fields)
+        pushes = await self._plan(input, credentials, lambda groups: self._plan_push(input, groups))
+        for done, push in enumerate(pushes, start=1):
+            await push.roll_out()
+            self.context.output = self._output(pushes[:done])
+            self.context.commit()
+        return self._output(pushes)
+
+    async def _plan(
+        self, input: Deploy, credentials: Credentials, plan: Callable[[ServerGroups[Any]], Awaitable[Plan]]
+    ) -> list[Plan]:
+        """Checks every region before any is changed."""
+        plans: list[Plan] = []
+        problems: list[Notice] = []
+        for region in input.zones_by_region:
+            try:
+                plans.append(await plan(self.groups(credentials, region)))
+            except OperationFailed as failure:
+                problems += failure.notices
+        if problems:
+            raise OperationFailed.of(problems)
+        return plans
+
+    def _strategy(self, input: Deploy) -> Strategy:
+        if not self.context.atomic:
+            self._warn_of_unused_fields(input, STRATEGIES[input.strategy].fields)
+        elif input.strategy != "none":
+            message = f"An atomic operation runs no strategy, so {input.strategy} is left to the caller."
+            self.context.warn("FIELD_IGNORED", message, "strategy")
+        return STRATEGIES["none" if self.context.atomic else input.strategy]
+
+    def _warn_of_unused_fields(self, input: Deploy, used: tuple[str, ...]) -> None:
+        optional = {field for each in STRATEGIES.values() for field in each.fields}
+        for field in input.model_dump(by_alias=True, exclude_defaults=True):
+            if field in optional | {*RollingPush.fields, "pipelineBeforeCleanup"} and field not in used:
+                self.context.warn("FIELD_IGNORED", f"{field} has no effect with the strategy {input.strategy}.", field)
+
+    async def _plan_rollout(self, input: Deploy, groups: ServerGroups[Any], strategy: Strategy) -> Rollout:
+        listed = await groups.matching(naming.cluster_pattern(input.cluster))
+        existing = [group for group in listed if not group.deleting]
+        source = await self.source_for(input, groups, existing)
+        launch = await self.prepare(input, groups, source)
+        rollout = Rollout(
+            groups=groups,
+            input=input,
+            launch=launch,
+            name=self._name(input, groups, listed),
+            capacity=self.capacity_for(input, groups, source),
+            source=source.group if source else None,
+            existing=existing,
+        )
+        if not (rollout.capacity.desired or input.capacity.desired == 0):
+            self.context.warn("NO_CAPACITY", f"{rollout.name} gets no instances: its desired size is 0.", "capacity")
+        strategy.check(rollout)
+        if strategy.replaces_old_groups:
+            newcomer = Newcomer(rollout.goal.units if launch.starts_enabled else 0, launch.balanced)
+            removed = {group.name: EVERYTHING for group in existing}
+            await guard_traffic(groups, removed, input.deployed.get(groups.at.region, []), newcomer, existing)
+        return rollout
+
+    async def _plan_push(self, input: Deploy, groups: ServerGroups[Any]) -> RollingPush:
+        named = input.source
+        if groups.elsewhere(named.account, named.region).at != groups.at:
+            message = f"rollingpush changes its source, which must therefore be in {groups.at}."
+            raise OperationFailed(INVALID_INPUT, message, "source")
+        if named.server_group_name:
+            group = await groups.find(named.server_group_name)
+        else:
+            group = default_source(await groups.find_cluster(input.cluster), for_capacity=False)
+        if group is None or group.deleting:
+            message = (
+                f"There is no {named.server_group_name or input.cluster} in {groups.at} for rollingpush to change."
+            )
+            raise OperationFailed("NOT_FOUND", message, "source")
+        if group.disabled:
+            message = f"{group.name} in {groups.at} is disabled. Enable it first, or deploy a new group."
+            raise OperationFailed("CONSTRAINT_NOT_MET", message, "source")
+        push = RollingPush(groups, input, await self.prepare_update(input, groups, group), group)
+        await push.check()
+        return push
 
     def _name(self, input: Deploy, groups: ServerGroups[Any], listed: list[Any]) -> str:
         if input.ignore_sequence:
@@ -160,9 +219,10 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             raise OperationFailed("NAME_TAKEN", f"{name} already exists in {groups.at}. Leave out {field}.", field)
         return name
 
-    def _output(self, rollouts: list[Rollout]) -> DeployOutput:
+    def _output(self, rollouts: Sequence[Rollout | RollingPush]) -> DeployOutput:
         by_region = {rollout.groups.at.region: rollout for rollout in rollouts}
         return DeployOutput(
+            in_place=isinstance(rollouts[0], RollingPush),
             server_group_name_by_region={region: each.name for region, each in by_region.items()},
             server_group_names=[f"{region}:{each.name}" for region, each in by_region.items()],
             ancestor_server_group_name_by_region={

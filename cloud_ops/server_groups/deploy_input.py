@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -15,10 +15,13 @@ from providers.outcomes import Notice, invalid
 MAX_CLUSTER_NAME = 250
 
 
-class Source(Fields):
+class GroupElsewhere(Fields):
     account: Name | None = Field(None, validation_alias=either("account", "credentials"))
     region: Name | None = None
     server_group_name: Name | None = Field(None, validation_alias=either("asgName", "serverGroupName"))
+
+
+class Source(GroupElsewhere):
     use_source_capacity: bool = False
 
 
@@ -36,7 +39,7 @@ class Termination(Fields):
     concurrent_relaunches: Annotated[Count, Field(gt=0)] = 1
     order: Literal["oldest", "newest", "given"] = "oldest"
     instances: Names = []
-    """With the order `given`, the instances to replace."""
+    """Replace only these, in this order."""
     wait_time: Seconds = 0
     """Seconds before each batch."""
 
@@ -78,6 +81,8 @@ class DeployInput(ServerGroupInput):
     """With rollingredblack, the shares of traffic to move, in turn. 100 comes last."""
     max_initial_asgs: Annotated[int, Field(ge=-1)] = 1
     """With rollingredblack, refuse to start with more enabled groups than this. -1 allows any number."""
+    pipeline_before_cleanup: dict[str, Any] = {}
+    """Refused with rollingredblack if it names a pipeline, since a check would be skipped."""
     termination: Termination = Termination()
     """With rollingpush, which instances to replace and how many at once."""
     sequence: Annotated[Count, Field(lt=naming.SEQUENCES)] | None = None
@@ -91,11 +96,19 @@ class DeployInput(ServerGroupInput):
 
     @property
     def zones_by_region(self) -> dict[str, list[str]]:
-        return self.availability_zones or ({self.region: []} if self.region else {})
+        region = self.region or (self.source.region if self.in_place(atomic=False) else None)
+        return self.availability_zones or ({region: []} if region else {})
 
     def in_place(self, atomic: bool) -> bool:
         """Whether an existing group is changed and none is made, so that whatever is not given stays as it is."""
         return self.strategy == "rollingpush" and not atomic
+
+    def is_rolling(self, atomic: bool) -> bool:
+        return self.strategy == "rollingredblack" and not atomic
+
+    def inherits_capacity(self, atomic: bool) -> bool:
+        """Whether `capacity` may be left out."""
+        return self.wants_source_capacity(atomic) or self.is_rolling(atomic)
 
     def wants_source_capacity(self, atomic: bool) -> bool:
         # The top-level flag is Orca's, which has applied it by the time that it sends an atomic operation.
@@ -103,13 +116,19 @@ class DeployInput(ServerGroupInput):
 
     def problems(self, atomic: bool) -> Iterator[Notice]:
         yield from super().problems(atomic)
-        yield from self._naming_problems()
+        if not (self.in_place(atomic) and self.source.server_group_name):
+            yield from self._naming_problems()
         if not self.zones_by_region:
             yield invalid("availabilityZones", "Give availabilityZones, or region.")
         elif self.region and self.region not in self.zones_by_region:
             yield invalid("region", f"region is {self.region}, which availabilityZones does not list.")
-        if self.capacity.is_empty() and not self.wants_source_capacity(atomic):
+        if self.capacity.is_empty() and not (self.inherits_capacity(atomic) or self.in_place(atomic)):
             yield invalid("capacity", "Give capacity, or useSourceCapacity.")
+        if self.is_rolling(atomic) and self.pipeline_before_cleanup.get("pipelineId"):
+            message = "No pipeline can run between the steps. Use delayBeforeDisableSec, or a canary stage first."
+            yield Notice(code="UNSUPPORTED", message=message, field="pipelineBeforeCleanup")
+        if self.in_place(atomic) and self.termination.order == "given" and not self.termination.instances:
+            yield invalid("termination.instances", "The order `given` needs termination.instances.")
 
     def _naming_problems(self) -> Iterator[Notice]:
         if not self.application:

@@ -23,18 +23,28 @@ class Newcomer:
 
 
 def serving_before_and_after(
-    cluster: Sequence[ServerGroup], health: Mapping[str, Health], removed: Mapping[str, int], newcomer: Newcomer | None
+    cluster: Sequence[ServerGroup],
+    health: Mapping[str, Health],
+    removed: Mapping[str, int],
+    newcomer: Newcomer | None = None,
+    exempt: Collection[str] = (),
 ) -> tuple[int, int]:
-    """Assumes the worst: that what is removed from a group is its healthiest part."""
-    losing = [group for group in cluster if removed.get(group.name) and health[group.name].serving]
+    """Assumes the worst: that what is removed from a group is its healthiest part.
+
+    What an exempt group loses is in neither number: it needs no guarding, and cannot stand in for another.
+    """
+    guarded = [group for group in cluster if group.name not in exempt]
+    losing = [group for group in guarded if removed.get(group.name) and health[group.name].serving]
     # Instances outside every load balancer cannot stand in for those inside.
     behind_balancers = any(group.balanced for group in losing)
-    counted = [group for group in cluster if group.balanced or not behind_balancers]
-    before = sum(group.units(health[group.name].serving) for group in counted)
-    if not losing:
-        return before, before
-    after = sum(max(0, group.units(health[group.name].serving) - removed.get(group.name, 0)) for group in counted)
-    if newcomer and (newcomer.balanced or not behind_balancers):
+    before = after = 0
+    for group in cluster:
+        if group.balanced or not behind_balancers:
+            serving = group.units(health[group.name].serving)
+            left = max(0, serving - removed.get(group.name, 0))
+            before += left if group.name in exempt else serving
+            after += left
+    if losing and newcomer and (newcomer.balanced or not behind_balancers):
         after += newcomer.units
     return before, after
 
@@ -48,12 +58,12 @@ async def guard_traffic(
 ) -> None:
     """Call once, before the first write, with all the units that the operation will take from each group."""
     context = groups.context
-    removed = {name: units for name, units in removed.items() if units > 0 and name not in exempt}
+    removed = {name: units for name, units in removed.items() if units > 0}
     if context.atomic or context.force or context.undoing:
         return
-    for name in sorted({cluster_of(group) for group in removed}):
-        cluster = await groups.cluster(name) if listed is None else listed
-        before, after = serving_before_and_after(cluster, await groups.health(cluster), removed, newcomer)
+    for name in sorted({cluster_of(group) for group in removed if group not in exempt}):
+        cluster = await groups.find_cluster(name) if listed is None else listed
+        before, after = serving_before_and_after(cluster, await groups.health(cluster), removed, newcomer, exempt)
         share = groups.credentials.max_share_removed
         if before and not after:
             problem = f"This would take away the last healthy serving instances of {name} in {groups.at}."

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 from cloud_ops import naming
 from cloud_ops.context import Context
 from cloud_ops.operation import Credentials
-from providers.outcomes import Change
-from providers.server_groups import Capacity, Health, HealthGoal, Instance, ServerGroup
+from cloud_ops.saga import Chore
+from providers.outcomes import Change, OperationFailed
+from providers.server_groups import Capacity, Health, HealthGoal, Image, Instance, ServerGroup
 
 G = TypeVar("G", bound=ServerGroup)
 
@@ -87,6 +88,15 @@ class ServerGroups(ABC, Generic[G]):
     def next_name(self, cluster: str, existing: Sequence[G]) -> str:
         return naming.next_name(cluster, [group.name for group in existing])
 
+    async def image(self, name_or_id: str) -> Image | None:
+        """By default, an image is known by its address alone."""
+        return Image(id=name_or_id, name=name_or_id)
+
+    def elsewhere(self, account: str | None, region: str | None) -> Self:
+        """For reading a source."""
+        credentials = self.credentials.model_copy(update={"name": account or self.at.account})
+        return type(self)(self.context, credentials, region or self.at.region)
+
     async def cluster(self, cluster: str) -> list[G]:
         """Oldest first, without those being deleted."""
         return [group for group in await self.matching(naming.cluster_pattern(cluster)) if not group.deleting]
@@ -97,6 +107,41 @@ class ServerGroups(ABC, Generic[G]):
             return group
         await self.context.sleep(self.context.timing.stale_read_seconds, f"Make sure that {name} is missing")
         return await self.look_up(name)
+
+    async def find_cluster(self, cluster: str) -> list[G]:
+        """Like `find`, for a whole cluster."""
+        if groups := await self.cluster(cluster):
+            return groups
+        await self.context.sleep(self.context.timing.stale_read_seconds, f"Make sure that {cluster} is empty")
+        return await self.cluster(cluster)
+
+    async def fresh(self, name: str) -> G:
+        """A group that was seen earlier, as it is after this operation's writes."""
+        await self.context.let_reads_catch_up()
+        group = await self.find(name)
+        if group is None or group.deleting:
+            raise OperationFailed("NOT_FOUND", f"Someone else has deleted {name} in {self.at}.")
+        return group
+
+    def owe_unpinning(self, name: str, pinned: int, original: int) -> Chore:
+        """On success, hand the result to `context.finish`."""
+
+        async def unpin() -> None:
+            if self.context.undoing:
+                group = await self.look_up(name)
+                if group is None or group.deleting or group.capacity.min != pinned:
+                    return
+            await self.set_minimum(name, pinned, original)
+
+        return self.context.always(
+            Chore(self.change(name, f"min is pinned at {pinned} and should be {original}"), unpin)
+        )
+
+    def refuse_if_protected(self, group: G) -> None:
+        if group.deletion_protected:
+            raise OperationFailed(
+                "PROTECTED", f"{group.name} in {self.at} has deletion protection. Turn that off first."
+            )
 
     def goal(self, units: int, providers: Collection[str] | None = None) -> HealthGoal:
         """`providers` is Spinnaker's interestingHealthProviderNames."""
@@ -165,4 +210,8 @@ class Update(ABC):
 
     async def replace(self, instance_ids: list[str]) -> None:
         """Drains and stops them, and returns once they show as leaving. The group launches their replacements."""
+        raise NotImplementedError
+
+    async def await_replacements(self, goal: HealthGoal, replaced: list[str], staying: list[str]) -> None:
+        """Counts only instances in neither list, and asks for no more than the group has room for beside `staying`."""
         raise NotImplementedError

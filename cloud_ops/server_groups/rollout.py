@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from cloud_ops.saga import Chore, Kept
+from cloud_ops.server_groups.capacity import share
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import require_stand_in
 from cloud_ops.server_groups.interface import Launch, ServerGroups
@@ -27,31 +28,33 @@ class Rollout:
 
     def __post_init__(self) -> None:
         self.context = self.groups.context
-        # Fixed before the group exists, so that its first launch failure counts.
-        self.goal: HealthGoal = self.input.health_goal(
-            self.groups, self.capacity.desired, takes_traffic=self.launch.starts_enabled
-        )
+        self.goal = self._goal_for(self.capacity)
+        self._size: Capacity | None = None
+
+    async def start_share(self, percentage: int) -> None:
+        """Brings the new group to part of its size, healthy."""
+        desired = share(self.capacity.desired, percentage)
+        await self._bring_to(Capacity(min=min(self.capacity.min, desired), max=self.capacity.max, desired=desired))
 
     async def start_healthy_group(self) -> None:
         capacity = self.capacity
         if self.source and not self.context.atomic and capacity.min < capacity.desired:
             # Scaling policies would shrink a group that does not yet carry all the traffic.
             capacity = capacity.model_copy(update={"min": capacity.desired})
-            self.owe_unpinning(self.name, pinned=capacity.min, original=self.capacity.min)
-        self.context.progress(f"Creating {self.name} in {self.groups.at}")
+            self.unpinning.append(self.groups.owe_unpinning(self.name, capacity.min, self.capacity.min))
+        await self._bring_to(capacity)
+        # Only now, so that no policy or schedule moves the size that the health wait counts on.
         with self.context.undone_by(self.undo_text(), self.withdraw):
-            await self.launch.create(self.name, capacity)
-            if not self.context.atomic:
-                await self.groups.await_healthy(self.name, self.goal)
-                self.context.progress(f"{self.name} is healthy")
-            # Only now, so that no policy or schedule moves the size that the health wait counts on.
             await self.launch.carry_over_scaling(self.name)
 
-    async def disable_old_groups(self) -> tuple[list[ServerGroup], list[ServerGroup]]:
-        """Returns the cluster's other groups, and those of them that were active."""
+    async def serve_side_by_side(self) -> None:
         if delay := self.input.delay_before_disable_sec if self.existing else 0:
             await self.context.sleep(delay, "Serve from both groups")
             await self.confirm_still_healthy()
+
+    async def disable_old_groups(self) -> tuple[list[ServerGroup], list[ServerGroup]]:
+        """Returns the cluster's other groups, and those of them that were active."""
+        await self.serve_side_by_side()
         old = [group for group in await self.groups.cluster(self.input.cluster) if group.name != self.name]
         health = await self.groups.health(old)
         active = [group for group in old if not group.disabled or health[group.name].registered]
@@ -67,17 +70,6 @@ class Rollout:
 
     async def confirm_still_healthy(self) -> None:
         await self.groups.await_healthy(self.name, self.goal, self.context.timing.patience_seconds)
-
-    def owe_unpinning(self, name: str, pinned: int, original: int) -> None:
-        async def unpin() -> None:
-            if self.context.undoing:
-                group = await self.groups.look_up(name)
-                if group is None or group.deleting or group.capacity.min != pinned:
-                    return
-            await self.groups.set_minimum(name, pinned, original)
-
-        unfinished = self.groups.change(name, f"min is pinned at {pinned} and should be {original}")
-        self.unpinning.append(self.context.always(Chore(unfinished, unpin)))
 
     def destroying(self, doomed: Sequence[ServerGroup]) -> list[Chore]:
         return [
@@ -95,8 +87,9 @@ class Rollout:
             if group is sized[0]:
                 await self.context.sleep(self.input.delay_before_scale_down_sec, "Keep the old groups warm")
             self.context.progress(f"Scaling down {group.name}")
-            current = None if self.context.planning else await self._current(group.name)
-            await self.groups.resize(current or group, EMPTY, self.groups.goal(0))
+            await self.context.let_reads_catch_up()
+            if (current := await self.groups.find(group.name)) and not current.deleting:
+                await self.groups.resize(current, EMPTY, self.groups.goal(0))
 
         return [
             Chore(self.groups.change(group.name, "disabled, and still to be scaled down"), partial(scale_down, group))
@@ -123,6 +116,19 @@ class Rollout:
                 raise Kept("it is kept disabled, since rollback.destroyLatest is false")
         await self.launch.discard(self.name)
 
-    async def _current(self, name: str) -> ServerGroup | None:
-        await self.context.let_reads_catch_up()
-        return await self.groups.look_up(name)
+    async def _bring_to(self, capacity: Capacity) -> None:
+        # Fixed before the write, so that the first launch failure counts.
+        self.goal = self._goal_for(capacity)
+        with self.context.undone_by(self.undo_text(), self.withdraw):
+            if self._size is None:
+                self.context.progress(f"Creating {self.name} in {self.groups.at}")
+                await self.launch.create(self.name, capacity)
+            elif self._size != capacity:
+                await self.launch.grow(self.name, self._size, capacity)
+        self._size = capacity
+        if not self.context.atomic:
+            await self.groups.await_healthy(self.name, self.goal)
+            self.context.progress(f"{self.name} is healthy")
+
+    def _goal_for(self, capacity: Capacity) -> HealthGoal:
+        return self.input.health_goal(self.groups, capacity.desired, takes_traffic=self.launch.starts_enabled)

@@ -59,6 +59,10 @@ class TargetedInput(ServerGroupInput):
             yield invalid("region", "Give region or regions.")
         if not self.server_group_name and not (self.target and (self.cluster or self.moniker.cluster)):
             yield invalid("serverGroupName", "Give serverGroupName, or cluster and target.")
+        if self.cluster and self.moniker.cluster not in (None, self.cluster) and not self.server_group_name:
+            yield invalid(
+                "cluster", f"cluster and moniker.cluster disagree: {self.cluster} and {self.moniker.cluster}."
+            )
 
     def wanted(self) -> list[Wanted]:
         named: list[tuple[str, str | None]] = [(each.region, each.server_group_name) for each in self.asgs]
@@ -124,7 +128,7 @@ class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted
             raise OperationFailed.of(missing)
         return found
 
-    async def guard(self, input: Targeted, removals: list[tuple[Target, int]]) -> None:
+    async def guard(self, input: ServerGroupInput, removals: list[tuple[Target, int]]) -> None:
         """Checks all of a region's removals together, so that two groups cannot each vouch for the other."""
         for region, groups in {target.groups.at.region: target.groups for target, _ in removals}.items():
             removed = {target.group.name: units for target, units in removals if target.groups.at.region == region}
@@ -133,4 +137,4 @@ class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted
     async def _resolve(self, groups: ServerGroups[Any], wanted: Wanted, position: Position | None) -> Any:
         if wanted.name or position is None:
             return await groups.find(wanted.name or "")
-        return at_position(await groups.cluster(wanted.cluster), position)
+        return at_position(await groups.find_cluster(wanted.cluster), position)

@@ -1,8 +1,15 @@
-"""Ways to go from a cluster's old groups to its new one, each written once for every provider."""
+"""Ways to go from what a cluster runs to what it should, each written once for every provider."""
 
 from cloud_ops.strategies.base import Strategy
+from cloud_ops.strategies.rolling_red_black import RollingRedBlack
 from cloud_ops.strategies.simple import Highlander, NoStrategy, RedBlack
 
-STRATEGIES: dict[str, Strategy] = {"none": NoStrategy(), "highlander": Highlander(), "redblack": RedBlack()}
+# Those that make a new group. rollingpush, which does not, is a RollingPush.
+STRATEGIES: dict[str, Strategy] = {
+    "none": NoStrategy(),
+    "highlander": Highlander(),
+    "redblack": RedBlack(),
+    "rollingredblack": RollingRedBlack(),
+}
 
 __all__ = ["STRATEGIES", "Strategy"]

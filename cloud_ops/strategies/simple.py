@@ -19,6 +19,12 @@ class NoStrategy(Strategy):
 class Highlander(Strategy):
     """Only the new group survives."""
 
+    fields = ("delayBeforeDisableSec",)
+
+    def check(self, rollout: Rollout) -> None:
+        for group in rollout.existing:
+            rollout.groups.refuse_if_protected(group)
+
     async def roll_out(self, rollout: Rollout) -> list[Chore]:
         await rollout.start_healthy_group()
         old, _ = await rollout.disable_old_groups()
@@ -27,6 +33,8 @@ class Highlander(Strategy):
 
 class RedBlack(Strategy):
     """Old groups are disabled and kept, so that going back is quick."""
+
+    fields = ("delayBeforeDisableSec", "scaleDown", "delayBeforeScaleDownSec", "maxRemainingAsgs")
 
     async def roll_out(self, rollout: Rollout) -> list[Chore]:
         await rollout.start_healthy_group()

@@ -5,9 +5,10 @@ from cloud_ops.ec2.groups import AutoScalingGroups
 from cloud_ops.operation import Credentials
 from cloud_ops.operations.server_groups.disable_server_group import take_out_of_service
 from cloud_ops.saga import Chore
+from cloud_ops.server_groups.base import ServerGroupInput
 from cloud_ops.server_groups.guard import EVERYTHING
 from cloud_ops.server_groups.interface import ServerGroups
-from cloud_ops.server_groups.targets import TargetedInput, TargetedOperation, TargetsOutput, names_of
+from cloud_ops.server_groups.targets import Target, TargetedInput, TargetedOperation, TargetsOutput, names_of
 
 
 class DestroyInput(TargetedInput):
@@ -27,8 +28,14 @@ class DestroyServerGroup(TargetedOperation[DestroyInput, TargetsOutput]):
 
     async def operate(self, input: DestroyInput, credentials: Credentials) -> TargetsOutput:
         targets = await self.targets(input, credentials, deleting_too=True)
+        await self.destroy(input, targets, drain=not (self.context.atomic or input.skip_disable_before_destroy))
+        return TargetsOutput(server_group_names=names_of(targets))
+
+    async def destroy(self, input: ServerGroupInput, targets: list[Target], *, drain: bool) -> None:
+        for target in targets:
+            target.groups.refuse_if_protected(target.group)
         await self.guard(input, [(target, EVERYTHING) for target in targets])
-        if not (self.context.atomic or input.skip_disable_before_destroy):
+        if drain:
             await take_out_of_service([target for target in targets if not target.group.deleting])
         await self.context.finish(
             [
@@ -39,4 +46,3 @@ class DestroyServerGroup(TargetedOperation[DestroyInput, TargetsOutput]):
                 for each in targets
             ]
         )
-        return TargetsOutput(server_group_names=names_of(targets))

@@ -1,30 +1,15 @@
-from collections.abc import Iterator
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from cloud_ops.ec2.groups import AutoScalingGroups
-from cloud_ops.inputs import Fields
+from cloud_ops.naming import cluster_of
 from cloud_ops.operation import Credentials
-from cloud_ops.server_groups.capacity import CapacityFields
+from cloud_ops.server_groups.base import ServerGroupInput
+from cloud_ops.server_groups.guard import EVERYTHING
 from cloud_ops.server_groups.interface import ServerGroups
-from cloud_ops.server_groups.targets import Target, TargetedInput, TargetedOperation, TargetsOutput, names_of
-from providers.outcomes import Notice, OperationFailed, invalid
-
-
-class Constraints(Fields):
-    capacity: CapacityFields = CapacityFields()
-
-
-class ResizeInput(TargetedInput):
-    action: Literal["scale_exact"] = "scale_exact"
-    capacity: CapacityFields = CapacityFields()
-    """Numbers left out stay as they are, unless they must move to fit."""
-    constraints: Constraints = Constraints()
-    """Fail unless the group has this capacity now."""
-
-    def problems(self, atomic: bool) -> Iterator[Notice]:
-        yield from super().problems(atomic)
-        if self.capacity.is_empty():
-            yield invalid("capacity", "Give at least one of capacity.min, capacity.desired and capacity.max.")
+from cloud_ops.server_groups.resizing import ResizeInput
+from cloud_ops.server_groups.targets import Target, TargetedOperation, TargetsOutput, names_of
+from providers.outcomes import OperationFailed
+from providers.server_groups import Capacity
 
 
 class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
@@ -42,15 +27,45 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
     }
 
     async def operate(self, input: ResizeInput, credentials: Credentials) -> TargetsOutput:
+        for field in input.unused_fields(self.context.atomic):
+            self.context.warn("FIELD_IGNORED", f"{field} has no effect on this kind of resize.", field)
         targets = await self.targets(input, credentials)
         for target in targets:
             self._check_constraints(input, target)
-        sizes = [(target, input.capacity.over(target.group.capacity)) for target in targets]
-        await self.guard(input, [(target, target.group.capacity.desired - size.desired) for target, size in sizes])
+        await self.resize(input, [(target, await self._wanted(input, target)) for target in targets])
+        return TargetsOutput(server_group_names=names_of(targets))
+
+    async def resize(self, input: ServerGroupInput, sizes: list[tuple[Target, Capacity]]) -> None:
+        removals = [
+            (each, each.group.capacity.desired - to.desired if to.desired else EVERYTHING) for each, to in sizes
+        ]
+        await self.guard(input, removals)
         for target, size in sizes:
             goal = input.health_goal(target.groups, size.desired, takes_traffic=not target.group.disabled)
             await target.groups.resize(target.group, size, None if self.context.atomic else goal)
-        return TargetsOutput(server_group_names=names_of(targets))
+
+    async def _wanted(self, input: ResizeInput, target: Target) -> Capacity:
+        groups, current = target.groups, target.group.capacity
+        match input.effective_action(self.context.atomic):
+            case "scale_exact":
+                exact = input.capacity.over(current)
+                return exact if self.context.atomic else input.modified(exact)
+            case "scale_up" | "scale_down":
+                if (stepped := input.stepped(current)) == current:
+                    self.context.warn("NOTHING_CHANGED", f"That step leaves {target.group.name} at {current}.")
+                return stepped
+            case "scale_to_cluster":
+                cluster = await groups.cluster(cluster_of(target.group.name))
+                return input.matching([current, *(group.capacity for group in cluster)])
+            case "scale_to_server_group":
+                holder, name = (
+                    groups.elsewhere(input.source.account, input.source.region),
+                    input.source.server_group_name,
+                )
+                source = await holder.find(name or "")
+                if source is None or source.deleting:
+                    raise OperationFailed("NOT_FOUND", f"There is no source {name} in {holder.at}.", "source")
+                return input.modified(source.capacity)
 
     def _check_constraints(self, input: ResizeInput, target: Target) -> None:
         actual = target.group.capacity

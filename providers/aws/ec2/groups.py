@@ -27,7 +27,6 @@ class TemplateVersion(BaseModel):
 class AutoScalingGroup(ServerGroup):
     suspended: list[str] = []
     protected: list[str] = []
-    deletion_protected: bool = False
     zones: list[str] = []
     subnets: list[str] = []
     tags: dict[str, str] = {}

@@ -6,6 +6,8 @@ from typing import Any
 from providers.aws.clients import Aws
 from providers.aws.errors import Kind, ignoring
 from providers.outcomes import INVALID_INPUT, OperationFailed
+from providers.server_groups import Image
+from providers.steps import Read
 
 
 def find_image(aws: Aws, name_or_id: str, trusted_owners: list[str]) -> Any:
@@ -26,6 +28,18 @@ def find_image(aws: Aws, name_or_id: str, trusted_owners: list[str]) -> Any:
     if images[0]["State"] != "available":
         raise OperationFailed(INVALID_INPUT, f"Image {name_or_id!r} is {images[0]['State']}, not available.", "amiName")
     return images[0]
+
+
+class LookUpImage(Read[Image | None]):
+    image: str
+    owners: list[str]
+
+    def run(self, aws: Aws) -> Image | None:
+        try:
+            found = find_image(aws, self.image, self.owners)
+        except OperationFailed:
+            return None
+        return Image(id=found["ImageId"], name=found.get("Name") or found["ImageId"])
 
 
 def _named(aws: Aws, name: str, owners: list[str]) -> list[Any]:

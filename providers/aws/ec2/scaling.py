@@ -48,7 +48,7 @@ class Scaling(BaseModel):
         return [alarm.name for alarm in self.alarms if alarm.actions() <= arns]
 
 
-def _arguments(client: Any, call: str, described: Any, *left_out: str) -> dict[str, Any]:
+def accepted_arguments(client: Any, call: str, described: Any, *left_out: str) -> dict[str, Any]:
     """The part of a description that `call` accepts, so that settings newer than this code carry over too."""
     accepted = client.meta.service_model.operation_model(call).input_shape.members
     return {
@@ -67,7 +67,7 @@ def raw_policies(aws: Aws, group: str) -> list[Any]:
 
 def read_alarms(aws: Aws, names: list[str]) -> list[Alarm]:
     return [
-        Alarm(name=raw["AlarmName"], settings=_arguments(aws.cloudwatch, "PutMetricAlarm", raw, "AlarmName"))
+        Alarm(name=raw["AlarmName"], settings=accepted_arguments(aws.cloudwatch, "PutMetricAlarm", raw, "AlarmName"))
         for batch in batches(names, 100)
         for page in aws.cloudwatch.get_paginator("describe_alarms").paginate(AlarmNames=batch)
         for raw in page["MetricAlarms"]
@@ -81,7 +81,7 @@ def read_scheduled_actions(aws: Aws, group: str) -> list[ScheduledAction]:
             name=raw["ScheduledActionName"],
             start=raw.get("StartTime"),
             end=raw.get("EndTime"),
-            settings=_arguments(aws.autoscaling, "PutScheduledUpdateGroupAction", raw, *apart),
+            settings=accepted_arguments(aws.autoscaling, "PutScheduledUpdateGroupAction", raw, *apart),
         )
         for page in aws.autoscaling.get_paginator("describe_scheduled_actions").paginate(AutoScalingGroupName=group)
         for raw in page["ScheduledUpdateGroupActions"]
@@ -98,7 +98,7 @@ class ReadGroupScaling(Read[Scaling]):
             Policy(
                 name=raw["PolicyName"],
                 arn=raw["PolicyARN"],
-                settings=_arguments(
+                settings=accepted_arguments(
                     aws.autoscaling, "PutScalingPolicy", raw, "AutoScalingGroupName", "PolicyName", "MinAdjustmentStep"
                 ),
             )

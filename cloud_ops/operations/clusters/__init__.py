@@ -1,0 +1,1 @@
+"""Operations on a whole cluster, composed from those on its groups."""
