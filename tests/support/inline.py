@@ -77,6 +77,7 @@ class InlineRuntime:
             except Transient as error:
                 if error.is_bug:
                     raise
+                self.raise_if_interrupted()
                 backoff = min(timing.first_retry_seconds * 2 ** min(attempt.number - 1, 20), timing.max_retry_seconds)
                 self.clock.sleep(max(backoff, timing.late_write_seconds if error.in_doubt else 0))
                 if self.now() >= give_up_at:
@@ -88,6 +89,7 @@ class InlineRuntime:
         for pause in self.executor.pauses():
             if self.executor.poll(step, attempt):
                 return
+            self.raise_if_interrupted()
             # A long wait is polled more thinly than a worker would, or half an hour would cost a test seconds.
             self.clock.sleep(max(pause, min((self.now() - start).total_seconds() / 8, 60)))
 
@@ -101,6 +103,8 @@ class Inline:
         self.faults = cloud.faults
         # The steps of the latest run, in order.
         self.steps = []
+        self.runtime = None
+        self.runtime_class = InlineRuntime
         self._use_virtual_time()
 
     @property
@@ -137,7 +141,7 @@ class Inline:
         timing = self.settings.timing
         sessions = self.cloud.sessions(self.settings.accounts, timing, in_process=True)
         executor = Executor(sessions, timing, self.clock.now)
-        runtime = InlineRuntime(executor, self.clock, before_step)
+        runtime = self.runtime = self.runtime_class(executor, self.clock, before_step)
         self.steps = runtime.steps
         operation_class = installed_operations().by_key[resolution.operation]
         input = operation_class.input_type().model_validate(stage_context)

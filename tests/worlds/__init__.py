@@ -24,6 +24,7 @@ class Scenario:
     name: str = EXAMPLE
     arrange: Callable = lambda inline, example: example
     flags: dict = field(default_factory=dict)
+    serving_floor: int | None = None
 
     def __str__(self):
         return f"{self.provider}-{self.operation_type}" + ("" if self.name == EXAMPLE else f"-{self.name}")
@@ -44,16 +45,17 @@ _arranged = {}
 _standard = {}
 
 
-def arranges(operation_type, provider="aws", scenario=EXAMPLE, **flags):
+def arranges(operation_type, provider="aws", scenario=EXAMPLE, serving_floor=None, **flags):
     """Registers `(inline, example) -> stage context`, which runs after the standard world is built.
 
     With a `scenario` name it is a further case, which only `make proof` sweeps; `flags` are the request's, as `atomic`.
+    `serving_floor` is how few healthy targets it promises, for a deploy that takes some out before it adds others.
     """
 
     def register(arrange):
         key = (operation_type, provider, scenario)
         assert key not in _arranged, f"{key} is arranged twice"
-        _arranged[key] = Scenario(*key, arrange, flags)
+        _arranged[key] = Scenario(*key, arrange, flags, serving_floor)
         return arrange
 
     return register

@@ -2,10 +2,11 @@
 
 from functools import cache
 from typing import Any
+from xml.sax.saxutils import escape, quoteattr
 
 from moto.core import responses
 from moto.core.common_models import BaseModel
-from moto.core.serialize import XFormedAttributePicker
+from moto.core.serialize import QuerySerializer, XFormedAttributePicker
 from moto.ec2.exceptions import InvalidInstanceIdError
 from moto.ec2.models.instances import InstanceBackend
 
@@ -24,6 +25,29 @@ def get_possible_keys(original: Any, self: Any, context: Any) -> tuple[str, ...]
     if key not in _ALIASES:
         _ALIASES[key] = tuple(dict.fromkeys(original(self, context)))
     return _ALIASES[key]
+
+
+@replaces(QuerySerializer)
+def _serialize_body(self: Any, body: dict[str, Any]) -> str:
+    return "".join(_element(name, value) for name, value in body.items())
+
+
+def _element(name: str, value: Any) -> str:
+    if isinstance(value, list):
+        return "".join(_element(name, each) for each in value)
+    if not isinstance(value, dict):
+        text = "" if value is None else str(value).lower() if isinstance(value, bool) else escape(str(value))
+        return f"<{name}>{text}</{name}>"
+    attributes = "".join(f" {key[1:]}={quoteattr(str(each))}" for key, each in value.items() if key[0] == "@")
+    children = "".join(_element(key, each) for key, each in value.items() if key[0] != "@")
+    return f"<{name}{attributes}>{children}</{name}>"
+
+
+@wraps(responses.BaseResponse)
+def _get_action_from_request(original: Any, self: Any, request: Any) -> Any:
+    if "_action" not in vars(self):
+        self._action = original(self, request)
+    return self._action
 
 
 @replaces(InstanceBackend)

@@ -1,0 +1,146 @@
+"""The pieces of `make proof`. Each runs in a worker process that has a local cloud of its own."""
+
+import random
+from dataclasses import dataclass, field
+from functools import cache
+
+from cloud_ops.runtime import RetriesExhausted
+from providers.attempts import Attempt, Transient
+from providers.local.cloud import LocalCloud
+from providers.local.faults import REFUSALS, kinds_for
+from providers.steps import Wait
+from tests.support.inline import InlineRuntime
+from tests.sweep import bound
+from tests.sweep.bench import LAG, Bench
+from tests.worlds import scenarios
+
+RED_BLACK = "aws-createServerGroup"
+# Equally likely. A lag makes a read stale and a write late.
+RANDOM_KINDS = (*REFUSALS, "lost_reply", LAG)
+
+
+@dataclass
+class Tally:
+    runs: int = 0
+    problems: list = field(default_factory=list)
+    most_calls: int = 0
+
+    def add(self, bench, run):
+        self.runs += 1
+        self.problems += bench.judge(run)
+        self.most_calls = max(self.most_calls, len(run.calls))
+
+    def __add__(self, other):
+        return Tally(self.runs + other.runs, self.problems + other.problems, max(self.most_calls, other.most_calls))
+
+
+class NoRetries(InlineRuntime):
+    def _retry(self, step):
+        try:
+            return self._poll(step, Attempt()) if isinstance(step, Wait) else self.executor.run(step, Attempt())
+        except Transient as error:
+            raise RetriesExhausted(str(error)) from None
+
+
+@cache
+def cloud():
+    return LocalCloud().__enter__()
+
+
+def scenario_named(name):
+    return next(each for each in scenarios() if str(each) == name)
+
+
+@cache
+def bench_for(name):
+    return Bench(cloud(), scenario_named(name))
+
+
+def some(items, size, *seed):
+    items = list(items)
+    return items if size >= 1 else random.Random(str(seed)).sample(items, round(len(items) * size))
+
+
+def sweep(name, size, seed):
+    tally = Tally()
+    try:
+        bench = Bench(cloud(), scenario_named(name))
+    except Exception as error:
+        return Tally(problems=[f"{name}: its world cannot be built: {error!r}"])
+    tally.add(bench, bench.reference)
+    if not tally.problems:
+        tally.problems += bench.check_plan()
+        for strikes in some(bench.single_strikes(), size, seed, name):
+            tally.add(bench, bench.run(*strikes))
+    return tally
+
+
+def classes(number, call, source):
+    """One fault of each class. For a read, a lost reply is one more way of having no effect."""
+    if call.write:
+        return [(number, source.choice(REFUSALS)), (number, "lost_reply"), (number, "late_write")]
+    return [(number, source.choice((*REFUSALS, "lost_reply"))), (number, "stale_read")]
+
+
+def red_black_calls():
+    return bench_for(RED_BLACK).reference.calls
+
+
+def singles(number):
+    bench, tally = bench_for(RED_BLACK), Tally()
+    for kind in kinds_for(bench.reference.calls[number - 1].write):
+        tally.add(bench, bench.run((number, kind)))
+    return tally
+
+
+def pairs(number, size, seed):
+    """The second fault strikes each later call of the run that the first has changed, its retries included."""
+    bench, tally, source = bench_for(RED_BLACK), Tally(), random.Random(f"{seed}/pairs/{number}")
+    for first in classes(number, bench.reference.calls[number - 1], source):
+        later = list(enumerate(bench.run(first, inspect=False).calls, start=1))[number:]
+        for second in some([each for call in later for each in classes(*call, source)], size, seed, first):
+            run = bench.run(first, second)
+            tally.add(bench, run)
+            if run.faults_met != 2:
+                tally.problems.append(f"{run}: {run.faults_met} faults struck, not 2")
+    return tally
+
+
+def samples(batch, count, calls, rate, seed):
+    bench, tally, source = bench_for(RED_BLACK), Tally(), random.Random(f"{seed}/samples/{batch}")
+    while tally.runs < count:
+        run = bench.run(
+            *[(each, source.choice(RANDOM_KINDS)) for each in bound.draw_three_or_more(source, calls, rate)]
+        )
+        # Otherwise the run ended before its last faults were due.
+        if run.faults_met >= 3:
+            tally.add(bench, run)
+        else:
+            tally.problems += bench.judge(run)
+    return tally
+
+
+def fails_with_no_retries(*strikes):
+    bench = bench_for(RED_BLACK)
+    bench.inline.runtime_class = NoRetries
+    try:
+        return not bench.run(*strikes, inspect=False).result.succeeded
+    finally:
+        bench.inline.runtime_class = InlineRuntime
+
+
+def harm(number):
+    """The share of the faults at this call that fail a deploy with no retries."""
+    kinds = kinds_for(red_black_calls()[number - 1].write)
+    return sum(fails_with_no_retries((number, kind)) for kind in kinds) / len(kinds)
+
+
+def baseline(batch, count, rate, seed):
+    """How many of `count` deploys fail with no retries. One that no fault would strike is the fault-free run."""
+    source, calls = random.Random(f"{seed}/baseline/{batch}"), len(red_black_calls())
+    drawn = [bound.draw_calls(source, 2 * calls, rate) for _ in range(count)]
+    return sum(
+        fails_with_no_retries(*[(each, source.choice(RANDOM_KINDS)) for each in numbers])
+        for numbers in drawn
+        if numbers and numbers[0] <= calls
+    )

@@ -1,0 +1,36 @@
+"""Takes one safeguard at a time out of the product, to show that the sweep would notice."""
+
+from unittest.mock import patch
+
+from cloud_ops.ec2.groups import AutoScalingGroups
+from cloud_ops.server_groups.rollout import Rollout
+from providers.aws.ec2.group_writes import CreateAutoScalingGroup
+from providers.outcomes import OperationFailed
+from tests.sweep import jobs
+from tests.sweep.bench import Bench
+
+
+async def nothing(*_):
+    pass
+
+
+def refuse_to_adopt(step, existing):
+    raise OperationFailed("NAME_TAKEN", f"{step.group} already exists.")
+
+
+# As (the scenario, the change).
+MUTATIONS = {
+    "adopt-on-exists": (jobs.RED_BLACK, lambda: patch.object(CreateAutoScalingGroup, "_adopt", refuse_to_adopt)),
+    "an undo": (jobs.RED_BLACK, lambda: patch.object(Rollout, "withdraw", nothing)),
+    "the health wait": (jobs.RED_BLACK, lambda: patch.object(AutoScalingGroups, "await_healthy", nothing)),
+}
+
+
+def first_problem(name, cloud=None):
+    scenario, change = MUTATIONS[name]
+    bench = Bench(cloud or jobs.cloud(), jobs.scenario_named(scenario))
+    writes = {number for number, call in enumerate(bench.reference.calls, start=1) if call.write}
+    # Faults at writes come first, only because they find it sooner.
+    ordered = sorted(bench.single_strikes(), key=lambda strikes: strikes[0][0] not in writes)
+    with change():
+        return next((problem for strikes in [(), *ordered] for problem in bench.check(*strikes)), None)
