@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from temporalio.client import Client as Temporal
 
 from orchestrator.approvals.endpoint import ensure_endpoint
 from orchestrator.approvals.wiring import approval_extras
+from orchestrator.http.sequence import OperationSequence
 from providers.attempts import Attempt, Transient
 from providers.aws.identity import CheckIdentity
 from providers.aws.sessions import Sessions
@@ -24,7 +26,9 @@ async def full_worker(
 ) -> AsyncIterator[None]:
     if settings.approvals.create_endpoint:
         await ensure_endpoint(temporal)
-    async with running_worker(temporal, settings, sessions, approval_extras(settings), searchable):
+    extras = approval_extras(settings)
+    extras = replace(extras, workflows=[*extras.workflows, OperationSequence])
+    async with running_worker(temporal, settings, sessions, extras, searchable):
         yield
 
 

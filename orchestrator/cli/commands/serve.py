@@ -1,0 +1,39 @@
+import asyncio
+import logging
+from typing import Annotated
+
+import typer
+
+from orchestrator import telemetry
+from orchestrator.cli.output import JsonFlag, print_json
+from orchestrator.cli.signals import stop_signals
+from orchestrator.connection import connect, require_namespace
+from orchestrator.http.access import check_address
+from runner.settings import load_settings
+
+log = logging.getLogger(__name__)
+
+
+def command(
+    host: Annotated[str, typer.Option(metavar="IP", help="Any but loopback needs tokens.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 7002,
+    as_json: JsonFlag = False,
+) -> None:
+    """Speak Clouddriver's /ops and /task protocol, so that Orca or a script can submit here."""
+    from orchestrator.http.server import serving
+
+    settings = load_settings()
+    check_address(host, settings.serve.tokens)
+
+    async def serve() -> None:
+        temporal = await connect(telemetry.runtime(None))
+        await require_namespace(temporal)
+        with stop_signals() as signals:
+            async with serving(temporal, settings, host, port) as url:
+                telemetry.start_logging()
+                log.info("Serving on %s, %s tokens.", url, "with" if settings.serve.tokens else "without")
+                if as_json:
+                    print_json({"url": url})
+                await signals.get()
+
+    asyncio.run(serve())

@@ -1,0 +1,1 @@
+"""Clouddriver's /ops and /task protocol, over the runner in atomic mode."""
