@@ -93,6 +93,11 @@ class LocalCloud:
         with self.paused():
             simulation.state.sick.update(target_ids)
 
+    def shorten_pages(self, size: int) -> None:
+        """From now on a page holds at most this many items, and says that there are more."""
+        with self.paused():
+            simulation.state.page_size = size
+
     def client(self, service: str, region: str = REGIONS[0]) -> Any:
         """For setting up and inspecting: it meets no faults, and stays out of the log."""
         with self._gateway.lock:

@@ -23,6 +23,8 @@ class State:
     scheduled: int = 0
     # Ids of instances, and addresses of tasks, that fail their load balancers' checks.
     sick: set[str] = field(default_factory=set)
+    # The most items on a page, however many the caller asks for.
+    page_size: int | None = None
 
 
 class Simulation:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, cast
 
+from botocore import UNSIGNED
 from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ConnectionClosedError
 
@@ -62,12 +63,16 @@ class _Handler(BaseHTTPRequestHandler):
 
 def connect_in_process(client: Any, serve: Serve) -> None:
     """The client still writes and parses AWS's wire format, but opens no socket."""
+    region = client.meta.region_name.replace("aws-global", "us-east-1")
 
     def send(request: Any, **_: Any) -> AWSResponse:
         headers = {
             name.lower(): value.decode() if isinstance(value, bytes) else value
             for name, value in request.headers.items()
         }
+        # The gateway reads who is calling what from here, and checks no signature.
+        scope = f"{client._get_credentials().access_key}/0/{region}/{client.meta.service_model.signing_name}"
+        headers["authorization"] = f"AWS4-HMAC-SHA256 Credential={scope}/aws4_request"
         body = request.body.encode() if isinstance(request.body, str) else request.body or b""
         reply = serve(Request(request.method, request.url, headers, body))
         if reply is None:
@@ -76,4 +81,5 @@ def connect_in_process(client: Any, serve: Serve) -> None:
         response._content = reply.body
         return cast(AWSResponse, response)
 
+    client.meta.events.register_first("choose-signer", lambda **_: UNSIGNED)
     client.meta.events.register("before-send", send)

@@ -2,15 +2,20 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass
 from functools import cached_property
+from io import BytesIO
+from urllib.parse import unquote, urlsplit
 from xml.sax.saxutils import escape
 
 from moto.core.request import Request as MotoRequest
+from moto.core.request import environ_key_for_header
 from moto.core.responses import get_service_router  # type: ignore[attr-defined]
 
 # Where the name that a request is signed with is not the one that IAM uses.
 IAM_PREFIXES = {"monitoring": "cloudwatch"}
+WSGI_DEFAULTS = {"SCRIPT_NAME": "", "SERVER_NAME": "127.0.0.1", "SERVER_PORT": "80", "wsgi.errors": sys.stderr}
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,11 @@ class Request:
         return f"{self.service}:{self.operation}"
 
     def for_moto(self) -> MotoRequest:
-        return MotoRequest.from_primitives(self.method, self.url, self.headers, self.body)
+        url = urlsplit(self.url)
+        environ = {environ_key_for_header(name): value for name, value in self.headers.items()}
+        environ |= {"REQUEST_METHOD": self.method, "HTTP_HOST": url.netloc, "CONTENT_LENGTH": str(len(self.body))}
+        environ |= {"RAW_URI": url.path, "PATH_INFO": unquote(url.path, "latin-1"), "QUERY_STRING": url.query}
+        return MotoRequest(environ | {"wsgi.url_scheme": "http", "wsgi.input": BytesIO(self.body), **WSGI_DEFAULTS})
 
     def error(self, status: int, code: str, message: str) -> Reply:
         blame = "Receiver" if status >= 500 else "Sender"

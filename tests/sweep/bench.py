@@ -7,14 +7,15 @@ from fnmatch import fnmatchcase
 from cloud_ops.runtime import Interrupted
 from cloud_ops.server_groups.deploy import DeployOperation
 from providers.local.clock import VirtualClock
-from providers.local.faults import KINDS, kinds_for
+from providers.local.faults import KINDS, REFUSALS, kinds_for
 from providers.steps import Write
 from tests.support.inline import Inline
 from tests.sweep.state import Survey, differences, generic, interchangeable, serving
+from tests.worlds import EXAMPLE
 
 OUTAGE_SECONDS = 300
 # Beside the local cloud's own kinds. A strike is (the number of a call, a kind); call 0 is the start.
-LAG, OUTAGE, ALWAYS_STALE = "lag", "outage", "always_stale"
+LAG, OUTAGE, ALWAYS_STALE, SHORT_PAGES = "lag", "outage", "always_stale", "short_pages"
 DENIED_ONCE, DENIED, CANCEL = "denied_once", "denied", "cancel"
 STOPPING = (DENIED_ONCE, DENIED, CANCEL)
 
@@ -88,9 +89,14 @@ class Bench:
     def single_strikes(self):
         """Each transient fault at each call; then each way of stopping the operation at each call."""
         yield ((1, ALWAYS_STALE),)
+        yield ((0, SHORT_PAGES),)
         yield ((0, CANCEL),)
         for number, call in enumerate(self.reference.calls, start=1):
-            for kind in (*kinds_for(call.write), OUTAGE, *STOPPING):
+            kinds = (*kinds_for(call.write), OUTAGE, *STOPPING)
+            if self.scenario.name != EXAMPLE and not call.write:
+                # These are long. The ways in which a read can fail are taken in turn, not each at every read.
+                kinds = ((*REFUSALS, "lost_reply", OUTAGE)[number % 6], "stale_read", STOPPING[number % 3])
+            for kind in kinds:
                 yield ((number, kind),)
             if call.write:
                 yield ((number, "lost_reply"), (number, CANCEL))
@@ -133,6 +139,8 @@ class Bench:
             faults.inject("late_write", call=number)
         elif kind == ALWAYS_STALE:
             faults.inject("stale_read", call=number, times=None)
+        elif kind == SHORT_PAGES:
+            self.inline.cloud.shorten_pages(1)
         elif kind == DENIED_ONCE:
             faults.refuse("*", call=number, times=1)
         elif kind == DENIED:

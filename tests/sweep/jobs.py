@@ -1,5 +1,6 @@
 """The pieces of `make proof`. Each runs in a worker process that has a local cloud of its own."""
 
+import gc
 import random
 from dataclasses import dataclass, field
 from functools import cache
@@ -44,6 +45,8 @@ class NoRetries(InlineRuntime):
 
 @cache
 def cloud():
+    # Collecting as often as usual would cost a tenth of the time.
+    gc.set_threshold(50_000)
     return LocalCloud().__enter__()
 
 

@@ -6,25 +6,39 @@ from xml.sax.saxutils import escape, quoteattr
 
 from moto.core import responses
 from moto.core.common_models import BaseModel
-from moto.core.serialize import QuerySerializer, XFormedAttributePicker
+from moto.core.model import ServiceModel
+from moto.core.serialize import AttributePickerContext, QuerySerializer, ResponseSerializer, XFormedAttributePicker
+from moto.core.utils import get_value as look_up
 from moto.ec2.exceptions import InvalidInstanceIdError
 from moto.ec2.models.instances import InstanceBackend
 
 from providers.local.patches import replaces, wraps
 
 _ALIASES: dict[tuple[Any, ...], tuple[str, ...]] = {}
+_ABSENT = object()
 
 vars(responses)["method_names_from_class"] = cache(lambda cls: frozenset(dir(cls)))
+replaces(ServiceModel, "operation_model")(cache(ServiceModel.operation_model))
 # moto keeps every object that it ever made, for a dashboard.
 replaces(BaseModel, "__new__")(staticmethod(lambda cls, *_, **__: object.__new__(cls)))
 
 
-@wraps(XFormedAttributePicker)
-def get_possible_keys(original: Any, self: Any, context: Any) -> tuple[str, ...]:
-    key = (type(context.obj), context.key, context.shape.name, context.key_path)
-    if key not in _ALIASES:
-        _ALIASES[key] = tuple(dict.fromkeys(original(self, context)))
-    return _ALIASES[key]
+@replaces(ResponseSerializer)
+def get_value(self: Any, value: Any, key: str, shape: Any, stock: Any = ResponseSerializer.get_value) -> Any:
+    """Works out only once under which names an object may hold a field."""
+    picker = self._value_picker
+    transformers = getattr(picker, "response_transformers", {})
+    place = (type(picker), len(transformers), type(value), shape, key)
+    if place not in _ALIASES:
+        plain = type(picker) is XFormedAttributePicker and not any(
+            key.endswith(path.rpartition(".")[2]) for path in transformers
+        )
+        names = picker.get_possible_keys(AttributePickerContext(value, key, shape)) if plain else []
+        _ALIASES[place] = tuple(dict.fromkeys(names))
+    for name in _ALIASES[place]:
+        if (found := look_up(value, name, _ABSENT)) is not _ABSENT:
+            return found
+    return None if _ALIASES[place] else stock(self, value, key, shape)
 
 
 @replaces(QuerySerializer)
