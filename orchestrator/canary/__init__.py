@@ -1,0 +1,1 @@
+"""Compares a new image with the running one, on short-lived server groups."""

@@ -1,0 +1,1 @@
+"""Runs Spinnaker's pipelines."""

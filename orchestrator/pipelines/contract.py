@@ -1,0 +1,104 @@
+"""What goes over the wire to and from the Pipeline workflow."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from cloud_ops.execution import Status
+from providers.outcomes import Change, Notice
+from runner.contract import Progress, Wire
+from runner.limits import excess
+
+MAX_STAGES = 500
+MAX_PIPELINE_BYTES = 1024 * 1024
+MAX_EXTRAS_BYTES = 256 * 1024
+# The key of `images` that applies to every stage and region.
+EVERYWHERE = "*"
+
+
+class PipelineRequest(Wire):
+    model_config = ConfigDict(extra="forbid")
+
+    # Spinnaker's export, a task file or a lone stage.
+    pipeline: dict[str, Any] = Field(repr=False)
+    parameters: dict[str, Any] = Field({}, repr=False)
+    trigger: dict[str, Any] = Field({}, repr=False)
+    # What a bake would have made, by "*", region, stage or "stage/region".
+    images: dict[str, str] = {}
+    # Stages to leave out, by refId or name.
+    skip: list[str] = []
+    # An earlier run of this workflow id, whose finished stages are kept.
+    resumes: str | None = None
+    actor: str | None = None
+    reason: str | None = None
+
+    def to_wire(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def size_problem(request: dict[str, Any]) -> str | None:
+    pipeline = request.get("pipeline")
+    for stages in (pipeline.get("stages"), pipeline.get("job")) if isinstance(pipeline, dict) else ():
+        if isinstance(stages, list) and len(stages) > MAX_STAGES:
+            return f"The pipeline has {len(stages)} stages, and the limit is {MAX_STAGES}. Split it."
+    if problem := excess(pipeline, MAX_PIPELINE_BYTES):
+        return f"The pipeline is {problem}. Split it."
+    if problem := excess(request | {"pipeline": None}, MAX_EXTRAS_BYTES):
+        return f"The parameters and trigger are {problem}. Make them smaller."
+    return None
+
+
+def title_of(pipeline: dict[str, Any]) -> str:
+    words = [pipeline.get("name") or pipeline.get("description"), pipeline.get("application")]
+    return " ".join(["pipeline", " of ".join(word[:80] for word in words if word and isinstance(word, str))]).strip()
+
+
+class StageStatus(StrEnum):
+    """Spinnaker's words, since expressions compare with them."""
+
+    NOT_STARTED = "NOT_STARTED"
+    RUNNING = "RUNNING"
+    SUCCEEDED = "SUCCEEDED"
+    SKIPPED = "SKIPPED"
+    FAILED_CONTINUE = "FAILED_CONTINUE"
+    STOPPED = "STOPPED"
+    TERMINAL = "TERMINAL"
+    CANCELED = "CANCELED"
+
+    @property
+    def lets_children_run(self) -> bool:
+        return self in (StageStatus.SUCCEEDED, StageStatus.SKIPPED, StageStatus.FAILED_CONTINUE)
+
+
+class StageView(Wire):
+    ref_id: str
+    name: str
+    type: str
+    requisite_stage_ref_ids: list[str] = []
+    status: StageStatus = StageStatus.NOT_STARTED
+    detail: str = ""
+    started: datetime | None = None
+    ended: datetime | None = None
+
+
+class StageOperation(Wire):
+    operation_id: str
+    # None while it runs.
+    status: Status | None = None
+    # Held only until the stage is done with, so that a resumed stage need not repeat what succeeded.
+    output: dict[str, Any] = {}
+
+
+class StageRecord(StageView):
+    """One item of the result's `output.stages`."""
+
+    outputs: dict[str, Any] = {}
+    operations: dict[str, StageOperation] = {}
+    errors: list[Notice] = []
+    left_behind: list[Change] = []
+
+
+class PipelineProgress(Progress):
+    stages: list[StageView] = []

@@ -1,0 +1,145 @@
+"""One run's state, and what a stage and its expressions can see of it."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+from temporalio import workflow
+
+from orchestrator.pipelines.contract import PipelineRequest, StageRecord
+from orchestrator.pipelines.definition import Definition, Stage
+from orchestrator.pipelines.expressions.evaluation import Absent, Scope, render
+from orchestrator.pipelines.expressions.syntax import ExpressionError
+from orchestrator.pipelines.work import Work
+from providers.outcomes import Notice
+from providers.settings import Timing
+from runner.temporal_runtime import PROGRESS_LINES_KEPT, clipped
+
+
+class Preparation(BaseModel):
+    """Recorded in history, so that a replay sees the same whatever has been configured since."""
+
+    errors: list[Notice] = []
+    warnings: list[Notice] = []
+    parameters: dict[str, Any] = {}
+    timing: Timing = Timing()
+    time_zone: str = "UTC"
+    # The stages of the run that this one resumes.
+    earlier: list[StageRecord] = []
+
+
+def trigger_of(request: PipelineRequest, parameters: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "manual", "user": request.actor or "unknown"} | request.trigger | {"parameters": parameters}
+
+
+@dataclass
+class Journal:
+    lines: deque[str] = field(default_factory=lambda: deque(maxlen=PROGRESS_LINES_KEPT))
+    count: int = 0
+
+    def add(self, line: str) -> None:
+        self.lines.append(line)
+        self.count += 1
+
+
+class Execution:
+    def __init__(
+        self, request: PipelineRequest, definition: Definition, preparation: Preparation, journal: Journal
+    ) -> None:
+        self.id = workflow.info().workflow_id
+        self.request = request
+        self.definition = definition
+        self.preparation = preparation
+        self.journal = journal
+        self.skipped = {ref for each in request.skip for ref in definition.called(each)}
+        self.runs = {ref: StageRun(self, definition.stages[ref], place) for place, ref in enumerate(definition.stages)}
+
+
+class StageRun(Work, Scope):
+    def __init__(self, execution: Execution, stage: Stage, place: int) -> None:
+        # The run's id makes a resumed stage's operations new ones.
+        prefix = f"{execution.id}.{workflow.info().run_id[-8:]}.{place + 1}"
+        request = execution.request
+        super().__init__(prefix, clipped(request.actor or "") or None, clipped(request.reason or f"Stage {stage.name}"))
+        self.execution = execution
+        self.stage = stage
+        self.record = StageRecord(
+            ref_id=stage.ref,
+            name=stage.name,
+            type=stage.type,
+            requisite_stage_ref_ids=list(execution.definition.graph.parents[stage.ref]),
+        )
+        self._rendered: dict[str, Any] = {}
+        self._rendering: set[str] = set()
+
+    @cached_property
+    def ancestors(self) -> list["StageRun"]:
+        """The nearest first."""
+        return [self.execution.runs[ref] for ref in self.execution.definition.graph.ancestors(self.stage.ref)]
+
+    def say(self, detail: str) -> None:
+        self.record.detail = clipped(detail)
+        self.execution.journal.add(f"{self.stage.name}: {self.record.detail}")
+
+    def context(self, *leaving_out: str) -> dict[str, Any]:
+        """The stage's fields, each evaluated once."""
+        return {str(render(key, self)): self.field(key) for key in self.stage.context if key not in leaving_out}
+
+    def field(self, key: str) -> Any:
+        if key not in self._rendered:
+            self._rendering.add(key)
+            try:
+                self._rendered[key] = render(self.stage.context.get(key), self)
+            finally:
+                self._rendering.remove(key)
+        return self._rendered[key]
+
+    def deployments(self) -> list[dict[str, Any]]:
+        """The server groups that earlier stages made, oldest first."""
+        made = (run.record.outputs.get("deployments") for run in reversed(self.ancestors))
+        listed = (each for some in made if isinstance(some, list) for each in some)
+        return [each for each in listed if isinstance(each, dict) and {"location", "serverGroupName"} <= set(each)]
+
+    def lookup(self, name: str) -> Any:
+        execution = self.execution
+        parameters = execution.preparation.parameters
+        if name == "parameters":
+            return parameters
+        if name == "trigger":
+            return trigger_of(execution.request, parameters)
+        if name == "execution":
+            header, stages = execution.definition.header, [run.view() for run in execution.runs.values()]
+            names = {"id": execution.id, "name": header.name, "application": header.application}
+            return names | {"trigger": self.lookup("trigger"), "stages": stages}
+        if name == "deployedServerGroups":
+            return [each | {"region": each["location"], "serverGroup": each["serverGroupName"]} for each in self.deployments()]
+        if name in self.record.outputs:
+            return self.record.outputs[name]
+        # In "region": "${region}", the name can only mean an earlier stage's output.
+        if name in self.stage.context and name not in self._rendering:
+            return self.field(name)
+        for run in self.ancestors:
+            if name in run.record.outputs:
+                return run.record.outputs[name]
+        raise Absent(f"{name!r} is neither a field of this stage nor an output of one before it")
+
+    def call(self, function: str, *arguments: Any) -> Any:
+        if function == "currentStage":
+            return self.view()
+        (wanted,) = arguments
+        runs = [*self.ancestors, self, *self.execution.runs.values()]
+        by_ref = function == "stageByRefId"
+        found = next((run for run in runs if (run.stage.ref if by_ref else run.stage.name) == str(wanted)), None)
+        if function == "stageExists":
+            return found is not None or wanted in self.execution.runs
+        if found is None:
+            raise ExpressionError(f"there is no stage {str(wanted)[:100]!r}")
+        return found.record.outputs.get("judgmentInput") if function.startswith("judg") else found.view()
+
+    def view(self) -> dict[str, Any]:
+        record = self.record
+        names = {"refId": record.ref_id, "id": record.ref_id, "name": record.name, "type": record.type}
+        context = self.stage.context | self._rendered | record.outputs
+        return names | {"status": record.status.value, "context": context, "outputs": dict(record.outputs)}

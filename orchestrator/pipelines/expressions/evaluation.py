@@ -1,0 +1,218 @@
+"""Gives an expression its value."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.pipelines.expressions import values
+from orchestrator.pipelines.expressions.library import FUNCTIONS, METHODS, STAGE_FUNCTIONS
+from orchestrator.pipelines.expressions.syntax import ExpressionError, Node, condition_source, parse, split, string_of
+from orchestrator.pipelines.expressions.values import as_boolean, as_text, kind, within_limit
+
+# A step is one node, or one KiB of text made.
+MAX_STEPS = 20_000
+CONSTANTS = {"true": True, "false": False, "null": None}
+
+
+class Absent(ExpressionError):
+    """A name or key is not there. Only `?:`, `?.` and a comparison with null accept that."""
+
+
+class Scope(ABC):
+    """What names mean."""
+
+    @abstractmethod
+    def lookup(self, name: str) -> Any:
+        """Raises Absent for an unknown one."""
+
+    @abstractmethod
+    def call(self, function: str, *arguments: Any) -> Any:
+        """One of STAGE_FUNCTIONS."""
+
+
+def evaluate(source: str, scope: Scope) -> Any:
+    try:
+        return _Evaluation(scope).value(parse(source))
+    except ExpressionError as error:
+        raise ExpressionError(f"${{{source[:100]}}}: {error}") from None
+    except RecursionError:
+        raise ExpressionError(f"${{{source[:100]}}}: its value is nested too deep") from None
+
+
+def holds(condition: str, scope: Scope) -> bool:
+    value = evaluate(condition_source(condition), scope)
+    try:
+        return as_boolean(value)
+    except ExpressionError as error:
+        raise ExpressionError(f"{condition[:100]}: {error}") from None
+
+
+def render(value: Any, scope: Scope) -> Any:
+    """Fills in keys and values. What an expression gives is never searched for more expressions."""
+    if isinstance(value, dict):
+        rendered = {as_text(render(key, scope)): render(each, scope) for key, each in value.items()}
+        if len(rendered) < len(value):
+            raise ExpressionError(f"two of the keys {', '.join(value)[:200]} come out the same")
+        return rendered
+    if isinstance(value, list):
+        return [render(each, scope) for each in value]
+    if not isinstance(value, str) or "${" not in value:
+        return value
+    parts = split(value)
+    text = parts[0]
+    for source, after in zip(parts[1::2], parts[2::2], strict=True):
+        if (result := evaluate(source, scope)) is None:
+            raise ExpressionError(f"${{{source[:100]}}}: it is null. Give a default with ?:")
+        if len(parts) == 3 and not text and not after:
+            return result
+        text += as_text(result) + after
+        within_limit(len(text))
+    return text
+
+
+class _Evaluation:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        # The items that the enclosing selections are looking at.
+        self._items: list[Any] = []
+        self._steps = 0
+
+    def value(self, node: Node) -> Any:
+        rule = str(node.data)
+        if rule in CONSTANTS:
+            return CONSTANTS[rule]
+        result = string_of(node) if rule == "string" else getattr(self, f"_{rule}")(*node.children)
+        self._steps += 1 + (within_limit(len(result)) // 1024 if isinstance(result, str | list) else 0)
+        if self._steps > MAX_STEPS:
+            raise ExpressionError(f"it takes over {MAX_STEPS} steps")
+        return result
+
+    def _or_null(self, node: Node) -> Any:
+        try:
+            return self.value(node)
+        except Absent:
+            return None
+
+    def _number(self, token: str) -> Any:
+        return values.as_number(str(token))
+
+    def _array(self, *items: Node) -> list[Any]:
+        return [self.value(item) for item in items]
+
+    def _object(self, *pairs: Any) -> dict[str, Any]:
+        entries = (pair.children for pair in pairs)
+        return {
+            str(key.children[0]) if key.data == "name" else as_text(self.value(key)): self.value(each)
+            for key, each in entries
+        }
+
+    def _name(self, name: str) -> Any:
+        return _entry(self._items[-1], str(name)) if self._items else self._scope.lookup(str(name))
+
+    def _variable(self, name: str) -> Any:
+        if name == "#this" and self._items:
+            return self._items[-1]
+        raise ExpressionError(f"{name} is not known here")
+
+    def _property(self, owner: Node, dot: Node, name: str) -> Any:
+        if _is_root(owner):
+            return self._scope.lookup(str(name))
+        if dot.children[0] == ".":
+            return _entry(self.value(owner), str(name))
+        found = self._or_null(owner)
+        return found.get(str(name)) if isinstance(found, dict) else found and _entry(found, str(name))
+
+    def _index(self, owner: Node, subscript: Node) -> Any:
+        if _is_root(owner):
+            return self._scope.lookup(as_text(self.value(subscript)))
+        found = self.value(owner)
+        if isinstance(found, dict):
+            # SpEL reads the bare word in map[word] as the key itself.
+            return found.get(str(subscript.children[0]) if subscript.data == "name" else as_text(self.value(subscript)))
+        if not isinstance(found, list | str):
+            raise (Absent if found is None else ExpressionError)(f"{kind(found)} cannot be indexed")
+        place = values.as_integer(self.value(subscript))
+        if not 0 <= place < len(found):
+            raise Absent(f"there is no item {place} among {len(found)}")
+        return found[place]
+
+    def _selection(self, owner: Node, opening: str, body: Node) -> Any:
+        items = self._or_null(owner) if opening[0] == "?" else self.value(owner)
+        if items is None and opening[0] == "?":
+            return None
+        if not isinstance(items, list):
+            raise ExpressionError(f"{opening}] needs a list, not {kind(items)}")
+        sign, chosen = opening[-2], []
+        for item in items:
+            self._items.append(item)
+            try:
+                result = self.value(body)
+            finally:
+                self._items.pop()
+            if sign == "!" or as_boolean(result):
+                chosen.append(result if sign == "!" else item)
+        if sign in "?!":
+            return chosen
+        return chosen[0 if sign == "^" else -1] if chosen else None
+
+    def _method(self, owner: Node, dot: Node, name: str, *arguments: Node) -> Any:
+        safe = dot.children[0] != "."
+        found = self._or_null(owner) if safe else self.value(owner)
+        if found is None and safe:
+            return None
+        if (method := METHODS.get(type(found), {}).get(str(name))) is None:
+            raise ExpressionError(f"{kind(found)} has no method {name}()")
+        return _called(name, method, [found, *self._array(*arguments)])
+
+    def _function(self, token: str, *arguments: Node) -> Any:
+        name = token[1:]
+        if name in STAGE_FUNCTIONS:
+            return _called(token, self._scope.call, [name, *self._array(*arguments)])
+        if name not in FUNCTIONS:
+            raise ExpressionError(f"{token} is not supported")
+        return _called(token, FUNCTIONS[name], self._array(*arguments))
+
+    def _bare_call(self, name: str, *arguments: Node) -> Any:
+        raise ExpressionError(f"{name}() is not supported. Functions start with #")
+
+    def _binary(self, left: Node, symbol: Node, right: Node) -> Any:
+        read = self._or_null if "null" in (left.data, right.data) else self.value
+        return values.apply(str(symbol.children[0]), read(left), read(right))
+
+    def _choice(self, condition: Node, then: Node, otherwise: Node) -> Any:
+        return self.value(then if as_boolean(self.value(condition)) else otherwise)
+
+    def _default(self, wanted: Node, otherwise: Node) -> Any:
+        found = self._or_null(wanted)
+        return self.value(otherwise) if found in (None, "") else found
+
+    def _either(self, left: Node, right: Node) -> bool:
+        return as_boolean(self.value(left)) or as_boolean(self.value(right))
+
+    def _both(self, left: Node, right: Node) -> bool:
+        return as_boolean(self.value(left)) and as_boolean(self.value(right))
+
+    def _negation(self, operand: Node) -> bool:
+        return not as_boolean(self.value(operand))
+
+    def _minus(self, operand: Node) -> Any:
+        return values.apply("-", 0, self.value(operand))
+
+
+def _is_root(node: Node) -> bool:
+    return node.data == "variable" and node.children[0] == "#root"
+
+
+def _entry(owner: Any, key: str) -> Any:
+    if isinstance(owner, dict) and key in owner:
+        return owner[key]
+    if owner is None or isinstance(owner, dict):
+        raise Absent(f"there is no {key!r}. If it may be missing, give a default with ?:")
+    raise ExpressionError(f"{kind(owner)} has no {key!r}")
+
+
+def _called(name: str, function: Callable[..., Any], arguments: list[Any]) -> Any:
+    try:
+        return function(*arguments)
+    except (TypeError, ValueError, OverflowError):
+        raise ExpressionError(f"{name} cannot take these arguments") from None

@@ -1,0 +1,153 @@
+"""What checking a pipeline finds, and the tools with which each type of stage checks itself."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from cloud_ops.registry import installed_operations
+from orchestrator.pipelines.contract import PipelineRequest
+from orchestrator.pipelines.definition import Definition, Model, Stage, read
+from orchestrator.pipelines.expressions.evaluation import Scope, render
+from orchestrator.pipelines.expressions.syntax import ExpressionError, has_expression
+from orchestrator.pipelines.work import operation_request
+from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
+from providers.settings import Account
+from runner.contract import UNSUPPORTED
+from runner.resolver import Resolver, regions_named
+from runner.settings import Settings
+
+DROPPED = "DROPPED"
+# Stands for a value that only an earlier stage can supply.
+LATER = "${later}"
+
+
+@dataclass(frozen=True)
+class Foreseen:
+    """An operation that a stage will run, as far as it can be known beforehand."""
+
+    ref: str
+    operation_type: str
+    bag: dict[str, Any]
+
+
+@dataclass
+class Findings:
+    errors: list[Notice] = field(default_factory=list)
+    # What a flag would mend, by the flag.
+    needs: list[tuple[str, Notice]] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    operations: list[Foreseen] = field(default_factory=list)
+    webhook_hosts: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)
+    images_used: set[str] = field(default_factory=set)
+
+    @property
+    def problems(self) -> list[Notice]:
+        return list(dict.fromkeys([*self.errors, *(notice for _, notice in self.needs)]))
+
+    @property
+    def verdict(self) -> str:
+        if self.errors:
+            return "unsupported" if any(error.code == UNSUPPORTED for error in self.errors) else "invalid"
+        return "needs flags" if self.needs else "runs"
+
+
+class Unknowable(ExpressionError):
+    """Only the running pipeline has the value."""
+
+
+class EarlyScope(Scope):
+    def __init__(self, names: dict[str, Any]) -> None:
+        self.names = names
+
+    def lookup(self, name: str) -> Any:
+        if name not in self.names:
+            raise Unknowable(f"{name!r} is not known before the pipeline starts")
+        return self.names[name]
+
+    def call(self, function: str, *arguments: Any) -> Any:
+        raise Unknowable(f"#{function} has no value before the pipeline starts")
+
+    def foresee(self, value: Any) -> Any:
+        """Fills in the expressions that already have a value."""
+        if isinstance(value, dict):
+            return {str(self.foresee(key)): self.foresee(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.foresee(each) for each in value]
+        with suppress(ExpressionError):
+            return render(value, self)
+        return value
+
+
+@dataclass
+class StageCheck:
+    request: PipelineRequest
+    definition: Definition
+    # None away from a worker: any account and host will do.
+    settings: Settings | None
+    findings: Findings
+    stage: Stage
+    context: dict[str, Any]
+    # Whether an earlier stage will supply an image.
+    follows_image: bool
+
+    def refuse(self, field: str | None, message: str, code: str = INVALID_INPUT) -> None:
+        self.findings.errors.append(self.stage.own(Notice(code=code, message=message, field=field)))
+
+    def need(self, flag: str, message: str, code: str = INVALID_INPUT) -> None:
+        self.findings.needs.append((flag, self.stage.own(Notice(code=code, message=f"{message} Pass {flag}."))))
+
+    def drop(self, field: str, message: str) -> None:
+        self.findings.warnings.append(self.stage.own(Notice(code=DROPPED, message=message, field=field)))
+
+    def read(self, model: type[Model], bag: dict[str, Any] | None = None) -> Model | None:
+        bag = self.context if bag is None else bag
+        try:
+            return read(model, bag)
+        except OperationFailed as failure:
+            self._report(failure.notices, bag)
+            return None
+
+    def operation(self, operation_type: str, bag: dict[str, Any]) -> None:
+        self.findings.operations.append(Foreseen(self.stage.ref, operation_type, bag))
+        resolver = Resolver(installed_operations(), self.settings or _settings_that_allow(bag))
+        resolution = resolver.resolve(operation_request(operation_type, bag).to_wire())
+        self._report(resolution.errors, bag)
+        self.findings.warnings += map(self.stage.own, resolution.warnings)
+
+    def _report(self, errors: Iterable[Notice], bag: dict[str, Any]) -> None:
+        for error in errors:
+            if not _may_mend(error, bag):
+                self.findings.errors.append(self.stage.own(error))
+
+
+def _may_mend(error: Notice, bag: dict[str, Any]) -> bool:
+    """Whether an expression with no value yet could be all that is wrong."""
+    if error.field == "operationType":
+        return False
+    value: Any = bag
+    for part in (error.field or "").split("."):
+        if isinstance(value, list) and part.isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        elif isinstance(value, dict) and part in value:
+            value = value[part]
+        else:
+            break
+    if isinstance(value, dict):
+        value = {key: each for key, each in value.items() if each != LATER}
+    return has_expression(value)
+
+
+def account_of(bag: dict[str, Any]) -> str:
+    return str(bag.get("account") or bag.get("credentials") or "")
+
+
+def regions_of(bag: dict[str, Any]) -> list[str]:
+    return list(dict.fromkeys(region for _, region in regions_named(bag)))
+
+
+def _settings_that_allow(bag: dict[str, Any]) -> Settings:
+    account = Account.model_construct(account_id="0" * 12, regions=regions_of(bag))
+    return Settings.model_construct(accounts={account_of(bag): account})

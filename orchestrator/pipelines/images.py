@@ -1,0 +1,97 @@
+"""How images flow down from the stages that find them to the stages that deploy them."""
+
+from typing import Any
+
+from orchestrator.pipelines.contract import EVERYWHERE
+from orchestrator.pipelines.definition import Stage
+from orchestrator.pipelines.execution import StageRun
+from orchestrator.pipelines.findings import LATER, StageCheck, regions_of
+from providers.outcomes import OperationFailed
+from runner.resolver import provider_of
+
+FINDERS = ("findImage", "findAmi", "findImageFromTags")
+BAKE = "bake"
+DETAILS = "deploymentDetails"
+
+
+def supplied_key(images: dict[str, str], stage: Stage, region: str) -> str | None:
+    """The most specific key of `images` that applies."""
+    keys = [f"{stage.ref}/{region}", f"{stage.name}/{region}", stage.ref, stage.name, region, EVERYWHERE]
+    return next((key for key in keys if key in images), None)
+
+
+def image_field(bag: dict[str, Any]) -> str | None:
+    """The field that a new group's image goes in, unless the bag has one already."""
+    field = "dockerImageAddress" if provider_of(bag) == "ecs" else "amiName"
+    return None if bag.get(field) else field
+
+
+def _described_image(bag: dict[str, Any], trigger: dict[str, Any]) -> str | None:
+    """The image of an ECS deploy as Spinnaker's editor writes it."""
+    described = bag.get("imageDescription")
+    if not isinstance(described, dict) or described.get("fromContext"):
+        return None
+    if not described.get("fromTrigger"):
+        return described.get("imageId")
+    same_repository = trigger.get("repository", described.get("repository")) == described.get("repository")
+    tag = trigger.get("tag") if same_repository else None
+    return f"{described.get('registry')}/{described.get('repository')}:{tag}" if tag else None
+
+
+def foresee_image(check: StageCheck, bag: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
+    if (field := image_field(bag)) is None:
+        return bag
+    if image := _described_image(bag, check.request.trigger):
+        return bag | {field: image}
+    if not check.follows_image:
+        region = next(iter(regions_of(bag)), "")
+        if key := supplied_key(check.request.images, check.stage, region):
+            check.findings.images_used.add(key)
+            return bag | {field: check.request.images[key]}
+        if not required:
+            return bag
+        check.need("--image IMAGE", f"It has no {field}, and no stage before it finds an image.")
+    return bag | {field: LATER}
+
+
+def with_image(run: StageRun, bag: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
+    if (field := image_field(bag)) is None:
+        return bag
+    region = next(iter(regions_of(bag)), "")
+    image = _described_image(bag, run.execution.request.trigger) or image_for(run, region, required=required)
+    return bag | {field: image} if image else bag
+
+
+def image_for(run: StageRun, region: str, *, required: bool = True) -> str | None:
+    found: dict[str, str] = {}
+    sources = [each for each in run.ancestors if each.stage.type in (*FINDERS, BAKE)]
+    for source in sources:
+        if image := _image_from(source, region):
+            found[source.stage.ref] = image
+    nearest = {found[ref]: ref for ref in run.execution.definition.graph.latest(list(found))}
+    if len(nearest) > 1:
+        choices = " and ".join(f"{image} from stage {ref}" for image, ref in nearest.items())
+        raise OperationFailed("AMBIGUOUS_IMAGE", f"In {region} it could deploy {choices}. Set amiName.", "amiName")
+    if nearest:
+        return next(iter(nearest))
+    images = run.execution.request.images
+    if key := supplied_key(images, run.stage, region):
+        return images[key]
+    # A clone would quietly redeploy the old image if the stage that was to find the new one had failed.
+    if required or any(source.record.errors or source.record.outputs for source in sources):
+        raise OperationFailed("NO_IMAGE", f"No stage before it found an image for {region}.", "amiName")
+    return None
+
+
+def _image_from(source: StageRun, region: str) -> str | None:
+    if source.stage.type == BAKE:
+        images = source.execution.request.images
+        return images.get(supplied_key(images, source.stage, region) or "") if source.record.outputs else None
+    matches = {
+        str(each.get("imageId") or each.get("ami"))
+        for each in source.record.outputs.get(DETAILS, [])
+        if each.get("region") == region
+    }
+    if len(matches) > 1:
+        raise OperationFailed("AMBIGUOUS_IMAGE", f"{source.stage.name!r} found several images in {region}.", "amiName")
+    return next(iter(matches), None)

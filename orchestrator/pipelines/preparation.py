@@ -1,0 +1,54 @@
+"""The activity that checks a request against this worker's operations and settings."""
+
+import asyncio
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from temporalio import activity
+
+from orchestrator.errors import Refused
+from orchestrator.pipelines.contract import PipelineRequest, size_problem
+from orchestrator.pipelines.execution import Preparation
+from orchestrator.pipelines.resuming import resumable_stages
+from orchestrator.pipelines.validation import validate
+from providers.outcomes import invalid
+from runner.resolver import MAX_PROBLEMS, problems_in
+from runner.settings import Settings
+
+PREPARE_ACTIVITY = "PreparePipeline"
+
+
+class Unprepared(BaseModel):
+    argument: Any
+
+
+class Preparer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @activity.defn(name=PREPARE_ACTIVITY)
+    async def prepare(self, unprepared: Unprepared) -> Preparation:
+        argument, id = unprepared.argument, activity.info().workflow_id or ""
+        if not isinstance(argument, dict):
+            return Preparation(errors=[invalid(None, "Pass one JSON object, with the pipeline under `pipeline`.")])
+        if problem := size_problem(argument):
+            return Preparation(errors=[invalid("pipeline", problem)])
+        if unknown := sorted(set(argument) - set(PipelineRequest.model_fields)):
+            message = f"{unknown[0][:100]} is not a key that this worker knows. The pipeline goes under `pipeline`."
+            return Preparation(errors=[invalid(unknown[0][:100], message)])
+        try:
+            request = PipelineRequest.model_validate(argument)
+            earlier = await resumable_stages(activity.client(), id, request.resumes) if request.resumes else []
+        except ValidationError as error:
+            return Preparation(errors=list(problems_in(error))[:MAX_PROBLEMS])
+        except Refused as error:
+            return Preparation(errors=[invalid("resumes", str(error))])
+        findings = await asyncio.to_thread(validate, request, self._settings, id)
+        return Preparation(
+            errors=findings.problems[:MAX_PROBLEMS],
+            warnings=findings.warnings[:MAX_PROBLEMS],
+            parameters=findings.parameters,
+            timing=self._settings.timing,
+            time_zone=self._settings.pipelines.time_zone,
+            earlier=earlier,
+        )

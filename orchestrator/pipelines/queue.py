@@ -1,0 +1,135 @@
+"""limitConcurrent: one small workflow for each pipeline that has runs under way."""
+
+import asyncio
+import hashlib
+from contextlib import suppress
+from datetime import timedelta
+
+from pydantic import BaseModel
+from temporalio import activity, workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import FailureError
+
+from orchestrator.pipelines.definition import Header
+from runner.lock.messages import WATCH_ACTIVITY, Ticket
+from runner.temporal_runtime import wait_queue
+
+TURN_SIGNAL = "turn"
+RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30))
+
+
+class Entrant(BaseModel):
+    queue: str
+    id: str
+    run_id: str
+    slots: int
+    keeps_waiting: bool
+
+
+class Turn(BaseModel):
+    granted: bool = False
+    behind: str | None = None
+    superseded_by: str | None = None
+
+
+class QueueState(BaseModel):
+    running: list[Entrant] = []
+    waiting: list[Entrant] = []
+
+
+@workflow.defn(name="PipelineQueue")
+class PipelineQueue:
+    @workflow.init
+    def __init__(self, state: QueueState) -> None:
+        self._state = state
+        self._changed = True
+        self._watches: dict[str, asyncio.Future[None]] = {}
+
+    @workflow.run
+    async def run(self, state: QueueState) -> None:
+        while state.running or state.waiting:
+            self._changed = False
+            await self._admit()
+            if not self._changed and workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(state)
+            await workflow.wait_condition(lambda: self._changed)
+
+    @workflow.signal
+    def join(self, entrant: Entrant) -> None:
+        if entrant not in self._state.running + self._state.waiting:
+            self._state.waiting.append(entrant)
+        self._changed = True
+
+    @workflow.signal
+    def leave(self, entrant: Entrant) -> None:
+        for place in (self._state.running, self._state.waiting):
+            place[:] = [each for each in place if each.run_id != entrant.run_id]
+        self._changed = True
+
+    async def _admit(self) -> None:
+        running, waiting = self._state.running, self._state.waiting
+        while waiting and len(running) < waiting[0].slots:
+            running.append(waiting.pop(0))
+            await self._tell(running[-1], Turn(granted=True))
+        while len(waiting) > 1 and not waiting[-1].keeps_waiting:
+            await self._tell(waiting.pop(0), Turn(superseded_by=waiting[-1].id))
+        if waiting and running:
+            await self._tell(waiting[-1], Turn(behind=running[0].id))
+        # A run that is terminated cannot say that it left.
+        watched = {each.run_id: each for each in running if waiting}
+        for run_id in [each for each in self._watches if each not in watched]:
+            self._watches.pop(run_id).cancel()
+        for run_id, holder in watched.items():
+            if run_id not in self._watches:
+                self._watches[run_id] = asyncio.create_task(self._watch(holder))
+
+    async def _tell(self, entrant: Entrant, turn: Turn) -> None:
+        try:
+            await workflow.get_external_workflow_handle(entrant.id, run_id=entrant.run_id).signal(TURN_SIGNAL, turn)
+        except FailureError:
+            self.leave(entrant)
+
+    async def _watch(self, holder: Entrant) -> None:
+        with suppress(FailureError):
+            await workflow.execute_activity(
+                WATCH_ACTIVITY,
+                Ticket(lock=holder.queue, operation_id=holder.id, run_id=holder.run_id, fence_seconds=0),
+                task_queue=wait_queue(workflow.info().task_queue),
+                start_to_close_timeout=timedelta(days=400),
+                heartbeat_timeout=timedelta(seconds=30),
+                retry_policy=RETRIES,
+            )
+            self.leave(holder)
+
+
+@activity.defn(name="JoinPipelineQueue")
+async def join_pipeline_queue(entrant: Entrant) -> None:
+    await activity.client().start_workflow(
+        PipelineQueue.run,
+        QueueState(),
+        id=entrant.queue,
+        task_queue=activity.info().task_queue,
+        start_signal="join",
+        start_signal_args=[entrant],
+    )
+
+
+async def join_queue(header: Header) -> Entrant:
+    """The answer comes as a signal."""
+    name = hashlib.sha256(repr((header.application, header.name)).encode()).hexdigest()[:24]
+    entrant = Entrant(
+        queue=f"pipeline-queue/{name}",
+        id=workflow.info().workflow_id,
+        run_id=workflow.info().run_id,
+        slots=header.slots,
+        keeps_waiting=header.keep_waiting_pipelines,
+    )
+    await workflow.execute_activity(
+        join_pipeline_queue, entrant, start_to_close_timeout=timedelta(seconds=30), retry_policy=RETRIES
+    )
+    return entrant
+
+
+async def leave_queue(entrant: Entrant) -> None:
+    with suppress(FailureError):
+        await workflow.get_external_workflow_handle(entrant.queue).signal("leave", entrant)

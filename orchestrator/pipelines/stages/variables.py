@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+from typing import Any
+
+from cloud_ops.inputs import Fields, Name
+from orchestrator.pipelines.definition import read
+from orchestrator.pipelines.execution import StageRun
+from orchestrator.pipelines.expressions.evaluation import render
+from orchestrator.pipelines.expressions.syntax import ExpressionError
+from orchestrator.pipelines.expressions.values import as_text
+from orchestrator.pipelines.findings import StageCheck
+from orchestrator.pipelines.stages.base import StageType
+from runner.limits import excess
+
+
+class Variable(Fields):
+    key: Name
+    value: Any = ""
+
+
+class VariablesInput(Fields):
+    variables: list[Variable] = []
+
+
+class VariablesStage(StageType):
+    """Each variable can use those before it."""
+
+    free_outputs = True
+
+    def check(self, check: StageCheck) -> None:
+        check.read(VariablesInput, check.stage.context)
+
+    async def run(self, run: StageRun) -> None:
+        for variable in read(VariablesInput, run.stage.context).variables:
+            value = render(variable.value, run)
+            if problem := excess(value):
+                raise ExpressionError(f"{variable.key} is {problem}")
+            run.record.outputs[as_text(render(variable.key, run))] = value
+
+    def expressions(self, context: dict[str, Any]) -> Iterator[str]:
+        return super().expressions({"variables": read(VariablesInput, context).model_dump()})

@@ -1,0 +1,184 @@
+import asyncio
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+from urllib.parse import urljoin
+
+from pydantic import BeforeValidator, Field
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from cloud_ops.inputs import Count, Name, Seconds, Text
+from cloud_ops.runtime import Interrupted
+from orchestrator.pipelines.definition import read
+from orchestrator.pipelines.execution import StageRun
+from orchestrator.pipelines.expressions.syntax import ExpressionError, has_expression
+from orchestrator.pipelines.findings import StageCheck
+from orchestrator.pipelines.stages.base import TIMED_OUT, StageType, Timed
+from orchestrator.pipelines.webhooks.calls import POLL_ACTIVITY, SEND_ACTIVITY, Call, JsonPath, Poll, Reply, at_path
+from orchestrator.pipelines.webhooks.hosts import host_of, parsed, require_allowed, secret_for
+from providers.outcomes import INVALID_INPUT, OperationFailed
+from runner.limits import excess
+from runner.temporal_runtime import wait_queue
+
+DEFAULT_LIMIT = timedelta(hours=1)
+CANCEL_LIMIT = timedelta(seconds=30)
+# They usually name the job that the reply announced, so they are evaluated only when needed.
+CANCEL_KEYS = ("cancelEndpoint", "cancelPayload")
+
+
+def _as_words(value: Any) -> Any:
+    words = value if isinstance(value, list) else str(value).split(",")
+    return [str(word).strip().lower() for word in words if str(word).strip()]
+
+
+def _as_header(value: Any) -> Any:
+    return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+
+Method = Annotated[
+    Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda value: str(value).upper())
+]
+Words = Annotated[list[str], BeforeValidator(_as_words)]
+
+
+class WebhookInput(Timed):
+    url: Annotated[str, Field(max_length=8192)]
+    method: Method = "POST"
+    payload: Any = None
+    custom_headers: dict[Name, Annotated[Text, BeforeValidator(_as_header)]] = {}
+    secret_headers: dict[Name, Name] = {}
+    webhook_retry_status_codes: list[Count] = []
+    fail_fast_status_codes: list[Count] = [504]
+    wait_for_completion: bool = False
+    status_url_resolution: Literal["getMethod", "locationHeader", "webhookResponse"] = "getMethod"
+    status_url_json_path: JsonPath | None = None
+    status_json_path: JsonPath | None = None
+    progress_json_path: JsonPath | None = None
+    wait_before_monitor: Seconds = 0
+    retry_status_codes: list[Count] = []
+    success_statuses: Words = []
+    canceled_statuses: Words = []
+    terminal_statuses: Words = []
+    cancel_method: Method = "POST"
+
+    def require_complete(self) -> None:
+        needed = {"statusJsonPath": self.status_json_path}
+        if self.status_url_resolution == "webhookResponse":
+            needed["statusUrlJsonPath"] = self.status_url_json_path
+        for field, value in needed.items():
+            if self.wait_for_completion and value is None:
+                raise OperationFailed(INVALID_INPUT, f"waitForCompletion needs {field}.", field)
+
+
+class WebhookStage(StageType):
+    free_outputs = True
+
+    def check(self, check: StageCheck) -> None:
+        if (input := check.read(WebhookInput)) is None:
+            return
+        input.require_complete()
+        check.findings.secrets += input.secret_headers.values()
+        if any(name.lower() == "authorization" for name in input.custom_headers):
+            check.drop("customHeaders", "Its Authorization header is kept in the run's history. Use secretHeaders.")
+        # The host is often plain even when the path is not.
+        start = "/".join(input.url.split("/")[:3])
+        if has_expression(start):
+            return
+        url = parsed(start)
+        check.findings.webhook_hosts.append(host_of(url))
+        if check.settings:
+            require_allowed(url, check.settings.pipelines.webhook_hosts)
+            for name in input.secret_headers.values():
+                secret_for(check.settings.pipelines, name, url)
+
+    async def run(self, run: StageRun) -> None:
+        input = read(WebhookInput, run.context(*CANCEL_KEYS))
+        input.require_complete()
+        if problem := excess(input.payload):
+            raise ExpressionError(f"The payload is {problem}")
+        call = Call(
+            method=input.method,
+            url=input.url,
+            home=input.url,
+            headers=input.custom_headers,
+            secret_headers=input.secret_headers,
+            payload=None if input.method in ("GET", "HEAD") else input.payload,
+            idempotency_key=str(workflow.uuid4()),
+            retry_codes=input.webhook_retry_status_codes,
+            fail_fast_codes=input.fail_fast_status_codes,
+            deadline=input.deadline() or workflow.now() + DEFAULT_LIMIT,
+        )
+        run.say(f"calling {host_of(parsed(input.url))}")
+        reply = await _reply(run, SEND_ACTIVITY, call)
+        run.record.outputs["webhook"] = _outputs(reply)
+        if input.wait_for_completion:
+            try:
+                await self._await_completion(run, input, call, reply)
+            except (Interrupted, OperationFailed) as error:
+                if isinstance(error, Interrupted) or error.notices[0].code == TIMED_OUT:
+                    await self._call_off(run, input, call)
+                raise
+        run.record.detail = f"{host_of(parsed(input.url))} answered {reply.code}"
+
+    async def _await_completion(self, run: StageRun, input: WebhookInput, call: Call, first: Reply) -> None:
+        found = {
+            "getMethod": input.url,
+            "locationHeader": first.location,
+            "webhookResponse": at_path(first.body, input.status_url_json_path or ""),
+        }[input.status_url_resolution]
+        if not found or not isinstance(found, str):
+            raise OperationFailed("WEBHOOK_FAILED", f"The reply gives no status URL by {input.status_url_resolution}.")
+        run.say("waiting for the outcome")
+        await run.sleep_until(workflow.now() + timedelta(seconds=input.wait_before_monitor), "Before the first poll")
+        changes = {"method": "GET", "url": urljoin(input.url, found), "payload": None, "idempotency_key": None}
+        retried = {"retry_codes": [*call.retry_codes, *input.retry_status_codes], "fail_fast_codes": []}
+        poll = Poll(
+            call=call.model_copy(update=changes | retried),
+            status_path=input.status_json_path or "",
+            progress_path=input.progress_json_path,
+            successes=input.success_statuses,
+            failures=input.terminal_statuses + input.canceled_statuses,
+        )
+        reply = await _reply(run, POLL_ACTIVITY, poll)
+        run.record.outputs["webhook"] |= {"monitor": _outputs(reply)}
+        if not reply.succeeded:
+            raise OperationFailed("WEBHOOK_FAILED", f"The webhook's job ended with the status {reply.status!r}.")
+
+    async def _call_off(self, run: StageRun, input: WebhookInput, call: Call) -> None:
+        try:
+            if url := run.field("cancelEndpoint"):
+                changes = {"method": input.cancel_method, "url": str(url), "payload": run.field("cancelPayload")}
+                fresh = {"idempotency_key": str(workflow.uuid4()), "deadline": workflow.now() + CANCEL_LIMIT}
+                await _start(run, SEND_ACTIVITY, call.model_copy(update=changes | fresh))
+        except (ActivityError, ExpressionError) as error:
+            run.warn("WEBHOOK_FAILED", f"Its job may still be running. cancelEndpoint: {error.__cause__ or error}")
+
+
+def _outputs(reply: Reply) -> dict[str, Any]:
+    return {"statusCodeValue": reply.code, "body": reply.body}
+
+
+def _start(run: StageRun, name: str, argument: Call | Poll) -> asyncio.Future[Reply]:
+    timing = run.execution.preparation.timing
+    return workflow.start_activity(
+        name,
+        argument,
+        result_type=Reply,
+        task_queue=wait_queue(workflow.info().task_queue),
+        # The activity keeps its own deadline, so Temporal retries it only when a worker is lost.
+        start_to_close_timeout=timedelta(days=400),
+        heartbeat_timeout=timedelta(seconds=timing.heartbeat_seconds),
+        retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=max(1, timing.max_retry_seconds))),
+        summary=run.stage.name[:50],
+    )
+
+
+async def _reply(run: StageRun, name: str, argument: Call | Poll) -> Reply:
+    run.raise_if_stopping()
+    try:
+        return await run.unless_stopped(_start(run, name, argument))
+    except ActivityError as error:
+        if isinstance(error.cause, ApplicationError):
+            raise OperationFailed(error.cause.type or "WEBHOOK_FAILED", error.cause.message) from None
+        raise

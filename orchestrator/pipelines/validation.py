@@ -1,0 +1,197 @@
+"""Finds all that can be found wrong with a pipeline before any of it runs."""
+
+import difflib
+from contextlib import suppress
+
+from cloud_ops.registry import installed_operations
+from orchestrator.pipelines.contract import PipelineRequest, size_problem
+from orchestrator.pipelines.definition import Definition, Stage, read_definition
+from orchestrator.pipelines.execution import trigger_of
+from orchestrator.pipelines.expressions.evaluation import holds, render
+from orchestrator.pipelines.expressions.inspection import inspect
+from orchestrator.pipelines.expressions.syntax import ExpressionError, condition_source
+from orchestrator.pipelines.expressions.values import as_text
+from orchestrator.pipelines.findings import DROPPED, EarlyScope, Findings, StageCheck
+from orchestrator.pipelines.images import BAKE, FINDERS
+from orchestrator.pipelines.stages.catalogue import STAGE_TYPES, stage_type
+from orchestrator.pipelines.windows import Window
+from providers.outcomes import Notice, OperationFailed, invalid
+from runner.contract import UNSUPPORTED
+from runner.settings import Settings
+
+# These keep a workflow task brief, and a history within Temporal's limits.
+MAX_EXPRESSION_TEXT = 64 * 1024
+MAX_OPERATIONS = 1000
+DROPPED_KEYS = {
+    "triggers": "Triggers are dropped. Start the pipeline from your CI or scheduler.",
+    "expectedArtifacts": "Expected artifacts are dropped.",
+    "roles": "Roles are dropped. Whoever can reach Temporal can start the pipeline.",
+}
+
+
+def validate(request: PipelineRequest, settings: Settings | None = None, id: str = "") -> Findings:
+    """Without a worker's settings, any account, region, host and secret passes."""
+    findings = Findings()
+    if problem := size_problem(vars(request)):
+        findings.errors.append(invalid("pipeline", problem))
+    else:
+        _Validation(request, settings, findings, id).run()
+    findings.errors = list(dict.fromkeys(findings.errors))
+    findings.warnings = list(dict.fromkeys(findings.warnings))
+    return findings
+
+
+class _Validation:
+    def __init__(self, request: PipelineRequest, settings: Settings | None, findings: Findings, id: str) -> None:
+        self._request = request
+        self._settings = settings
+        self._findings = findings
+        self._id = id
+        self._definition: Definition = read_definition(request.pipeline, findings.errors)
+        self._skipped = {ref for each in request.skip for ref in self._definition.called(each)}
+        self._names = {stage.name for stage in self._definition.stages.values()}
+        self._parameters_read: set[str] = set()
+        self._expression_text = 0
+
+    def run(self) -> None:
+        findings, definition = self._findings, self._definition
+        self._check_header()
+        self._resolve_parameters()
+        scope = EarlyScope({"parameters": findings.parameters, "trigger": trigger_of(self._request, findings.parameters)})
+        running = [stage for stage in definition.stages.values() if stage.ref not in self._skipped and stage.type]
+        sources = [stage.ref for stage in running if stage.type in (*FINDERS, BAKE)]
+        for stage in running:
+            follows_image = any(definition.graph.precedes(ref, stage.ref) for ref in sources)
+            self._check_stage(
+                StageCheck(self._request, definition, self._settings, findings, stage, stage.context, follows_image), scope
+            )
+        if len(findings.operations) > MAX_OPERATIONS:
+            findings.errors.append(invalid("stages", f"The stages run over {MAX_OPERATIONS} operations. Split them."))
+        self._check_flags()
+
+    def _check_header(self) -> None:
+        findings, document = self._findings, self._request.pipeline
+        if self._definition.header.disabled:
+            findings.errors.append(invalid("disabled", "The pipeline is disabled. Remove `disabled` to run it."))
+        for key, message in DROPPED_KEYS.items():
+            if document.get(key):
+                findings.warnings.append(Notice(code=DROPPED, message=message, field=key))
+        for bag in document["stages"] if isinstance(document.get("stages"), list) else []:
+            if isinstance(bag, dict) and bag.get("notifications") and bag.get("type") != "manualJudgment":
+                message = "Notifications of single stages are dropped, except a manualJudgment's."
+                findings.warnings.append(Notice(code=DROPPED, message=message, field="notifications"))
+
+    def _check_flags(self) -> None:
+        findings, request = self._findings, self._request
+        for each in request.skip:
+            if len(self._definition.called(each)) != 1:
+                findings.errors.append(invalid("skip", f"Cannot skip {each!r}: give the refId or name of one stage."))
+        if not findings.problems and (unused := sorted(set(request.images) - findings.images_used)):
+            message = f"No stage would use the image {request.images[unused[0]]}. Skip the stage that finds one."
+            findings.errors.append(invalid("images", message))
+        known = {each.name for each in self._definition.header.parameter_config} | self._parameters_read
+        for name in sorted(set(request.parameters) - known):
+            if close := difflib.get_close_matches(name, sorted(known - set(request.parameters)), 1, 0.8):
+                findings.errors.append(invalid("parameters", f"There is no parameter {name!r}. Did you mean {close[0]}?"))
+            else:
+                message = f"The pipeline neither declares nor names the parameter {name!r}."
+                findings.warnings.append(Notice(code="FIELD_IGNORED", message=message, field="parameters"))
+
+    def _resolve_parameters(self) -> None:
+        findings, request, header = self._findings, self._request, self._definition.header
+        from_trigger = request.trigger.get("parameters")
+        values = findings.parameters = (from_trigger if isinstance(from_trigger, dict) else {}) | request.parameters
+        trigger = trigger_of(request, values)
+        execution = {"id": self._id, "name": header.name, "application": header.application, "trigger": trigger}
+        scope = EarlyScope({"parameters": values, "trigger": trigger, "execution": execution})
+        for parameter in header.parameter_config:
+            name, why = parameter.name, "is required"
+            try:
+                if values.get(name) is None:
+                    values[name] = "" if parameter.default is None else render(parameter.default, scope)
+                text, options = as_text(values[name]), [option.value for option in parameter.options]
+            except ExpressionError as error:
+                why = f"has a default that fails: {error}"
+            else:
+                if parameter.has_options and options and text and text not in options:
+                    message = f"The parameter {name!r} should be one of {', '.join(options)}."
+                    findings.errors.append(invalid(f"parameters.{name}", message))
+                if text or not parameter.required:
+                    continue
+            values.pop(name, None)
+            self._need_parameter(name, f"The parameter {name!r} {why}.")
+
+    def _need_parameter(self, name: str, why: str) -> None:
+        flag = f"--param {name}=VALUE"
+        if all(flag != known for known, _ in self._findings.needs):
+            self._findings.needs.append((flag, invalid(f"parameters.{name}", f"{why} Pass {flag}.")))
+
+    def _check_stage(self, check: StageCheck, scope: EarlyScope) -> None:
+        stage = check.stage
+        if stage.type not in STAGE_TYPES and not installed_operations().named(stage.type):
+            self._report_foreign(check)
+            return
+        try:
+            if not self._check_expressions(check):
+                return
+            # Values that make no sense, such as a blank, are often the very reason that a stage is turned off.
+            if _surely_runs(stage, scope):
+                check.context = scope.foresee(stage.context)
+            if stage.controls.restrict_execution_during_time_window:
+                window = check.context.get("restrictedExecutionWindow") or {}
+                if isinstance(window, dict):
+                    check.read(Window, window)
+                    if isinstance(window.get("jitter"), dict) and window["jitter"].get("enabled"):
+                        check.drop("restrictedExecutionWindow", "The window's jitter is dropped.")
+            stage_type(stage.type).check(check)
+        except OperationFailed as failure:
+            self._findings.errors += map(stage.own, failure.notices)
+        except ExpressionError as error:
+            check.refuse(None, f"{error}.")
+
+    def _report_foreign(self, check: StageCheck) -> None:
+        stage = check.stage
+        known = [*STAGE_TYPES, *(each.operation_type for each in installed_operations().current)]
+        close = difflib.get_close_matches(stage.type, known, 1, 0.88)
+        advice = f"Did you mean {close[0]}? If not, run it elsewhere." if close else "Run it where it belongs."
+        check.need(f"--skip {stage.ref}", f"cloudops does not run {stage.type!r} stages. {advice}", UNSUPPORTED)
+
+    def _check_expressions(self, check: StageCheck) -> bool:
+        """False once there are too many to go on."""
+        stage = check.stage
+        sources = [condition_source(stage.condition)] if stage.condition else []
+        for source in [*sources, *stage_type(stage.type).expressions(stage.context)]:
+            self._expression_text += len(source)
+            if self._expression_text > MAX_EXPRESSION_TEXT:
+                message = f"The expressions come to over {MAX_EXPRESSION_TEXT // 1024} KiB. Split the pipeline."
+                self._findings.errors.append(invalid("stages", message))
+                return False
+            try:
+                uses = inspect(source)
+            except ExpressionError as error:
+                check.refuse(None, f"{error}.")
+                continue
+            for function, wanted in uses.stages:
+                known = self._definition.stages if function == "stageByRefId" else self._names
+                if function != "stageExists" and wanted not in known and ("stageExists", wanted) not in uses.stages:
+                    check.refuse(None, f"#{function}({wanted!r}) names no stage.")
+            for path in [*uses.paths, *uses.optional_paths]:
+                self._check_path(check, path, required=path in uses.paths)
+        return True
+
+    def _check_path(self, check: StageCheck, path: tuple[str, ...], required: bool) -> None:
+        path = path[1:] if path[:2] == ("execution", "trigger") else path
+        path = path[1:] if path[:2] == ("trigger", "parameters") else path
+        if path[0] == "parameters" and len(path) > 1:
+            self._parameters_read.add(path[1])
+            if required and path[1] not in self._findings.parameters:
+                self._need_parameter(path[1], f"Stage {check.stage.name!r} ({check.stage.ref}) reads {path[1]!r}.")
+        elif required and path[0] == "trigger" and len(path) > 1 and path[1] not in trigger_of(self._request, {}):
+            message = f"It reads {'.'.join(path)}, and fails there unless --trigger gives it."
+            self._findings.warnings.append(check.stage.own(Notice(code="TRIGGER_DATA_MISSING", message=message)))
+
+
+def _surely_runs(stage: Stage, scope: EarlyScope) -> bool:
+    with suppress(ExpressionError):
+        return not stage.condition or holds(stage.condition, scope)
+    return False

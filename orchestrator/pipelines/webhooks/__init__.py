@@ -1,0 +1,1 @@
+"""Calls to other systems, made from workers."""

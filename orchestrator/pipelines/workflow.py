@@ -1,0 +1,130 @@
+"""The Pipeline workflow."""
+
+import asyncio
+from datetime import timedelta
+from typing import Any, Literal
+
+from temporalio import workflow
+from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import ApplicationError
+
+from cloud_ops.execution import Outcome, Status
+from orchestrator.pipelines.contract import PipelineProgress, PipelineRequest, StageStatus, StageView
+from orchestrator.pipelines.definition import Header, read_definition
+from orchestrator.pipelines.ending import outcome_of, stages_output
+from orchestrator.pipelines.execution import Execution, Journal, Preparation, StageRun
+from orchestrator.pipelines.preparation import PREPARE_ACTIVITY, Unprepared
+from orchestrator.pipelines.queue import TURN_SIGNAL, Turn, join_queue, leave_queue
+from orchestrator.pipelines.resuming import digest_of
+from orchestrator.pipelines.scheduler import Scheduler, await_window
+from orchestrator.pipelines.stages.catalogue import stage_type
+from providers.outcomes import Notice
+from runner.contract import (
+    DIGEST_MEMO,
+    PIPELINE_WORKFLOW,
+    PROGRESS_QUERY,
+    RESULT_FAILURE,
+    Digest,
+    WorkflowResult,
+    result_of,
+)
+from runner.raw_argument import any_argument_count, decoded
+
+Event = Literal["starting", "complete", "failed"]
+
+
+@workflow.defn(name=PIPELINE_WORKFLOW)
+class Pipeline:
+    def __init__(self) -> None:
+        self._journal = Journal()
+        self._digest = Digest(summary="pipeline")
+        self._turn = Turn()
+        self._cancelled = False
+        self._execution: Execution | None = None
+        self._scheduler: Scheduler | None = None
+
+    @workflow.run
+    @any_argument_count
+    async def run(self, raw: RawValue) -> WorkflowResult:
+        work = asyncio.create_task(self._run(decoded(raw)))
+        while not work.done():
+            try:
+                await asyncio.shield(work)
+            except asyncio.CancelledError:
+                self._cancelled = True
+                if self._scheduler:
+                    self._scheduler.halt()
+        result = result_of(work.result(), workflow.info().workflow_id, PIPELINE_WORKFLOW)
+        ending = {"status": result.status, "left_behind": len(result.left_behind)}
+        workflow.upsert_memo({DIGEST_MEMO: self._digest.model_copy(update=ending)})
+        if result.status is Status.WORKFLOW_FAILED:
+            raise ApplicationError(result.errors[0].message, result, type=RESULT_FAILURE, non_retryable=True)
+        return result
+
+    @workflow.query(name=PROGRESS_QUERY)
+    def progress(self) -> PipelineProgress:
+        records = [run.record for run in self._execution.runs.values()] if self._execution else []
+        running = [f"{each.name}: {each.detail}" for each in records if each.status is StageStatus.RUNNING]
+        return PipelineProgress(
+            lines=list(self._journal.lines),
+            first_line=self._journal.count - len(self._journal.lines),
+            current="; ".join(running[:3]) or None,
+            waiting_for=self._turn.behind,
+            stages=[StageView(**{name: getattr(each, name) for name in StageView.model_fields}) for each in records],
+        )
+
+    @workflow.signal(name=TURN_SIGNAL)
+    def turn(self, turn: Turn) -> None:
+        if not self._turn.granted:
+            self._turn = turn
+
+    async def perform(self, run: StageRun) -> None:
+        await await_window(run)
+        await stage_type(run.stage.type).run(run)
+
+    async def obstacle(self, execution: Execution) -> Notice | None:
+        return None
+
+    async def announce(self, execution: Execution, event: Event, detail: str) -> None:
+        return None
+
+    async def _run(self, argument: Any) -> Outcome:
+        preparation = await workflow.execute_local_activity(
+            PREPARE_ACTIVITY,
+            Unprepared(argument=argument),
+            result_type=Preparation,
+            start_to_close_timeout=timedelta(minutes=2),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(minutes=2)),
+            summary="Check the pipeline",
+        )
+        self._digest = workflow.memo_value(DIGEST_MEMO, self._digest, type_hint=Digest)
+        # A resumption that is refused hands the record on, so that it can be tried again.
+        record = stages_output(preparation.earlier) if preparation.earlier else {}
+        if preparation.errors:
+            return Outcome(Status.FAILED, record, preparation.errors, preparation.warnings)
+        request = PipelineRequest.model_validate(argument)
+        self._digest = digest_of(request)
+        execution = Execution(request, read_definition(request.pipeline, []), preparation, self._journal)
+        self._execution, self._scheduler = execution, Scheduler(execution, self.perform)
+        if obstacle := await self.obstacle(execution):
+            return Outcome(Status.FAILED, record, [obstacle], preparation.warnings)
+        return await self._run_in_turn(execution, self._scheduler, execution.definition.header)
+
+    async def _run_in_turn(self, execution: Execution, scheduler: Scheduler, header: Header) -> Outcome:
+        entrant = await join_queue(header) if header.slots else None
+        if entrant:
+            await workflow.wait_condition(lambda: bool(self._turn.granted or self._turn.superseded_by or self._cancelled))
+        if self._cancelled or self._turn.superseded_by:
+            outcome = outcome_of(execution, cancelled=True)
+            if newer := self._turn.superseded_by:
+                message = f"{newer} took its place in the queue. Set keepWaitingPipelines to run both."
+                outcome.errors = [Notice(code="SUPERSEDED", message=message)]
+        else:
+            await self.announce(execution, "starting", "")
+            await scheduler.run()
+            outcome = outcome_of(execution, self._cancelled)
+            errors = outcome.errors
+            await self.announce(execution, "failed" if errors else "complete", errors[0].message if errors else "")
+        if entrant:
+            await leave_queue(entrant)
+        return outcome
