@@ -3,6 +3,7 @@
 from cloud_ops.execution import Status
 from orchestrator.client import Client
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
+from orchestrator.pipelines.contract import PipelineRequest
 from providers.outcomes import Change, Notice
 from runner.contract import OperationRequest, WorkflowResult
 
@@ -12,6 +13,7 @@ __all__ = [
     "CloudOpsError",
     "Notice",
     "OperationRequest",
+    "PipelineRequest",
     "Refused",
     "Status",
     "Unavailable",

@@ -5,6 +5,7 @@ import builtins
 import re
 import time
 import uuid
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
@@ -15,11 +16,14 @@ from orchestrator.actor import current_actor
 from orchestrator.connection import NO_NAMESPACE, NO_WORKER, connect, reaching, worker_is_polling
 from orchestrator.errors import Refused, Unavailable
 from orchestrator.listing import Filter, find_runs
+from orchestrator.pipelines.contract import PipelineRequest
+from orchestrator.pipelines.resuming import resume
 from orchestrator.runs import result_of_run, start_once
 from orchestrator.views import RUNNING, RunStatus, RunSummary, activity_of, progress_of
 from providers.outcomes import INVALID_INPUT
 from runner.contract import (
     CLUSTERS_WORKFLOW,
+    PIPELINE_WORKFLOW,
     RUNNER_WORKFLOW,
     TASK_QUEUE,
     ClusterQuery,
@@ -61,6 +65,24 @@ class Client:
         request = request.model_copy(update={"actor": request.actor or current_actor()})
         await start_once(self._temporal, RUNNER_WORKFLOW, request.to_wire(), id, digest_of(request), retry_failed)
         return id
+
+    async def run_pipeline(self, request: PipelineRequest, *, id: str | None = None) -> WorkflowResult:
+        """Starts the pipeline and waits for it. Its stages are in the result's `output["stages"]`."""
+        request.check_size()
+        await require_worker(self._temporal, id)
+        return await self.wait(await self.start_pipeline(request, id=id))
+
+    async def start_pipeline(self, request: PipelineRequest, *, id: str | None = None) -> str:
+        """Returns the id. The same id and request attach to the earlier run."""
+        request.check_size()
+        id = new_id("pipeline") if id is None else id
+        request = request.model_copy(update={"actor": request.actor or current_actor()})
+        await start_once(self._temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.digest())
+        return id
+
+    async def resume_pipeline(self, id: str, *, skip: Sequence[str] = ()) -> None:
+        """Runs again, under the same id, the stages that did not finish. `wait` says how that went."""
+        await resume(self._temporal, id, skip, current_actor())
 
     async def wait(self, id: str) -> WorkflowResult:
         down_since = None

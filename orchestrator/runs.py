@@ -14,30 +14,15 @@ from providers.outcomes import Notice
 from runner.contract import DIGEST_MEMO, RESULT_FAILURE, STATE_UNKNOWN, TASK_QUEUE, Digest, WorkflowResult
 from runner.temporal_runtime import clipped
 
-# Who asked and why does not make it another request.
-INCIDENTAL_KEYS = ("actor", "reason")
+# Who asked and why does not make it another request, nor does having been resumed.
+INCIDENTAL_KEYS = ("actor", "reason", "resumes", "alsoSkip")
 
 
 async def start_once(
     temporal: Temporal, workflow: str, argument: dict[str, Any], id: str, digest: Digest, retry_failed: bool = False
 ) -> None:
-    async def start(reuse: WorkflowIDReusePolicy) -> bool:
-        try:
-            await temporal.start_workflow(
-                workflow,
-                argument,
-                id=id,
-                task_queue=TASK_QUEUE,
-                id_reuse_policy=reuse,
-                memo={DIGEST_MEMO: digest},
-                static_summary=clipped(digest.summary),
-            )
-        except WorkflowAlreadyStartedError:
-            return False
-        return True
-
     with reaching(temporal, id):
-        if await start(WorkflowIDReusePolicy.REJECT_DUPLICATE):
+        if await start_run(temporal, workflow, argument, id, digest):
             return
         handle = temporal.get_workflow_handle(id, result_type=WorkflowResult)
         earlier_workflow, earlier = await started_with(temporal, handle)
@@ -47,7 +32,26 @@ async def start_once(
         if last and last.close_time and not (await result_of_run(temporal, id)).succeeded:
             engine = (await last.memo_value(DIGEST_MEMO, Digest(), type_hint=Digest)).engine
             digest = digest.model_copy(update={"engine": engine})
-            await start(WorkflowIDReusePolicy.ALLOW_DUPLICATE)
+            await start_run(temporal, workflow, argument, id, digest, again=True)
+
+
+async def start_run(
+    temporal: Temporal, workflow: str, argument: dict[str, Any], id: str, digest: Digest, again: bool = False
+) -> bool:
+    """False if the id is taken: by any earlier run, or with `again` by one that has not ended."""
+    try:
+        await temporal.start_workflow(
+            workflow,
+            argument,
+            id=id,
+            task_queue=TASK_QUEUE,
+            id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE if again else WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            memo={DIGEST_MEMO: digest},
+            static_summary=clipped(digest.summary),
+        )
+    except WorkflowAlreadyStartedError:
+        return False
+    return True
 
 
 async def started_with(temporal: Temporal, handle: WorkflowHandle[Any, Any]) -> tuple[str, Any]:
@@ -58,8 +62,8 @@ async def started_with(temporal: Temporal, handle: WorkflowHandle[Any, Any]) -> 
     return started.workflow_type.name, arguments[0] if arguments else None
 
 
-async def result_of_run(temporal: Temporal, id: str) -> WorkflowResult:
-    handle = temporal.get_workflow_handle(id, result_type=WorkflowResult)
+async def result_of_run(temporal: Temporal, id: str, run_id: str | None = None) -> WorkflowResult:
+    handle = temporal.get_workflow_handle(id, run_id=run_id, result_type=WorkflowResult)
     try:
         result: WorkflowResult = await handle.result()
     except WorkflowFailureError as failure:

@@ -9,7 +9,8 @@ from temporalio.client import WorkflowExecution, WorkflowExecutionStatus, Workfl
 from temporalio.service import RPCError
 
 from cloud_ops.execution import Status
-from runner.contract import DIGEST_MEMO, PROGRESS_QUERY, Digest, Progress, Wire, WorkflowResult
+from orchestrator.pipelines.contract import PipelineProgress
+from runner.contract import DIGEST_MEMO, PROGRESS_QUERY, Digest, Wire, WorkflowResult
 
 RUNNING = "RUNNING"
 QUERY_TIMEOUT = timedelta(seconds=5)
@@ -60,14 +61,16 @@ class Activity(Wire):
 
 class RunStatus(RunSummary):
     # None when the run has ended, or no worker answered.
-    progress: Progress | None = None
+    progress: PipelineProgress | None = None
     activity: Activity | None = None
     result: WorkflowResult | None = None
 
 
-async def progress_of(handle: WorkflowHandle[Any, Any]) -> Progress | None:
+async def progress_of(handle: WorkflowHandle[Any, Any]) -> PipelineProgress | None:
     try:
-        progress: Progress = await handle.query(PROGRESS_QUERY, result_type=Progress, rpc_timeout=QUERY_TIMEOUT)
+        progress: PipelineProgress = await handle.query(
+            PROGRESS_QUERY, result_type=PipelineProgress, rpc_timeout=QUERY_TIMEOUT
+        )
     except (RPCError, WorkflowQueryFailedError):
         return None
     return progress

@@ -10,6 +10,7 @@ from temporalio.client import Client as Temporal
 from orchestrator.approvals.endpoint import ensure_endpoint
 from orchestrator.approvals.wiring import approval_extras
 from orchestrator.http.sequence import OperationSequence
+from orchestrator.pipelines.worker import with_pipelines
 from providers.attempts import Attempt, Transient
 from providers.aws.identity import CheckIdentity
 from providers.aws.sessions import Sessions
@@ -26,7 +27,7 @@ async def full_worker(
 ) -> AsyncIterator[None]:
     if settings.approvals.create_endpoint:
         await ensure_endpoint(temporal)
-    extras = approval_extras(settings)
+    extras = with_pipelines(approval_extras(settings), settings, searchable)
     extras = replace(extras, workflows=[*extras.workflows, OperationSequence])
     async with running_worker(temporal, settings, sessions, extras, searchable):
         yield

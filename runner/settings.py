@@ -5,6 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, ValidationError
 
@@ -41,11 +42,37 @@ class ApprovalSettings(Table):
     answer_seconds: PositiveFloat = 20
 
 
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("should be a time zone such as Europe/London") from None
+    return name
+
+
+# host, *.domain, host:port or host:*
+Host = Annotated[str, Field(pattern=r"^((\*\.)?[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\])(:([0-9]+|\*))?$")]
+
+
+class Secret(Table):
+    # The worker's environment variable that holds it.
+    variable: str
+    hosts: Annotated[list[Host], Field(min_length=1)]
+
+
+class Pipelines(Table):
+    # Of execution windows. Spinnaker's default, so that an exported window means the same hours.
+    time_zone: Annotated[str, AfterValidator(_time_zone)] = "America/Los_Angeles"
+    webhook_hosts: list[Host] = []
+    secrets: dict[str, Secret] = {}
+
+
 class Settings(Table):
     accounts: dict[str, Account] = {}
     timing: Timing = Timing()
     routing: RoutingSettings | None = None
     serve: ServeSettings = ServeSettings()
+    pipelines: Pipelines = Pipelines()
     approvals: ApprovalSettings = ApprovalSettings()
     notifications: Notifications = Field(default={}, validate_default=True)
 

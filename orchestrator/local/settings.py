@@ -4,7 +4,7 @@ import json
 
 from providers.local.seed import ACCOUNT_ID, ACCOUNT_NAME, REGIONS
 from providers.settings import Account, Timing
-from runner.settings import Notifications, Settings
+from runner.settings import Notifications, Pipelines, Settings
 
 LOCAL_TIMING = Timing(
     first_retry_seconds=0.1,
@@ -20,16 +20,17 @@ LOCAL_TIMING = Timing(
 LOCAL_SETTINGS = Settings(
     accounts={ACCOUNT_NAME: Account(account_id=ACCOUNT_ID, regions=list(REGIONS))},
     timing=LOCAL_TIMING,
+    pipelines=Pipelines(webhook_hosts=["127.0.0.1:*", "localhost:*"]),
     # A test, a demo or a rehearsal must not announce itself on the hook that the environment names.
     notifications=Notifications(url=None),
 )
 
 
 def settings_file(settings: Settings) -> str:
-    """The accounts and timing as TOML, for another process that is to work on the same stack."""
+    """The accounts, timing and webhook hosts as TOML, for another process that is to work on the same stack."""
     tables = {f"accounts.{json.dumps(name)}": account for name, account in settings.accounts.items()}
     lines = []
-    for heading, table in (tables | {"timing": settings.timing}).items():
+    for heading, table in (tables | {"timing": settings.timing, "pipelines": settings.pipelines}).items():
         values = table.model_dump(exclude_defaults=True)
         lines += [f"[{heading}]", *(f"{key} = {json.dumps(value)}" for key, value in values.items())]
     return "\n".join([*lines, ""])

@@ -7,9 +7,11 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from cloud_ops.execution import Status
-from providers.outcomes import Change, Notice
-from runner.contract import Progress, Wire
+from orchestrator.errors import Refused
+from providers.outcomes import INVALID_INPUT, Change, Notice
+from runner.contract import Digest, Progress, Wire
 from runner.limits import excess
+from runner.temporal_runtime import clipped
 
 MAX_STAGES = 500
 MAX_PIPELINE_BYTES = 1024 * 1024
@@ -31,11 +33,32 @@ class PipelineRequest(Wire):
     skip: list[str] = []
     # An earlier run of this workflow id, whose finished stages are kept.
     resumes: str | None = None
+    # What resumptions have added to `skip`.
+    also_skip: list[str] = []
     actor: str | None = None
     reason: str | None = None
 
     def to_wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    def check_size(self) -> None:
+        if problem := size_problem(vars(self)):
+            raise Refused(INVALID_INPUT, problem)
+
+    def digest(self) -> Digest:
+        name, application = (
+            word[:80] if isinstance(word, str) else ""
+            for word in (
+                self.pipeline.get("name") or self.pipeline.get("description"),
+                self.pipeline.get("application"),
+            )
+        )
+        return Digest(
+            summary=" ".join(word for word in ("pipeline", name, application and f"of {application}") if word),
+            application=application.lower() or None,
+            actor=self.actor and clipped(self.actor),
+            reason=self.reason and clipped(self.reason),
+        )
 
 
 def size_problem(request: dict[str, Any]) -> str | None:
@@ -48,11 +71,6 @@ def size_problem(request: dict[str, Any]) -> str | None:
     if problem := excess(request | {"pipeline": None}, MAX_EXTRAS_BYTES):
         return f"The parameters and trigger are {problem}. Make them smaller."
     return None
-
-
-def title_of(pipeline: dict[str, Any]) -> str:
-    words = [pipeline.get("name") or pipeline.get("description"), pipeline.get("application")]
-    return " ".join(["pipeline", " of ".join(word[:80] for word in words if word and isinstance(word, str))]).strip()
 
 
 class StageStatus(StrEnum):
@@ -101,4 +119,5 @@ class StageRecord(StageView):
 
 
 class PipelineProgress(Progress):
+    # An operation has none.
     stages: list[StageView] = []

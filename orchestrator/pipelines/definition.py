@@ -98,7 +98,9 @@ class Stage:
     def own(self, notice: Notice) -> Notice:
         """The notice as the pipeline reports it."""
         field = ".".join(part for part in ("stages", self.ref, notice.field) if part)[:400]
-        return Notice(code=notice.code, message=f"Stage {self.name!r} ({self.ref}): {notice.message[:1000]}", field=field)
+        return Notice(
+            code=notice.code, message=f"Stage {self.name!r} ({self.ref}): {notice.message[:1000]}", field=field
+        )
 
 
 @dataclass(frozen=True)
@@ -134,10 +136,12 @@ def read_definition(document: dict[str, Any], problems: list[Notice]) -> Definit
         problems += failure.notices
     # Task files, and exports from before there were refIds, run in the order written.
     in_order = not any(isinstance(bag, dict) and bag.get("refId") not in (None, "") for bag in listed)
-    found = [_stage(bag, place, in_order, problems) for place, bag in enumerate(listed, start=1)]
+    found = [_stage(bag, place, in_order, "stages" in document, problems) for place, bag in enumerate(listed, start=1)]
     for ref, count in Counter(stage.ref for stage in found).items():
         if count > 1:
-            problems.append(invalid(f"stages.{ref}.refId", f"{count} stages have the refId {ref!r}. Give each its own."))
+            problems.append(
+                invalid(f"stages.{ref}.refId", f"{count} stages have the refId {ref!r}. Give each its own.")
+            )
     stages = {stage.ref: stage for stage in found}
     parents: dict[str, list[str]] = {ref: [] for ref in stages}
     for place, stage in enumerate(found):
@@ -174,7 +178,7 @@ def _listed_stages(document: dict[str, Any], problems: list[Notice]) -> list[Any
     return []
 
 
-def _stage(bag: Any, place: int, in_order: bool, problems: list[Notice]) -> Stage:
+def _stage(bag: Any, place: int, in_order: bool, in_pipeline: bool, problems: list[Notice]) -> Stage:
     if not isinstance(bag, dict):
         problems.append(invalid("stages", f"Stage {place} in the list is not an object."))
         return Stage(f"#{place}", Controls(type=""), {})
@@ -185,7 +189,10 @@ def _stage(bag: Any, place: int, in_order: bool, problems: list[Notice]) -> Stag
     except OperationFailed as failure:
         controls = Controls(type="", name=str(bag.get("name") or bag.get("type") or "unnamed"))
         faults += failure.notices
-    control_keys = [wire_names(field)[0] for name, field in Controls.model_fields.items() if name != "name"]
+    # In a task, `name` is that of the load balancer or policy. In a pipeline it is only a label.
+    control_keys = [
+        wire_names(field)[0] for name, field in Controls.model_fields.items() if in_pipeline or name != "name"
+    ]
     ignored = [] if controls.restrict_execution_during_time_window else ["restrictedExecutionWindow"]
     ignored += [] if controls.type == "manualJudgment" else ["notifications"]
     stage = Stage(ref or f"#{place}", controls, without(bag, [*control_keys, *NOTES, *ignored]))

@@ -26,6 +26,7 @@ class Preparation(BaseModel):
     parameters: dict[str, Any] = {}
     timing: Timing = Timing()
     time_zone: str = "UTC"
+    searchable: bool = False
     # The stages of the run that this one resumes.
     earlier: list[StageRecord] = []
 
@@ -53,7 +54,7 @@ class Execution:
         self.definition = definition
         self.preparation = preparation
         self.journal = journal
-        self.skipped = {ref for each in request.skip for ref in definition.called(each)}
+        self.skipped = {ref for each in request.skip + request.also_skip for ref in definition.called(each)}
         self.runs = {ref: StageRun(self, definition.stages[ref], place) for place, ref in enumerate(definition.stages)}
 
 
@@ -114,7 +115,10 @@ class StageRun(Work, Scope):
             names = {"id": execution.id, "name": header.name, "application": header.application}
             return names | {"trigger": self.lookup("trigger"), "stages": stages}
         if name == "deployedServerGroups":
-            return [each | {"region": each["location"], "serverGroup": each["serverGroupName"]} for each in self.deployments()]
+            return [
+                each | {"region": each["location"], "serverGroup": each["serverGroupName"]}
+                for each in self.deployments()
+            ]
         if name in self.record.outputs:
             return self.record.outputs[name]
         # In "region": "${region}", the name can only mean an earlier stage's output.

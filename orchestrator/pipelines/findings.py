@@ -14,8 +14,9 @@ from orchestrator.pipelines.work import operation_request
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
 from providers.settings import Account
 from runner.contract import UNSUPPORTED
-from runner.resolver import Resolver, regions_named
+from runner.resolver import Resolver
 from runner.settings import Settings
+from runner.summary import account_of, regions_of
 
 DROPPED = "DROPPED"
 # Stands for a value that only an earlier stage can supply.
@@ -107,17 +108,18 @@ class StageCheck:
         try:
             return read(model, bag)
         except OperationFailed as failure:
-            self._report(failure.notices, bag)
+            self.report(failure.notices, bag)
             return None
 
     def operation(self, operation_type: str, bag: dict[str, Any]) -> None:
+        bag = {"type": self.stage.type} | bag
         self.findings.operations.append(Foreseen(self.stage.ref, operation_type, bag))
         resolver = Resolver(installed_operations(), self.settings or _settings_that_allow(bag))
         resolution = resolver.resolve(operation_request(operation_type, bag).to_wire())
-        self._report(resolution.errors, bag)
+        self.report(resolution.errors, bag)
         self.findings.warnings += map(self.stage.own, resolution.warnings)
 
-    def _report(self, errors: Iterable[Notice], bag: dict[str, Any]) -> None:
+    def report(self, errors: Iterable[Notice], bag: dict[str, Any]) -> None:
         for error in errors:
             if not _may_mend(error, bag):
                 self.findings.errors.append(self.stage.own(error))
@@ -140,14 +142,6 @@ def _may_mend(error: Notice, bag: dict[str, Any]) -> bool:
     return has_expression(value)
 
 
-def account_of(bag: dict[str, Any]) -> str:
-    return str(bag.get("account") or bag.get("credentials") or "")
-
-
-def regions_of(bag: dict[str, Any]) -> list[str]:
-    return list(dict.fromkeys(region for _, region in regions_named(bag)))
-
-
 def _settings_that_allow(bag: dict[str, Any]) -> Settings:
     account = Account.model_construct(account_id="0" * 12, regions=regions_of(bag))
-    return Settings.model_construct(accounts={account_of(bag): account})
+    return Settings.model_construct(accounts={account_of(bag) or str(bag.get("imageOwnerAccount")): account})

@@ -5,9 +5,9 @@ from typing import Any
 from orchestrator.pipelines.contract import EVERYWHERE
 from orchestrator.pipelines.definition import Stage
 from orchestrator.pipelines.execution import StageRun
-from orchestrator.pipelines.findings import LATER, StageCheck, regions_of
+from orchestrator.pipelines.findings import LATER, StageCheck
 from providers.outcomes import OperationFailed
-from runner.resolver import provider_of
+from runner.summary import provider_of, regions_of
 
 FINDERS = ("findImage", "findAmi", "findImageFromTags")
 BAKE = "bake"

@@ -23,7 +23,8 @@ class Unprepared(BaseModel):
 
 
 class Preparer:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, searchable: bool) -> None:
+        self._searchable = searchable
         self._settings = settings
 
     @activity.defn(name=PREPARE_ACTIVITY)
@@ -33,7 +34,7 @@ class Preparer:
             return Preparation(errors=[invalid(None, "Pass one JSON object, with the pipeline under `pipeline`.")])
         if problem := size_problem(argument):
             return Preparation(errors=[invalid("pipeline", problem)])
-        if unknown := sorted(set(argument) - set(PipelineRequest.model_fields)):
+        if unknown := sorted(set(argument) - {field.alias for field in PipelineRequest.model_fields.values()}):
             message = f"{unknown[0][:100]} is not a key that this worker knows. The pipeline goes under `pipeline`."
             return Preparation(errors=[invalid(unknown[0][:100], message)])
         try:
@@ -50,5 +51,6 @@ class Preparer:
             parameters=findings.parameters,
             timing=self._settings.timing,
             time_zone=self._settings.pipelines.time_zone,
+            searchable=self._searchable,
             earlier=earlier,
         )

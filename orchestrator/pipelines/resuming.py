@@ -6,17 +6,11 @@ from temporalio.client import Client as Temporal
 
 from orchestrator.connection import reaching
 from orchestrator.errors import Refused
-from orchestrator.pipelines.contract import PipelineRequest, StageRecord, title_of
+from orchestrator.pipelines.contract import PipelineRequest, StageRecord
 from orchestrator.runs import result_of_run, start_run, started_with
-from runner.contract import PIPELINE_WORKFLOW, Digest
-from runner.temporal_runtime import clipped
+from runner.contract import PIPELINE_WORKFLOW
 
 NOT_RESUMABLE = "NOT_RESUMABLE"
-
-
-def digest_of(request: PipelineRequest) -> Digest:
-    reason = request.reason and clipped(request.reason)
-    return Digest(summary=title_of(request.pipeline), actor=clipped(request.actor or ""), reason=reason)
 
 
 async def resumable_stages(temporal: Temporal, id: str, run_id: str) -> list[StageRecord]:
@@ -42,5 +36,7 @@ async def resume(temporal: Temporal, id: str, skip: Sequence[str], actor: str) -
             if not any(each == stage.ref_id for stage in stages) and [stage.name for stage in stages].count(each) != 1:
                 raise Refused("INVALID_INPUT", f"Cannot skip {each!r}: give the refId or name of one stage.")
         earlier = PipelineRequest.model_validate(argument)
-        request = earlier.model_copy(update={"resumes": run_id, "skip": [*earlier.skip, *skip], "actor": actor})
-        await start_run(temporal, PIPELINE_WORKFLOW, request.to_wire(), id, digest_of(request), again=True)
+        request = earlier.model_copy(
+            update={"resumes": run_id, "also_skip": [*earlier.also_skip, *skip], "actor": actor}
+        )
+        await start_run(temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.digest(), again=True)

@@ -75,7 +75,9 @@ class Scheduler:
                 continue
             run.record.operations = run.operations
             for change in record.left_behind:
-                run.warn("LEFT_BEHIND_EARLIER", f"An earlier attempt left {change.name} in {change.region}: {change.detail}")
+                run.warn(
+                    "LEFT_BEHIND_EARLIER", f"An earlier attempt left {change.name} in {change.region}: {change.detail}"
+                )
 
     def _start_if_ready(self, run: StageRun) -> None:
         runs = self._execution.runs

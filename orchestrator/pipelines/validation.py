@@ -4,6 +4,7 @@ import difflib
 from contextlib import suppress
 
 from cloud_ops.registry import installed_operations
+from orchestrator.notifications.pipeline import undeliverable
 from orchestrator.pipelines.contract import PipelineRequest, size_problem
 from orchestrator.pipelines.definition import Definition, Stage, read_definition
 from orchestrator.pipelines.execution import trigger_of
@@ -48,7 +49,7 @@ class _Validation:
         self._findings = findings
         self._id = id
         self._definition: Definition = read_definition(request.pipeline, findings.errors)
-        self._skipped = {ref for each in request.skip for ref in self._definition.called(each)}
+        self._skipped = {ref for each in request.skip + request.also_skip for ref in self._definition.called(each)}
         self._names = {stage.name for stage in self._definition.stages.values()}
         self._parameters_read: set[str] = set()
         self._expression_text = 0
@@ -57,13 +58,16 @@ class _Validation:
         findings, definition = self._findings, self._definition
         self._check_header()
         self._resolve_parameters()
-        scope = EarlyScope({"parameters": findings.parameters, "trigger": trigger_of(self._request, findings.parameters)})
+        scope = EarlyScope(
+            {"parameters": findings.parameters, "trigger": trigger_of(self._request, findings.parameters)}
+        )
         running = [stage for stage in definition.stages.values() if stage.ref not in self._skipped and stage.type]
         sources = [stage.ref for stage in running if stage.type in (*FINDERS, BAKE)]
         for stage in running:
             follows_image = any(definition.graph.precedes(ref, stage.ref) for ref in sources)
             self._check_stage(
-                StageCheck(self._request, definition, self._settings, findings, stage, stage.context, follows_image), scope
+                StageCheck(self._request, definition, self._settings, findings, stage, stage.context, follows_image),
+                scope,
             )
         if len(findings.operations) > MAX_OPERATIONS:
             findings.errors.append(invalid("stages", f"The stages run over {MAX_OPERATIONS} operations. Split them."))
@@ -76,6 +80,9 @@ class _Validation:
         for key, message in DROPPED_KEYS.items():
             if document.get(key):
                 findings.warnings.append(Notice(code=DROPPED, message=message, field=key))
+        if types := undeliverable(document.get("notifications")):
+            message = f"Notifications by {', '.join(types)} are dropped. Only Slack's are sent."
+            findings.warnings.append(Notice(code=DROPPED, message=message, field="notifications"))
         for bag in document["stages"] if isinstance(document.get("stages"), list) else []:
             if isinstance(bag, dict) and bag.get("notifications") and bag.get("type") != "manualJudgment":
                 message = "Notifications of single stages are dropped, except a manualJudgment's."
@@ -92,7 +99,9 @@ class _Validation:
         known = {each.name for each in self._definition.header.parameter_config} | self._parameters_read
         for name in sorted(set(request.parameters) - known):
             if close := difflib.get_close_matches(name, sorted(known - set(request.parameters)), 1, 0.8):
-                findings.errors.append(invalid("parameters", f"There is no parameter {name!r}. Did you mean {close[0]}?"))
+                findings.errors.append(
+                    invalid("parameters", f"There is no parameter {name!r}. Did you mean {close[0]}?")
+                )
             else:
                 message = f"The pipeline neither declares nor names the parameter {name!r}."
                 findings.warnings.append(Notice(code="FIELD_IGNORED", message=message, field="parameters"))

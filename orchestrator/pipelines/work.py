@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeVar
@@ -23,11 +23,21 @@ from runner.contract import (
     OperationRequest,
     WorkflowResult,
 )
+from runner.digest import digest_of
 from runner.limits import excess
-from runner.summary import summarize
 from runner.temporal_runtime import clipped
 
 T = TypeVar("T")
+
+
+async def until_done(work: asyncio.Task[T], on_cancel: Callable[[], None]) -> T:
+    """A workflow's cancellation asks the work to stop and undo itself, instead of tearing it down."""
+    while not work.done():
+        try:
+            await asyncio.shield(work)
+        except asyncio.CancelledError:
+            on_cancel()
+    return work.result()
 
 
 class Work:
@@ -56,7 +66,7 @@ class Work:
     async def unless_stopped(self, task: asyncio.Future[T], deadline: datetime | None = None) -> T:
         """Cancels the task on a stop or at the deadline. One that ends with a result all the same returns it."""
         with suppress(TimeoutError):
-            timeout = deadline and deadline - workflow.now()
+            timeout = deadline - workflow.now() if deadline else None
             await workflow.wait_condition(lambda: task.done() or self.stopping, timeout=timeout)
         if task.done():
             return task.result()
@@ -89,10 +99,10 @@ class Work:
         request = operation_request(operation_type, bag).model_copy(update={"actor": self.actor, "reason": self.reason})
         if problem := excess(request.stage_context):
             raise OperationFailed("EXPRESSION_FAILED", f"With its expressions filled in, it is {problem}.")
-        return await self.child(key, RUNNER_WORKFLOW, request.to_wire(), summarize(operation_type, bag))
+        return await self.child(key, RUNNER_WORKFLOW, request.to_wire(), digest_of(request))
 
     async def child(
-        self, key: str, workflow_type: str, argument: Any, summary: str, deadline: datetime | None = None
+        self, key: str, workflow_type: str, argument: Any, digest: Digest, deadline: datetime | None = None
     ) -> dict[str, Any]:
         if (earlier := self.operations.get(key)) and earlier.status is Status.SUCCEEDED:
             return earlier.output
@@ -106,8 +116,8 @@ class Work:
             result_type=WorkflowResult,
             # So that it undoes itself even if the pipeline is terminated.
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
-            memo={DIGEST_MEMO: Digest(summary=summary, actor=self.actor, reason=self.reason)},
-            static_summary=clipped(summary),
+            memo={DIGEST_MEMO: digest},
+            static_summary=clipped(digest.summary),
         )
         try:
             result: WorkflowResult = await self.unless_stopped(handle, deadline)

@@ -1,5 +1,8 @@
 """What a worker runs for pipelines."""
 
+from dataclasses import replace
+
+from orchestrator.canary.workflow import CanaryAnalysis
 from orchestrator.pipelines.expressions.syntax import parser
 from orchestrator.pipelines.preparation import Preparer
 from orchestrator.pipelines.queue import PipelineQueue, join_pipeline_queue
@@ -9,12 +12,13 @@ from runner.settings import Settings
 from runner.worker import Extras
 
 
-def pipeline_extras(settings: Settings) -> Extras:
+def with_pipelines(extras: Extras, settings: Settings, searchable: bool) -> Extras:
     # Built now, since a workflow task must be brief.
     parser()
     webhooks = Webhooks(settings)
-    return Extras(
-        workflows=[Pipeline, PipelineQueue],
-        activities=[Preparer(settings).prepare, join_pipeline_queue],
-        wait_activities=[webhooks.send, webhooks.poll],
+    return replace(
+        extras,
+        workflows=[*extras.workflows, Pipeline, PipelineQueue, CanaryAnalysis],
+        activities=[*extras.activities, Preparer(settings, searchable).prepare, join_pipeline_queue],
+        wait_activities=[*extras.wait_activities, webhooks.send, webhooks.poll],
     )

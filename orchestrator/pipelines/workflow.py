@@ -1,24 +1,29 @@
 """The Pipeline workflow."""
 
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError
 
 from cloud_ops.execution import Outcome, Status
+from orchestrator.approvals.judgment import approvals_problem
+from orchestrator.notifications.pipeline import Event, notify_pipeline
 from orchestrator.pipelines.contract import PipelineProgress, PipelineRequest, StageStatus, StageView
 from orchestrator.pipelines.definition import Header, read_definition
 from orchestrator.pipelines.ending import outcome_of, stages_output
 from orchestrator.pipelines.execution import Execution, Journal, Preparation, StageRun
 from orchestrator.pipelines.preparation import PREPARE_ACTIVITY, Unprepared
 from orchestrator.pipelines.queue import TURN_SIGNAL, Turn, join_queue, leave_queue
-from orchestrator.pipelines.resuming import digest_of
 from orchestrator.pipelines.scheduler import Scheduler, await_window
 from orchestrator.pipelines.stages.catalogue import stage_type
+from orchestrator.pipelines.stages.judgment import JUDGMENT
+from orchestrator.pipelines.work import until_done
 from providers.outcomes import Notice
+from runner import search_attributes
 from runner.contract import (
     DIGEST_MEMO,
     PIPELINE_WORKFLOW,
@@ -30,8 +35,6 @@ from runner.contract import (
 )
 from runner.raw_argument import any_argument_count, decoded
 
-Event = Literal["starting", "complete", "failed"]
-
 
 @workflow.defn(name=PIPELINE_WORKFLOW)
 class Pipeline:
@@ -40,23 +43,16 @@ class Pipeline:
         self._digest = Digest(summary="pipeline")
         self._turn = Turn()
         self._cancelled = False
+        self._searchable = False
         self._execution: Execution | None = None
         self._scheduler: Scheduler | None = None
 
     @workflow.run
     @any_argument_count
     async def run(self, raw: RawValue) -> WorkflowResult:
-        work = asyncio.create_task(self._run(decoded(raw)))
-        while not work.done():
-            try:
-                await asyncio.shield(work)
-            except asyncio.CancelledError:
-                self._cancelled = True
-                if self._scheduler:
-                    self._scheduler.halt()
-        result = result_of(work.result(), workflow.info().workflow_id, PIPELINE_WORKFLOW)
-        ending = {"status": result.status, "left_behind": len(result.left_behind)}
-        workflow.upsert_memo({DIGEST_MEMO: self._digest.model_copy(update=ending)})
+        outcome = await until_done(asyncio.create_task(self._run(decoded(raw))), self._cancel)
+        result = result_of(outcome, workflow.info().workflow_id, PIPELINE_WORKFLOW)
+        self._record(status=result.status, left_behind=len(result.left_behind))
         if result.status is Status.WORKFLOW_FAILED:
             raise ApplicationError(result.errors[0].message, result, type=RESULT_FAILURE, non_retryable=True)
         return result
@@ -83,10 +79,25 @@ class Pipeline:
         await stage_type(run.stage.type).run(run)
 
     async def obstacle(self, execution: Execution) -> Notice | None:
-        return None
+        to_come = [run for run in execution.runs.values() if run.record.status is StageStatus.NOT_STARTED]
+        asks = any(run.stage.type == JUDGMENT and run.stage.ref not in execution.skipped for run in to_come)
+        return await approvals_problem() if asks else None
 
     async def announce(self, execution: Execution, event: Event, detail: str) -> None:
-        return None
+        header = execution.definition.header
+        names = {"application": header.application, "name": header.name}
+        await notify_pipeline(header.notifications, event, pipeline_id=execution.id, detail=detail, **names)
+
+    def _cancel(self) -> None:
+        self._cancelled = True
+        if self._scheduler:
+            self._scheduler.halt()
+
+    def _record(self, **news: Any) -> None:
+        digest = self._digest.model_copy(update=news)
+        workflow.upsert_memo({DIGEST_MEMO: digest})
+        if self._searchable:
+            search_attributes.publish(digest)
 
     async def _run(self, argument: Any) -> Outcome:
         preparation = await workflow.execute_local_activity(
@@ -97,13 +108,15 @@ class Pipeline:
             retry_policy=RetryPolicy(maximum_interval=timedelta(minutes=2)),
             summary="Check the pipeline",
         )
-        self._digest = workflow.memo_value(DIGEST_MEMO, self._digest, type_hint=Digest)
+        self._searchable = preparation.searchable
+        with suppress(ValueError):
+            self._digest = PipelineRequest.model_validate(argument).digest()
         # A resumption that is refused hands the record on, so that it can be tried again.
         record = stages_output(preparation.earlier) if preparation.earlier else {}
         if preparation.errors:
             return Outcome(Status.FAILED, record, preparation.errors, preparation.warnings)
         request = PipelineRequest.model_validate(argument)
-        self._digest = digest_of(request)
+        self._record()
         execution = Execution(request, read_definition(request.pipeline, []), preparation, self._journal)
         self._execution, self._scheduler = execution, Scheduler(execution, self.perform)
         if obstacle := await self.obstacle(execution):
@@ -113,7 +126,9 @@ class Pipeline:
     async def _run_in_turn(self, execution: Execution, scheduler: Scheduler, header: Header) -> Outcome:
         entrant = await join_queue(header) if header.slots else None
         if entrant:
-            await workflow.wait_condition(lambda: bool(self._turn.granted or self._turn.superseded_by or self._cancelled))
+            await workflow.wait_condition(
+                lambda: bool(self._turn.granted or self._turn.superseded_by or self._cancelled)
+            )
         if self._cancelled or self._turn.superseded_by:
             outcome = outcome_of(execution, cancelled=True)
             if newer := self._turn.superseded_by:

@@ -32,7 +32,8 @@ def inspect(source: str) -> Uses:
 def _visit(node: Any, uses: Uses, optional: bool) -> None:
     if not isinstance(node, Tree):
         return
-    rule, children = node.data, node.children
+    rule = node.data
+    children: list[Any] = node.children
     if path := _path(node):
         safe = any(each.children[0] == "?." for each in node.find_data("dot"))
         (uses.optional_paths if optional or safe else uses.paths).append(path)

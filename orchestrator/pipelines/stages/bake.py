@@ -5,10 +5,11 @@ from typing import Any
 
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import has_expression
-from orchestrator.pipelines.findings import StageCheck, regions_of
+from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.images import BAKE, DETAILS, supplied_key
 from orchestrator.pipelines.stages.base import StageType
 from runner.contract import UNSUPPORTED
+from runner.summary import regions_of
 
 
 def _regions(context: dict[str, Any]) -> list[str]:

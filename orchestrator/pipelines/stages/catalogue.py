@@ -3,7 +3,9 @@
 from orchestrator.pipelines.images import BAKE, FINDERS
 from orchestrator.pipelines.stages.bake import BakeStage
 from orchestrator.pipelines.stages.base import StageType
+from orchestrator.pipelines.stages.canary import CanaryStage
 from orchestrator.pipelines.stages.cloud import DeployStage, FindImageStage, LoadBalancersStage, OperationStage
+from orchestrator.pipelines.stages.judgment import JUDGMENT, JudgmentStage
 from orchestrator.pipelines.stages.preconditions import PreconditionsStage
 from orchestrator.pipelines.stages.variables import VariablesStage
 from orchestrator.pipelines.stages.wait import WaitStage
@@ -20,6 +22,8 @@ STAGE_TYPES: dict[str, StageType] = {
     "evaluateVariables": VariablesStage(),
     "checkPreconditions": PreconditionsStage(),
     "webhook": WebhookStage(),
+    "kayentaCanary": CanaryStage(),
+    JUDGMENT: JudgmentStage(),
 }
 
 

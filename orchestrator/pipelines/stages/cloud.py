@@ -6,11 +6,12 @@ from typing import Any
 from orchestrator.pipelines.definition import Definition
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import has_expression
-from orchestrator.pipelines.findings import StageCheck, account_of, regions_of
+from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.images import foresee_image, with_image
 from orchestrator.pipelines.stages.base import StageType
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from runner.resolver import without
+from runner.summary import account_of, regions_of
 
 DEPLOYED = "deploy.server.groups"
 DEPLOYS = ("deploy", "createServerGroup", "cloneServerGroup")
@@ -27,6 +28,8 @@ async def operate(run: StageRun, key: str, operation_type: str, bag: dict[str, A
             made[each["location"]].append(each["serverGroupName"])
     run.say(" ".join([operation_type, *regions_of(bag)]))
     outputs = run.record.outputs
+    # Routing rules can match on the type.
+    bag = {"type": run.stage.type} | bag
     try:
         await run.operate(key, operation_type, without(bag, PIPELINE_KEYS) | ({DEPLOYED: dict(made)} if made else {}))
     finally:
@@ -48,7 +51,7 @@ class OperationStage(StageType):
 
 
 class FindImageStage(StageType):
-    """Looks in the regions of later deploys too."""
+    """Looks in the regions of later deploys too, and in their account if it names none."""
 
     def check(self, check: StageCheck) -> None:
         bag = _with_later_regions(check.context, check.definition, check.stage.ref)
@@ -60,10 +63,13 @@ class FindImageStage(StageType):
 
 
 def _with_later_regions(bag: dict[str, Any], definition: Definition, ref: str) -> dict[str, Any]:
-    if bag.get("skipRegionDetection") in (True, "true") or has_expression(bag.get("regions")):
-        return bag
     later = [definition.stages[each] for each in definition.graph.descendants(ref)]
     clusters = [each for stage in later if stage.type in DEPLOYS for each in _listed(stage.context) or []]
+    if not (account_of(bag) or bag.get("imageOwnerAccount")) and definition.stages[ref].type == "findImageFromTags":
+        accounts = [account_of(each) for each in clusters if not has_expression(account_of(each))]
+        bag = bag | {"account": next(filter(None, accounts), None)}
+    if bag.get("skipRegionDetection") in (True, "true") or has_expression([bag.get("regions"), bag.get("region")]):
+        return bag
     wanted = [region for each in clusters if not each.get("amiName") for region in regions_of(each)]
     own = regions_of(bag)
     added = [region for region in dict.fromkeys(wanted) if region not in own and not has_expression(region)]
@@ -81,7 +87,9 @@ class DeployStage(StageType):
         self._needs_image = operation_type == "createServerGroup"
 
     def check(self, check: StageCheck) -> None:
-        if _listed(check.context) is None and has_expression([check.context.get("clusters"), check.context.get("cluster")]):
+        if _listed(check.context) is None and has_expression(
+            [check.context.get("clusters"), check.context.get("cluster")]
+        ):
             return
         for regions in self._clusters(check.context, check.definition):
             for bag in regions:

@@ -88,10 +88,13 @@ class PreconditionsStage(StageType):
         size = read(SizeContext, context)
         # A resumed stage must count again.
         run.operations.pop(str(number), None)
-        groups = (await run.operate(str(number), FIND_GROUPS, _group_query(precondition, context)))["serverGroups"]
-        counted = [group["region"] for group in groups if not (size.only_enabled_server_groups and group["disabled"])]
-        wrong = [region for region in size.regions if not apply(size.comparison, counted.count(region), size.expected)]
-        found = " and ".join(f"{counted.count(region)} in {region}" for region in wrong)
+        output = await run.operate(str(number), FIND_GROUPS, _group_query(precondition, context))
+        counts = {
+            region: sum(group["enabled"] or not size.only_enabled_server_groups for group in groups)
+            for region, groups in output["serverGroupsByRegion"].items()
+        }
+        wrong = [region for region in size.regions if not apply(size.comparison, counts[region], size.expected)]
+        found = " and ".join(f"{counts[region]} in {region}" for region in wrong)
         return f"The cluster should have {size.comparison} {size.expected} groups, but has {found}." if wrong else None
 
 

@@ -1,0 +1,76 @@
+from temporalio import workflow
+
+from cloud_ops.runtime import Interrupted
+from orchestrator.canary import groups
+from orchestrator.canary.config import CanaryInput, Deployments
+from orchestrator.canary.workflow import CANARY_WORKFLOW, CanaryRequest
+from orchestrator.pipelines.definition import read
+from orchestrator.pipelines.execution import StageRun
+from orchestrator.pipelines.expressions.syntax import has_expression
+from orchestrator.pipelines.findings import StageCheck
+from orchestrator.pipelines.images import foresee_image, image_for
+from orchestrator.pipelines.stages.base import TIMED_OUT, StageType, Timed
+from providers.outcomes import OperationFailed
+from runner.contract import UNSUPPORTED, Digest
+
+AUTOMATIC = "realTimeAutomatic"
+
+
+class CanaryStage(StageType):
+    def check(self, check: StageCheck) -> None:
+        context, skip = check.context, f"--skip {check.stage.ref}"
+        config, written = context.get("canaryConfig"), context.get("deployments")
+        if (context.get("analysisType") or AUTOMATIC) != AUTOMATIC:
+            check.need(skip, f"Only the analysisType {AUTOMATIC} is supported.", UNSUPPORTED)
+            return
+        if isinstance(config, dict) and "canaryConfigId" in config and "metrics" not in config:
+            check.need(
+                skip, "Its metrics are in Kayenta. Write them under canaryConfig.metrics, or not run it.", UNSUPPORTED
+            )
+            return
+        check.read(CanaryInput)
+        check.read(Timed)
+        if has_expression(written) or not isinstance(written, dict):
+            return
+        try:
+            deployments = Deployments.model_validate(written)
+        except ValueError:
+            return
+        for pair, region in enumerate(groups.regions(deployments)):
+            check.operation("findImage", groups.baseline_search(deployments.baseline, region))
+            image = foresee_image(check, {"region": region, "amiName": context.get("amiName")})["amiName"]
+            for role in groups.ROLES:
+                check.operation(
+                    *groups.creation(deployments, pair, role, f"{deployments.baseline.cluster}-v000", image)
+                )
+
+    async def run(self, run: StageRun) -> None:
+        context = run.context()
+        deployments, deadline = read(CanaryInput, context).deployments, read(Timed, context).deadline()
+        request = CanaryRequest(
+            stage=context,
+            images={
+                region: context.get("amiName") or image_for(run, region) or "" for region in groups.regions(deployments)
+            },
+            timing=run.execution.preparation.timing,
+            actor=run.actor,
+            reason=run.reason,
+        )
+        run.say(f"comparing with {deployments.baseline.cluster}; `cloudops status {run.id_prefix}.canary` has more")
+        try:
+            await run.child(
+                "canary",
+                CANARY_WORKFLOW,
+                request,
+                Digest(summary=f"canary of {deployments.baseline.cluster}"),
+                deadline,
+            )
+        except Interrupted:
+            if deadline and workflow.now() >= deadline and not run.stopping:
+                raise OperationFailed(TIMED_OUT, "The canary had no verdict within stageTimeoutMs.") from None
+            raise
+        finally:
+            run.record.outputs |= run.operations["canary"].output if run.operations else {}
+            for each in run.record.outputs.get("canaryVerdicts", []):
+                run.say(f"{each['name']} in {each['region']} is {each['classification']} ({each['reason']})")
+        run.record.detail = f"scored {run.record.outputs['canaryScores'][-1]:g}"
