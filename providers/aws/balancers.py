@@ -39,15 +39,21 @@ def read_targets(aws: Aws, load_balancers: Iterable[str], target_groups: Iterabl
 
 def target_group_targets(aws: Aws, arn: str, /) -> dict[str, Target]:
     targets: dict[str, Target] = {}
+    for (target_id, _), target in target_group_endpoints(aws, arn).items():
+        targets[target_id] = min(target, targets.get(target_id, target), key=lambda each: each.state)
+    return targets
+
+
+def target_group_endpoints(aws: Aws, arn: str, /) -> dict[tuple[str, int | None], Target]:
+    """By target id and port."""
+    targets: dict[tuple[str, int | None], Target] = {}
     with ignoring(Kind.MISSING):
         for row in aws.elbv2.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]:
             health = row["TargetHealth"]
-            if health.get("Reason") == "Target.NotRegistered":
-                continue
-            state = _target_state(health["State"], health.get("Reason", ""))
-            target = Target(state, health.get("Description") or health["State"])
-            target_id = row["Target"]["Id"]
-            targets[target_id] = min(target, targets.get(target_id, target), key=lambda each: each.state)
+            if health.get("Reason") != "Target.NotRegistered":
+                state = _target_state(health["State"], health.get("Reason", ""))
+                target = Target(state, health.get("Description") or health["State"])
+                targets[row["Target"]["Id"], row["Target"].get("Port")] = target
     return targets
 
 

@@ -57,6 +57,18 @@ RULES = (
     Rule(Kind.MISSING, "ValidationError", "autoscaling", message="not found"),
     Rule(Kind.MISSING, "ValidationError", "autoscaling", message="pending delete"),
     Rule(Kind.MISSING, "ValidationError", "autoscaling", message="no managed instance found"),
+    Rule(Kind.THROTTLED, "ClientException", "ecs", message="too many concurrent attempts"),
+    Rule(Kind.DUPLICATE, "InvalidParameterException", "ecs", "CreateService", "not idempotent"),
+    Rule(Kind.BUSY, "InvalidParameterException", "ecs", "CreateService", "still draining"),
+    Rule(Kind.BUSY, "InvalidParameterException", "ecs", "CreateService", "associated load balancer"),
+    Rule(Kind.BUSY, "InvalidParameterException", "ecs", "CreateService", "service linked role"),
+    Rule(Kind.BUSY, "UpdateInProgressException", "ecs"),
+    Rule(Kind.MISSING, "ServiceNotActiveException", "ecs"),
+    Rule(Kind.MISSING, "ClientException InvalidParameterException", "ecs", message="task was not found"),
+    Rule(Kind.MISSING, "ClientException", "ecs", message="unable to describe task definition"),
+    Rule(Kind.MISSING, "ClientException", "ecs", message="taskdefinition not found"),
+    Rule(Kind.MISSING, "ValidationException", "application-autoscaling", message="service doesn't exist"),
+    Rule(Kind.BUSY, "ValidationException", "application-autoscaling", message="unable to assume iam role"),
 )
 
 FAILURE_CODES = {

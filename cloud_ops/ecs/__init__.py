@@ -1,0 +1,1 @@
+"""Server groups as ECS services."""

@@ -1,0 +1,63 @@
+"""The IAM actions behind each thing that operations ask of ECS."""
+
+from cloud_ops.server_groups.interface import Ability
+
+SIZING = (
+    "application-autoscaling:DeregisterScalableTarget",
+    "application-autoscaling:RegisterScalableTarget",
+    "ecs:TagResource",
+    "ecs:UntagResource",
+    "ecs:UpdateService",
+    "iam:CreateServiceLinkedRole",
+)
+DEFINING = (
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeSubnets",
+    "ecs:DeregisterTaskDefinition",
+    "ecs:DescribeClusters",
+    "ecs:ListTaskDefinitions",
+    "ecs:RegisterTaskDefinition",
+    "ecs:TagResource",
+    "elasticloadbalancing:DescribeTargetGroups",
+    "iam:PassRole",
+)
+# Application Auto Scaling checks that the caller could manage a policy's alarms itself.
+POLICIES = (
+    "application-autoscaling:DescribeScalingPolicies",
+    "cloudwatch:DeleteAlarms",
+    "cloudwatch:DescribeAlarms",
+)
+PUTTING_POLICIES = (*POLICIES, "application-autoscaling:PutScalingPolicy", "cloudwatch:PutMetricAlarm")
+
+IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
+    "read": (
+        "application-autoscaling:DescribeScalableTargets",
+        "ecs:DescribeContainerInstances",
+        "ecs:DescribeServices",
+        "ecs:DescribeTaskDefinition",
+        "ecs:DescribeTasks",
+        "ecs:ListClusters",
+        "ecs:ListServices",
+        "ecs:ListTasks",
+        "elasticloadbalancing:DescribeInstanceHealth",
+        "elasticloadbalancing:DescribeTargetHealth",
+    ),
+    "create": (
+        *DEFINING,
+        *PUTTING_POLICIES,
+        "application-autoscaling:DescribeScheduledActions",
+        "application-autoscaling:PutScheduledAction",
+        "ecs:CreateService",
+    ),
+    "update": (*DEFINING, "ecs:UpdateService"),
+    "enable": SIZING,
+    "disable": SIZING,
+    "resize": SIZING,
+    "destroy": (
+        *POLICIES,
+        "application-autoscaling:DeregisterScalableTarget",
+        "ecs:DeleteService",
+        "ecs:DeregisterTaskDefinition",
+        "ecs:ListTaskDefinitions",
+    ),
+}

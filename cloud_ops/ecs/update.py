@@ -1,0 +1,110 @@
+"""rollingpush on ECS: the service gets a new revision, and ECS replaces its tasks."""
+
+from typing import Any, Self
+
+from cloud_ops.ecs.blueprint import Blueprint
+from cloud_ops.ecs.groups import EcsServices
+from cloud_ops.ecs.launch_input import ServiceInput
+from cloud_ops.naming import cluster_of
+from cloud_ops.saga import Kept
+from cloud_ops.server_groups.interface import Update
+from providers.aws.ecs.health import AwaitEcsTasksReplaced
+from providers.aws.ecs.service_writes import RedeployEcsService
+from providers.aws.ecs.services import EcsService
+from providers.aws.ecs.tasks import last_part
+from providers.outcomes import Notice, OperationFailed
+from providers.server_groups import Instance
+
+# The settings that a push may change, each with the value that stands for its absence.
+CHANGEABLE: dict[str, Any] = {
+    "deploymentConfiguration": {},
+    "enableExecuteCommand": False,
+    "healthCheckGracePeriodSeconds": 0,
+    "networkConfiguration": {},
+    "placementConstraints": [],
+    "placementStrategy": [],
+    "platformVersion": "LATEST",
+    "propagateTags": "NONE",
+}
+FIELDS = {"loadBalancers": "targetGroupMappings", "serviceRegistries": "serviceDiscoveryAssociations"}
+
+
+def unordered(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: unordered(value[key]) for key in sorted(value) if value[key] not in (0, [])}
+    return sorted(map(unordered, value), key=str) if isinstance(value, list) else value
+
+
+class ServiceUpdate(Update):
+    replaces_by_itself = True
+
+    def __init__(self, blueprint: Blueprint, service: EcsService, healthy: int) -> None:
+        self._blueprint = blueprint
+        self._groups = blueprint.groups
+        self._context = blueprint.groups.context
+        self._service = service
+        self._address = blueprint.groups.sizer(service).address
+        self._healthy_before = healthy
+        self._revision: str | None = None
+        before, after = blueprint.inherited.settings, blueprint.settings(service.name)
+        self._changed = {
+            key: after.get(key, CHANGEABLE.get(key))
+            for key in sorted({*before, *after})
+            if unordered(before.get(key)) != unordered(after.get(key))
+        }
+
+    @classmethod
+    async def prepare(cls, groups: EcsServices, input: ServiceInput, service: EcsService) -> Self:
+        if service.held_back:
+            message = f"{service.name} in {groups.at} is partly disabled. Enable it first."
+            raise OperationFailed("CONSTRAINT_NOT_MET", message, "strategy")
+        blueprint = await Blueprint.draw(groups, input, cluster_of(service.name), service)
+        update = cls(blueprint, service, len((await groups.health([service]))[service.name].healthy))
+        update._check()
+        return update
+
+    async def apply(self) -> None:
+        self._revision = await self._blueprint.register(self._service.name)
+        goal = self._blueprint.input.health_goal(self._groups, self._service.capacity.desired)
+        await self._redeploy(self._service.task_definition, self._revision, self._changed)
+        await self._context.wait(AwaitEcsTasksReplaced(**self._address, goal=goal, task_definition=self._revision))
+
+    async def revert(self) -> None:
+        if self._revision is None:
+            return
+        former, service = self._service.task_definition, await self._groups.fresh(self._service.name)
+        if service.task_definition not in (former, self._revision):
+            raise Kept(f"someone else has since moved it to {last_part(service.task_definition)}")
+        goal = self._groups.goal(self._healthy_before)
+        before = self._blueprint.inherited.settings
+        await self._redeploy(self._revision, former, {key: before.get(key, CHANGEABLE[key]) for key in self._changed})
+        await self._context.wait(AwaitEcsTasksReplaced(**self._address, goal=goal, task_definition=former))
+
+    async def discard(self) -> None:
+        await self._context.finish(self._groups.deleting_leftovers([], await self._blueprint.registered()))
+
+    def made(self, instance: Instance) -> bool:
+        return instance.launched_from == self._revision
+
+    async def _redeploy(self, before: str, after: str, settings: dict[str, Any]) -> None:
+        await self._context.write(RedeployEcsService(**self._address, before=before, after=after, settings=settings))
+
+    def _check(self) -> None:
+        blueprint, service = self._blueprint, self._service
+        fixed = [FIELDS.get(key, key) for key in self._changed if key not in CHANGEABLE]
+        fixed += ["ecsClusterName"] * (blueprint.resources.ecs_cluster != service.ecs_cluster)
+        fixed += ["tags"] * (blueprint.tags != blueprint.inherited.tags)
+        advice = "Leave it out, or deploy a new service with another strategy."
+        refusals = [
+            Notice(code="UNSUPPORTED", message=f"rollingpush cannot change {field} on ECS. {advice}", field=field)
+            for field in fixed
+        ]
+        floor = blueprint.inherited.settings.get("deploymentConfiguration", {}).get("minimumHealthyPercent", 100)
+        if floor < 100 and not self._context.force:
+            message = (
+                f"{service.name} has minimumHealthyPercent {floor}, so ECS would stop tasks before their replacements "
+                "are healthy. If you mean it, use force."
+            )
+            refusals.append(Notice(code="TRAFFIC_GUARD", message=message))
+        if refusals:
+            raise OperationFailed.of(refusals)

@@ -1,0 +1,1 @@
+"""Steps on ECS services, their task definitions and their auto scaling."""

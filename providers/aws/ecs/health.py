@@ -1,0 +1,165 @@
+"""Judges a service task by task: a task is healthy only where its own address and port are."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import ClassVar
+
+from providers.aws.balancers import Target, Targets, classic_targets, target_group_endpoints
+from providers.aws.clients import Aws
+from providers.aws.ecs.services import (
+    EcsService,
+    describe_service,
+    has_health_check,
+    parse_service,
+    primary_deployment,
+    read_sizings,
+)
+from providers.aws.ecs.tasks import Raw, failed_checks, failures_since, is_alive, last_part, stop_reason, tasks_of
+from providers.aws.ecs.waits import ServiceWait
+from providers.aws.health import NOT_REGISTERED, health_of, shortfall
+from providers.outcomes import Notice
+from providers.server_groups import Health, HealthGoal
+from providers.steps import Pending, Read
+
+# ECS often gets past these with a later task, or in another zone.
+MENDABLE = ("capacity", "timeout", "timed out", "rate exceeded", "rate limit", "toomanyrequests", "internal")
+TROUBLE_EVENTS = ("unable to", "failed to launch")
+
+
+def tolerated_failures(wanted: int) -> int:
+    """One short of where ECS's own circuit breaker would trip."""
+    return min(max((wanted + 1) // 2, 3), 200) - 1
+
+
+class TaskTargets:
+    """Reads each load balancer once, and says what it thinks of each task."""
+
+    def __init__(self, aws: Aws) -> None:
+        self._aws = aws
+        self._read: dict[str, dict[tuple[str, int | None], Target]] = {}
+
+    def of(self, service: EcsService, balancers: Iterable[str]) -> Targets:
+        return {balancer: self._by_task(service, balancer) for balancer in balancers}
+
+    def _by_task(self, service: EcsService, balancer: str) -> dict[str, Target]:
+        by_task = {}
+        for task, endpoints in service.endpoints[balancer].items():
+            known = self._targets(balancer)
+            found = [known.get((id, port)) or known.get((id, None)) for id, port in endpoints]
+            if any(found):
+                by_task[task] = min((each or NOT_REGISTERED for each in found), key=lambda each: each.state)
+        return by_task
+
+    def _targets(self, balancer: str) -> dict[tuple[str, int | None], Target]:
+        if balancer not in self._read:
+            if balancer.startswith("arn:"):
+                self._read[balancer] = target_group_endpoints(self._aws, balancer)
+            else:
+                self._read[balancer] = {(id, None): each for id, each in classic_targets(self._aws, balancer).items()}
+        return self._read[balancer]
+
+
+class ReadEcsTaskHealth(Read[dict[str, Health]]):
+    groups: list[EcsService]
+
+    def run(self, aws: Aws) -> dict[str, Health]:
+        targets = TaskTargets(aws)
+        return {each.name: health_of(each, targets.of(each, each.endpoints)) for each in self.groups}
+
+
+class AwaitEcsServiceHealthy(ServiceWait):
+    timeout_code: ClassVar[str] = "UNHEALTHY"
+
+    goal: HealthGoal
+
+    def summary(self) -> str:
+        return f"Wait for {self.goal.units} healthy tasks of {self.group} in {self.at}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        raw = describe_service(aws, self.ecs_cluster, self.group)
+        if raw is None:
+            return self.unseen()
+        if raw["status"] != "ACTIVE":
+            gone = Notice(code="NOT_FOUND", message=f"Someone else is deleting the service {self.group} in {self.at}.")
+            return Pending(detail="the service being deleted", give_up=gone)
+        return self.judge(aws, raw, tasks_of(aws, raw))
+
+    def judge(self, aws: Aws, raw: Raw, tasks: list[Raw]) -> Pending | None:
+        service = parse_service(aws, raw, read_sizings(aws, [raw])[0], tasks)
+        balancers = service.load_balancers * self.goal.classic + service.target_groups * self.goal.target_groups
+        pending = shortfall(service, TaskTargets(aws).of(service, balancers), self.goal)
+        if pending is None and not balancers:
+            pending = self._unproven(aws, raw)
+        if pending is None or pending.give_up:
+            return pending
+        return self._failing_tasks(pending, raw, tasks) or self._not_placed(pending, raw, service) or pending
+
+    def _unproven(self, aws: Aws, raw: Raw) -> Pending | None:
+        """A task that crashes on start-up is RUNNING for a moment. With no check to pass, only ECS can tell."""
+        whole = self.goal.platform and self.goal.units >= raw["desiredCount"] > 0
+        settling = primary_deployment(raw).get("rolloutState") in ("IN_PROGRESS", "FAILED")
+        if whole and settling and not has_health_check(aws, raw["taskDefinition"]):
+            return Pending(detail="the tasks running, but ECS not yet calling the service steady")
+        return None
+
+    def _failing_tasks(self, pending: Pending, raw: Raw, tasks: Sequence[Raw]) -> Pending | None:
+        failures = failures_since(tasks, self.goal.since)
+        if not failures:
+            return None
+        reason = stop_reason(failures[-1])
+        detail = f"{pending.detail}; {len(failures)} tasks stopped, the last with: {reason}"
+        tripped = primary_deployment(raw).get("rolloutState") == "FAILED"
+        if len(failures) <= tolerated_failures(self.goal.units) and not tripped:
+            return Pending(detail=detail)
+        unhealthy = failed_checks(failures[-1])
+        if not (unhealthy or tripped) and self._replaced(tasks, failures[-1]):
+            return Pending(detail=detail)
+        message = f"ECS has stopped {len(failures)} tasks of {self.group} in {self.at}, the last with: {reason}"
+        return Pending(
+            detail=detail,
+            give_up=Notice(code="UNHEALTHY" if unhealthy else "LAUNCH_FAILED", message=message),
+            may_mend=not tripped and any(fragment in reason.lower() for fragment in MENDABLE),
+        )
+
+    def _replaced(self, tasks: Sequence[Raw], failure: Raw) -> bool:
+        """Whether enough tasks have since got past what stopped this one from starting."""
+        running = sum(task["lastStatus"] == task["desiredStatus"] == "RUNNING" for task in tasks)
+        return failure.get("stopCode") == "TaskFailedToStart" and running >= self.goal.units
+
+    def _not_placed(self, pending: Pending, raw: Raw, service: EcsService) -> Pending | None:
+        launched = sum(not task.leaving for task in service.instances)
+        event = _latest_event(raw, self.goal.since)
+        if launched >= self.goal.units or not any(fragment in event for fragment in TROUBLE_EVENTS):
+            return None
+        notice = Notice(code="LAUNCH_FAILED", message=f"ECS cannot start tasks in {self.at}: {event}")
+        # Container instances may be on their way, and a new role takes a while to be seen.
+        return Pending(detail=f"{pending.detail}; {event}", give_up=notice, may_mend=True)
+
+
+class AwaitEcsTasksReplaced(AwaitEcsServiceHealthy):
+    """Counts only tasks of the given revision, so that neither veterans nor ECS's own rollback pass for success."""
+
+    task_definition: str
+
+    def summary(self) -> str:
+        return f"Wait for {self.group} in {self.at} to run only {last_part(self.task_definition)}"
+
+    def judge(self, aws: Aws, raw: Raw, tasks: list[Raw]) -> Pending | None:
+        wanted = [task for task in tasks if task["taskDefinitionArn"] == self.task_definition]
+        if (current := raw["taskDefinition"]) != self.task_definition:
+            failures = failures_since(wanted, self.goal.since)
+            why = f" The last task stopped with: {stop_reason(failures[-1])}" if failures else ""
+            message = f"ECS or someone else has moved {self.group} in {self.at} to {last_part(current)}.{why}"
+            return Pending(
+                detail=f"the service on {last_part(current)}", give_up=Notice(code="LAUNCH_FAILED", message=message)
+            )
+        others = sum(is_alive(task) for task in tasks if task not in wanted)
+        # Auto scaling may lower the count meanwhile.
+        goal = self.goal.model_copy(update={"units": min(self.goal.units, raw["desiredCount"])})
+        pending = AwaitEcsServiceHealthy.judge(self.model_copy(update={"goal": goal}), aws, raw, wanted)
+        return pending or (Pending(detail=f"{others} tasks of another revision not stopped") if others else None)
+
+
+def _latest_event(raw: Raw, since: datetime) -> str:
+    events = [event for event in raw.get("events", []) if event["createdAt"] >= since]
+    return str(max(events, key=lambda event: event["createdAt"])["message"]) if events else ""

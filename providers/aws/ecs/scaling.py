@@ -1,0 +1,107 @@
+"""A service's scaling policies, their alarms, and its scheduled actions, in Application Auto Scaling."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from providers.aws.clients import Aws, without_none
+from providers.aws.ec2.scaling import Policy, Scaling, ScheduledAction, read_alarms
+from providers.aws.ecs.service_writes import ServiceWrite
+from providers.aws.ecs.services import scalable
+from providers.aws.errors import Kind, ignoring
+from providers.outcomes import Change
+from providers.steps import Read, Write
+
+POLICY_SETTINGS = (
+    "PolicyType",
+    "StepScalingPolicyConfiguration",
+    "TargetTrackingScalingPolicyConfiguration",
+    "PredictiveScalingPolicyConfiguration",
+)
+SCHEDULE_SETTINGS = ("Schedule", "Timezone", "ScalableTargetAction")
+
+
+def _listed(aws: Aws, call: Any, key: str, ecs_cluster: str, group: str) -> list[Any]:
+    pages = aws.application_autoscaling.get_paginator(call).paginate(**scalable(ecs_cluster, group))
+    return [each for page in pages for each in page[key]]
+
+
+def read_policies(aws: Aws, ecs_cluster: str, group: str) -> Scaling:
+    described = _listed(aws, "describe_scaling_policies", "ScalingPolicies", ecs_cluster, group)
+    stepped = [raw for raw in described if raw["PolicyType"] == "StepScaling"]
+    return Scaling(
+        policies=[
+            Policy(name=raw["PolicyName"], arn=raw["PolicyARN"], settings=_picked(raw, POLICY_SETTINGS))
+            for raw in described
+        ],
+        alarms=read_alarms(aws, sorted({alarm["AlarmName"] for raw in stepped for alarm in raw.get("Alarms", [])})),
+    )
+
+
+def _picked(raw: Any, keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: raw[key] for key in keys if raw.get(key)}
+
+
+class ReadEcsScaling(Read[Scaling]):
+    ecs_cluster: str
+    group: str
+    scheduled_actions: bool = True
+
+    def run(self, aws: Aws) -> Scaling:
+        scaling = read_policies(aws, self.ecs_cluster, self.group)
+        if self.scheduled_actions:
+            scaling.scheduled_actions = [
+                ScheduledAction(
+                    name=raw["ScheduledActionName"],
+                    start=raw.get("StartTime"),
+                    end=raw.get("EndTime"),
+                    settings=_picked(raw, SCHEDULE_SETTINGS),
+                )
+                for raw in _listed(aws, "describe_scheduled_actions", "ScheduledActions", self.ecs_cluster, self.group)
+            ]
+        return scaling
+
+
+class PutEcsScalingPolicy(Write[str]):
+    """Returns the policy's ARN."""
+
+    ecs_cluster: str
+    group: str
+    name: str
+    settings: dict[str, Any]
+
+    def change(self) -> Change:
+        return self.at.change("scalingPolicy", self.name, f"set on the service {self.group}")
+
+    def planned(self) -> str:
+        return f"(the ARN of {self.name})"
+
+    def run(self, aws: Aws) -> str:
+        arguments = scalable(self.ecs_cluster, self.group) | self.settings
+        return aws.application_autoscaling.put_scaling_policy(PolicyName=self.name, **arguments)["PolicyARN"]
+
+
+class DeleteEcsScalingPolicy(ServiceWrite):
+    name: str
+
+    def change(self) -> Change:
+        return self.at.change("scalingPolicy", self.name, f"on the service {self.group} -> deleted")
+
+    def is_destructive(self) -> bool:
+        return True
+
+    def run(self, aws: Aws) -> None:
+        with ignoring(Kind.MISSING):
+            aws.application_autoscaling.delete_scaling_policy(PolicyName=self.name, **self.scalable())
+
+
+class PutEcsScheduledAction(ServiceWrite):
+    action: ScheduledAction
+
+    def change(self) -> Change:
+        return self.at.change("scheduledAction", self.action.name, f"set on the service {self.group}")
+
+    def run(self, aws: Aws) -> None:
+        action = self.action
+        if not action.end or action.end > datetime.now(UTC):
+            arguments = self.scalable() | action.settings | without_none(StartTime=action.start, EndTime=action.end)
+            aws.application_autoscaling.put_scheduled_action(ScheduledActionName=action.name, **arguments)

@@ -1,0 +1,182 @@
+"""Reads ECS services as server groups. An "ECS cluster" is where a service runs; a "cluster" is Spinnaker's."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from providers.aws.clients import OWNER_TAG, Aws, batches
+from providers.aws.ecs.sizing import PARKED_TAG, SCALING_KINDS, Bounds, Parked, Sizing
+from providers.aws.ecs.tasks import Raw, endpoints, hosts_of, is_alive, last_part, parse_task, tasks_of
+from providers.aws.errors import Kind, ignoring
+from providers.outcomes import NotYet
+from providers.server_groups import ServerGroup
+from providers.steps import Read
+
+DIMENSION: Any = {"ServiceNamespace": "ecs", "ScalableDimension": "ecs:service:DesiredCount"}
+
+
+class EcsService(ServerGroup):
+    ecs_cluster: str
+    task_definition: str
+    # Wholly or partly disabled.
+    held_back: bool
+    # The one behind its first load balancer.
+    main_container: str | None = None
+    # By load balancer, then by task: the (target id, port) pairs that ECS registers.
+    endpoints: dict[str, dict[str, list[tuple[str, int]]]] = {}
+    # Why its desired count is not ours to set, if it is not.
+    foreign: str | None = None
+
+
+def resource_id(ecs_cluster: str, service: str) -> str:
+    return f"service/{ecs_cluster}/{service}"
+
+
+def scalable(ecs_cluster: str, service: str) -> dict[str, Any]:
+    """How Application Auto Scaling names a service's desired count."""
+    return {"ResourceId": resource_id(ecs_cluster, service), **DIMENSION}
+
+
+def tags_of(raw: Raw) -> dict[str, str]:
+    return {tag["key"]: tag.get("value", "") for tag in raw.get("tags", [])}
+
+
+def primary_deployment(raw: Raw) -> Raw:
+    return next((each for each in raw.get("deployments", []) if each["status"] == "PRIMARY"), {})
+
+
+def ecs_clusters(aws: Aws) -> list[str]:
+    pages = aws.ecs.get_paginator("list_clusters").paginate()
+    return sorted(last_part(arn) for page in pages for arn in page["clusterArns"])
+
+
+def describe_services(aws: Aws, ecs_cluster: str, names: Sequence[str]) -> Iterator[Raw]:
+    """ECS goes on listing a deleted service as INACTIVE; those are left out."""
+    with ignoring(Kind.MISSING):
+        for batch in batches(names, 10):
+            reply = aws.ecs.describe_services(cluster=ecs_cluster, services=batch, include=["TAGS"])
+            yield from (raw for raw in reply["services"] if raw["status"] != "INACTIVE")
+
+
+def describe_service(aws: Aws, ecs_cluster: str, name: str) -> Raw | None:
+    return next(iter(list(describe_services(aws, ecs_cluster, [name]))), None)
+
+
+def known_service(aws: Aws, ecs_cluster: str, name: str) -> Raw:
+    """For a service that was just read or made."""
+    raw = describe_service(aws, ecs_cluster, name)
+    if raw is None:
+        raise NotYet(f"ECS does not list the service {name}")
+    return raw
+
+
+def services_matching(aws: Aws, pattern: str) -> list[Raw]:
+    found: list[Raw] = []
+    for ecs_cluster in ecs_clusters(aws):
+        with ignoring(Kind.MISSING):
+            pages = aws.ecs.get_paginator("list_services").paginate(
+                cluster=ecs_cluster, PaginationConfig={"PageSize": 100}
+            )
+            names = [last_part(arn) for page in pages for arn in page["serviceArns"]]
+            found += describe_services(aws, ecs_cluster, [name for name in names if re.fullmatch(pattern, name)])
+    return sorted(found, key=lambda raw: (raw["createdAt"], raw["serviceName"]))
+
+
+def read_sizings(aws: Aws, services: Sequence[Raw]) -> list[Sizing]:
+    ids = [resource_id(last_part(raw["clusterArn"]), raw["serviceName"]) for raw in services]
+    paginator = aws.application_autoscaling.get_paginator("describe_scalable_targets")
+    bounds = {
+        target["ResourceId"]: Bounds(
+            min=target["MinCapacity"],
+            max=target["MaxCapacity"],
+            suspended=tuple(kind for kind in SCALING_KINDS if target.get("SuspendedState", {}).get(f"{kind}Suspended")),
+        )
+        for batch in batches(ids, 50)
+        for page in paginator.paginate(ResourceIds=batch, **DIMENSION)
+        for target in page["ScalableTargets"]
+    }
+    return [
+        Sizing(
+            count=raw["desiredCount"], bounds=bounds.get(id), parked=Parked.from_tag(tags_of(raw).get(PARKED_TAG, ""))
+        )
+        for raw, id in zip(services, ids, strict=True)
+    ]
+
+
+def has_health_check(aws: Aws, task_definition: str) -> bool:
+    definition = aws.ecs.describe_task_definition(taskDefinition=task_definition)["taskDefinition"]
+    return any("healthCheck" in each and each.get("essential", True) for each in definition["containerDefinitions"])
+
+
+def parse_service(aws: Aws, raw: Raw, sizing: Sizing, tasks: Sequence[Raw]) -> EcsService:
+    alive = [task for task in tasks if is_alive(task)]
+    # UNKNOWN is what ECS says both of a task with no health check, and of one that has yet to pass it.
+    undecided = {task["taskDefinitionArn"] for task in alive if task.get("healthStatus", "UNKNOWN") == "UNKNOWN"}
+    checked = {arn for arn in sorted(undecided) if has_health_check(aws, arn)}
+    mappings = raw.get("loadBalancers", [])
+    hosts = hosts_of(aws, raw["clusterArn"], alive) if mappings else {}
+    targets: dict[str, dict[str, list[tuple[str, int]]]] = {}
+    for mapping in mappings:
+        by_task = targets.setdefault(mapping.get("targetGroupArn") or mapping["loadBalancerName"], {})
+        for task in alive:
+            by_task.setdefault(last_part(task["taskArn"]), []).extend(endpoints(task, mapping, hosts))
+    return EcsService(
+        name=raw["serviceName"],
+        created=raw["createdAt"],
+        capacity=sizing.capacity,
+        disabled=sizing.disabled,
+        deleting=raw["status"] != "ACTIVE",
+        owner=tags_of(raw).get(OWNER_TAG),
+        instances=[parse_task(task, has_health_check=task["taskDefinitionArn"] in checked) for task in alive],
+        load_balancers=[name for name in targets if not name.startswith("arn:")],
+        target_groups=[name for name in targets if name.startswith("arn:")],
+        ecs_cluster=last_part(raw["clusterArn"]),
+        task_definition=raw.get("taskDefinition", ""),
+        held_back=sizing.held_back,
+        main_container=mappings[0]["containerName"] if mappings else None,
+        endpoints=targets,
+        foreign=_foreign(raw),
+    )
+
+
+def read_services(aws: Aws, services: Sequence[Raw]) -> list[EcsService]:
+    sizings = read_sizings(aws, services)
+    return [parse_service(aws, raw, sizing, tasks_of(aws, raw)) for raw, sizing in zip(services, sizings, strict=True)]
+
+
+def _foreign(raw: Raw) -> str | None:
+    if raw.get("schedulingStrategy") == "DAEMON":
+        return "it is a daemon service"
+    controller = raw.get("deploymentController", {}).get("type", "ECS")
+    return None if controller == "ECS" else f"its deployment controller is {controller}"
+
+
+class FindEcsServices(Read[list[EcsService]]):
+    """A name is unique only within an ECS cluster, so there may be several."""
+
+    group: str
+    # None looks in all of them.
+    ecs_cluster: str | None = None
+
+    def run(self, aws: Aws) -> list[EcsService]:
+        if not re.fullmatch(r"[\w-]{1,255}", self.group, re.ASCII):
+            return []
+        places = [self.ecs_cluster] if self.ecs_cluster else ecs_clusters(aws)
+        return read_services(aws, [raw for place in places for raw in describe_services(aws, place, [self.group])])
+
+
+class ListEcsServices(Read[list[EcsService]]):
+    """The services of every ECS cluster whose whole name matches, oldest first."""
+
+    pattern: str
+
+    def run(self, aws: Aws) -> list[EcsService]:
+        return read_services(aws, services_matching(aws, self.pattern))
+
+
+class ReadEcsSizing(Read[Sizing]):
+    ecs_cluster: str
+    group: str
+
+    def run(self, aws: Aws) -> Sizing:
+        return read_sizings(aws, [known_service(aws, self.ecs_cluster, self.group)])[0]

@@ -1,0 +1,118 @@
+"""A service's tasks: where they listen, and why they stopped."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from providers.aws.clients import Aws, batches
+from providers.aws.errors import Kind, ignoring
+from providers.server_groups import Instance
+
+Raw = Mapping[str, Any]
+
+
+def last_part(arn: str) -> str:
+    return arn.rpartition("/")[2]
+
+
+def describe_tasks(aws: Aws, ecs_cluster: str, tasks: Sequence[str]) -> list[Raw]:
+    return [
+        task
+        for batch in batches(tasks, 100)
+        for task in aws.ecs.describe_tasks(cluster=ecs_cluster, tasks=batch)["tasks"]
+    ]
+
+
+def tasks_of(aws: Aws, service: Raw) -> list[Raw]:
+    """Running, stopping and lately stopped ones, oldest first."""
+    ecs_cluster, arns = service["clusterArn"], []
+    with ignoring(Kind.MISSING):
+        # In this order, so that a task that is told to stop between the two calls is not missed.
+        for status in ("RUNNING", "STOPPED"):
+            selection: Any = {"cluster": ecs_cluster, "serviceName": service["serviceName"], "desiredStatus": status}
+            arns += [
+                arn for page in aws.ecs.get_paginator("list_tasks").paginate(**selection) for arn in page["taskArns"]
+            ]
+    tasks = describe_tasks(aws, ecs_cluster, list(dict.fromkeys(arns)))
+    # ECS also lists the stopped tasks of a deleted service that had this name.
+    own = [task for task in tasks if task["createdAt"] >= service["createdAt"]]
+    return sorted(own, key=lambda task: (task["createdAt"], task["taskArn"]))
+
+
+def is_alive(task: Raw) -> bool:
+    return task["lastStatus"] not in ("STOPPED", "DELETED")
+
+
+def parse_task(task: Raw, *, has_health_check: bool) -> Instance:
+    state, health = task["lastStatus"], task.get("healthStatus", "UNKNOWN")
+    leaving = task["desiredStatus"] != "RUNNING"
+    sound = health == "HEALTHY" or (health == "UNKNOWN" and not has_health_check)
+    return Instance(
+        id=last_part(task["taskArn"]),
+        zone=task.get("availabilityZone", ""),
+        state=state if sound or state != "RUNNING" else f"RUNNING with container health {health}",
+        up=state == "RUNNING" and sound and not leaving,
+        leaving=leaving,
+        launched_from=task["taskDefinitionArn"],
+    )
+
+
+def hosts_of(aws: Aws, ecs_cluster: str, tasks: Sequence[Raw]) -> dict[str, str]:
+    """The EC2 instance id of each container instance that lends these tasks its ports."""
+    arns = {task["containerInstanceArn"] for task in tasks if "containerInstanceArn" in task and not _own_address(task)}
+    return {
+        host["containerInstanceArn"]: host["ec2InstanceId"]
+        for batch in batches(sorted(arns), 100)
+        for host in aws.ecs.describe_container_instances(cluster=ecs_cluster, containerInstances=batch)[
+            "containerInstances"
+        ]
+    }
+
+
+def endpoints(task: Raw, mapping: Raw, hosts: Mapping[str, str]) -> Iterator[tuple[str, int]]:
+    """The target that ECS registers for a task under one of its service's load balancer mappings."""
+    if address := _own_address(task):
+        yield address, mapping["containerPort"]
+        return
+    for container in task.get("containers", []):
+        for binding in container.get("networkBindings", []):
+            wanted = (container["name"], binding.get("containerPort"))
+            if wanted == (mapping["containerName"], mapping["containerPort"]):
+                yield hosts.get(task.get("containerInstanceArn", ""), ""), binding["hostPort"]
+
+
+def failed_checks(task: Raw) -> bool:
+    return "health check" in task.get("stoppedReason", "").lower()
+
+
+def failures_since(tasks: Sequence[Raw], since: datetime) -> list[Raw]:
+    """Tasks that could not start, died, or were killed for failing checks; not those that someone stopped."""
+    return [
+        task
+        for task in tasks
+        if task["desiredStatus"] == "STOPPED"
+        and (task.get("stoppingAt") or task.get("stoppedAt") or task["createdAt"]) >= since
+        and (task.get("stopCode") in ("TaskFailedToStart", "EssentialContainerExited") or failed_checks(task))
+    ]
+
+
+def stop_reason(task: Raw) -> str:
+    reason: str = task.get("stoppedReason") or task.get("stopCode", "no reason given")
+    for container in task.get("containers", []):
+        said = [container["reason"]] if container.get("reason", reason) not in reason else []
+        if container.get("exitCode") is not None and task.get("stopCode") == "EssentialContainerExited":
+            said.append(f"exit code {container['exitCode']}")
+        if said:
+            reason += f" ({container['name']}: {', '.join(said)})"
+    return reason
+
+
+def _own_address(task: Raw) -> str | None:
+    details = {
+        detail["name"]: detail["value"]
+        for attachment in task.get("attachments", [])
+        if attachment.get("type") == "ElasticNetworkInterface"
+        for detail in attachment.get("details", [])
+    }
+    address: str | None = details.get("privateIPv4Address") or details.get("ipv6Address")
+    return address

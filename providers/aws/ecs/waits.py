@@ -1,0 +1,94 @@
+"""Waits on a service's shape."""
+
+from typing import ClassVar
+
+from providers.aws.clients import Aws
+from providers.aws.ecs.services import describe_service, read_sizings, services_matching
+from providers.aws.ecs.sizing import Sizing
+from providers.aws.ecs.tasks import is_alive, tasks_of
+from providers.server_groups import GroupWait
+from providers.steps import Pending
+
+
+class ServiceWait(GroupWait):
+    ecs_cluster: str
+
+
+class AwaitEcsSizing(ServiceWait):
+    """Confirms writes by reading them back."""
+
+    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
+
+    sizing: Sizing
+    # Scaling policies may move the count at once, so while they run any count but this former one will do.
+    former_count: int | None = None
+
+    def summary(self) -> str:
+        return f"Confirm the size of {self.group} in {self.at}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        raw = describe_service(aws, self.ecs_cluster, self.group)
+        if raw is None:
+            return self.unseen()
+        actual, wanted = read_sizings(aws, [raw])[0], self.sizing
+        moved_on = not wanted.frozen and actual.count != self.former_count
+        if (actual.bounds, actual.parked) == (wanted.bounds, wanted.parked) and (
+            actual.count == wanted.count or moved_on
+        ):
+            return None
+        return Pending(detail=f"the service at desired {actual.count}, {actual.bounds or 'no auto scaling'}")
+
+
+class AwaitEcsTasksDrained(ServiceWait):
+    """ECS stops a task only once its load balancers have let go of it."""
+
+    timeout_code: ClassVar[str] = "DRAIN_TIMED_OUT"
+
+    # None leaves as many as the service desires.
+    remaining: int | None
+
+    def summary(self) -> str:
+        return f"Wait for tasks of {self.group} in {self.at} to drain and stop"
+
+    def check(self, aws: Aws) -> Pending | None:
+        raw = describe_service(aws, self.ecs_cluster, self.group)
+        if raw is None:
+            return self.unseen()
+        allowed = raw["desiredCount"] if self.remaining is None else self.remaining
+        listed = sum(is_alive(task) for task in tasks_of(aws, raw))
+        alive = max(listed, raw["runningCount"] + raw["pendingCount"])
+        if max(alive, raw["desiredCount"]) <= allowed:
+            return None
+        return Pending(detail=f"{alive} tasks not stopped and {raw['desiredCount']} desired")
+
+
+class AwaitEcsServiceGone(ServiceWait):
+    # False when it is enough that ECS has begun.
+    completely: bool
+
+    def summary(self) -> str:
+        return f"Wait for the service {self.group} in {self.at} to be deleted"
+
+    def check(self, aws: Aws) -> Pending | None:
+        raw = describe_service(aws, self.ecs_cluster, self.group)
+        if raw is None or (raw["status"] != "ACTIVE" and not self.completely):
+            return None
+        return Pending(detail=f"the service {raw['status']} with {raw['runningCount']} tasks")
+
+
+class AwaitOnlyEnabledEcsService(GroupWait):
+    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
+
+    pattern: str
+
+    def summary(self) -> str:
+        return f"Confirm that the service {self.group} alone is enabled in {self.at}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        active = [raw for raw in services_matching(aws, self.pattern) if raw["status"] == "ACTIVE"]
+        others = [raw for raw in active if raw["serviceName"] != self.group]
+        if len(others) == len(active):
+            return self.unseen()
+        sizings = zip(others, read_sizings(aws, others), strict=True)
+        enabled = [raw["serviceName"] for raw, sizing in sizings if not sizing.disabled]
+        return Pending(detail=f"{', '.join(enabled)} enabled too") if enabled else None

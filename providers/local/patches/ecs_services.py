@@ -1,0 +1,219 @@
+"""ECS's calls on services and their tasks, answered from `ecs_tasks`, with AWS's refusals and idempotency."""
+
+from typing import Any
+
+from moto.core.exceptions import ServiceException
+from moto.ecs.exceptions import InvalidParameterException, ServiceNotFoundException
+from moto.elbv2.models import elbv2_backends
+
+from providers.local.patches.ecs_calls import Json, answers
+from providers.local.patches.ecs_definitions import find_definition
+from providers.local.patches.ecs_tasks import Service, Task, deploy, reconcile, services, stop
+from providers.local.simulation import simulation
+
+DEFAULTS = {
+    "desiredCount": 0,
+    "loadBalancers": [],
+    "serviceRegistries": [],
+    "placementConstraints": [],
+    "placementStrategy": [],
+    "healthCheckGracePeriodSeconds": 0,
+    "deploymentConfiguration": {"minimumHealthyPercent": 100, "maximumPercent": 200},
+    "deploymentController": {"type": "ECS"},
+    "schedulingStrategy": "REPLICA",
+    "enableExecuteCommand": False,
+    "propagateTags": "NONE",
+    "tags": [],
+}
+
+
+def _in_cluster(backend: Any, request: Json) -> dict[str, Service]:
+    ecs_cluster = backend._get_cluster(request.get("cluster", "default")).name
+    return {name: service for (place, name), service in services(backend).items() if place == ecs_cluster}
+
+
+def _named(backend: Any, request: Json, key: str = "service") -> Service:
+    service = _in_cluster(backend, request).get(request[key].rpartition("/")[2])
+    if service is None:
+        raise ServiceNotFoundException()
+    return service
+
+
+def _described(service: Service, *, tags: bool = True) -> Json:
+    states = [task.raw["lastStatus"] for task in service.tasks]
+    counts = {"runningCount": states.count("RUNNING"), "pendingCount": states.count("PENDING")}
+    return {key: value for key, value in service.raw.items() if tags or key != "tags"} | counts
+
+
+def _active_definition(backend: Any, name: str) -> Json:
+    definition = find_definition(backend, name)
+    if definition["status"] != "ACTIVE":
+        raise ServiceException("ClientException", "TaskDefinition is inactive")
+    return definition
+
+
+def _check(backend: Any, raw: Json, definition: Json) -> None:
+    awsvpc = definition.get("networkMode") == "awsvpc"
+    if awsvpc != ("networkConfiguration" in raw):
+        raise InvalidParameterException(
+            "Network Configuration must be provided when, and only when, networkMode is awsvpc."
+        )
+    groups = elbv2_backends[backend.account_id][backend.region_name].target_groups
+    ports = {
+        (container["name"], each["containerPort"])
+        for container in definition["containerDefinitions"]
+        for each in container.get("portMappings", [])
+    }
+    for mapping in raw["loadBalancers"]:
+        name, port, group = (
+            mapping["containerName"],
+            mapping["containerPort"],
+            groups.get(mapping.get("targetGroupArn")),
+        )
+        if (name, port) not in ports:
+            raise InvalidParameterException(f"The container {name} did not have a container port {port} defined.")
+        if group is None or (group.target_type == "ip") != awsvpc:
+            raise InvalidParameterException("The target group does not exist, or does not suit the network mode.")
+
+
+@answers
+def create_service(backend: Any, request: Json) -> Json:
+    """The same token and arguments give the same service. A name is taken until its service is INACTIVE."""
+    cluster, name = backend._get_cluster(request.get("cluster", "default")), request["serviceName"]
+    existing = services(backend).get((cluster.name, name))
+    if existing and "clientToken" in request and existing.request == request:
+        return {"service": _described(existing)}
+    if existing and existing.raw["status"] == "DRAINING":
+        raise InvalidParameterException("Unable to Start a service that is still Draining.")
+    if existing and existing.raw["status"] == "ACTIVE":
+        raise InvalidParameterException("Creation of service was not idempotent.")
+    definition = _active_definition(backend, request["taskDefinition"])
+    raw: Json = DEFAULTS | {key: value for key, value in request.items() if key not in ("cluster", "clientToken")}
+    if "launchType" not in raw and "capacityProviderStrategy" not in raw:
+        strategy = cluster.default_capacity_provider_strategy
+        raw |= {"capacityProviderStrategy": strategy} if strategy else {"launchType": "EC2"}
+    _check(backend, raw, definition)
+    raw |= {
+        "serviceArn": f"{cluster.arn.replace(':cluster/', ':service/')}/{name}",
+        "clusterArn": cluster.arn,
+        "status": "ACTIVE",
+        "createdAt": simulation.now(),
+        "events": [],
+    }
+    # As on AWS, the stopped tasks of a former service of this name are still listed.
+    service = services(backend)[cluster.name, name] = Service(backend, raw, definition, request)
+    service.tasks = list(existing.tasks) if existing else []
+    deploy(service, definition)
+    return {"service": _described(service)}
+
+
+@answers
+def update_service(backend: Any, request: Json) -> Json:
+    service = _named(backend, request)
+    if service.raw["status"] != "ACTIVE":
+        raise ServiceException("ServiceNotActiveException", "Service was not ACTIVE.")
+    changes = {key: value for key, value in request.items() if key not in ("cluster", "service", "taskDefinition")}
+    definition = (
+        _active_definition(backend, request["taskDefinition"]) if "taskDefinition" in request else service.definition
+    )
+    if set(changes) != {"desiredCount"} or definition is not service.definition:
+        _check(backend, service.raw | changes, definition)
+    service.raw |= changes
+    if definition is service.definition:
+        reconcile(service)
+    else:
+        deploy(service, definition)
+    return {"service": _described(service)}
+
+
+@answers
+def delete_service(backend: Any, request: Json) -> Json:
+    """The service is DRAINING until its last task has stopped."""
+    service = _named(backend, request)
+    if service.raw["desiredCount"] and not request.get("force"):
+        raise InvalidParameterException("The service cannot be stopped while it is scaled above 0.")
+    if service.raw["status"] == "ACTIVE":
+        service.raw |= {"status": "DRAINING", "desiredCount": 0}
+        reconcile(service)
+    return {"service": _described(service)}
+
+
+@answers
+def list_services(backend: Any, request: Json) -> Json:
+    listed = _in_cluster(backend, request).values()
+    return {"serviceArns": [each.raw["serviceArn"] for each in listed if each.raw["status"] != "INACTIVE"]}
+
+
+@answers
+def describe_services(backend: Any, request: Json) -> Json:
+    if not 0 < len(request["services"]) <= 10:
+        raise InvalidParameterException("service names can have at most 10 items, and cannot be empty.")
+    known, names = _in_cluster(backend, request), [each.rpartition("/")[2] for each in request["services"]]
+    return {
+        "services": [
+            _described(known[name], tags="TAGS" in request.get("include", [])) for name in names if name in known
+        ],
+        "failures": [{"arn": name, "reason": "MISSING"} for name in names if name not in known],
+    }
+
+
+def _tasks(backend: Any, request: Json) -> dict[str, tuple[Service, Task]]:
+    return {
+        task.raw["taskArn"].rpartition("/")[2]: (service, task)
+        for service in _in_cluster(backend, request).values()
+        for task in service.tasks
+    }
+
+
+@answers
+def list_tasks(backend: Any, request: Json) -> Json:
+    if "serviceName" in request:
+        tasks = _named(backend, request, "serviceName").tasks
+    else:
+        tasks = [task for _, task in _tasks(backend, request).values()]
+    status = request.get("desiredStatus", "RUNNING")
+    return {"taskArns": [task.raw["taskArn"] for task in tasks if task.raw["desiredStatus"] == status]}
+
+
+@answers
+def describe_tasks(backend: Any, request: Json) -> Json:
+    if not 0 < len(request["tasks"]) <= 100:
+        raise InvalidParameterException("Tasks cannot be empty, or longer than 100.")
+    known, ids = _tasks(backend, request), [each.rpartition("/")[2] for each in request["tasks"]]
+    return {
+        "tasks": [known[each][1].raw for each in ids if each in known],
+        "failures": [{"arn": each, "reason": "MISSING"} for each in ids if each not in known],
+    }
+
+
+@answers
+def stop_task(backend: Any, request: Json) -> Json:
+    """The task drains, and its service replaces it."""
+    found = _tasks(backend, request).get(request["task"].rpartition("/")[2])
+    if found is None:
+        raise InvalidParameterException("The referenced task was not found.")
+    service, task = found
+    stop(service, task, "UserInitiated", request.get("reason", "Task stopped by user"))
+    reconcile(service)
+    return {"task": task.raw}
+
+
+def _retag(backend: Any, arn: str, removed: list[str], added: list[Json]) -> Json:
+    *_, ecs_cluster, name = arn.split("/")
+    raw = _named(backend, {"cluster": ecs_cluster, "service": name}).raw
+    raw["tags"] = [tag for tag in raw["tags"] if tag["key"] not in removed] + added
+    return {}
+
+
+@answers
+def tag_resource(backend: Any, request: Json) -> Json:
+    if ":service/" not in request["resourceArn"]:
+        raise NotImplementedError("only a service can be tagged after it is made")
+    return _retag(backend, request["resourceArn"], [tag["key"] for tag in request["tags"]], request["tags"])
+
+
+@answers
+def untag_resource(backend: Any, request: Json) -> Json:
+    if ":service/" not in request["resourceArn"]:
+        raise NotImplementedError("only a service can be untagged")
+    return _retag(backend, request["resourceArn"], request["tagKeys"], [])

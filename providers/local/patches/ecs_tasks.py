@@ -1,0 +1,267 @@
+"""On AWS a service starts tasks, registers them, replaces those that fail and drains those that go. moto starts none.
+
+A task whose image is named "unlaunchable" cannot be pulled, a "crashing" one exits soon after it starts, and an
+"unhealthy" one fails every check. Services and tasks are kept as the dictionaries that ECS would describe.
+"""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from moto.ec2.models import ec2_backends
+from moto.elbv2.models import elbv2_backends
+from moto.elbv2.responses import ELBV2Response
+from moto.moto_api._internal import mock_random
+
+from providers.local.patches import target_health, wraps
+from providers.local.patches.ecs_calls import Json
+from providers.local.simulation import simulation
+
+# Failures in a row before the circuit breaker trips, and stopped tasks that stay listed.
+BREAKER_THRESHOLD = 3
+STOPPED_TASKS_KEPT = 20
+FIRST_DYNAMIC_PORT = 32768
+# `target_health` knows a target by its id alone, and one host carries many tasks, so theirs end in the port.
+PORT_MARK = "#"
+
+
+@dataclass(eq=False)
+class Task:
+    raw: Json
+    definition: Json
+    # As (moto's target group, target id, port).
+    targets: list[tuple[Any, str, int]] = field(default_factory=list)
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self.raw["desiredStatus"] == "RUNNING")
+
+    @property
+    def alive(self) -> bool:
+        return bool(self.raw["lastStatus"] != "STOPPED")
+
+    def image_is(self, word: str) -> bool:
+        return any(word in container["image"] for container in self.definition["containerDefinitions"])
+
+    def verdicts(self) -> set[str]:
+        return {target_health.health(group, target_id) for group, target_id, _ in self.targets}
+
+    def is_healthy(self) -> bool:
+        checked = any("healthCheck" in container for container in self.definition["containerDefinitions"])
+        sound = self.raw["healthStatus"] == "HEALTHY" or not checked
+        return self.raw["lastStatus"] == "RUNNING" and sound and self.verdicts() <= {"healthy"}
+
+
+@dataclass(eq=False)
+class Service:
+    backend: Any
+    raw: Json
+    definition: Json
+    # The arguments that made it, which a repeated token must match.
+    request: Json
+    tasks: list[Task] = field(default_factory=list)
+    # A failure holds back the next launch for a while.
+    launch_pending: bool = False
+
+    @property
+    def deployment(self) -> Json:
+        primary: Json = self.raw["deployments"][0]
+        return primary
+
+    def report(self, message: str) -> None:
+        event = {"createdAt": simulation.now(), "message": f"(service {self.raw['serviceName']}) {message}"}
+        self.raw["events"] = [event, *self.raw["events"]][:100]
+
+
+def services(backend: Any) -> dict[tuple[str, str], Service]:
+    """By ECS cluster and name."""
+    known: dict[tuple[str, str], Service] = vars(backend).setdefault("running_services", {})
+    return known
+
+
+def deploy(service: Service, definition: Json) -> None:
+    service.definition = definition
+    service.raw["taskDefinition"] = arn = definition["taskDefinitionArn"]
+    identifier = f"ecs-svc/{mock_random.randint(10**18, 10**19)}"
+    primary = {"id": identifier, "status": "PRIMARY", "taskDefinition": arn, "rolloutState": "IN_PROGRESS"}
+    service.raw["deployments"] = [primary | {"failedTasks": 0, "createdAt": simulation.now()}]
+    reconcile(service)
+
+
+def reconcile(service: Service) -> None:
+    """Starts before it stops, as a deployment with minimumHealthyPercent 100 does."""
+    desired = service.raw["desiredCount"]
+    wanted = [task for task in service.tasks if task.wanted]
+    current = [task for task in wanted if task.raw["taskDefinitionArn"] == service.raw["taskDefinition"]]
+    current.sort(key=lambda task: not task.is_healthy())
+    for task in current[desired:]:
+        stop(service, task, "ServiceSchedulerInitiated", f"Scaling activity initiated by ({service.deployment['id']})")
+    outdated = [task for task in wanted if task not in current]
+    healthy = sum(task.is_healthy() for task in current[:desired])
+    for task in outdated[max(0, desired - healthy) :]:
+        stop(service, task, "ServiceSchedulerInitiated", f"Scaling activity initiated by ({service.deployment['id']})")
+    if not service.launch_pending and service.deployment["rolloutState"] != "FAILED":
+        for _ in range(desired - len(current)):
+            _launch(service)
+    alive = [task for task in service.tasks if task.alive]
+    if healthy == desired == len(alive) and service.deployment["rolloutState"] == "IN_PROGRESS":
+        simulation.after(2 * simulation.delays.health_check, _call_steady, service)
+    if service.raw["status"] == "DRAINING" and not alive:
+        simulation.after(simulation.delays.delete, service.raw.update, {"status": "INACTIVE"})
+
+
+def stop(service: Service, task: Task, code: str, reason: str) -> None:
+    if not task.wanted:
+        return
+    task.raw |= {"desiredStatus": "STOPPED", "stopCode": code, "stoppedReason": reason, "stoppingAt": simulation.now()}
+    task.raw["lastStatus"] = "DEACTIVATING" if task.targets else "STOPPING"
+    for group, target_id, _ in task.targets:
+        target_health.deregister(group, target_id)
+    simulation.after(simulation.delays.drain * bool(task.targets) + simulation.delays.delete, _stopped, service, task)
+
+
+def _launch(service: Service) -> None:
+    raw, backend = service.raw, service.backend
+    ecs_cluster = raw["clusterArn"].rpartition("/")[2]
+    providers = [each["capacityProvider"] for each in raw.get("capacityProviderStrategy", [])]
+    fargate = any(each.startswith("FARGATE") for each in providers or [raw["launchType"]])
+    hosts = list(backend.container_instances.get(ecs_cluster, {}).values())
+    if not fargate and not hosts:
+        service.report("was unable to place a task because no container instance met all of its requirements.")
+        _hold_back(service)
+        return
+    serial = vars(backend)["tasks_started"] = vars(backend).get("tasks_started", 0) + 1
+    task = {
+        "taskArn": f"{raw['clusterArn'].replace(':cluster/', ':task/')}/{mock_random.uuid4().hex}",
+        "clusterArn": raw["clusterArn"],
+        "taskDefinitionArn": raw["taskDefinition"],
+        "group": f"service:{raw['serviceName']}",
+        "createdAt": simulation.now(),
+        "desiredStatus": "RUNNING",
+        "lastStatus": "PENDING",
+        "healthStatus": "UNKNOWN",
+        "availabilityZone": f"{backend.region_name}a",
+        "containers": [
+            {"name": each["name"], "image": each["image"]} for each in service.definition["containerDefinitions"]
+        ],
+    }
+    host = None if fargate else hosts[serial % len(hosts)]
+    if host:
+        task["containerInstanceArn"] = host.container_instance_arn
+    if service.definition.get("networkMode") == "awsvpc":
+        subnets = raw["networkConfiguration"]["awsvpcConfiguration"]["subnets"]
+        subnet = ec2_backends[backend.account_id][backend.region_name].get_subnet(subnets[serial % len(subnets)])
+        # Unique across regions, since the set of sick targets is.
+        target_id = f"10.{backend.region_name[-1]}.{serial // 250 % 256}.{serial % 250 + 4}"
+        details = [{"name": "subnetId", "value": subnet.id}, {"name": "privateIPv4Address", "value": target_id}]
+        task |= {"availabilityZone": subnet.availability_zone}
+        task["attachments"] = [{"type": "ElasticNetworkInterface", "details": details}]
+    else:
+        assert host is not None
+        target_id = host.ec2_instance_id
+        _bind_ports(service, task, count(FIRST_DYNAMIC_PORT + serial * 8 % 28000))
+    service.tasks.append(Task(task, service.definition))
+    service.report("has started 1 tasks.")
+    simulation.after(simulation.delays.boot, _started, service, service.tasks[-1], target_id)
+
+
+def _bind_ports(service: Service, task: Json, free_ports: Any) -> None:
+    for container, definition in zip(task["containers"], service.definition["containerDefinitions"], strict=True):
+        container["networkBindings"] = [
+            {"containerPort": each["containerPort"], "hostPort": each.get("hostPort") or next(free_ports)}
+            for each in definition.get("portMappings", [])
+        ]
+
+
+def _started(service: Service, task: Task, address: str) -> None:
+    if not task.wanted:
+        return
+    if task.image_is("unlaunchable"):
+        reason = "CannotPullContainerError: pull image manifest has been retried 5 time(s): not found"
+        _fail(service, task, "TaskFailedToStart", reason)
+        return
+    task.raw["lastStatus"] = "RUNNING"
+    if task.image_is("crashing"):
+        simulation.after(simulation.delays.health_check * 0.9, _crash, service, task)
+    groups = elbv2_backends[service.backend.account_id][service.backend.region_name].target_groups
+    for mapping in [each for each in service.raw["loadBalancers"] if each.get("targetGroupArn") in groups]:
+        bindings = [each for container in task.raw["containers"] for each in container.get("networkBindings", [])]
+        port = mapping["containerPort"]
+        port = next((each["hostPort"] for each in bindings if each["containerPort"] == port), port)
+        target_id = f"{address}{PORT_MARK}{port}" if bindings else address
+        task.targets.append((groups[mapping["targetGroupArn"]], target_id, port))
+        target_health.register(groups[mapping["targetGroupArn"]], target_id, port)
+        if task.image_is("unhealthy"):
+            simulation.state.sick.add(target_id)
+    simulation.after(simulation.delays.health_check, _checked, service, task)
+
+
+def _checked(service: Service, task: Task) -> None:
+    if not task.wanted:
+        return
+    if any("healthCheck" in container for container in task.definition["containerDefinitions"]):
+        task.raw["healthStatus"] = "UNHEALTHY" if task.image_is("unhealthy") else "HEALTHY"
+    if "unhealthy" in task.verdicts() or task.raw["healthStatus"] == "UNHEALTHY":
+        grace = service.raw["healthCheckGracePeriodSeconds"]
+        simulation.after(max(grace, simulation.delays.relaunch), _kill_if_unhealthy, service, task)
+    reconcile(service)
+
+
+def _kill_if_unhealthy(service: Service, task: Task) -> None:
+    if task.wanted and not task.is_healthy():
+        checks = (
+            f"ELB health checks in (target-group {task.targets[0][0].arn})"
+            if task.targets
+            else "container health checks"
+        )
+        _fail(service, task, "ServiceSchedulerInitiated", f"Task failed {checks}")
+
+
+def _crash(service: Service, task: Task) -> None:
+    if task.wanted:
+        task.raw["containers"][0]["exitCode"] = 1
+        _fail(service, task, "EssentialContainerExited", "Essential container in task exited")
+
+
+def _fail(service: Service, task: Task, code: str, reason: str) -> None:
+    stop(service, task, code, reason)
+    service.deployment["failedTasks"] += 1
+    breaker = service.raw["deploymentConfiguration"].get("deploymentCircuitBreaker", {})
+    in_progress = service.deployment["rolloutState"] == "IN_PROGRESS"
+    if in_progress and breaker.get("enable") and service.deployment["failedTasks"] >= BREAKER_THRESHOLD:
+        service.deployment["rolloutState"] = "FAILED"
+    _hold_back(service)
+
+
+def _hold_back(service: Service) -> None:
+    if not service.launch_pending:
+        service.launch_pending = True
+        simulation.after(simulation.delays.relaunch, _try_again, service)
+
+
+def _try_again(service: Service) -> None:
+    service.launch_pending = False
+    reconcile(service)
+
+
+def _stopped(service: Service, task: Task) -> None:
+    task.raw |= {"lastStatus": "STOPPED", "stoppedAt": simulation.now()}
+    for forgotten in [each for each in service.tasks if not each.alive][:-STOPPED_TASKS_KEPT]:
+        service.tasks.remove(forgotten)
+    reconcile(service)
+
+
+def _call_steady(service: Service) -> None:
+    alive = [task for task in service.tasks if task.alive]
+    steady = len(alive) == service.raw["desiredCount"] and all(task.wanted and task.is_healthy() for task in alive)
+    if steady and service.deployment["rolloutState"] == "IN_PROGRESS":
+        service.deployment["rolloutState"] = "COMPLETED"
+        service.report("has reached a steady state.")
+
+
+@wraps(ELBV2Response)
+def describe_target_health(original: Any, self: Any) -> Any:
+    reply = original(self)
+    for row in reply.result["TargetHealthDescriptions"]:
+        row["Target"]["Id"] = row["Target"]["Id"].partition(PORT_MARK)[0]
+    return reply

@@ -1,0 +1,58 @@
+"""Beside the standard world, cluster `shop-ecs`: services `shop-ecs-v000` and `shop-ecs-v001`, 2 tasks each."""
+
+from providers.local.clock import VirtualClock
+from tests.support.provider_ecs import Ecs
+from tests.support.shop import succeeded
+from tests.worlds import arranges
+
+_built = {}
+
+
+def two_services(inline):
+    """For the standard world. It is built once in a process, and restored after that."""
+    if not _built:
+        ecs = Ecs(inline, "ecs")
+        for _ in range(2):
+            succeeded(inline.run("createServerGroup", ecs.deploy(strategy="")))
+        inline.settle()
+        _built.update(snapshot=inline.cloud.snapshot(), time=inline.clock.now())
+    inline.cloud.restore(_built["snapshot"])
+    inline.cloud.clock = VirtualClock(_built["time"])
+    return Ecs(inline, "ecs")
+
+
+def as_given(**changes):
+    def arrange(inline, example):
+        two_services(inline)
+        return example | changes
+
+    return arrange
+
+
+def first_disabled(**changes):
+    def arrange(inline, example):
+        succeeded(inline.run("disableServerGroup", two_services(inline).target("shop-ecs-v000")))
+        return example | changes
+
+    return arrange
+
+
+for operation_type in (
+    "createServerGroup",
+    "destroyServerGroup",
+    "disableCluster",
+    "disableServerGroup",
+    "findImage",
+    "findServerGroups",
+    "resizeServerGroup",
+    "scaleDownCluster",
+    "shrinkCluster",
+):
+    arranges(operation_type, "ecs")(as_given())
+arranges("enableServerGroup", "ecs")(first_disabled())
+arranges("rollbackCluster", "ecs")(first_disabled())
+arranges("createServerGroup", "ecs", "highlander")(as_given(strategy="highlander"))
+arranges("createServerGroup", "ecs", "rollingpush")(as_given(strategy="rollingpush"))
+arranges("createServerGroup", "ecs", "rollingredblack")(
+    first_disabled(strategy="rollingredblack", targetPercentages=[50], scaleDown=True)
+)
