@@ -59,6 +59,7 @@ class Context:
         self._runtime.raise_if_interrupted()
         if self.undoing:
             return await self._send(step)
+        undoable = list(self.saga.undos), list(self.saga.stranded)
         holder = self._register(undo)
         if self.planning:
             text = (self._cover or self.saga.undos[-1]).text if self.saga.undos else None
@@ -70,6 +71,9 @@ class Context:
         except OperationFailed as failure:
             if failure.untouched:
                 self.saga.erase(record, holder)
+                if holder is self.saga.stranded:
+                    # The point of no return was not passed after all.
+                    self.saga.undos, self.saga.stranded = undoable
             raise
         record.certain = True
         return result

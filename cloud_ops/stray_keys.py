@@ -24,6 +24,7 @@ SPINNAKER_FIELDS = frozenset(
     onDemandBaseCapacity onDemandPercentageAboveBaseCapacity pinCapacity pinMinimumCapacity pipelineBeforeCleanup
     placement ramdiskId requireIMDSv2 scaleNum scalePct spotAllocationStrategy spotInstancePools spotPrice
     strategyApplication strategyPipeline targetPercentages termination trafficOptions unlimitedCpuCredits
+    authenticateOidcActionConfig cookiePolicies dualstack multiValueHeadersEnabled policies
     unpinMinimumCapacity useAmiBlockDeviceMappings userDataOverride""".split()  # noqa: SIM905
 )
 

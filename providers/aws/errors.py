@@ -51,6 +51,10 @@ RULES = (
     Rule(Kind.BUSY, "InsufficientInstanceCapacity ServiceLinkedRoleFailure"),
     Rule(Kind.DUPLICATE, "*AlreadyExists* Duplicate* *.Duplicate PriorityInUse"),
     Rule(Kind.BAD_TARGET, "InvalidTarget InvalidInstance"),
+    # A request names these, so waiting for them would only keep a listener down.
+    Rule(Kind.REFUSED, "CertificateNotFound* SSLPolicyNotFound PolicyNotFound", "elb"),
+    Rule(Kind.REFUSED, "CertificateNotFound* SSLPolicyNotFound", "elbv2"),
+    Rule(Kind.MISSING, "InvalidChangeBatch", "route53", message="but it was not found"),
     Rule(Kind.MISSING, "*NotFound* InvalidAMIID.Unavailable NoSuch*"),
     Rule(Kind.MISSING, "ValidationError", "autoscaling", "CreateAutoScalingGroup", "specified launch template"),
     Rule(Kind.REFUSED, "ValidationError", "autoscaling", "CreateAutoScalingGroup"),

@@ -19,12 +19,12 @@ class Placement(BaseModel):
     zones: list[str] = []
 
 
-def subnet_purpose(tags: Mapping[str, str]) -> str | None:
+def subnet_purpose(tags: Mapping[str, str], target: str = "ec2") -> str | None:
     """Spinnaker's convention: a JSON tag, else a Name such as vpc0.internal.us-east-1a."""
     if "immutable_metadata" in tags:
         with suppress(ValueError):
             metadata = json.loads(tags["immutable_metadata"])
-            if isinstance(metadata, dict) and metadata.get("target") in (None, "ec2"):
+            if isinstance(metadata, dict) and metadata.get("target") in (None, target):
                 return metadata.get("purpose")
         return None
     parts = tags.get("Name", "").split(".")
