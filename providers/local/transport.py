@@ -71,7 +71,8 @@ def connect_in_process(client: Any, serve: Serve) -> None:
             for name, value in request.headers.items()
         }
         # The gateway reads who is calling what from here, and checks no signature.
-        scope = f"{client._get_credentials().get_frozen_credentials().access_key}/0/{region}/{client.meta.service_model.signing_name}"
+        key = client._get_credentials().get_frozen_credentials().access_key
+        scope = f"{key}/0/{region}/{client.meta.service_model.signing_name}"
         headers["authorization"] = f"AWS4-HMAC-SHA256 Credential={scope}/aws4_request"
         body = request.body.encode() if isinstance(request.body, str) else request.body or b""
         reply = serve(Request(request.method, request.url, headers, body))
