@@ -10,7 +10,7 @@ export AWS_ENDPOINT_URL := http://127.0.0.1:9
 export TEMPORAL_VERSION_CHECK_DISABLED := 1
 unexport AWS_PROFILE AWS_SESSION_TOKEN
 
-.PHONY: install demo test lint docs
+.PHONY: install demo test lint docs chaos bench
 
 install: $(INSTALLED)
 
@@ -27,6 +27,12 @@ test: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python -m orchestrator.catalogue > docs/operations.md
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.chaos --size $(or $(SIZE),1000) --seed $(or $(SEED),1)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
