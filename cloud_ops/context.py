@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
-from cloud_ops.runtime import Interrupted, RetriesExhausted, Runtime
+from cloud_ops.runtime import Interrupted, Runtime
 from cloud_ops.saga import Action, Chore, Kept, Record, Saga, Undo
 from providers.outcomes import Change, Notice, OperationFailed
 from providers.settings import Timing
@@ -205,11 +205,14 @@ class Context:
         return self.saga.undos[-1].records
 
     async def _send(self, step: Write[T]) -> T:
-        lag = self.timing.stale_read_seconds
         try:
-            return cast(T, await self._runtime.perform(step))
-        except (Interrupted, RetriesExhausted):
-            lag += self.timing.late_write_seconds
+            result: T = await self._runtime.perform(step)
+        except Exception as error:
+            self._note_write(answered=isinstance(error, OperationFailed))
             raise
-        finally:
-            self._reads_fresh_at = self.now() + timedelta(seconds=lag)
+        self._note_write(answered=True)
+        return result
+
+    def _note_write(self, answered: bool) -> None:
+        lag = self.timing.stale_read_seconds + (0 if answered else self.timing.late_write_seconds)
+        self._reads_fresh_at = self.now() + timedelta(seconds=lag)

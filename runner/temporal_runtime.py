@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -16,6 +15,7 @@ from cloud_ops.runtime import Interrupted, RetriesExhausted
 from providers.outcomes import Notice, OperationFailed
 from providers.settings import Timing
 from providers.steps import Read, Step, Wait, Write, result_adapter
+from runner.conditions import wait_until
 from runner.contract import Progress
 
 PROGRESS_LINES_KEPT = 200
@@ -70,10 +70,7 @@ class TemporalRuntime:
 
     async def until(self, condition: Callable[[], bool], seconds: float, why: str) -> None:
         """Returns when the condition holds or the time is up."""
-        with suppress(TimeoutError):
-            await workflow.wait_condition(
-                lambda: condition() or self._interrupted(), timeout=seconds, timeout_summary=clipped(why)
-            )
+        await wait_until(lambda: condition() or self._interrupted(), seconds, clipped(why))
         self.raise_if_interrupted()
 
     async def perform(self, step: Step) -> Any:
@@ -123,7 +120,7 @@ class TemporalRuntime:
             ),
             summary=summary,
         )
-        await workflow.wait_condition(lambda: handle.done() or self._interrupted())
+        await wait_until(lambda: handle.done() or self._interrupted())
         if handle.done():
             return handle.result()
         handle.cancel()

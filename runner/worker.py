@@ -33,6 +33,7 @@ RUNNER_WORKFLOWS = (UntypedCloudOperationRunner, ClusterLock, DescribeClusters, 
 
 CALL_SLOTS = 32
 LOCAL_ACTIVITY_SLOTS = 100
+WORKFLOW_TASK_SLOTS = 500
 POLL_THREADS = 16
 WAIT_SLOTS = 5000
 CACHED_WORKFLOWS = 2000
@@ -88,6 +89,7 @@ async def running_worker(
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_concurrent_activities=CALL_SLOTS,
             max_concurrent_local_activities=LOCAL_ACTIVITY_SLOTS,
+            max_concurrent_workflow_tasks=WORKFLOW_TASK_SLOTS,
             max_cached_workflows=CACHED_WORKFLOWS,
             graceful_shutdown_timeout=STOP_GRACE,
             max_heartbeat_throttle_interval=heartbeats,

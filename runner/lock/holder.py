@@ -16,6 +16,8 @@ from runner.temporal_runtime import TemporalRuntime
 # Joining again is harmless, and mends a lock whose workflow someone has terminated.
 REJOIN_SECONDS = 600
 CALL_TIMEOUT = timedelta(seconds=20)
+QUICK_JOIN_TIMEOUT = timedelta(seconds=3)
+JOIN_SUMMARY = "Take the cluster lock"
 
 
 class LockHolder:
@@ -77,15 +79,31 @@ class LockHolder:
             lock=lock, operation_id=info.workflow_id, run_id=info.run_id, preempt=preempt, fence_seconds=fence
         )
         try:
-            news = await workflow.execute_local_activity(
+            news: News = await workflow.execute_local_activity(
+                JOIN_ACTIVITY,
+                ticket,
+                result_type=News,
+                start_to_close_timeout=QUICK_JOIN_TIMEOUT,
+                retry_policy=RetryPolicy(maximum_attempts=1),
+                summary=JOIN_SUMMARY,
+            )
+        except FailureError:
+            news = await self._join_patiently(ticket)
+        self.hear(news)
+
+    async def _join_patiently(self, ticket: Ticket) -> News:
+        """A local activity holds a workflow task slot, and in a rush the lock's own workflow would find none free."""
+        window = timedelta(seconds=self._runtime.timing.retry_window_seconds)
+        try:
+            news: News = await workflow.execute_activity(
                 JOIN_ACTIVITY,
                 ticket,
                 result_type=News,
                 start_to_close_timeout=CALL_TIMEOUT,
-                schedule_to_close_timeout=max(CALL_TIMEOUT, timedelta(seconds=timing.retry_window_seconds)),
-                retry_policy=RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=CALL_TIMEOUT),
-                summary="Take the cluster lock",
+                schedule_to_close_timeout=max(CALL_TIMEOUT, window),
+                retry_policy=RetryPolicy(maximum_interval=CALL_TIMEOUT),
+                summary=JOIN_SUMMARY,
             )
         except FailureError as error:
-            raise RetriesExhausted(f"Could not reach {lock} within the retry window: {error.cause or error}") from None
-        self.hear(news)
+            raise RetriesExhausted(f"Could not take the lock within the retry window: {error.cause or error}") from None
+        return news

@@ -48,7 +48,7 @@ def test_an_assumed_role_reaches_its_account_and_is_refreshed(executor_for):
         account_id="210987654321", role_arn="arn:aws:iam::210987654321:role/deploy", external_id="xy"
     )
     assert executor.run(READ, Attempt()) is None
-    keys = keys_of(executor)
+    keys = keys_of(executor)._session("")
     first = keys.access_key
 
     keys._expiry_time = datetime.now(UTC)

@@ -1,4 +1,5 @@
 from orchestrator.local.settings import LOCAL_SETTINGS, LOCAL_TIMING
+from runner import worker
 from runner.lock.messages import Departure, lock_id
 from tests.support.cli import eventually
 from tests.support.runs import cancel, start, status, until_doing, wait
@@ -82,3 +83,12 @@ def test_a_quiet_spell_that_ends_while_waiters_are_being_told_still_grants_the_l
     local_stack.call(local_stack._temporal.get_workflow_handle(lock).signal("leave", departure))
 
     succeeded(wait(local_stack, waiter))
+
+
+def test_a_rush_of_runners_cannot_starve_their_own_locks(idle_stack, monkeypatch):
+    monkeypatch.setattr(worker, "WORKFLOW_TASK_SLOTS", 2)
+    ids = [start(idle_stack, "createServerGroup", deploy(stack=name)) for name in "ab"]
+
+    with idle_stack._worker():
+        assert [wait(idle_stack, id).status for id in ids] == ["SUCCEEDED"] * 2
+    assert serving(idle_stack) == {f"shop-{name}-v000": 2 for name in "ab"}

@@ -4,12 +4,14 @@ import subprocess
 
 import pytest
 from temporalio.client import WorkflowFailureError
+from temporalio.worker import _workflow
+from temporalio.worker._workflow_instance import _WorkflowLogicFlag as _Flag
 
 from cloud_ops.server_groups.rollout import Rollout
 from orchestrator.local.settings import LOCAL_SETTINGS, LOCAL_TIMING
 from providers.aws.ec2.traffic import DeregisterGroupInstances
 from tests.support.cli import cloudops, eventually, process, with_settings
-from tests.support.runs import start, status, wait
+from tests.support.runs import cancel, start, status, until_doing, wait
 from tests.support.shop import codes, deploy, groups, serving, succeeded, suspended, templates
 
 
@@ -107,3 +109,22 @@ def test_a_missing_permission_fails_at_once_by_name_with_nothing_left(local_stac
     assert (result.status, codes(result.errors), result.exit_code) == ("FAILED", ["ACCESS_DENIED"], 1)
     assert "ec2:CreateLaunchTemplate" in result.errors[0].message
     assert (result.changes, result.rolled_back, list(groups(local_stack))) == ([], [], ["shop-main-v000"])
+
+
+@pytest.mark.parametrize("next_sdk", [False, True])
+def test_cancel_undoes_on_another_worker_than_the_one_that_began(idle_stack, monkeypatch, next_sdk):
+    if next_sdk:
+        # With this flag, which the SDK is rolling out, a cancellation is raised in every waiting task.
+        flags = {
+            *_workflow._DEFAULT_ENABLED_WORKFLOW_LOGIC_FLAGS,
+            _Flag.PROCESS_WORKFLOW_ACTIVATION_JOBS_AS_SINGLE_BATCH,
+        }
+        monkeypatch.setattr(_workflow, "_DEFAULT_ENABLED_WORKFLOW_LOGIC_FLAGS", frozenset(flags))
+    with idle_stack._worker():
+        id = start(idle_stack, "createServerGroup", deploy(amiName="shop-unhealthy"))
+        until_doing(idle_stack, id, "healthy")
+    with idle_stack._worker():
+        result = cancel(idle_stack, id)
+
+    assert (result.status, len(result.rolled_back)) == ("CANCELLED", 2)
+    assert (groups(idle_stack), templates(idle_stack)) == ({}, [])
