@@ -10,7 +10,7 @@ export AWS_ENDPOINT_URL := http://127.0.0.1:9
 export TEMPORAL_VERSION_CHECK_DISABLED := 1
 unexport AWS_PROFILE AWS_SESSION_TOKEN
 
-.PHONY: install demo test lint docs chaos bench
+.PHONY: install demo test lint docs chaos bench proof
 
 install: $(INSTALLED)
 
@@ -24,6 +24,10 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --quiet
+
+# SIZE is the share of the runs to make.
+proof: $(INSTALLED)
+	$(BIN)/python -m tests.sweep.proof --size $(or $(SIZE),1) --seed $(or $(SEED),1)
 
 docs: $(INSTALLED)
 	$(BIN)/python -m orchestrator.catalogue > docs/operations.md

@@ -1,5 +1,6 @@
 """AWS refuses a batch that is too large, and may end a page early though there is more. moto does neither."""
 
+import sys
 from functools import cache
 from typing import Any
 
@@ -35,6 +36,8 @@ LIMITS: dict[tuple[str, str], dict[str, int]] = {
     ("elbv2", "DescribeTags"): {"ResourceArns": 20},
     ("elbv2", "RegisterTargets"): {"Targets": 200},
 }
+# moto ends these lists at 15, with no token for the rest.
+CUT_OFF = ("DescribeLaunchTemplates", "DescribeLaunchTemplateVersions")
 SHORT = "short-page-"
 
 
@@ -61,23 +64,22 @@ def call_action(original: Any, self: Any) -> Any:
             code = "InvalidParameterValue" if service == "ec2" else "ValidationError"
             return self.serialized(ActionResult(ServiceException(code, f"{name} may not exceed {limit}.")))
     # EC2 pages only when asked to.
-    if (
-        simulation.state.page_size
-        and (service != "ec2" or "MaxResults" in params)
-        and (names := _paging(service, call))
-    ):
+    size = simulation.state.page_size if service != "ec2" or "MaxResults" in params else None
+    if call in CUT_OFF:
+        size = min(size or 200, params.get("MaxResults", 200))
+        params["MaxResults"] = sys.maxsize
+    if size and (names := _paging(service, call)):
         token = params.get(names[0]) or f"{SHORT}0"
         if token.startswith(SHORT):
             params.pop(names[0], None)
-            self.short_page = int(token.removeprefix(SHORT)), *names[1:]
+            self.short_page = int(token.removeprefix(SHORT)), size, *names[1:]
     return original(self)
 
 
 @wraps(BaseResponse)
 def serialized(original: Any, self: Any, outcome: ActionResult) -> Any:
-    result, size = outcome.result, simulation.state.page_size
-    if size and hasattr(self, "short_page") and isinstance(result, dict):
-        start, token, key = self.short_page
+    if hasattr(self, "short_page") and isinstance(result := outcome.result, dict):
+        start, size, token, key = self.short_page
         if isinstance(result.get(key), list) and not result.get(token):
             more = f"{SHORT}{start + size}" if result[key][start + size :] else None
             outcome = ActionResult(result | {key: result[key][start : start + size], token: more})

@@ -10,6 +10,7 @@ from typing import Any
 
 from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult
+from moto.ec2.models import ec2_backends
 from moto.elb.exceptions import NoActiveLoadBalancerFoundError
 from moto.elb.models import LoadBalancer
 from moto.elb.responses import ELBResponse
@@ -178,7 +179,8 @@ def _classic_members(balancer: Any) -> list[str]:
 def register_instances_with_load_balancer(self: Any) -> ActionResult:
     """Instances of several groups can share a classic load balancer."""
     balancer, ids = _classic(self)
-    for instance in [_running(self.elb_backend.ec2_backend, each, "InvalidInstance") for each in ids]:
+    ec2 = ec2_backends[self.current_account][self.region]
+    for instance in [_running(ec2, each, "InvalidInstance") for each in ids]:
         register(balancer, instance.id, instance=instance)
     return ActionResult({"Instances": balancer.instances})
 

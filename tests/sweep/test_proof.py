@@ -1,0 +1,50 @@
+"""The proof's own tools can fail, and its arithmetic is right."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from tests.sweep import bound, jobs
+from tests.sweep.bench import Bench
+from tests.sweep.mutations import first_problem
+
+
+@pytest.mark.parametrize(
+    ("mutation", "said"),
+    [
+        ("adopt-on-exists", "NAME_TAKEN"),
+        ("an undo", "is not restored, and the result does not say so"),
+        ("the health wait", "only 0 targets were serving"),
+    ],
+)
+def test_the_sweep_notices_a_missing_safeguard(cloud, mutation, said):
+    assert said in first_problem(mutation, cloud)
+
+
+def test_an_orphan_and_an_undeclared_call_are_noticed(cloud, monkeypatch):
+    bench = Bench(cloud, jobs.scenario_named(jobs.RED_BLACK))
+    run = bench.run(inspect=False)
+    cloud.client("ec2").create_launch_template(LaunchTemplateName="orphan", LaunchTemplateData={"KeyName": "k"})
+    run.state = bench.survey.after(run.calls)
+    monkeypatch.setattr(
+        bench.scenario.operation, "iam_actions", ("autoscaling:*", "elasticloadbalancing:*", "ec2:Describe*")
+    )
+
+    orphan, undeclared = bench.judge(run)
+    assert "template orphan in us-east-1 is extra" in orphan
+    assert undeclared.endswith("ec2:CreateLaunchTemplate is not in iam_actions")
+
+
+def test_the_arithmetic():
+    assert bound.rate_for(0.75, [1, 0, 1]) == pytest.approx(0.5)
+    assert bound.chance_of_three_or_more(4, 0.5) == pytest.approx(5 / 16)
+    assert bound.share_at_most(1000) == pytest.approx(3 / 1000, rel=0.01)
+
+
+def test_samples_are_drawn_as_chance_would_give_them():
+    source = random.Random(1)
+    drawn = Counter(tuple(n for n in bound.draw_three_or_more(source, 4, 0.5) if n <= 4) for _ in range(5000))
+    # At a rate of a half, each of the five ways of striking three or more of four calls is as likely.
+    assert len(drawn) == 5
+    assert all(count == pytest.approx(1000, rel=0.1) for count in drawn.values())
