@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from cloud_ops.context import Context
+from cloud_ops.ec2.iam import IAM_ACTIONS
+from cloud_ops.ec2.leftovers import Leftovers
 from cloud_ops.naming import cluster_of, cluster_pattern
 from cloud_ops.operation import Credentials
 from cloud_ops.saga import Chore, Kept
@@ -26,13 +28,7 @@ from providers.aws.ec2.groups import (
     ListAutoScalingGroups,
 )
 from providers.aws.ec2.images import LookUpImage
-from providers.aws.ec2.scaling import DeleteAlarm, ReadGroupScaling
-from providers.aws.ec2.templates import (
-    AwaitLaunchTemplateGone,
-    DeleteLaunchTemplate,
-    ListLaunchTemplateUsers,
-    ReadGroupImages,
-)
+from providers.aws.ec2.templates import ReadGroupImages
 from providers.aws.ec2.traffic import DeregisterGroupInstances, RegisterGroupInstances
 from providers.aws.ec2.waits import (
     AwaitGroupGone,
@@ -43,70 +39,14 @@ from providers.aws.ec2.waits import (
     AwaitOnlyEnabledGroup,
     ReadInstanceHealth,
 )
+from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image
 
 SIZING_PROCESSES = ["Launch", "Terminate"]
-TRAFFIC_ACTIONS = (
-    "autoscaling:ResumeProcesses",
-    "autoscaling:SuspendProcesses",
-    "elasticloadbalancing:DeregisterInstancesFromLoadBalancer",
-    "elasticloadbalancing:DeregisterTargets",
-    "elasticloadbalancing:RegisterInstancesWithLoadBalancer",
-    "elasticloadbalancing:RegisterTargets",
-)
-
-
-def template_prefix(group: str) -> str:
-    """How the name of a template made for this group begins. Templates allow fewer characters than groups do."""
-    return group.replace("~", "_").replace("^", "_")[-110:]
 
 
 class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
-    iam_actions = {
-        "read": (
-            "autoscaling:DescribeAutoScalingGroups",
-            "autoscaling:DescribeLaunchConfigurations",
-            "autoscaling:DescribeScalingActivities",
-            "ec2:DescribeImages",
-            "ec2:DescribeLaunchTemplateVersions",
-            "elasticloadbalancing:DescribeInstanceHealth",
-            "elasticloadbalancing:DescribeTargetHealth",
-        ),
-        "create": (
-            "autoscaling:CreateAutoScalingGroup",
-            "autoscaling:CreateOrUpdateTags",
-            "autoscaling:DescribeScheduledActions",
-            "autoscaling:PutScalingPolicy",
-            "autoscaling:PutScheduledUpdateGroupAction",
-            "cloudwatch:PutMetricAlarm",
-            "ec2:CreateLaunchTemplate",
-            "ec2:CreateTags",
-            "ec2:DescribeSecurityGroups",
-            "ec2:DescribeSubnets",
-            # Auto Scaling checks that the caller could launch from the template itself.
-            "ec2:RunInstances",
-            "elasticloadbalancing:DescribeLoadBalancers",
-            "elasticloadbalancing:DescribeTargetGroups",
-            "iam:CreateServiceLinkedRole",
-            "iam:PassRole",
-        ),
-        "enable": TRAFFIC_ACTIONS,
-        "disable": TRAFFIC_ACTIONS,
-        "resize": (
-            "autoscaling:ResumeProcesses",
-            "autoscaling:SetInstanceProtection",
-            "autoscaling:SuspendProcesses",
-            "autoscaling:UpdateAutoScalingGroup",
-        ),
-        "destroy": (
-            "autoscaling:DeleteAutoScalingGroup",
-            "autoscaling:DescribePolicies",
-            "cloudwatch:DeleteAlarms",
-            "cloudwatch:DescribeAlarms",
-            "ec2:DeleteLaunchTemplate",
-            "ec2:DescribeLaunchTemplates",
-        ),
-    }
+    iam_actions = IAM_ACTIONS
 
     def __init__(self, context: Context, credentials: Credentials, region: str) -> None:
         super().__init__(context, credentials, region)
@@ -146,6 +86,7 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         await self.context.wait(AwaitGroupSettings(at=self.at, group=group.name, running=DISABLING_PROCESSES))
 
     async def disable(self, group: AutoScalingGroup, health: Health) -> None:
+        self._refuse_lattice(group)
         running = [process for process in DISABLING_PROCESSES if process not in group.suspended]
 
         async def undo() -> None:
@@ -160,9 +101,13 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             await self.context.wait(AwaitGroupOutOfService(at=self.at, group=group.name, drained=False))
 
     async def keep_serving(self, group: AutoScalingGroup, health: Health, units: int) -> list[str]:
+        self._refuse_lattice(group)
         going = first_to_go(group, health, units) if group.balanced else []
         if not going:
             return []
+        if group.checked_by_balancers and "Terminate" not in group.suspended:
+            message = f"{group.name} has ELB health checks, so AWS may replace these instances with ones that serve."
+            self.context.warn("INSTANCES_MAY_BE_REPLACED", message, "desiredPercentage")
 
         async def undo() -> None:
             await self.context.write(RegisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
@@ -199,32 +144,19 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
 
     async def destroy(self, group: AutoScalingGroup) -> None:
         self.refuse_if_protected(group)
-        scaling = await self.context.read(ReadGroupScaling(at=self.at, group=group.name, scheduled_actions=False))
-        template = await self._private_template(group)
-        await self.delete(group.name, scaling.private_alarms(), template, already_deleting=group.deleting)
+        await self.delete(group.name, await Leftovers.of(self.context, self.at, group), already_deleting=group.deleting)
 
-    async def delete(self, name: str, alarms: list[str], template: str | None, already_deleting: bool = False) -> None:
+    async def delete(self, name: str, leftovers: Leftovers, already_deleting: bool = False) -> None:
         async def delete_group() -> None:
             self.context.progress(f"Destroying {name}")
             if not already_deleting:
                 await self.context.write(DeleteAutoScalingGroup(at=self.at, group=name))
-            await self.context.wait(AwaitGroupGone(at=self.at, group=name, completely=not self.context.atomic))
+            # AWS keeps a launch configuration for as long as its group is listed.
+            completely = not self.context.atomic or bool(leftovers.launch_configuration)
+            await self.context.wait(AwaitGroupGone(at=self.at, group=name, completely=completely))
 
         chores = [Chore(self.change(name, "not confirmed as deleted"), delete_group)]
-        await self.context.finish(chores + self.deleting_leftovers(alarms, template))
-
-    def deleting_leftovers(self, alarms: list[str], template: str | None) -> list[Chore]:
-        chores = [
-            Chore(
-                self.at.change("alarm", alarm, "still to be deleted"),
-                partial(self.context.write, DeleteAlarm(at=self.at, name=alarm)),
-            )
-            for alarm in alarms
-        ]
-        if template:
-            unfinished = self.at.change("launchTemplate", template, "still to be deleted")
-            chores.append(Chore(unfinished, partial(self._delete_template, template)))
-        return chores
+        await self.context.finish(chores + leftovers.chores(self.context, self.at))
 
     async def await_healthy(self, name: str, goal: HealthGoal, at_most_seconds: float | None = None) -> None:
         await self.context.wait(AwaitGroupHealthy(at=self.at, group=name, goal=goal), at_most_seconds)
@@ -309,20 +241,7 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         if group.capacity != original.capacity:
             raise Kept(f"something else has since resized it to {group.capacity}")
 
-    async def _private_template(self, group: AutoScalingGroup) -> str | None:
-        """The group's template, if it was made for this group and no other uses it."""
-        if group.template is None:
-            return None
-        if not group.template.name.startswith(template_prefix(group.name)):
-            why = "its name does not say that it was made for this group"
-        else:
-            users = await self.context.read(ListLaunchTemplateUsers(at=self.at, template_id=group.template.id))
-            if not (others := [name for name in users if name != group.name]):
-                return group.template.name
-            why = f"it is also used by {', '.join(others)}"
-        self.context.warn("TEMPLATE_KEPT", f"Launch template {group.template.name} in {self.at} is kept: {why}.")
-        return None
-
-    async def _delete_template(self, name: str) -> None:
-        await self.context.write(DeleteLaunchTemplate(at=self.at, name=name))
-        await self.context.wait(AwaitLaunchTemplateGone(at=self.at, name=name))
+    def _refuse_lattice(self, group: AutoScalingGroup) -> None:
+        if group.in_lattice:
+            message = f"{group.name} in {self.at} gets traffic from VPC Lattice, which disabling would not stop."
+            raise OperationFailed("UNSUPPORTED", message)

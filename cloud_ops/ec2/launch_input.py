@@ -1,21 +1,25 @@
 """The fields that describe a new auto scaling group, and what they become in AWS's calls."""
 
-import base64
-import binascii
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import BeforeValidator, Field
 
-from cloud_ops.inputs import Count, Name, Names, Text
+from cloud_ops.ec2.template_input import Tags, TemplateFields
+from cloud_ops.inputs import Count, Fields, Name, Names, either
 from cloud_ops.server_groups.deploy import StrategyInput
 from providers.aws.clients import OWNER_TAG, without_none
 from providers.aws.ec2.groups import DISABLING_PROCESSES
 from providers.aws.ec2.lookup import LaunchResources
 from providers.outcomes import Notice, invalid
 
+__all__ = ["SUBNET_OVERRIDE_TAG", "LaunchInput", "Process", "Tags"]
+
 SUBNET_OVERRIDE_TAG = "SPINNAKER_SUBNET_ID_OVERRIDE"
-MAX_USER_DATA_BYTES = 16 * 1024
+SPINNAKER_TRANSITIONS = {
+    "EC2InstanceLaunching": "autoscaling:EC2_INSTANCE_LAUNCHING",
+    "EC2InstanceTerminating": "autoscaling:EC2_INSTANCE_TERMINATING",
+}
 
 Process = Literal[
     "Launch",
@@ -30,95 +34,92 @@ Process = Literal[
 ]
 
 
-def _checked_user_data(encoded: str) -> str:
-    # The base64 command wraps its lines.
-    encoded = "".join(encoded.split())
-    try:
-        size = len(base64.b64decode(encoded, validate=True))
-    except (binascii.Error, ValueError):
-        raise ValueError("is not base64") from None
-    if size > MAX_USER_DATA_BYTES:
-        raise ValueError(f"is {size} bytes once decoded, and AWS allows {MAX_USER_DATA_BYTES}")
-    return encoded
+class LifecycleHook(Fields):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_/-]{1,255}$")] | None = None
+    """By default, lifecycle-1, lifecycle-2 and so on."""
+    lifecycle_transition: Annotated[
+        Literal["autoscaling:EC2_INSTANCE_LAUNCHING", "autoscaling:EC2_INSTANCE_TERMINATING"],
+        BeforeValidator(lambda value: SPINNAKER_TRANSITIONS.get(str(value), value)),
+    ]
+    heartbeat_timeout: Annotated[Count, Field(ge=30, le=7200)] | None = None
+    default_result: Literal["CONTINUE", "ABANDON"] | None = None
+    role_arn: Name | None = Field(None, validation_alias=either("roleARN", "roleArn"))
+    notification_target_arn: Name | None = Field(
+        None, validation_alias=either("notificationTargetARN", "notificationTargetArn")
+    )
+    notification_metadata: Name | None = None
+
+    def arguments(self, number: int) -> dict[str, Any]:
+        return without_none(
+            LifecycleHookName=self.name or f"lifecycle-{number}",
+            LifecycleTransition=self.lifecycle_transition,
+            HeartbeatTimeout=self.heartbeat_timeout,
+            DefaultResult=self.default_result,
+            RoleARN=self.role_arn,
+            NotificationTargetARN=self.notification_target_arn,
+            NotificationMetadata=self.notification_metadata,
+        )
 
 
-UserData = Annotated[str, AfterValidator(_checked_user_data)]
-Tags = dict[Annotated[str, Field(min_length=1, max_length=128)], Annotated[Text, Field(max_length=256)]]
+class GroupFields(Fields):
+    """What belongs to the group itself, and not to its launch template."""
 
-
-class LaunchInput(StrategyInput):
-    ami_name: Name | None = None
-    """Required. An image's id, or its name."""
-    instance_type: Name | None = None
-    """Required."""
     subnet_type: Name | None = None
     """Use the subnets that have this purpose."""
     subnet_ids: Names = []
-    """Use these subnets."""
-    security_groups: Names = []
-    """Names or ids. By default, the one named after the application, if there is one."""
+    """Use these subnets. By default, those that the source was given in this way."""
+    copy_source_subnet_id_overrides: bool = True
     load_balancers: Names = []
     """Classic load balancers."""
     target_groups: Names = []
     """Names or ARNs."""
-    iam_role: Name | None = None
-    """An instance profile. `{{application}}` is filled in."""
-    key_pair: Name | None = None
-    base64_user_data: UserData | None = Field(None, repr=False)
-    instance_monitoring: bool | None = None
-    ebs_optimized: bool | None = None
-    associate_public_ip_address: bool | None = None
     health_check_type: Name | None = None
     health_check_grace_period: Count | None = None
     cooldown: Count | None = None
     termination_policies: Names = []
     capacity_rebalance: bool | None = None
+    enabled_metrics: Names = []
+    """Group metrics for CloudWatch, such as GroupInServiceInstances."""
+    lifecycle_hooks: list[LifecycleHook] = []
+    """In place before the first instance launches, as suspended processes are."""
     suspended_processes: list[Process] = []
     start_disabled: bool = False
     tags: Tags = {}
     """For the group and its instances. Keys that start with `aws:` are dropped."""
 
+
+class LaunchInput(GroupFields, TemplateFields, StrategyInput):
     def problems(self, atomic: bool) -> Iterator[Notice]:
         yield from super().problems(atomic)
+        yield from self.template_problems()
+        if not self.in_place(atomic):
+            yield from self.missing_fields()
+        if self.subnet_ids and len(self.zones_by_region) > 1:
+            yield invalid("subnetIds", "A subnet is in one region. For several regions, use subnetType.")
+        if len({hook["LifecycleHookName"] for hook in self.hooks()}) < len(self.lifecycle_hooks):
+            yield invalid("lifecycleHooks", "Two lifecycle hooks have the same name.")
+
+    def missing_fields(self) -> Iterator[Notice]:
         for field, value in (("amiName", self.ami_name), ("instanceType", self.instance_type)):
             if value is None:
                 yield invalid(field, f"{field} is required.")
         if not (self.subnet_type or self.subnet_ids) and not all(self.zones_by_region.values()):
             yield invalid("subnetIds", "Say where the group goes: give subnetIds, subnetType, or zones.")
-        if self.subnet_ids and len(self.zones_by_region) > 1:
-            yield invalid("subnetIds", "A subnet is in one region. For several regions, use subnetType.")
 
     def processes_to_suspend(self) -> list[str]:
         return sorted({*self.suspended_processes, *(DISABLING_PROCESSES if self.start_disabled else [])})
+
+    def hooks(self) -> list[dict[str, Any]]:
+        return [hook.arguments(number) for number, hook in enumerate(self.lifecycle_hooks, start=1)]
 
     def group_tags(self) -> dict[str, str]:
         tags = {key: value for key, value in self.tags.items() if not key.startswith("aws:") and key != OWNER_TAG}
         override = ",".join(self.subnet_ids)
         return tags | ({SUBNET_OVERRIDE_TAG: override} if 0 < len(override) <= 256 else {})
 
-    def template_data(self, resources: LaunchResources) -> dict[str, Any]:
-        profile = (self.iam_role or "").replace("{{application}}", self.application or "")
-        data = without_none(
-            ImageId=resources.image_id,
-            InstanceType=self.instance_type,
-            KeyName=self.key_pair,
-            UserData=self.base64_user_data,
-            EbsOptimized=self.ebs_optimized,
-            Monitoring=None if self.instance_monitoring is None else {"Enabled": self.instance_monitoring},
-            IamInstanceProfile={"Arn" if profile.startswith("arn:") else "Name": profile} if profile else None,
-        )
-        groups = resources.security_group_ids or None
-        if self.associate_public_ip_address is None:
-            return data | without_none(SecurityGroupIds=groups)
-        interface = without_none(
-            DeviceIndex=0, AssociatePublicIpAddress=self.associate_public_ip_address, Groups=groups
-        )
-        return data | {"NetworkInterfaces": [interface]}
-
-    def group_settings(self, resources: LaunchResources, template: str) -> dict[str, Any]:
+    def group_settings(self, resources: LaunchResources) -> dict[str, Any]:
         subnets = resources.placement.subnet_ids
         return without_none(
-            LaunchTemplate={"LaunchTemplateName": template, "Version": "1"},
             VPCZoneIdentifier=",".join(subnets) or None,
             AvailabilityZones=None if subnets else resources.placement.zones,
             LoadBalancerNames=resources.load_balancers or None,

@@ -35,6 +35,10 @@ def _substituted_at(key: str, value: Any, replacements: dict[str, str]) -> Any:
     return value if key in ("Namespace", "MetricName", "Name") else substituted(value, replacements)
 
 
+def _usable_in(region: str, arn: str) -> bool:
+    return any(part in arn for part in (f":{region}:", "::"))
+
+
 class ScalingCopy:
     def __init__(self, scaling: Scaling, source: str) -> None:
         self._scaling = scaling
@@ -51,8 +55,13 @@ class ScalingCopy:
         for alarm in self._scaling.alarms:
             # The copy must not go on driving some other group's policy.
             foreign = {arn for arn in alarm.actions() if ":scalingPolicy:" in arn and arn not in replacements}
+            if abroad := {
+                arn for arn in alarm.actions() - foreign - set(replacements) if not _usable_in(at.region, arn)
+            }:
+                message = f"The copy of alarm {alarm.name} in {at} cannot act on {', '.join(sorted(abroad))}."
+                context.warn("NOT_INHERITED", message, "copySourceScalingPoliciesAndActions")
             settings = {
-                key: [arn for arn in value if arn not in foreign] if key.endswith("Actions") else value
+                key: [arn for arn in value if arn not in foreign | abroad] if key.endswith("Actions") else value
                 for key, value in alarm.settings.items()
             }
             copy = Alarm(name=renamed(alarm.name, self._source, group), settings=substituted(settings, replacements))

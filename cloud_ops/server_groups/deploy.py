@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from cloud_ops import naming
 from cloud_ops.inputs import Fields
@@ -11,7 +11,7 @@ from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.base import ServerGroupOperation
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic
-from cloud_ops.server_groups.interface import Launch, ServerGroups, Update
+from cloud_ops.server_groups.interface import Ability, Launch, ServerGroups, Update
 from cloud_ops.server_groups.rollout import Rollout
 from cloud_ops.strategies import STRATEGIES, Strategy
 from cloud_ops.strategies.rolling_push import RollingPush
@@ -68,7 +68,7 @@ def default_source(cluster: list[ServerGroup], for_capacity: bool) -> ServerGrou
 
 
 class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy]):
-    abilities = ("create", "enable", "disable", "resize", "destroy", "update")
+    abilities: ClassVar[tuple[Ability, ...]] = ("create", "enable", "disable", "resize", "destroy", "update")
 
     @abstractmethod
     async def prepare(self, input: Deploy, groups: ServerGroups[Any], source: SourceGroup | None) -> Launch:
@@ -128,6 +128,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
 
     async def _push(self, input: Deploy, credentials: Credentials) -> DeployOutput:
         self._warn_of_unused_fields(input, RollingPush.fields)
+        for field in input.model_dump(by_alias=True, exclude_defaults=True, include={"capacity", "sequence"}):
+            self.context.warn("FIELD_IGNORED", f"rollingpush makes no group, so {field} has no effect.", field)
         pushes = await self._plan(input, credentials, lambda groups: self._plan_push(input, groups))
         for done, push in enumerate(pushes, start=1):
             await push.roll_out()

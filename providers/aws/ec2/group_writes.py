@@ -1,6 +1,8 @@
 """Creates, sizes and deletes auto scaling groups."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from providers.aws.clients import OWNER_TAG, Aws, batches
 from providers.aws.ec2.groups import AutoScalingGroup, find_group
@@ -26,6 +28,8 @@ class CreateAutoScalingGroup(GroupWrite):
     owner: str
     capacity: Capacity
     tags: dict[str, str]
+    # Keys that stay off the instances.
+    unpropagated: list[str] = []
     # The remaining arguments of AWS's call.
     settings: dict[str, Any]
 
@@ -35,7 +39,9 @@ class CreateAutoScalingGroup(GroupWrite):
     def run(self, aws: Aws) -> None:
         existing = find_group(aws, self.group) if aws.is_retry else None
         if existing is None:
-            tags: list[Any] = [{"Key": k, "Value": v, "PropagateAtLaunch": True} for k, v in self.tags.items()]
+            tags: list[Any] = [
+                {"Key": k, "Value": v, "PropagateAtLaunch": k not in self.unpropagated} for k, v in self.tags.items()
+            ]
             tags.append({"Key": OWNER_TAG, "Value": self.owner, "PropagateAtLaunch": False})
             with ignoring(Kind.DUPLICATE):
                 aws.autoscaling.create_auto_scaling_group(
@@ -53,6 +59,30 @@ class CreateAutoScalingGroup(GroupWrite):
                 "NAME_TAKEN",
                 f"Someone else has just made {self.group} in {self.at}. See who else deploys there, then try again.",
             )
+
+
+class PutNewGroupHook(GroupWrite):
+    # The remaining arguments of AWS's call.
+    hook: dict[str, Any]
+
+    def change(self) -> Change:
+        return self.at.change("lifecycleHook", self.hook["LifecycleHookName"], f"set on {self.group}")
+
+    def run(self, aws: Aws) -> None:
+        aws.autoscaling.put_lifecycle_hook(AutoScalingGroupName=self.group, **self.hook)
+
+
+class EnableNewGroupMetrics(GroupWrite):
+    # Never empty, which would mean every metric.
+    metrics: Annotated[list[str], Field(min_length=1)]
+
+    def change(self) -> Change:
+        return self.on_group(f"{', '.join(self.metrics)}: off -> collected")
+
+    def run(self, aws: Aws) -> None:
+        aws.autoscaling.enable_metrics_collection(
+            AutoScalingGroupName=self.group, Metrics=self.metrics, Granularity="1Minute"
+        )
 
 
 class SetGroupCapacity(GroupWrite):

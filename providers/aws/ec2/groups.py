@@ -23,6 +23,10 @@ class TemplateVersion(BaseModel):
     def __str__(self) -> str:
         return f"{self.name} version {self.version}"
 
+    def specification(self) -> dict[str, str]:
+        named = {"LaunchTemplateId": self.id} if self.id else {"LaunchTemplateName": self.name}
+        return named | {"Version": self.version}
+
 
 class AutoScalingGroup(ServerGroup):
     suspended: list[str] = []
@@ -34,6 +38,12 @@ class AutoScalingGroup(ServerGroup):
     launch_configuration: str | None = None
     # Whether AWS replaces instances that its load balancers do not call healthy.
     checked_by_balancers: bool = False
+    # VPC Lattice sends it traffic, which we cannot turn off.
+    in_lattice: bool = False
+
+    @property
+    def launches_from(self) -> str:
+        return str(self.template or self.launch_configuration)
 
 
 def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
@@ -58,6 +68,7 @@ def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
         tags=tags,
         template=next(iter(templates_of(raw)), None),
         launch_configuration=raw.get("LaunchConfigurationName"),
+        in_lattice=any(source.get("Type") == "vpc-lattice" for source in raw.get("TrafficSources", [])),
         checked_by_balancers="ELB" in raw.get("HealthCheckType", ""),
     )
 

@@ -1,5 +1,6 @@
 """A group's scaling policies, their alarms, and its scheduled actions."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -42,20 +43,29 @@ class Scaling(BaseModel):
     alarms: list[Alarm] = []
     scheduled_actions: list[ScheduledAction] = []
 
-    def private_alarms(self) -> list[str]:
-        """The alarms that do nothing but drive these policies."""
+    def private_alarms(self, group: str | None = None) -> list[str]:
+        """Those that do nothing but drive these policies, and those named after the group that drive no others."""
         arns = {policy.arn for policy in self.policies}
-        return [alarm.name for alarm in self.alarms if alarm.actions() <= arns]
+        named = re.compile(rf"(?<![A-Za-z0-9]){re.escape(group)}(?![A-Za-z0-9])") if group else None
+        return [
+            alarm.name
+            for alarm in self.alarms
+            if not (others := alarm.actions() - arns)
+            or (named and named.search(alarm.name) and not any(":scalingPolicy:" in arn for arn in others))
+        ]
 
 
 def accepted_arguments(client: Any, call: str, described: Any, *left_out: str) -> dict[str, Any]:
     """The part of a description that `call` accepts, so that settings newer than this code carry over too."""
-    accepted = client.meta.service_model.operation_model(call).input_shape.members
-    return {
-        key: value
-        for key, value in described.items()
-        if key in accepted and key not in left_out and value not in ([], "")
-    }
+    shape = client.meta.service_model.operation_model(call).input_shape
+    return {key: value for key, value in _fitted(shape, described).items() if key not in left_out and value != ""}
+
+
+def _fitted(shape: Any, value: Any) -> Any:
+    if shape.type_name == "structure":
+        members = shape.members
+        return {key: _fitted(members[key], each) for key, each in value.items() if key in members and each != []}
+    return [_fitted(shape.member, each) for each in value] if shape.type_name == "list" else value
 
 
 def raw_policies(aws: Aws, group: str) -> list[Any]:

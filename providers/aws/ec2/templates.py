@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from pydantic import BaseModel
+
 from providers.aws.clients import OWNER_TAG, Aws
-from providers.aws.ec2.groups import AutoScalingGroup, raw_groups, templates_of
+from providers.aws.ec2.groups import AutoScalingGroup, TemplateVersion, raw_groups, templates_of
 from providers.aws.errors import Kind, ignoring
-from providers.outcomes import Change
-from providers.steps import Pending, Read, Wait, Write
+from providers.outcomes import Change, NotYet
+from providers.steps import Location, Pending, Read, Wait, Write
 
 
 def find_template(aws: Aws, name: str) -> Any | None:
@@ -17,20 +19,38 @@ def find_template(aws: Aws, name: str) -> Any | None:
     return next((template for template in templates if template["LaunchTemplateName"] == name), None)
 
 
-def launch_data(aws: Aws, group: AutoScalingGroup) -> dict[str, Any]:
-    """What the group launches instances from; empty if that is gone. It may hold user data: keep it out of results."""
+class UserDataSource(BaseModel):
+    """Where a step finds user data, so that it need not be in the step itself."""
+
+    at: Location
+    template: TemplateVersion | None = None
+    launch_configuration: str | None = None
+
+
+def template_version(aws: Aws, template: TemplateVersion) -> dict[str, Any]:
+    """Empty if it is gone. It may hold user data: keep it out of results."""
     with ignoring(Kind.MISSING):
-        if group.template:
-            versions = aws.ec2.describe_launch_template_versions(
-                LaunchTemplateId=group.template.id, Versions=[group.template.version]
-            )
-            return next((dict(each["LaunchTemplateData"]) for each in versions["LaunchTemplateVersions"]), {})
-        if group.launch_configuration:
-            reply = aws.autoscaling.describe_launch_configurations(
-                LaunchConfigurationNames=[group.launch_configuration]
-            )
-            return next((dict(each) for each in reply["LaunchConfigurations"]), {})
+        reply = aws.ec2.describe_launch_template_versions(LaunchTemplateId=template.id, Versions=[template.version])
+        return next((dict(each) for each in reply["LaunchTemplateVersions"]), {})
     return {}
+
+
+def launch_data(aws: Aws, source: AutoScalingGroup | UserDataSource) -> dict[str, Any]:
+    """Like `template_version`, for a template's data or a launch configuration."""
+    if source.template:
+        return dict(template_version(aws, source.template).get("LaunchTemplateData", {}))
+    if source.launch_configuration:
+        reply = aws.autoscaling.describe_launch_configurations(LaunchConfigurationNames=[source.launch_configuration])
+        return next((dict(each) for each in reply["LaunchConfigurations"]), {})
+    return {}
+
+
+def with_user_data(aws: Aws, data: dict[str, Any], source: UserDataSource | None) -> Any:
+    if source is None:
+        return data
+    if user_data := launch_data(aws.elsewhere(source.at.account, source.at.region), source).get("UserData"):
+        return data | {"UserData": user_data}
+    raise NotYet(f"{source.template or source.launch_configuration}, which holds the user data, is not listed")
 
 
 class ReadGroupImages(Read[dict[str, str | None]]):
@@ -42,13 +62,40 @@ class ReadGroupImages(Read[dict[str, str | None]]):
 
 class ListLaunchTemplateUsers(Read[list[str]]):
     template_id: str
+    # None means any.
+    version: str | None = None
 
     def run(self, aws: Aws) -> list[str]:
         return [
             raw["AutoScalingGroupName"]
             for raw in raw_groups(aws)
-            if not raw.get("Status") and any(template.id == self.template_id for template in templates_of(raw))
+            if not raw.get("Status")
+            and any(each.id == self.template_id and self.version in (None, each.version) for each in templates_of(raw))
         ]
+
+
+class ListLaunchConfigurationUsers(Read[list[str]]):
+    name: str
+
+    def run(self, aws: Aws) -> list[str]:
+        # AWS will not delete it even for a group that is on its way out.
+        return [
+            raw["AutoScalingGroupName"] for raw in raw_groups(aws) if raw.get("LaunchConfigurationName") == self.name
+        ]
+
+
+class DeleteLaunchConfiguration(Write[None]):
+    name: str
+
+    def change(self) -> Change:
+        return self.at.change("launchConfiguration", self.name, "present -> deleted")
+
+    def is_destructive(self) -> bool:
+        return True
+
+    def run(self, aws: Aws) -> None:
+        with ignoring(Kind.MISSING):
+            aws.autoscaling.delete_launch_configuration(LaunchConfigurationName=self.name)
 
 
 class CreateLaunchTemplate(Write[None]):
@@ -57,12 +104,13 @@ class CreateLaunchTemplate(Write[None]):
     token: str
     owner: str
     data: dict[str, Any]
+    user_data_from: UserDataSource | None = None
 
     def change(self) -> Change:
-        return self.at.change("launchTemplate", self.name, f"absent -> created for {self.data['ImageId']}")
+        return self.at.change("launchTemplate", self.name, f"absent -> created for {self.data.get('ImageId')}")
 
     def run(self, aws: Aws) -> None:
-        data: Any = self.data
+        data = with_user_data(aws, self.data, self.user_data_from)
         with ignoring(Kind.DUPLICATE):
             aws.ec2.create_launch_template(
                 LaunchTemplateName=self.name,

@@ -88,7 +88,14 @@ class RegisterGroupInstances(GroupTraffic):
 
     def run(self, aws: Aws) -> None:
         group = self.current(aws, disabled=False)
-        register(aws, group.load_balancers, group.target_groups, self.chosen(group))
+        chosen = self.chosen(group)
+        register(aws, group.load_balancers, group.target_groups, chosen)
+        if group.checked_by_balancers and "Terminate" in group.suspended:
+            # AWS may have marked them for being out, and would replace them all. It finds a real fault again.
+            for instance in group.instances:
+                if instance.id in chosen and instance.state == "InService" and not instance.up:
+                    with ignoring(Kind.MISSING, Kind.REFUSED):
+                        aws.autoscaling.set_instance_health(InstanceId=instance.id, HealthStatus="Healthy")
 
 
 class DeregisterGroupInstances(GroupTraffic):

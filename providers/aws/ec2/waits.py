@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from providers.aws.balancers import read_targets
 from providers.aws.clients import Aws
-from providers.aws.ec2.groups import find_group, groups_matching
+from providers.aws.ec2.groups import AutoScalingGroup, find_group, groups_matching
 from providers.aws.errors import Kind, ignoring
 from providers.aws.health import health_of, shortfall, still_attached
 from providers.outcomes import Notice
@@ -43,14 +43,15 @@ class AwaitGroupHealthy(GroupWait):
         if group.deleting:
             gone = Notice(code="NOT_FOUND", message=f"Someone else is deleting {self.group} in {self.at}.")
             return Pending(detail="the group being deleted", give_up=gone)
+        group, goal = self.judged(group)
         targets = read_targets(
             aws,
             group.load_balancers if self.goal.classic and group.instances else [],
             group.target_groups if self.goal.target_groups and group.instances else [],
         )
-        pending = shortfall(group, targets, self.goal)
+        pending = shortfall(group, targets, goal)
         launched = sum(instance.weight for instance in group.instances if not instance.leaving)
-        if pending and launched < self.goal.units and (reason := self._launch_failure(aws)):
+        if pending and launched < goal.units and (reason := self._launch_failure(aws)):
             message = f"AWS cannot launch instances for {self.group} in {self.at}: {reason}"
             return Pending(
                 detail=f"{pending.detail}; launches failing: {reason}",
@@ -58,6 +59,10 @@ class AwaitGroupHealthy(GroupWait):
                 may_mend=any(fragment in reason.lower() for fragment in MENDABLE_LAUNCH_FAILURES),
             )
         return pending
+
+    def judged(self, group: AutoScalingGroup) -> tuple[AutoScalingGroup, HealthGoal]:
+        """The part of the group that counts, and what is asked of it."""
+        return group, self.goal
 
     def _launch_failure(self, aws: Aws) -> str | None:
         """AWS's reason, if the latest launch that has ended failed."""

@@ -1,0 +1,75 @@
+"""What each ability of the auto scaling provider needs to be allowed."""
+
+from cloud_ops.server_groups.interface import Ability
+
+TRAFFIC_ACTIONS = (
+    "autoscaling:ResumeProcesses",
+    "autoscaling:SetInstanceHealth",
+    "autoscaling:SuspendProcesses",
+    "elasticloadbalancing:DeregisterInstancesFromLoadBalancer",
+    "elasticloadbalancing:DeregisterTargets",
+    "elasticloadbalancing:RegisterInstancesWithLoadBalancer",
+    "elasticloadbalancing:RegisterTargets",
+)
+
+
+LAUNCH_ACTIONS = (
+    "ec2:CreateLaunchTemplate",
+    "ec2:CreateTags",
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeSubnets",
+    # Auto Scaling checks that the caller could launch from the template itself.
+    "ec2:RunInstances",
+    "iam:CreateServiceLinkedRole",
+    "iam:PassRole",
+)
+
+IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
+    "read": (
+        "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribeLaunchConfigurations",
+        "autoscaling:DescribeScalingActivities",
+        "ec2:DescribeImages",
+        "ec2:DescribeLaunchTemplateVersions",
+        "elasticloadbalancing:DescribeInstanceHealth",
+        "elasticloadbalancing:DescribeTargetHealth",
+    ),
+    "create": (
+        *LAUNCH_ACTIONS,
+        "autoscaling:CreateAutoScalingGroup",
+        "autoscaling:CreateOrUpdateTags",
+        "autoscaling:DescribeScheduledActions",
+        "autoscaling:EnableMetricsCollection",
+        "autoscaling:PutLifecycleHook",
+        "autoscaling:PutScalingPolicy",
+        "autoscaling:PutScheduledUpdateGroupAction",
+        "cloudwatch:PutMetricAlarm",
+        "elasticloadbalancing:DescribeLoadBalancers",
+        "elasticloadbalancing:DescribeTargetGroups",
+    ),
+    "update": (
+        *LAUNCH_ACTIONS,
+        "autoscaling:UpdateAutoScalingGroup",
+        "ec2:CreateLaunchTemplateVersion",
+        "ec2:DeleteLaunchTemplate",
+        "ec2:DeleteLaunchTemplateVersions",
+        "ec2:DescribeLaunchTemplates",
+    ),
+    "enable": TRAFFIC_ACTIONS,
+    "disable": TRAFFIC_ACTIONS,
+    "resize": (
+        "autoscaling:ResumeProcesses",
+        "autoscaling:SetInstanceProtection",
+        "autoscaling:SuspendProcesses",
+        "autoscaling:UpdateAutoScalingGroup",
+    ),
+    "destroy": (
+        "autoscaling:DeleteAutoScalingGroup",
+        "autoscaling:DeleteLaunchConfiguration",
+        "autoscaling:DescribePolicies",
+        "cloudwatch:DeleteAlarms",
+        "cloudwatch:DescribeAlarms",
+        "ec2:DeleteLaunchTemplate",
+        "ec2:DescribeLaunchTemplates",
+    ),
+}

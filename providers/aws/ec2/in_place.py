@@ -1,0 +1,200 @@
+"""Gives an existing group new launch settings, and replaces its instances."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, ClassVar
+
+from providers.aws.clients import Aws, batches
+from providers.aws.ec2.group_writes import GroupWrite
+from providers.aws.ec2.groups import AutoScalingGroup, TemplateVersion, find_group
+from providers.aws.ec2.templates import UserDataSource, template_version, with_user_data
+from providers.aws.ec2.waits import AwaitGroupHealthy
+from providers.aws.errors import Kind, ignoring
+from providers.outcomes import Change
+from providers.server_groups import GroupWait, HealthGoal
+from providers.steps import Pending, Read, Wait, Write
+
+
+def _versions_described_as(aws: Aws, template_id: str, description: str) -> Iterator[str]:
+    for page in aws.ec2.get_paginator("describe_launch_template_versions").paginate(LaunchTemplateId=template_id):
+        for version in page["LaunchTemplateVersions"]:
+            if version.get("VersionDescription") == description:
+                yield str(version["VersionNumber"])
+
+
+class TemplateVersionStep:
+    token: str
+
+    @property
+    def description(self) -> str:
+        """Marks the version as this step's own."""
+        return f"cloudops {self.token}"
+
+
+class CreateLaunchTemplateVersion(Write[str], TemplateVersionStep):
+    """Returns the version's number. It sends all the data, since a source version's settings cannot be taken away."""
+
+    template: TemplateVersion
+    token: str
+    data: dict[str, Any]
+    user_data_from: UserDataSource | None
+
+    def change(self) -> Change:
+        detail = f"version {self.template.version} -> a new version, for {self.data.get('ImageId')}"
+        return self.at.change("launchTemplate", self.template.name, detail)
+
+    def planned(self) -> str:
+        return "(new)"
+
+    def run(self, aws: Aws) -> str:
+        for number in _versions_described_as(aws, self.template.id, self.description) if aws.is_retry else []:
+            return number
+        reply = aws.ec2.create_launch_template_version(
+            LaunchTemplateId=self.template.id,
+            ClientToken=self.token,
+            VersionDescription=self.description,
+            LaunchTemplateData=with_user_data(aws, self.data, self.user_data_from),
+        )
+        return str(reply["LaunchTemplateVersion"]["VersionNumber"])
+
+
+class FindOwnTemplateVersion(Read[str | None], TemplateVersionStep):
+    template_id: str
+    token: str
+
+    def run(self, aws: Aws) -> str | None:
+        with ignoring(Kind.MISSING):
+            return next(_versions_described_as(aws, self.template_id, self.description), None)
+        return None
+
+
+class DeleteLaunchTemplateVersion(Write[None]):
+    template: TemplateVersion
+
+    def change(self) -> Change:
+        return self.at.change("launchTemplate", self.template.name, f"version {self.template.version} -> deleted")
+
+    def is_destructive(self) -> bool:
+        return True
+
+    def run(self, aws: Aws) -> None:
+        # AWS reports a version that it did not delete in the reply, not as an error. The wait that follows tells.
+        with ignoring(Kind.MISSING):
+            aws.ec2.delete_launch_template_versions(LaunchTemplateId=self.template.id, Versions=[self.template.version])
+
+
+class AwaitTemplateVersionGone(Wait):
+    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
+
+    template: TemplateVersion
+
+    def summary(self) -> str:
+        return f"Confirm that {self.template} in {self.at} is gone"
+
+    def check(self, aws: Aws) -> Pending | None:
+        return Pending(detail="the version still listed") if template_version(aws, self.template) else None
+
+
+class SetGroupLaunchSource(GroupWrite):
+    before: str
+    after: str
+    # Arguments of AWS's call: a template, a mixed instances policy or a launch configuration.
+    source: dict[str, Any]
+
+    def change(self) -> Change:
+        return self.on_group(f"launches from {self.before} -> {self.after}")
+
+    def run(self, aws: Aws) -> None:
+        source = self.source
+        if policy := source.get("MixedInstancesPolicy"):
+            # AWS merges a policy into the one that is there, and only an empty price takes the old one away.
+            distribution = {"SpotMaxPrice": ""} | policy.get("InstancesDistribution", {})
+            source = {"MixedInstancesPolicy": policy | {"InstancesDistribution": distribution}}
+        aws.autoscaling.update_auto_scaling_group(AutoScalingGroupName=self.group, **source)
+
+
+class AwaitGroupLaunchSource(GroupWait):
+    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
+
+    expected: str
+
+    def summary(self) -> str:
+        return f"Confirm that {self.group} in {self.at} launches from {self.expected}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        group = find_group(aws, self.group)
+        if group is None:
+            return self.unseen()
+        return None if group.launches_from == self.expected else Pending(detail=f"{group.launches_from} in use")
+
+
+class ReadInstanceLaunchTimes(Read[dict[str, datetime]]):
+    instance_ids: list[str]
+
+    def run(self, aws: Aws) -> dict[str, datetime]:
+        paginator = aws.ec2.get_paginator("describe_instances")
+        return {
+            instance["InstanceId"]: instance["LaunchTime"]
+            for batch in batches(self.instance_ids, 200)
+            for page in paginator.paginate(Filters=[{"Name": "instance-id", "Values": batch}])
+            for reservation in page["Reservations"]
+            for instance in reservation["Instances"]
+        }
+
+
+def _staying(group: AutoScalingGroup | None, instance_ids: list[str]) -> list[str]:
+    return [each.id for each in (group.instances if group else []) if each.id in instance_ids and not each.leaving]
+
+
+class TerminateForReplacement(GroupWrite):
+    """Through the group, which drains each instance and runs its lifecycle hooks first."""
+
+    instance_ids: list[str]
+
+    def change(self) -> Change:
+        return self.on_group(f"{', '.join(self.instance_ids)}: in service -> terminated, to be replaced")
+
+    def is_destructive(self) -> bool:
+        return True
+
+    def run(self, aws: Aws) -> None:
+        # The call names no group, so an instance that someone has moved elsewhere must be left out.
+        for instance_id in _staying(find_group(aws, self.group), self.instance_ids):
+            with ignoring(Kind.MISSING):
+                aws.autoscaling.terminate_instance_in_auto_scaling_group(
+                    InstanceId=instance_id, ShouldDecrementDesiredCapacity=False
+                )
+
+
+class AwaitReplacedInstancesLeaving(GroupWait):
+    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
+
+    instance_ids: list[str]
+
+    def summary(self) -> str:
+        return f"Confirm that {len(self.instance_ids)} instances are leaving {self.group} in {self.at}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        group = find_group(aws, self.group)
+        if group is None:
+            return self.unseen()
+        staying = _staying(group, self.instance_ids)
+        return Pending(detail=f"{len(staying)} still in service") if staying else None
+
+
+class AwaitReplacementsHealthy(AwaitGroupHealthy):
+    replaced: list[str]
+    staying: list[str]
+
+    def summary(self) -> str:
+        return f"Wait for {self.goal.units} healthy replacements in {self.group} in {self.at}"
+
+    def judged(self, group: AutoScalingGroup) -> tuple[AutoScalingGroup, HealthGoal]:
+        # A group that has scaled in since will not replace them all.
+        room = max(0, group.capacity.desired - group.units(_staying(group, self.staying)))
+        veterans = {*self.replaced, *self.staying}
+        newcomers = {
+            "instances": [instance for instance in group.instances if instance.id not in veterans],
+            "capacity": group.capacity.model_copy(update={"desired": room}),
+        }
+        return group.model_copy(update=newcomers), self.goal.model_copy(update={"units": min(self.goal.units, room)})

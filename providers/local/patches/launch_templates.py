@@ -1,0 +1,46 @@
+"""Launch template versions, and a group's move between a launch configuration and a template."""
+
+from typing import Any
+
+from moto.autoscaling.models import FakeAutoScalingGroup
+from moto.ec2.responses.launch_templates import LaunchTemplates
+from moto.ec2.utils import parse_user_data
+
+from providers.local.patches import wraps
+
+EVERYTHING = 10_000
+
+
+@wraps(LaunchTemplates)
+def create_launch_template_version(original: Any, self: Any) -> Any:
+    """The same client token makes no second version. moto also leaves user data in a form that it cannot launch."""
+    made = vars(self.ec2_backend).setdefault("template_version_tokens", {})
+    data = self._get_param("LaunchTemplateData", {})
+    if "UserData" in data:
+        data["UserData"] = parse_user_data(data["UserData"])
+    token = self._get_param("ClientToken")
+    if token is None:
+        return original(self)
+    if token not in made:
+        made[token] = original(self)
+    return made[token]
+
+
+@wraps(LaunchTemplates, "describe_launch_templates")
+@wraps(LaunchTemplates, "describe_launch_template_versions")
+def list_whole(original: Any, self: Any) -> Any:
+    """AWS hides nothing. moto stops at 15, with no token for the rest."""
+    self.params.setdefault("MaxResults", EVERYTHING)
+    return original(self)
+
+
+@wraps(FakeAutoScalingGroup)
+def _set_launch_configuration(
+    original: Any, self: Any, launch_config_name: Any, launch_template: Any, mixed_instances_policy: Any
+) -> None:
+    """A group has one or the other, so setting one takes the other away."""
+    original(self, launch_config_name, launch_template, mixed_instances_policy)
+    if launch_template or mixed_instances_policy:
+        self.launch_config = self.launch_configuration_name = None
+    elif launch_config_name:
+        self.ec2_launch_template = None
