@@ -23,7 +23,7 @@ def _fails_pipeline(run: StageRun) -> bool:
 
 def outcome_of(execution: Execution, cancelled: bool) -> Outcome:
     runs = list(execution.runs.values())
-    outcome = Outcome(Status.SUCCEEDED, output=stages_output([run.record for run in runs]))
+    outcome = Outcome(Status.SUCCEEDED, output=stages_output(execution.records()))
     outcome.warnings += execution.preparation.warnings
     failed = [run for run in runs if _fails_pipeline(run)]
     for run in failed:

@@ -57,6 +57,10 @@ class Execution:
         self.skipped = {ref for each in request.skip + request.also_skip for ref in definition.called(each)}
         self.runs = {ref: StageRun(self, definition.stages[ref], place) for place, ref in enumerate(definition.stages)}
 
+    def records(self) -> list[StageRecord]:
+        """Each after its parents."""
+        return [self.runs[ref].record for ref in self.definition.graph.order]
+
 
 class StageRun(Work, Scope):
     def __init__(self, execution: Execution, stage: Stage, place: int) -> None:

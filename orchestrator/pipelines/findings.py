@@ -14,6 +14,7 @@ from orchestrator.pipelines.work import operation_request
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
 from providers.settings import Account
 from runner.contract import UNSUPPORTED
+from runner.limits import excess
 from runner.resolver import Resolver
 from runner.settings import Settings
 from runner.summary import account_of, regions_of
@@ -21,6 +22,7 @@ from runner.summary import account_of, regions_of
 DROPPED = "DROPPED"
 # Stands for a value that only an earlier stage can supply.
 LATER = "${later}"
+MAX_FORESEEN_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Findings:
     operations: list[Foreseen] = field(default_factory=list)
     webhook_hosts: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
+    # Every name that an expression reads, such as ("trigger", "tag").
+    paths: list[tuple[str, ...]] = field(default_factory=list)
     images_used: set[str] = field(default_factory=set)
 
     @property
@@ -78,7 +82,9 @@ class EarlyScope(Scope):
         if isinstance(value, list):
             return [self.foresee(each) for each in value]
         with suppress(ExpressionError):
-            return render(value, self)
+            # Values built from one another can double at each step.
+            if (result := render(value, self)) is value or not excess(result, MAX_FORESEEN_BYTES):
+                return result
         return value
 
 
@@ -90,6 +96,7 @@ class StageCheck:
     settings: Settings | None
     findings: Findings
     stage: Stage
+    scope: EarlyScope
     context: dict[str, Any]
     # Whether an earlier stage will supply an image.
     follows_image: bool
@@ -113,7 +120,7 @@ class StageCheck:
 
     def operation(self, operation_type: str, bag: dict[str, Any]) -> None:
         bag = {"type": self.stage.type} | bag
-        self.findings.operations.append(Foreseen(self.stage.ref, operation_type, bag))
+        self.findings.operations.append(Foreseen(self.stage.ref, operation_type, self.scope.foresee(bag)))
         resolver = Resolver(installed_operations(), self.settings or _settings_that_allow(bag))
         resolution = resolver.resolve(operation_request(operation_type, bag).to_wire())
         self.report(resolution.errors, bag)
@@ -129,6 +136,8 @@ def _may_mend(error: Notice, bag: dict[str, Any]) -> bool:
     """Whether an expression with no value yet could be all that is wrong."""
     if error.field == "operationType":
         return False
+    if LATER in error.message:
+        return True
     value: Any = bag
     for part in (error.field or "").split("."):
         if isinstance(value, list) and part.isdecimal() and int(part) < len(value):

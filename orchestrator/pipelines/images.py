@@ -12,6 +12,7 @@ from runner.summary import provider_of, regions_of
 FINDERS = ("findImage", "findAmi", "findImageFromTags")
 BAKE = "bake"
 DETAILS = "deploymentDetails"
+ECS_IMAGE_FIELDS = ("dockerImageAddress", "taskDefinition", "containerToImageMap")
 
 
 def supplied_key(images: dict[str, str], stage: Stage, region: str) -> str | None:
@@ -22,30 +23,31 @@ def supplied_key(images: dict[str, str], stage: Stage, region: str) -> str | Non
 
 def image_field(bag: dict[str, Any]) -> str | None:
     """The field that a new group's image goes in, unless the bag has one already."""
-    field = "dockerImageAddress" if provider_of(bag) == "ecs" else "amiName"
-    return None if bag.get(field) else field
+    if provider_of(bag) != "ecs":
+        return None if bag.get("amiName") else "amiName"
+    described = bag["imageDescription"] if isinstance(bag.get("imageDescription"), dict) else {}
+    deferred = described.get("fromTrigger") or described.get("fromContext")
+    given = described.get("tag") or (described.get("imageId") and not deferred)
+    return None if given or any(map(bag.get, ECS_IMAGE_FIELDS)) else ECS_IMAGE_FIELDS[0]
 
 
-def _described_image(bag: dict[str, Any], trigger: dict[str, Any]) -> str | None:
-    """The image of an ECS deploy as Spinnaker's editor writes it."""
-    described = bag.get("imageDescription")
-    if not isinstance(described, dict) or described.get("fromContext"):
-        return None
-    if not described.get("fromTrigger"):
-        return described.get("imageId")
-    same_repository = trigger.get("repository", described.get("repository")) == described.get("repository")
-    tag = trigger.get("tag") if same_repository else None
-    return f"{described.get('registry')}/{described.get('repository')}:{tag}" if tag else None
+def _with_trigger_tag(value: Any, trigger: dict[str, Any]) -> Any:
+    """Spinnaker's editor leaves an ECS image's tag for the registry's trigger to fill."""
+    if isinstance(value, list):
+        return [_with_trigger_tag(each, trigger) for each in value]
+    if not isinstance(value, dict) or not trigger.get("tag"):
+        return value
+    if value.get("fromTrigger") and trigger.get("repository") in (None, value.get("repository")):
+        return value | {"tag": trigger["tag"]}
+    return {key: _with_trigger_tag(each, trigger) for key, each in value.items()}
 
 
 def foresee_image(check: StageCheck, bag: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
+    bag = _with_trigger_tag(bag, check.request.trigger)
     if (field := image_field(bag)) is None:
         return bag
-    if image := _described_image(bag, check.request.trigger):
-        return bag | {field: image}
     if not check.follows_image:
-        region = next(iter(regions_of(bag)), "")
-        if key := supplied_key(check.request.images, check.stage, region):
+        if key := supplied_key(check.request.images, check.stage, next(iter(regions_of(bag)), "")):
             check.findings.images_used.add(key)
             return bag | {field: check.request.images[key]}
         if not required:
@@ -55,11 +57,10 @@ def foresee_image(check: StageCheck, bag: dict[str, Any], *, required: bool = Tr
 
 
 def with_image(run: StageRun, bag: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
-    if (field := image_field(bag)) is None:
-        return bag
-    region = next(iter(regions_of(bag)), "")
-    image = _described_image(bag, run.execution.request.trigger) or image_for(run, region, required=required)
-    return bag | {field: image} if image else bag
+    bag = _with_trigger_tag(bag, run.execution.request.trigger)
+    field = image_field(bag)
+    image = field and image_for(run, next(iter(regions_of(bag)), ""), required=required)
+    return bag | {field: image} if field and image else bag
 
 
 def image_for(run: StageRun, region: str, *, required: bool = True) -> str | None:

@@ -2,19 +2,21 @@
 
 import difflib
 from contextlib import suppress
+from typing import Any
 
 from cloud_ops.registry import installed_operations
 from orchestrator.notifications.pipeline import undeliverable
 from orchestrator.pipelines.contract import PipelineRequest, size_problem
-from orchestrator.pipelines.definition import Definition, Stage, read_definition
+from orchestrator.pipelines.definition import Definition, Stage, read, read_definition
 from orchestrator.pipelines.execution import trigger_of
 from orchestrator.pipelines.expressions.evaluation import holds, render
 from orchestrator.pipelines.expressions.inspection import inspect
-from orchestrator.pipelines.expressions.syntax import ExpressionError, condition_source
+from orchestrator.pipelines.expressions.syntax import ExpressionError, condition_source, has_expression
 from orchestrator.pipelines.expressions.values import as_text
-from orchestrator.pipelines.findings import DROPPED, EarlyScope, Findings, StageCheck
+from orchestrator.pipelines.findings import DROPPED, LATER, EarlyScope, Findings, StageCheck
 from orchestrator.pipelines.images import BAKE, FINDERS
 from orchestrator.pipelines.stages.catalogue import STAGE_TYPES, stage_type
+from orchestrator.pipelines.stages.variables import VariablesInput
 from orchestrator.pipelines.windows import Window
 from providers.outcomes import Notice, OperationFailed, invalid
 from runner.contract import UNSUPPORTED
@@ -53,21 +55,22 @@ class _Validation:
         self._names = {stage.name for stage in self._definition.stages.values()}
         self._parameters_read: set[str] = set()
         self._expression_text = 0
+        # By name: the stage that sets it, and its value if that is known already.
+        self._variables: dict[str, tuple[str, Any]] = {}
 
     def run(self) -> None:
         findings, definition = self._findings, self._definition
         self._check_header()
         self._resolve_parameters()
-        scope = EarlyScope(
-            {"parameters": findings.parameters, "trigger": trigger_of(self._request, findings.parameters)}
-        )
-        running = [stage for stage in definition.stages.values() if stage.ref not in self._skipped and stage.type]
+        given = {"parameters": findings.parameters, "trigger": trigger_of(self._request, findings.parameters)}
+        stages = (definition.stages[ref] for ref in definition.graph.order if ref not in self._skipped)
+        running = [stage for stage in stages if stage.type]
         sources = [stage.ref for stage in running if stage.type in (*FINDERS, BAKE)]
         for stage in running:
             follows_image = any(definition.graph.precedes(ref, stage.ref) for ref in sources)
+            scope = EarlyScope(self._variables_before(stage) | given)
             self._check_stage(
-                StageCheck(self._request, definition, self._settings, findings, stage, stage.context, follows_image),
-                scope,
+                StageCheck(self._request, definition, self._settings, findings, stage, scope, stage.context, follows_image)
             )
         if len(findings.operations) > MAX_OPERATIONS:
             findings.errors.append(invalid("stages", f"The stages run over {MAX_OPERATIONS} operations. Split them."))
@@ -135,8 +138,8 @@ class _Validation:
         if all(flag != known for known, _ in self._findings.needs):
             self._findings.needs.append((flag, invalid(f"parameters.{name}", f"{why} Pass {flag}.")))
 
-    def _check_stage(self, check: StageCheck, scope: EarlyScope) -> None:
-        stage = check.stage
+    def _check_stage(self, check: StageCheck) -> None:
+        stage, scope = check.stage, check.scope
         if stage.type not in STAGE_TYPES and not installed_operations().named(stage.type):
             self._report_foreign(check)
             return
@@ -153,10 +156,29 @@ class _Validation:
                     if isinstance(window.get("jitter"), dict) and window["jitter"].get("enabled"):
                         check.drop("restrictedExecutionWindow", "The window's jitter is dropped.")
             stage_type(stage.type).check(check)
+            if stage.type == "evaluateVariables":
+                self._note_variables(stage, scope)
         except OperationFailed as failure:
             self._findings.errors += map(stage.own, failure.notices)
         except ExpressionError as error:
             check.refuse(None, f"{error}.")
+
+    def _note_variables(self, stage: Stage, scope: EarlyScope) -> None:
+        for variable in read(VariablesInput, stage.context).variables:
+            # Which of two definitions applies is left to the run.
+            certain = variable.key not in self._variables and _surely_runs(stage, scope)
+            value = scope.foresee(variable.value) if certain else LATER
+            self._variables[variable.key] = (stage.ref, value)
+            scope.names.pop(variable.key, None)
+            scope.names |= {} if has_expression(value) else {variable.key: value}
+
+    def _variables_before(self, stage: Stage) -> dict[str, Any]:
+        return {
+            name: value
+            for name, (ref, value) in self._variables.items()
+            if self._definition.graph.precedes(ref, stage.ref) and not has_expression(value)
+            if stage.context.get(name, f"${{{name}}}") == f"${{{name}}}"
+        }
 
     def _report_foreign(self, check: StageCheck) -> None:
         stage = check.stage
@@ -191,6 +213,7 @@ class _Validation:
     def _check_path(self, check: StageCheck, path: tuple[str, ...], required: bool) -> None:
         path = path[1:] if path[:2] == ("execution", "trigger") else path
         path = path[1:] if path[:2] == ("trigger", "parameters") else path
+        self._findings.paths += [path] if required else []
         if path[0] == "parameters" and len(path) > 1:
             self._parameters_read.add(path[1])
             if required and path[1] not in self._findings.parameters:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from temporalio import workflow
@@ -66,7 +66,7 @@ class Work:
     async def unless_stopped(self, task: asyncio.Future[T], deadline: datetime | None = None) -> T:
         """Cancels the task on a stop or at the deadline. One that ends with a result all the same returns it."""
         with suppress(TimeoutError):
-            timeout = deadline - workflow.now() if deadline else None
+            timeout = max(deadline - workflow.now(), timedelta(milliseconds=1)) if deadline else None
             await workflow.wait_condition(lambda: task.done() or self.stopping, timeout=timeout)
         if task.done():
             return task.result()

@@ -59,7 +59,7 @@ class Pipeline:
 
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> PipelineProgress:
-        records = [run.record for run in self._execution.runs.values()] if self._execution else []
+        records = self._execution.records() if self._execution else []
         running = [f"{each.name}: {each.detail}" for each in records if each.status is StageStatus.RUNNING]
         return PipelineProgress(
             lines=list(self._journal.lines),

@@ -11,7 +11,7 @@ from orchestrator.pipelines.expressions.syntax import ExpressionError, parse, st
 
 @dataclass
 class Uses:
-    # The paths, such as ("parameters", "size"), that it reads with no default for their absence.
+    # The paths, such as ("parameters", "size") or ("#stage", "Bake", "status"), that it reads with no default.
     paths: list[tuple[str, ...]] = field(default_factory=list)
     optional_paths: list[tuple[str, ...]] = field(default_factory=list)
     # (function, argument) for each stage that it names.
@@ -35,6 +35,8 @@ def _visit(node: Any, uses: Uses, optional: bool) -> None:
     rule = node.data
     children: list[Any] = node.children
     if path := _path(node):
+        if path[0].startswith("#"):
+            uses.stages.append((path[0][1:], path[1]))
         safe = any(each.children[0] == "?." for each in node.find_data("dot"))
         (uses.optional_paths if optional or safe else uses.paths).append(path)
         return
@@ -61,6 +63,9 @@ def _visit(node: Any, uses: Uses, optional: bool) -> None:
 def _path(node: Any) -> tuple[str, ...] | None:
     if node.data == "name":
         return (str(node.children[0]),)
+    if node.data == "function" and node.children[0] in ("#stage", "#stageByRefId") and len(node.children) == 2:
+        named = string_of(node.children[1])
+        return None if named is None else (str(node.children[0]), named)
     if node.data not in ("property", "index"):
         return None
     key = str(node.children[2]) if node.data == "property" else string_of(node.children[1])

@@ -25,7 +25,7 @@ class CanaryStage(StageType):
             return
         if isinstance(config, dict) and "canaryConfigId" in config and "metrics" not in config:
             check.need(
-                skip, "Its metrics are in Kayenta. Write them under canaryConfig.metrics, or not run it.", UNSUPPORTED
+                skip, "Its metrics are in Kayenta, so it cannot run until canaryConfig.metrics has them.", UNSUPPORTED
             )
             return
         check.read(CanaryInput)

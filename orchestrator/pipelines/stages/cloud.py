@@ -6,8 +6,8 @@ from typing import Any
 from orchestrator.pipelines.definition import Definition
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import has_expression
-from orchestrator.pipelines.findings import StageCheck
-from orchestrator.pipelines.images import foresee_image, with_image
+from orchestrator.pipelines.findings import LATER, StageCheck
+from orchestrator.pipelines.images import DETAILS, foresee_image, with_image
 from orchestrator.pipelines.stages.base import StageType
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from runner.resolver import without
@@ -34,7 +34,9 @@ async def operate(run: StageRun, key: str, operation_type: str, bag: dict[str, A
         await run.operate(key, operation_type, without(bag, PIPELINE_KEYS) | ({DEPLOYED: dict(made)} if made else {}))
     finally:
         # A deploy that failed after it committed has an output too.
-        for name, value in run.operations[key].output.items() if key in run.operations else ():
+        output = run.operations[key].output if key in run.operations else {}
+        # A group that was changed in place is not one that this run made.
+        for name, value in without(output, ["deployments"] if output.get("inPlace") else []).items():
             if isinstance(value, list | dict) and isinstance(outputs.get(name), type(value)):
                 value = outputs[name] + value if isinstance(value, list) else outputs[name] | value
             outputs[name] = value
@@ -135,6 +137,24 @@ def by_region(bag: dict[str, Any]) -> list[dict[str, Any]]:
     if not isinstance(zones, dict) or len(zones) < 2:
         return [bag]
     return [without(bag, ["region"]) | {"availabilityZones": {region: zones[region]}} for region in zones]
+
+
+class TagImageStage(StageType):
+    """Tags the images of earlier stages, unless it names one."""
+
+    def check(self, check: StageCheck) -> None:
+        bag = check.context
+        if not bag.get("imageNames"):
+            bag = foresee_image(check, bag)
+        later = {"region": LATER} if check.follows_image and not regions_of(bag) else {}
+        check.operation(check.stage.type, without(bag, PIPELINE_KEYS) | later)
+
+    async def run(self, run: StageRun) -> None:
+        bag = run.context()
+        found = [each.get("region") for above in run.ancestors for each in above.record.outputs.get(DETAILS, [])]
+        for region in regions_of(bag) or list(dict.fromkeys(found)) or [""]:
+            regional = without(bag, ["region"]) | {"regions": [region]}
+            await operate(run, region, run.stage.type, regional if bag.get("imageNames") else with_image(run, regional))
 
 
 class LoadBalancersStage(StageType):
