@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import typer
 
 from orchestrator.cli.output import plain, print_json, show, tell
+from orchestrator.cli.pipelines import graph_picture
 from orchestrator.cli.signals import signal_before, stop_signals
 from orchestrator.client import Client
 from orchestrator.connection import NO_WORKER, worker_is_polling
@@ -24,12 +25,16 @@ Picture = Callable[[RunStatus], list[str]]
 
 
 def recent_lines(status: RunStatus) -> list[str]:
+    if status.progress and status.progress.stages:
+        return graph_picture(status)
     return status.progress.lines[-LIVE_LINES:] if status.progress else []
 
 
 def current_step(status: RunStatus) -> str:
     if status.progress is None:
         return "No worker is answering. The run goes on once there is one: start it with `cloudops worker`."
+    if status.progress.waiting_for and status.progress.stages:
+        return f"Waiting for an earlier run of this pipeline, {status.progress.waiting_for}"
     if status.progress.waiting_for:
         return f"Waiting for the cluster lock, which {status.progress.waiting_for} holds"
     text = status.progress.current or "Starting"

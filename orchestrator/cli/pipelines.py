@@ -16,7 +16,9 @@ ParamOption = Annotated[list[str] | None, typer.Option("--param", metavar="NAME=
 TriggerOption = Annotated[str | None, typer.Option("--trigger", metavar="FILE", help="What `trigger` holds.")]
 ImageOption = Annotated[
     list[str] | None,
-    typer.Option("--image", metavar="[WHERE=]IMAGE", help="What a bake made. WHERE is a region, a stage or STAGE/REGION."),
+    typer.Option(
+        "--image", metavar="[WHERE=]IMAGE", help="What a bake made. WHERE is a region, a stage or STAGE/REGION."
+    ),
 ]
 SkipOption = Annotated[list[str] | None, typer.Option("--skip", metavar="STAGE", help="Leave out this refId or name.")]
 
@@ -41,7 +43,9 @@ def build_pipeline(
         raise Refused(INVALID_INPUT, f"{file} must hold one pipeline, task or stage, as one object.")
     if isinstance(bag := document.get("stageContext"), dict):
         if flags := sorted(set(document) - {"stageContext", "operationType", "force", "actor", "reason"}):
-            raise Refused(INVALID_INPUT, f"A stage cannot have {flags[0]}. Take it out of {file}, or use `cloudops run`.")
+            raise Refused(
+                INVALID_INPUT, f"A stage cannot have {flags[0]}. Take it out of {file}, or use `cloudops run`."
+            )
         document = bag | {"type": document.get("operationType"), "force": document.get("force")}
     fired = {} if trigger is None else read_document(trigger)
     if not isinstance(fired, dict):
@@ -76,7 +80,9 @@ def stage_lines(stages: Sequence[StageView]) -> list[str]:
     for place, stage in enumerate(stages):
         parents = stage.requisite_stage_ref_ids
         in_line = parents == [each.ref_id for each in stages[max(0, place - 1) : place]]
-        after = "" if in_line else f"[after {', '.join(names[ref] for ref in parents)}]" if parents else "[at the start]"
+        after = (
+            "" if in_line else f"[after {', '.join(names[ref] for ref in parents)}]" if parents else "[at the start]"
+        )
         words = [MARKS.get(stage.status, "!"), stage.name.ljust(width), stage.status.ljust(15), after, stage.detail]
         lines.append(" ".join(word for word in words if word).rstrip())
     return lines

@@ -7,11 +7,13 @@ from typing import Any, NoReturn
 import typer
 
 from orchestrator.cli.output import print_json, show, table
+from orchestrator.cli.pipelines import stage_lines
+from orchestrator.pipelines.contract import StageView
 from providers.outcomes import Change, Notice
 from runner.contract import Deployed, WorkflowResult
 
 # Restatements of other keys, kept for Spinnaker's sake.
-UNSHOWN_OUTPUT = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion", "plan")
+UNSHOWN_OUTPUT = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion", "plan", "stages")
 
 
 def change_line(change: Change) -> str:
@@ -33,6 +35,7 @@ def result_lines(result: WorkflowResult) -> Iterator[str]:
     yield f"{result.status}  {result.operation_type}  {result.operation_id}"
     if "plan" in result.output:
         yield from plan_lines(result.output["plan"])
+    yield from stage_lines([StageView.model_validate(each) for each in result.output.get("stages", [])])
     for key, value in result.output.items():
         if value and key not in UNSHOWN_OUTPUT:
             yield f"{key}: {json.dumps(value, ensure_ascii=False)}"

@@ -17,8 +17,9 @@ from runner.contract import UNSUPPORTED
 from runner.limits import excess
 from runner.resolver import Resolver
 from runner.settings import Settings
-from runner.summary import account_of, regions_of
+from runner.summary import regions_of
 
+ACCOUNT_KEYS = ("account", "credentials", "imageOwnerAccount", "targetAccount")
 DROPPED = "DROPPED"
 # Stands for a value that only an earlier stage can supply.
 LATER = "${later}"
@@ -152,5 +153,9 @@ def _may_mend(error: Notice, bag: dict[str, Any]) -> bool:
 
 
 def _settings_that_allow(bag: dict[str, Any]) -> Settings:
-    account = Account.model_construct(account_id="0" * 12, regions=regions_of(bag))
-    return Settings.model_construct(accounts={account_of(bag) or str(bag.get("imageOwnerAccount")): account})
+    holders = [bag, bag["source"]] if isinstance(bag.get("source"), dict) else [bag]
+    account = Account.model_construct(
+        account_id="0" * 12, regions=[each for some in holders for each in regions_of(some)]
+    )
+    names = [str(some[key]) for some in holders for key in ACCOUNT_KEYS if some.get(key)]
+    return Settings.model_construct(accounts=dict.fromkeys(names, account))

@@ -43,7 +43,7 @@ def _with_trigger_tag(value: Any, trigger: dict[str, Any]) -> Any:
 
 
 def foresee_image(check: StageCheck, bag: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
-    bag = _with_trigger_tag(bag, check.request.trigger)
+    bag = dict(_with_trigger_tag(bag, check.request.trigger))
     if (field := image_field(bag)) is None:
         return bag
     if not check.follows_image:
@@ -57,7 +57,7 @@ def foresee_image(check: StageCheck, bag: dict[str, Any], *, required: bool = Tr
 
 
 def with_image(run: StageRun, bag: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
-    bag = _with_trigger_tag(bag, run.execution.request.trigger)
+    bag = dict(_with_trigger_tag(bag, run.execution.request.trigger))
     field = image_field(bag)
     image = field and image_for(run, next(iter(regions_of(bag)), ""), required=required)
     return bag | {field: image} if field and image else bag

@@ -70,7 +70,9 @@ class _Validation:
             follows_image = any(definition.graph.precedes(ref, stage.ref) for ref in sources)
             scope = EarlyScope(self._variables_before(stage) | given)
             self._check_stage(
-                StageCheck(self._request, definition, self._settings, findings, stage, scope, stage.context, follows_image)
+                StageCheck(
+                    self._request, definition, self._settings, findings, stage, scope, stage.context, follows_image
+                )
             )
         if len(findings.operations) > MAX_OPERATIONS:
             findings.errors.append(invalid("stages", f"The stages run over {MAX_OPERATIONS} operations. Split them."))
@@ -184,8 +186,12 @@ class _Validation:
         stage = check.stage
         known = [*STAGE_TYPES, *(each.operation_type for each in installed_operations().current)]
         close = difflib.get_close_matches(stage.type, known, 1, 0.88)
-        advice = f"Did you mean {close[0]}? If not, run it elsewhere." if close else "Run it where it belongs."
-        check.need(f"--skip {stage.ref}", f"cloudops does not run {stage.type!r} stages. {advice}", UNSUPPORTED)
+        message = f"cloudops does not run {stage.type!r} stages."
+        if close or "stages" not in self._request.pipeline:
+            advice = f"Did you mean {close[0]}?" if close else "`cloudops operations` lists the operations."
+            check.refuse("type", f"{message} {advice}", UNSUPPORTED)
+        else:
+            check.need(f"--skip {stage.ref}", f"{message} Run it where it belongs.", UNSUPPORTED)
 
     def _check_expressions(self, check: StageCheck) -> bool:
         """False once there are too many to go on."""

@@ -21,6 +21,7 @@ from orchestrator.pipelines.workflow import Pipeline
 from orchestrator.rehearsal.script import renamed, write_script
 from orchestrator.rehearsal.world import World, accounts_for
 from providers.local.cloud import LocalCloud
+from providers.local.faults import KINDS
 from runner.contract import PIPELINE_WORKFLOW, Wire, WorkflowResult
 from runner.settings import Pipelines, Settings
 from runner.worker import Extras, running_worker
@@ -51,6 +52,8 @@ class Report(Wire):
     result: WorkflowResult
     invented: list[str] = []
     does_not_prove: list[str] = []
+    # What a real run would be refused without.
+    flags: list[str] = []
     calls: int = 0
     faults: int = 0
 
@@ -83,7 +86,9 @@ def _refusal(request: PipelineRequest) -> Report | None:
     """An image, or another system's outcome, can be invented. A parameter could mean anything."""
     findings = validate(request)
     errors = findings.errors + [notice for flag, notice in findings.needs if flag.startswith("--param")]
-    result = WorkflowResult(status=Status.FAILED, operation_id="rehearsal", operation_type=PIPELINE_WORKFLOW, errors=errors)
+    result = WorkflowResult(
+        status=Status.FAILED, operation_id="rehearsal", operation_type=PIPELINE_WORKFLOW, errors=errors
+    )
     return Report(result=result) if errors else None
 
 
@@ -91,7 +96,9 @@ async def rehearse_on(
     temporal: Temporal, cloud: LocalCloud, request: PipelineRequest, trouble: Trouble, follow: Follow = Client.wait
 ) -> Report:
     written = validate(request)
-    script = write_script(request, written, trouble.fail, BAD_IMAGE_WAIT_LIMIT_MS if trouble.bad_image else WAIT_LIMIT_MS)
+    script = write_script(
+        request, written, trouble.fail, BAD_IMAGE_WAIT_LIMIT_MS if trouble.bad_image else WAIT_LIMIT_MS
+    )
     operations = validate(script.request).operations
     accounts = accounts_for(script, operations)
     settings = LOCAL_SETTINGS.model_copy(update={"accounts": accounts, "pipelines": Pipelines()})
@@ -101,7 +108,10 @@ async def rehearse_on(
         await world.furnish(client, operations)
         cloud.calls.clear()
         cloud.faults.random(trouble.fault_rate, seed=trouble.seed)
-        rewritten = {key: renamed(getattr(script.request, key), world.names) for key in ("pipeline", "parameters", "trigger", "images")}
+        rewritten = {
+            key: renamed(getattr(script.request, key), world.names)
+            for key in ("pipeline", "parameters", "trigger", "images")
+        }
         id = await client.start_pipeline(script.request.model_copy(update=rewritten), id=new_id("rehearsal"))
         result = await follow(client, id)
     for stage in result.output.get("stages", []):
@@ -109,8 +119,15 @@ async def rehearse_on(
         stage["outputs"].pop("rehearsal.fields", None)
     if any(stage.type == "kayentaCanary" for stage in script.stages.values()):
         script.invented.append("Canary metrics were made up, and judged without waiting.")
-    faults = sum(call.fault is not None for call in cloud.calls)
-    return Report(result=result, invented=script.invented, does_not_prove=list(UNPROVEN), calls=len(cloud.calls), faults=faults)
+    faults = sum(call.outcome in KINDS for call in cloud.calls)
+    return Report(
+        result=result,
+        invented=script.invented,
+        does_not_prove=list(UNPROVEN),
+        flags=list(dict.fromkeys(flag for flag, _ in written.needs)),
+        calls=len(cloud.calls),
+        faults=faults,
+    )
 
 
 def _extras(settings: Settings) -> Extras:

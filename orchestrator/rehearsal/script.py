@@ -47,7 +47,9 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
     failing = {ref for each in fail for ref in definition.called(each)}
     flags = [flag for flag, _ in findings.needs]
     document = script.request.pipeline
-    for stage, bag in zip(definition.stages.values(), document.get("stages", document.get("job", [document])), strict=True):
+    for stage, bag in zip(
+        definition.stages.values(), document.get("stages", document.get("job", [document])), strict=True
+    ):
         label = f"{stage.name!r} ({stage.type})"
         if bag.pop("restrictExecutionDuringTimeWindow", None) and stage.controls.restrict_execution_during_time_window:
             script.invented.append(f"{label} did not wait for its execution window.")
@@ -66,7 +68,11 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
             if installed_operations().named(stage.type) or stage.type == "deploy":
                 _limit_waits(bag, timeout_ms)
     for path in findings.paths:
-        if path[0] == "trigger" and path[1:2] not in (("type",), ("user",)) and _invent(script.request.trigger, path[1:]):
+        if (
+            path[0] == "trigger"
+            and path[1:2] not in (("type",), ("user",))
+            and _invent(script.request.trigger, path[1:])
+        ):
             script.invented.append(f"{'.'.join(path)} is {INVENTED_VALUE!r}.")
     if any(flag.startswith("--image") for flag, _ in validate(script.request).needs):
         script.request.images[EVERYWHERE] = NEW_IMAGE
@@ -87,7 +93,10 @@ def _answers(stage: Stage, findings: Findings) -> list[dict[str, Any]]:
     elif stage.type == "manualJudgment":
         choices = stage.context.get("judgmentInputs") or [None]
         first = choices[0] if isinstance(choices, list) else choices
-        outputs = {"judgmentStatus": "continue", "judgmentInput": first.get("value") if isinstance(first, dict) else first}
+        outputs = {
+            "judgmentStatus": "continue",
+            "judgmentInput": first.get("value") if isinstance(first, dict) else first,
+        }
     for path in findings.paths:
         ours = path[:2] in (("#stage", stage.name), ("#stageByRefId", stage.ref))
         if ours and len(path) > 3 and not (stage.type in STAGE_TYPES and path[3] in stage.context):

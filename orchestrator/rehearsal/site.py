@@ -27,6 +27,11 @@ class Site:
     def furnish(self, operation_type: str, bag: dict[str, Any]) -> None:
         by_region = bag.get("availabilityZones")
         zones = texts(by_region, self.at.region) or texts(bag, "regionZones") or self.zones[:2]
+        # Accounts differ in which letters a region has.
+        for zone in zones:
+            if zone not in self.zones and zone[:-1] == self.at.region:
+                self._names.setdefault(zone, min(self.zones, key=zones.count))
+        zones = [self._names.get(zone, zone) for zone in zones]
         for vpc in texts(bag, "vpcId"):
             self._names[vpc] = self._vpc
         for purpose in texts(bag, "subnetType", "subnetTypes"):
@@ -37,7 +42,9 @@ class Site:
         # What an earlier stage makes is not invented: the stage is there to prove it.
         for kind in ("security group", "load balancer", "target group"):
             if operation_type == f"upsert{kind.title().replace(' ', '')}":
-                self._made |= {(kind, name): name for name in texts(bag, "name", "loadBalancerName", "securityGroupName")}
+                self._made |= {
+                    (kind, name): name for name in texts(bag, "name", "loadBalancerName", "securityGroupName")
+                }
         self._made |= {("target group", name): name for name in texts(bag.get("targetGroups"), "name")}
         rules = bag.get("securityGroupIngress")
         for name in texts(bag, "securityGroups", "securityGroupNames") + texts(rules, "name", "id"):
@@ -45,10 +52,16 @@ class Site:
         for name in texts(bag, "loadBalancers", "loadBalancerNames"):
             self.once("load balancer", name, self._classic_balancer)
         kind = "ip" if bag.get("networkMode") == "awsvpc" else "instance"
-        for name in texts(bag, "targetGroups", "targetGroupNames", "targetGroup") + texts(bag.get("targetGroupMappings"), "targetGroup"):
-            self.once("target group", name, lambda each: self._target_group(each, kind), renames=name.startswith("arn:"))
+        for name in texts(bag, "targetGroups", "targetGroupNames", "targetGroup") + texts(
+            bag.get("targetGroupMappings"), "targetGroup"
+        ):
+            self.once(
+                "target group", name, lambda each: self._target_group(each, kind), renames=name.startswith("arn:")
+            )
         for name in texts(bag, "ecsClusterName"):
-            self.once("ECS cluster", name, lambda each: self.aws.ecs.create_cluster(clusterName=each)["cluster"]["clusterArn"])
+            self.once(
+                "ECS cluster", name, lambda each: self.aws.ecs.create_cluster(clusterName=each)["cluster"]["clusterArn"]
+            )
         for name in texts(bag, "hostedZoneName"):
             self.once("hosted zone", name, self._hosted_zone)
 

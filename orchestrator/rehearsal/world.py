@@ -49,7 +49,9 @@ def accounts_for(script: Script, operations: list[Foreseen]) -> dict[str, Accoun
                 raise Refused(INVALID_INPUT, f"Stage {stage.name!r} ({stage.ref}): {at.region!r} is not an AWS region.")
             regions.setdefault(at.account, []).append(at.region)
     return {
-        name: Account(account_id=str(id), regions=sorted(set(regions[name])), role_arn=f"arn:aws:iam::{id}:role/rehearsal")
+        name: Account(
+            account_id=str(id), regions=sorted(set(regions[name])), role_arn=f"arn:aws:iam::{id}:role/rehearsal"
+        )
         for id, name in enumerate(regions, start=FIRST_ACCOUNT_ID)
     }
 
@@ -86,7 +88,9 @@ class World:
                         self._named_image(at, name)
                 except (BotoCoreError, ClientError) as error:
                     stage = self._script.stages[operation.ref]
-                    message = f"Stage {stage.name!r} ({stage.ref}) mentions something that cannot exist in {at}: {error}"
+                    message = (
+                        f"Stage {stage.name!r} ({stage.ref}) mentions something that cannot exist in {at}: {error}"
+                    )
                     raise Refused(INVALID_INPUT, message) from None
             for address in [*texts(bag, "dockerImageAddress"), *given] if provider_of(bag) == "ecs" else []:
                 self.names[address] = address + self._suffix
@@ -102,7 +106,9 @@ class World:
             aws = self._site(at).aws
             self._images[at.region, name] = id = aws.ec2.register_image(Name=name)["ImageId"]
             with self._cloud.paused():
-                share_image(id, at.region, aws.account_id, (each.account_id for each in self._sessions.accounts.values()))
+                share_image(
+                    id, at.region, aws.account_id, (each.account_id for each in self._sessions.accounts.values())
+                )
             self._script.invented.append(f"{at}: image {name}")
         return self._images[at.region, name]
 
@@ -121,7 +127,9 @@ class World:
     async def _invent_groups(self, client: Client, at: Location, name: str, cluster: Cluster) -> None:
         groups = sorted(cluster.names, key=sequence_of)
         while len(groups) < (2 if cluster.needs_two and not cluster.deploy else 1):
-            groups.insert(0, group_name(name, (sequence_of(groups[0]) - 1) % SEQUENCES if groups else int(cluster.needs_two)))
+            groups.insert(
+                0, group_name(name, (sequence_of(groups[0]) - 1) % SEQUENCES if groups else int(cluster.needs_two))
+            )
         for group in groups:
             bag = self._group_request(at, group, cluster)
             result = await client.run(OperationRequest(operation_type="createServerGroup", stage_context=bag))
@@ -136,10 +144,12 @@ class World:
         image = NEW_IMAGE + self._suffix if cluster.holds_new_image else OLD_IMAGE
         empty = isinstance(deploy.get("capacity"), dict) and deploy["capacity"].get("desired") in (0, "0")
         size = 0 if empty and not deploy.get("useSourceCapacity") else 2
-        bag = {key: deploy[key] for key in PLACEMENT_KEYS if key in deploy} | {
+        bag: dict[str, Any] = {key: deploy[key] for key in PLACEMENT_KEYS if key in deploy} | {
             "account": at.account,
             "cloudProvider": cluster.provider,
-            "availabilityZones": {at.region: texts(deploy.get("availabilityZones"), at.region) or self._site(at).zones[:2]},
+            "availabilityZones": {
+                at.region: texts(deploy.get("availabilityZones"), at.region) or self._site(at).zones[:2]
+            },
             "capacity": {"min": size, "max": size, "desired": size},
             "interestingHealthProviderNames": [] if image.endswith(BAD) else None,
         }
@@ -159,7 +169,11 @@ class World:
         wanted = texts(bag, "instanceIds", "instance", "instanceId")
         for at in places(bag) if wanted else []:
             aws, groups = self._site(at).aws, renamed(texts(bag, "serverGroupName", "asgName"), self.names)
-            listed = aws.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=groups)["AutoScalingGroups"] if groups else []
+            listed = (
+                aws.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=groups)["AutoScalingGroups"]
+                if groups
+                else []
+            )
             members = [each["InstanceId"] for group in listed for each in group["Instances"]]
             for id in [each for each in wanted if each not in self.names]:
                 spare = [each for each in members if each not in self.names.values()]

@@ -13,7 +13,9 @@ from runner.contract import WorkflowResult
 
 def command(
     file: pipelines.FileArgument,
-    faults: Annotated[float, typer.Option(min=0, max=0.9, metavar="RATE", help="The share of AWS calls that fail.")] = 0,
+    faults: Annotated[
+        float, typer.Option(min=0, max=0.9, metavar="RATE", help="The share of AWS calls that fail.")
+    ] = 0,
     seed: Annotated[int, typer.Option(help="For --faults.")] = 0,
     bad_image: Annotated[bool, typer.Option("--bad-image", help="The new image is unhealthy and slow.")] = False,
     fail: Annotated[list[str] | None, typer.Option(metavar="STAGE", help="Make this refId or name fail.")] = None,
@@ -40,6 +42,8 @@ def command(
             show("", f"It made {report.calls} calls to the local cloud, of which {report.faults} met a fault.")
             show("Invented for the rehearsal:", *(f"  {line}" for line in report.invented))
             show("So a green rehearsal does not prove:", *(f"  {line}" for line in report.does_not_prove))
+        if report.flags:
+            show(f"A real run needs: {' '.join(report.flags)}")
         if bad_image and report.result.succeeded:
             show("", "NOTHING IN THIS FILE STOPPED THE BAD IMAGE.")
     raise typer.Exit(report.result.exit_code)

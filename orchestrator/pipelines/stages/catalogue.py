@@ -4,7 +4,13 @@ from orchestrator.pipelines.images import BAKE, FINDERS
 from orchestrator.pipelines.stages.bake import BakeStage
 from orchestrator.pipelines.stages.base import StageType
 from orchestrator.pipelines.stages.canary import CanaryStage
-from orchestrator.pipelines.stages.cloud import DeployStage, FindImageStage, LoadBalancersStage, OperationStage, TagImageStage
+from orchestrator.pipelines.stages.cloud import (
+    DeployStage,
+    FindImageStage,
+    LoadBalancersStage,
+    OperationStage,
+    TagImageStage,
+)
 from orchestrator.pipelines.stages.judgment import JUDGMENT, JudgmentStage
 from orchestrator.pipelines.stages.preconditions import PreconditionsStage
 from orchestrator.pipelines.stages.variables import VariablesStage
