@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from providers.local.ecs_seed import seed_containers
+
 ACCOUNT_NAME = "local"
 ACCOUNT_ID = "123456789012"
 REGIONS = ("us-east-1", "us-east-2")
@@ -41,3 +43,4 @@ def seed_region(client: Callable[[str], Any], region: str) -> None:
         Subnets=subnets,
         SecurityGroups=[group],
     )
+    seed_containers(client)

@@ -1,8 +1,6 @@
 """Requests for ECS, and the cloud's own account of it, read with plain boto3."""
 
 from cloud_ops.operations.ecs.create_server_group import CreateEcsServerGroup
-from providers.local.ecs_seed import seed_containers
-from providers.local.seed import REGIONS
 from tests.support.providers import Provider
 
 
@@ -13,9 +11,6 @@ class Ecs(Provider):
     def __init__(self, stack, stack_name="main"):
         super().__init__(stack)
         self.stack_name = stack_name
-        for region in REGIONS:
-            if not stack.aws("ecs", region).list_clusters()["clusterArns"]:
-                seed_containers(lambda service, region=region: stack.aws(service, region))
 
     def deploy(self, image="1.0", regions=("us-east-1",), **changes):
         stage = {key: value for key, value in CreateEcsServerGroup.example.items() if key != "region"}
