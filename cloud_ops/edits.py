@@ -1,5 +1,7 @@
 """Makes edits: writes only what differs, with an undo for each, and confirms the result."""
 
+import hashlib
+import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -9,7 +11,7 @@ from pydantic.alias_generators import to_pascal
 
 from cloud_ops.context import Context
 from cloud_ops.saga import Chore, Kept
-from providers.aws.edits import AnyEdit, AwaitEditsShown, Edit, Existence, ReadCurrentValues, Value
+from providers.aws.edits import AnyEdit, AwaitEditsShown, Edit, Existence, ReadCurrentValues, Value, stated
 from providers.steps import Location
 
 T = TypeVar("T")
@@ -24,6 +26,11 @@ def aws_value(model: BaseModel, *left_out: str) -> Value:
         return [renamed(each) for each in value] if isinstance(value, list) else value
 
     return dict(renamed(model.model_dump(exclude=set(left_out))))
+
+
+def fingerprint(value: Any) -> str:
+    """For the name of what was given none: the same request then means the same resource."""
+    return hashlib.sha256(json.dumps(stated(value), sort_keys=True).encode()).hexdigest()[:8]
 
 
 def needed(pairs: Iterable[tuple[Edit, Value | None]]) -> list[Edit]:
@@ -47,11 +54,16 @@ class Editor:
         """For edits that do not know their `before`. Returns AWS's receipts."""
         return await self.apply(await self.differing(edits))
 
+    async def current(self, edit: Edit) -> Value | None:
+        return (await self._with_current([edit]))[0][1]
+
     async def differing(self, edits: Sequence[Edit]) -> list[Edit]:
+        """Those that would change something. None is dropped on the word of one read."""
+
         async def compare() -> list[Edit]:
             return needed([pair for batch in _by_place(edits) for pair in await self._with_current(batch)])
 
-        return await twice_unless(self._context, compare) if edits else []
+        return await twice_unless(self._context, compare, lambda found: len(found) == len(edits))
 
     async def apply(self, edits: Sequence[Edit]) -> list[str]:
         receipts = []
@@ -91,8 +103,7 @@ class Editor:
             await self._context.wait(step, self._context.timing.busy_seconds)
 
     async def _undo(self, edit: Edit) -> None:
-        [(_, current)] = await self._with_current([edit])
-        back, changed_by_others = edit.reversal(current)
+        back, changed_by_others = edit.reversal(await self.current(edit))
         if back:
             await self.apply([back])
         if changed_by_others:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from cloud_ops.context import Context
 from cloud_ops.inputs import Name, Names, OperationInput, Text
 from providers.aws.clients import OWNER_TAG
-from providers.outcomes import Notice, invalid
+from providers.outcomes import Notice, OperationFailed, invalid
 from providers.steps import Location
 
 
@@ -43,3 +43,11 @@ def locks_on(kind: str, name: str, regions: list[str]) -> list[tuple[str, str]]:
 
 def warn_missing(context: Context, what: str, at: Location) -> None:
     context.warn("NOTHING_CHANGED", f"There is no {what} in {at}, so nothing changed.")
+
+
+def guard_is_on(context: Context) -> bool:
+    return not (context.atomic or context.force)
+
+
+def traffic_guard(problem: str) -> OperationFailed:
+    return OperationFailed("TRAFFIC_GUARD", f"{problem} If you mean it, use force.")
