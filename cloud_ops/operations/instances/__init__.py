@@ -1,0 +1,1 @@
+"""Operations on single EC2 instances."""
