@@ -1,0 +1,1 @@
+"""Operations on load balancers, security groups and DNS records."""

@@ -1,0 +1,1 @@
+"""Makes, changes and deletes load balancers and what belongs to them."""
