@@ -108,10 +108,12 @@ def build_app(temporal: Temporal, settings: Settings) -> FastAPI:
 def _documentation(path: str) -> dict[str, Any]:
     """By hand, since FastAPI would read a body that it knew of before checking the token or the size."""
     schema = (CONTEXT if "{name}" in path else OPERATIONS).json_schema()
+    example = installed_operations().named("resizeServerGroup")["aws"].example
+    content = {"schema": schema, "example": example if "{name}" in path else [{"resizeServerGroup": example}]}
     names = [name for name in ("cloudProvider", "name") if f"{{{name}}}" in path]
     return {
         "parameters": [{"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in names],
-        "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}},
+        "requestBody": {"required": True, "content": {"application/json": content}},
     }
 
 

@@ -1,10 +1,11 @@
 """The rules file, and which of its rules a request meets."""
 
+import re
 import tomllib
 from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
-from pydantic import Field, StrictBool, StringConstraints, ValidationError
+from pydantic import AfterValidator, Field, StrictBool, StringConstraints, ValidationError
 
 from cloud_ops.inputs import Names
 from cloud_ops.registry import Registry
@@ -14,7 +15,17 @@ from runner.settings import SettingsError, listed_problems
 from runner.summary import account_of, applications_of, provider_of
 
 MAX_RULES_BYTES = 1024 * 1024
-Patterns = Annotated[Names, Field(min_length=1)]
+
+
+def _one_name_each(patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        # It would never match, and the work would quietly go to the other engine.
+        if re.search(r"[\s,]", pattern):
+            raise ValueError(f'{pattern!r} is not one name. List several as ["a", "b"], and match a space with ?')
+    return patterns
+
+
+Patterns = Annotated[Names, Field(min_length=1), AfterValidator(_one_name_each)]
 
 
 class Facts(Wire):

@@ -117,6 +117,23 @@ def test_a_stopped_sequence_fails_and_runs_no_more(idle_stack, tmp_path, stop):
     assert result.status == ("CANCELLED" if stop == "cancel" else "WORKFLOW_FAILED")
 
 
+def test_a_dns_record_points_at_the_load_balancer_made_before_it(idle_stack, tmp_path):
+    balancers = {"loadBalancers": {"us-east-1": {"name": "shop", "dnsName": "shop.example"}}}
+    with (
+        Clouddriver() as clouddriver,
+        routing_to(idle_stack, clouddriver.url, tmp_path) as rules_file,
+        served(idle_stack, routed_settings(rules_file, clouddriver.url)) as http,
+    ):
+        reply = submit(
+            http, *((name, {"account": "local"}) for name in ("upsertLoadBalancer", "upsertAmazonDNSDescription"))
+        )
+        eventually(lambda: clouddriver.tasks)[0].complete(balancers)
+        (record,) = eventually(lambda: clouddriver.tasks[1:])
+        record.complete()
+        assert ended(http, reply)["resultObjects"] == [balancers]
+    assert record.operations[0]["upsertAmazonDNSDescription"]["target"] == "shop.example"
+
+
 def test_a_load_balancer_comes_first_and_a_partial_disable_names_its_instances():
     balancers = {"loadBalancers": {"us-east-1": {"name": "shop", "dnsName": "shop.example"}}}
     for output, objects in [
