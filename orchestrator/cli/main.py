@@ -57,4 +57,6 @@ def app_exit_code(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # A name that the locale cannot show must not cost the answer.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))

@@ -1,5 +1,6 @@
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from runner.resolver import Resolver
 from runner.routing.live_rules import LiveRules
 from runner.routing.router import route
 from runner.settings import SettingsError, load_settings
-from tests.support.cli import cloudops
+from tests.support.cli import CLOUDOPS, cloudops
 from tests.support.clouddriver import TO_CLOUDDRIVER, TO_TEMPORAL, routed_settings
 from tests.support.shop import codes, deploy, target
 
@@ -139,6 +140,14 @@ def test_the_manual_shows_what_route_prints_for_its_example():
     command, shown = re.search(r"\$ cloudops (route .*?)\n(.*?)```", manual, re.DOTALL).groups()
     *arguments, example = command.split()
     assert cloudops(*arguments, Path(__file__).parents[3] / example).out == shown
+
+
+def test_a_name_that_the_locale_cannot_show_is_spelt_out(rules_file):
+    rules_file.write_text(TO_CLOUDDRIVER + 'name = "Zoë"', encoding="utf-8")
+    command = [*CLOUDOPS, "route", "any", "--set=account=a", "--atomic", "--rules", rules_file]
+    assert rb"rule 1 (Zo\xeb) applies" in subprocess.check_output(
+        command, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
 
 
 def test_route_explains_a_draft_as_windows_saves_it(rules_file):
