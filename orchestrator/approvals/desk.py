@@ -72,9 +72,13 @@ class Desk:
             id_reuse_policy=REUSE,
         )
         with unless_closed(), _rejection_as_refusal():
-            await self.temporal.execute_update_with_start_workflow(
-                ApprovalWorkflow.request, request, start_workflow_operation=start, id=request_id
-            )
+            try:
+                await self.temporal.execute_update_with_start_workflow(
+                    ApprovalWorkflow.request, request, start_workflow_operation=start, id=request_id
+                )
+            except WorkflowAlreadyStartedError:
+                # The SDK leaves the same error here too, and asyncio would log it as unhandled for every late caller.
+                await start.workflow_handle()
 
     async def decide(self, decision: Decision, request_id: str) -> Approval:
         with unless_closed(), _rejection_as_refusal():

@@ -1,10 +1,14 @@
 """`cloudops approval`, run from a namespace other than the one that holds the approvals."""
 
+import base64
+
 import pytest
 
 from orchestrator.cli.commands import approval as approval_command
-from tests.support.approvals import outsider_on
+from orchestrator.local.testing import LocalStack
+from tests.support.approvals import hooked, outsider_on
 from tests.support.cli import cloudops, eventually
+from tests.support.hook import Hook
 
 
 @pytest.fixture
@@ -58,3 +62,26 @@ def test_with_no_worker_a_decision_fails_and_never_lands_later(approval, idle_st
     assert (ran.code, "No worker answered" in ran.err) == (5, True)
     with idle_stack._worker():
         assert approval("show", "k", "--json").json["status"] == "PENDING"
+
+
+def test_with_encryption_on_only_the_key_is_stored_in_the_clear(_cloudops_servers, monkeypatch):
+    monkeypatch.setenv("CLOUDOPS_ENCRYPTION_KEYS", base64.b64encode(bytes(range(32))).decode())
+    stack = LocalStack(_cloudops_servers)
+    with Hook() as hook, stack._worker(hooked(hook)), outsider_on(_cloudops_servers) as them:
+        them.ask("attachApprovalContext", key="open-key", requester="hush-1", subject="hush-2", note="hush-3")
+        caller = them.request("open-key", requester="hush-1", subject="hush-2", instructions="hush-4")
+        refused = them.decide("open-key", by="hush-1")
+        assert (refused["refused"], refused["message"][:16]) == ("SELF_APPROVAL", "hush-1 requested")
+        eventually(lambda: "hush-2" in cloudops("approval", "list", env=stack.environment).out)
+        assert them.decide("open-key", by="hush-5", reason="hush-6") == them.result(caller)
+        assert them.result(them.request("open-key", subject="hush-2"))["reason"] == "hush-6"
+        them.ask("notifyRequester", key="open-key")
+        hook.heard("For hush-1")
+
+    async def stored(temporal):
+        histories = temporal.list_workflows().map_histories()
+        return b"".join([event.SerializeToString() async for each in histories for event in each.events])
+
+    ours, theirs = stack.call(stored(stack._temporal)), stack.call(stored(them._temporal))
+    assert (b"open-key" in ours, b"cloudops-approvals" in theirs) == (True, True)
+    assert b"hush-" not in ours + theirs
