@@ -57,30 +57,30 @@ def show_approval(key: str, namespace: Namespace = None, as_json: JsonFlag = Fal
     _answer(approval, as_json, *_description(approval))
 
 
-@command.command()
-def approve(
-    key: str,
-    who: Who = None,
-    reason: Reason = None,
-    choice: Choice = None,
-    namespace: Namespace = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Approve a request, for everything that waits on it."""
-    _decide(namespace, as_json, key=key, approved=True, decided_by=_actor(who), reason=reason, input=choice)
+def _deciding(approved: bool) -> Callable[..., None]:
+    def decide(
+        key: str,
+        who: Who = None,
+        reason: Reason = None,
+        choice: Choice = None,
+        namespace: Namespace = None,
+        as_json: JsonFlag = False,
+    ) -> None:
+        decision = _checked(Decision, key=key, approved=approved, decided_by=_actor(who), reason=reason, input=choice)
+
+        async def send(desk: Desk) -> Approval:
+            # A decision sent while no worker answers could take effect after this command had reported failure.
+            rules.check_decision(await desk.get(decision.key), decision)
+            return await desk.decide(decision, str(uuid.uuid4()))
+
+        approval = _at_desk(namespace, send)
+        _answer(approval, as_json, f"The approval {approval.key} {ending(approval)}.")
+
+    return decide
 
 
-@command.command()
-def deny(
-    key: str,
-    who: Who = None,
-    reason: Reason = None,
-    choice: Choice = None,
-    namespace: Namespace = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Deny a request, for everything that waits on it."""
-    _decide(namespace, as_json, key=key, approved=False, decided_by=_actor(who), reason=reason, input=choice)
+command.command("approve", help="Approve a request, for everything that waits on it.")(_deciding(approved=True))
+command.command("deny", help="Deny a request, for everything that waits on it.")(_deciding(approved=False))
 
 
 @command.command()
@@ -124,18 +124,6 @@ def attach(
 def _actor(who: str | None) -> str:
     # `--as "$UNSET"` is a mistake, not a wish for the default.
     return current_actor() if who is None else who
-
-
-def _decide(namespace: str | None, as_json: bool, **fields: Any) -> None:
-    decision = _checked(Decision, **fields)
-
-    async def send(desk: Desk) -> Approval:
-        # A decision sent while no worker answers could take effect after this command had reported failure.
-        rules.check_decision(await desk.get(decision.key), decision)
-        return await desk.decide(decision, str(uuid.uuid4()))
-
-    approval = _at_desk(namespace, send)
-    _answer(approval, as_json, f"The approval {approval.key} {ending(approval)}.")
 
 
 def _checked(model: type[Given], **fields: Any) -> Given:

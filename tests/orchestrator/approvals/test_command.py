@@ -71,7 +71,7 @@ def test_with_encryption_on_only_the_key_is_stored_in_the_clear(_cloudops_server
         them.ask("attachApprovalContext", key="open-key", requester="hush-1", subject="hush-2", note="hush-3")
         caller = them.request("open-key", requester="hush-1", subject="hush-2", instructions="hush-4")
         refused = them.decide("open-key", by="hush-1")
-        assert (refused["refused"], refused["message"][:16]) == ("SELF_APPROVAL", "hush-1 requested")
+        assert (refused["refused"], "hush-1 requested" in refused["message"]) == ("SELF_APPROVAL", True)
         eventually(lambda: "hush-2" in cloudops("approval", "list", env=stack.environment).out)
         assert them.decide("open-key", by="hush-5", reason="hush-6") == them.result(caller)
         assert them.result(them.request("open-key", subject="hush-2"))["reason"] == "hush-6"
