@@ -68,6 +68,9 @@ class Tasks:
     async def refuse_own_work(self, sender: str) -> None:
         """A worker whose Clouddriver is this server would wait for its own lock, or call itself without end."""
         operation_id, _, run_id = sender.partition("/")
+        if not run_id:
+            # By its name alone, a caller could find out whether another account's operation exists.
+            return
         with suppress(Refused), reaching(self._temporal):
             await self._temporal.get_workflow_handle(unquote(operation_id), run_id=run_id).describe()
             raise Problem(409, "routing.clouddriver_url names a `cloudops serve` on the worker's own namespace.")

@@ -193,6 +193,8 @@ def test_a_missing_wrong_or_under_scoped_token_changes_and_reveals_nothing(local
             assert (real.status_code, real.text) == (code, invented.text)
             assert http.post(f"{uri}:resume", **holding(token)).status_code == code
         assert (http.get("/task").status_code, http.get("/task", **holding("other")).json()) == (401, [])
+        probe = holding("other")["headers"] | {"X-Cloudops-Sender": reply.json()["id"]}
+        assert submit(http, CREATE, headers=probe).status_code == 403
         for beyond in ({"credentials": "test"}, {"source": {"account": "test"}}, {"targetAccount": "test"}):
             assert submit(http, CREATE, ("createServerGroup", deploy(**beyond)), **holding("orca")).status_code == 403
         hold.release()
