@@ -87,7 +87,7 @@ class Edit(Write[str | None]):
         """May return AWS's receipt for the change."""
 
     def remove(self, aws: Aws, value: Value) -> str | None:
-        raise NotImplementedError(f"{type(self).__name__} sets what always exists")
+        raise OperationFailed("UNSUPPORTED", f"AWS cannot unset this part of {self.label()} in {self.at}.")
 
     def run(self, aws: Aws) -> str | None:
         if self.after is not None:
@@ -142,7 +142,7 @@ class KeyedEdit(Edit):
     uncompared: ClassVar[tuple[str, ...]] = ()
 
     def remove_keys(self, aws: Aws, keys: list[str]) -> None:
-        raise NotImplementedError(f"{type(self).__name__} sets keys that always exist")
+        raise OperationFailed("UNSUPPORTED", f"AWS cannot unset {', '.join(keys)} of {self.label()} in {self.at}.")
 
     def run(self, aws: Aws) -> str | None:
         if kept := stated(self.after):

@@ -52,15 +52,17 @@ class DetachInstances(InstancesOperation[DetachInput]):
         # Apart from the rest, so that the minimum is restored if AWS refuses it.
         await context.write(first)
         terminate = input.terminate_detached_instances
-        left = AwaitInstancesLeft(
-            at=fleet.at, group=group.name, instance_ids=ids, completely=terminate or not context.atomic
-        )
+
+        async def confirm() -> None:
+            if decrement:
+                await departure.confirm_size(fleet, min(group.capacity.min, desired), desired)
+            drained = terminate or not context.atomic
+            await context.wait(AwaitInstancesLeft(at=fleet.at, group=group.name, instance_ids=ids, completely=drained))
+
         await context.finish(
             [
                 *(Chore(step.on_instances("still to be detached"), partial(context.write, step)) for step in rest),
-                Chore(
-                    fleet.at.change("instance", listed(ids), "not confirmed as detached"), partial(context.wait, left)
-                ),
+                Chore(fleet.at.change("instance", listed(ids), "not confirmed as detached"), confirm),
                 *(fleet.terminating(ids) if terminate else []),
             ]
         )

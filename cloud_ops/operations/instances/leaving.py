@@ -8,7 +8,9 @@ from cloud_ops.inputs import Name, either
 from cloud_ops.operations.instances.base import Fleet, InstancesInput
 from providers.aws.ec2.groups import AutoScalingGroup
 from providers.aws.ec2.instances import listed
-from providers.outcomes import OperationFailed
+from providers.aws.ec2.waits import AwaitGroupSettings
+from providers.outcomes import INVALID_INPUT, OperationFailed
+from providers.server_groups import Capacity
 
 
 class LeavingInput(InstancesInput):
@@ -35,6 +37,13 @@ class Departure:
             )
         return desired
 
+    async def confirm_size(self, fleet: Fleet, minimum: int, desired: int) -> None:
+        """That they are leaving does not prove it: the group may be replacing them of its own accord."""
+        before = self.group.capacity
+        shrunk = Capacity(min=minimum, desired=desired, max=before.max)
+        step = AwaitGroupSettings(at=fleet.at, group=self.group.name, capacity=shrunk, former_desired=before.desired)
+        await fleet.context.wait(step, fleet.context.timing.patience_seconds)
+
 
 def departure_of(fleet: Fleet) -> Departure | None:
     """None when all of them have left, or are leaving."""
@@ -43,7 +52,7 @@ def departure_of(fleet: Fleet) -> Departure | None:
     groups = fleet.home_groups()
     if len(groups) > 1:
         names = ", ".join(group.name for group in groups)
-        raise OperationFailed("INVALID_INPUT", f"The instances are in several groups: {names}.", "instanceIds")
+        raise OperationFailed(INVALID_INPUT, f"The instances are in several groups: {names}.", "instanceIds")
     staying = [
         each.id
         for group in groups

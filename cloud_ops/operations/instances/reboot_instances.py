@@ -30,5 +30,8 @@ class RebootInstances(InstancesOperation[InstancesInput]):
             await self.context.write(RebootEc2Instances(at=fleet.at, instance_ids=batch))
         self.context.commit()
         healthy_in = {balancer: [each for each in targets if each in ids] for balancer, targets in healthy.items()}
+        if any(healthy_in.values()):
+            # Nothing that can be read shows a reboot, so at first the old health would pass for the new.
+            await self.context.sleep(self.context.timing.patience_seconds / 2, "Let the load balancers notice")
         await self.context.wait(AwaitInstancesBack(at=fleet.at, instance_ids=ids, healthy_in=healthy_in))
         return InstancesOutput(instance_ids=ids)

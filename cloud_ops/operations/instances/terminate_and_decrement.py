@@ -65,6 +65,7 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
         context.commit()
 
         await context.wait(AwaitInstancesLeft(at=fleet.at, group=group.name, instance_ids=ids, completely=False))
+        await departure.confirm_size(fleet, desired, desired)
         capping = self._capping(fleet, group, minimum, desired) if input.set_max_to_new_desired else []
         await context.finish([*unpinning, *capping, *self._awaiting(fleet, ids, paused), *pausing])
         return InstancesOutput(instance_ids=ids)

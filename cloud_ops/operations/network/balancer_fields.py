@@ -105,8 +105,8 @@ class Listener(Fields):
     """Classic only, and required there."""
     ssl_certificate_id: Name | None = None
     """A certificate's ARN."""
-    policy_names: Names | None = None
-    """Classic only: policies that the load balancer has already."""
+    policy_names: Names = []
+    """Classic only: policies that the load balancer has already. With none, the listener keeps its own."""
     certificates: list[Certificate] = []
     """The first is the default. A classic load balancer takes only one."""
     ssl_policy: Name | None = None

@@ -68,7 +68,7 @@ def listener_edits(at: Location, name: str, present: dict[int, Value], wanted: l
     edits: list[Edit] = []
     for listener in wanted:
         port, value, have = listener.port, listener.classic_value(), present.get(listener.port)
-        policies = listener.policy_names
+        policies = listener.policy_names or None
         if have is None or picked(have, *ROUTE) != picked(value, *ROUTE):
             if have:
                 edits.append(SetClassicListener(at=at, name=name, port=port, before=have, after=None))

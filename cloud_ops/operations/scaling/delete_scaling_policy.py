@@ -1,4 +1,5 @@
 from functools import partial
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -6,11 +7,11 @@ from cloud_ops.edits import Editor, twice_unless
 from cloud_ops.inputs import either
 from cloud_ops.operation import Credentials
 from cloud_ops.operations.scaling.alarm_fields import ResourceName
-from cloud_ops.operations.scaling.base import EXAMPLE_GROUP, GroupSettingsOperation
+from cloud_ops.operations.scaling.base import EXAMPLE_GROUP, PolicyOperation
 from cloud_ops.resources import warn_missing
 from cloud_ops.server_groups.targets import TargetedInput, TargetsOutput, names_of
-from providers.aws.ec2.group_edits import SetMetricAlarm, SetScalingPolicy
-from providers.aws.ec2.scaling import ReadGroupScaling, Scaling
+from providers.aws.ec2.group_edits import SetMetricAlarm
+from providers.aws.ec2.scaling import Scaling
 from providers.aws.edits import Edit
 
 
@@ -18,12 +19,12 @@ class DeletePolicyInput(TargetedInput):
     policy_name: ResourceName = Field(validation_alias=either("policyName", "name"))
 
 
-class DeleteScalingPolicy(GroupSettingsOperation[DeletePolicyInput, TargetsOutput]):
+class DeleteScalingPolicy(PolicyOperation[DeletePolicyInput, TargetsOutput]):
     """Delete a server group's scaling policy, and the alarms that served it alone."""
 
     operation_type = "deleteScalingPolicy"
-    aliases = ("deleteScalingPolicyDescription",)
-    extra_iam_actions = (
+    aliases: ClassVar[tuple[str, ...]] = ("deleteScalingPolicyDescription",)
+    extra_iam_actions: ClassVar[tuple[str, ...]] = (
         "autoscaling:DeletePolicy",
         "autoscaling:DescribePolicies",
         "cloudwatch:DeleteAlarms",
@@ -40,13 +41,12 @@ class DeleteScalingPolicy(GroupSettingsOperation[DeletePolicyInput, TargetsOutpu
         doomed: list[Edit] = []
         for target in targets:
             at, group = target.groups.at, target.group.name
-            read = ReadGroupScaling(at=at, group=group, scheduled_actions=False)
-            scaling = await twice_unless(self.context, partial(self.context.read, read), arns)
+            scaling = await twice_unless(self.context, partial(self.read_scaling, target), arns)
             if not (policy := arns(scaling)):
                 warn_missing(self.context, f"policy {input.policy_name!r} on {group}", at)
                 continue
             # A policy made again has another ARN, so there is no way back.
-            doomed.append(SetScalingPolicy(at=at, group=group, name=input.policy_name, after=None))
+            doomed.append(self.policy_edit(target, input.policy_name, None))
             doomed += [
                 SetMetricAlarm(at=at, name=each.name, after=None) for each in scaling.alarms if each.actions() == policy
             ]

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from functools import partial
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
@@ -8,11 +8,11 @@ from cloud_ops.edits import Editor, aws_value, fingerprint, twice_unless
 from cloud_ops.inputs import Count, Fields, Name, either
 from cloud_ops.operation import Credentials
 from cloud_ops.operations.scaling.alarm_fields import AlarmFields, Dimension, ResourceName, Statistic
-from cloud_ops.operations.scaling.base import EXAMPLE_GROUP, GroupSettingsOperation
+from cloud_ops.operations.scaling.base import EXAMPLE_GROUP, PolicyOperation
 from cloud_ops.operations.scaling.upsert_alarm import ALARM_ACTIONS
 from cloud_ops.server_groups.targets import TargetedInput
-from providers.aws.ec2.group_edits import SetMetricAlarm, SetScalingPolicy
-from providers.aws.edits import ID, Value
+from providers.aws.ec2.group_edits import SetMetricAlarm
+from providers.aws.edits import ID, Edit, Value
 from providers.outcomes import Notice, OperationFailed, invalid
 
 
@@ -129,12 +129,12 @@ class ScalingPolicyOutput(Fields):
     alarm_name: str | None = None
 
 
-class UpsertScalingPolicy(GroupSettingsOperation[ScalingPolicyInput, ScalingPolicyOutput]):
+class UpsertScalingPolicy(PolicyOperation[ScalingPolicyInput, ScalingPolicyOutput]):
     """Create or replace a server group's scaling policy, with the alarm that sets it off."""
 
     operation_type = "upsertScalingPolicy"
-    aliases = ("upsertScalingPolicyDescription",)
-    extra_iam_actions = (
+    aliases: ClassVar[tuple[str, ...]] = ("upsertScalingPolicyDescription",)
+    extra_iam_actions: ClassVar[tuple[str, ...]] = (
         "autoscaling:DeletePolicy",
         "autoscaling:DescribePolicies",
         "autoscaling:PutScalingPolicy",
@@ -161,7 +161,7 @@ class UpsertScalingPolicy(GroupSettingsOperation[ScalingPolicyInput, ScalingPoli
         for field in input.unused_fields():
             self.context.warn("FIELD_IGNORED", f"{field} has no effect on this kind of policy.", field)
         name = input.policy_name or input.default_name(group)
-        policy = SetScalingPolicy(at=at, group=group, name=name, after=input.policy_value())
+        policy = self.policy_edit(target, name, input.policy_value())
         await editor.make([policy])
         arn = await self._arn(editor, policy)
         if input.alarm is None or input.target_tracking_configuration:
@@ -171,7 +171,7 @@ class UpsertScalingPolicy(GroupSettingsOperation[ScalingPolicyInput, ScalingPoli
         await editor.make([SetMetricAlarm(at=at, name=alarm_name, after=input.alarm.alarm_value(arn))])
         return ScalingPolicyOutput(policy_name=name, policy_arn=arn, alarm_name=alarm_name)
 
-    async def _arn(self, editor: Editor, policy: SetScalingPolicy) -> str:
+    async def _arn(self, editor: Editor, policy: Edit) -> str:
         if current := await twice_unless(self.context, partial(editor.current, policy)):
             return str(current[ID])
         if self.context.planning:

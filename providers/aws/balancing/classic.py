@@ -3,7 +3,7 @@
 from typing import Any
 
 from providers.aws.clients import OWNER_TAG, Aws
-from providers.aws.edits import ID, OWNER, Edit, Existence, KeyedEdit, Look, Value, picked, tag_map
+from providers.aws.edits import ID, OWNER, Edit, Existence, KeyedEdit, Look, Value, covers, picked, tag_map
 from providers.aws.errors import Kind, ignoring
 
 # A listener with other values for these has to be deleted and made again.
@@ -121,6 +121,12 @@ class SetClassicListenerOptions(OnClassicListener, KeyedEdit):
     """What can change while the listener serves."""
 
     kind = "listener"
+
+    def is_shown_by(self, current: Value | None, *, exact: bool = False) -> bool:
+        wanted = dict(self.after or {})
+        # An encrypted listener may be given AWS's default security policy besides.
+        policies = set(wanted.pop(POLICIES, []))
+        return current is not None and covers(current, wanted) and policies <= set(current[POLICIES])
 
     def put(self, aws: Aws, value: Value) -> None:
         if CERTIFICATE in value:

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from cloud_ops.runtime import Interrupted
-from providers.aws.ec2.instances import AwaitInstancesLeft
+from providers.aws.ec2.instances import AwaitInstancesLeft, TerminateAndDecrement
 from tests.support.resources import HERE, members, refused, states, unchanged, undone
 from tests.support.shop import codes, groups, serving, serving_classic, size, succeeded, suspended, target
 from tests.worlds import standard_world
@@ -125,6 +125,19 @@ def test_even_a_blind_repeat_of_the_call_cannot_shrink_the_group_twice(inline):
     succeeded(inline.run(DECREMENT, HERE | {"instance": victim, "setMaxToNewDesired": True}, repeat))
 
     assert size(groups(inline)[NEW]) == (0, 2, 2)
+
+
+def test_an_instance_that_goes_by_itself_during_a_retry_is_not_taken_for_a_decrement(inline):
+    resize(inline, NEW, min=0, desired=3, max=4)
+    victim = members(inline)[0]
+    inline.faults.inject("throttle", "autoscaling:TerminateInstanceInAutoScalingGroup")
+
+    def fall_ill(runtime, step):
+        if isinstance(step, TerminateAndDecrement):
+            inline.aws("autoscaling").set_instance_health(InstanceId=victim, HealthStatus="Unhealthy")
+
+    assert codes(inline.run(DECREMENT, HERE | {"instance": victim}, fall_ill).errors) == ["NOT_CONFIRMED"]
+    assert size(groups(inline)[NEW]) == (0, 3, 4)
 
 
 def test_the_minimum_is_unpinned_after_a_cancellation(inline):

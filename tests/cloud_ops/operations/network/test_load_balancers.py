@@ -62,7 +62,9 @@ def ports(classic):
 
 
 def target_groups(inline):
-    return {each["TargetGroupName"]: each for each in inline.aws("elbv2").describe_target_groups()["TargetGroups"]}
+    """Without the seeded one for containers, which plays no part here."""
+    found = inline.aws("elbv2").describe_target_groups()["TargetGroups"]
+    return {each["TargetGroupName"]: each for each in found if each["TargetGroupName"] != "shop-ecs"}
 
 
 def listeners(inline, name):
@@ -234,7 +236,7 @@ def test_deleting_takes_unused_target_groups_along_but_respects_protection(inlin
 
 
 def test_a_listener_that_authenticates_is_left_alone(inline):
-    [arn] = [each["ListenerArn"] for each in listeners(inline, "shop").values()]
+    arn = listeners(inline, "shop")[80]["ListenerArn"]
     cognito = {"UserPoolArn": "arn:pool", "UserPoolClientId": "client", "UserPoolDomain": "domain"}
     actions = [{"Type": "authenticate-cognito", "AuthenticateCognitoConfig": cognito}]
     inline.aws("elbv2").modify_listener(
