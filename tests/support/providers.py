@@ -3,10 +3,34 @@
 An adapter makes requests for the cluster shop-main, and reads the cloud with plain boto3.
 """
 
+import json
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
+from cloud_ops.runtime import Interrupted
+from providers.local.clock import VirtualClock
 from tests.support import shop
+
+V0, V1, V2, V3 = (f"shop-main-v00{number}" for number in range(4))
+BOTH_REGIONS = ("us-east-1", "us-east-2")
+
+_worlds = {}
+
+
+def capacity(low, desired, high):
+    return {"min": low, "desired": desired, "max": high}
+
+
+def cancel_when(condition):
+    """A `before_step` that cancels the operation at the first step before which the condition holds."""
+
+    def before_step(runtime, step):
+        if runtime.interruption is None and condition(step):
+            runtime.interruption = Interrupted()
+
+    return before_step
 
 
 class Provider:
@@ -19,6 +43,30 @@ class Provider:
 
     def stage(self, **fields):
         return {"account": "local", "cloudProvider": self.cloud_provider} | fields
+
+    def given(self, *deploys):
+        """Starts from the cloud that these deploys leave, which is built once in a process."""
+        cloud, key = self.stack.cloud, (self.cloud_provider, json.dumps(deploys))
+        if key in _worlds:
+            cloud.restore(_worlds[key][0])
+            cloud.clock = VirtualClock(_worlds[key][1])
+            return
+        if len(deploys) > 1:
+            self.given(*deploys[:-1])
+        shop.succeeded(self.create(**deploys[-1]))
+        self.stack.settle()
+        _worlds[key] = cloud.snapshot(), self.stack.clock.now()
+
+    def create(self, flags=None, **changes):
+        return self.stack.run("createServerGroup", self.deploy(**changes), **flags or {})
+
+    def on_cluster(self, operation_type, flags=None, **fields):
+        stage = self.stage(regions=["us-east-1"], cluster="shop-main") | fields
+        return self.stack.run(operation_type, stage, **flags or {})
+
+    def on_group(self, operation_type, name, flags=None, **fields):
+        stage = self.stage(region="us-east-1", serverGroupName=name) | fields
+        return self.stack.run(operation_type, stage, **flags or {})
 
     def deploy(self, image="1.0", regions=("us-east-1",), **changes):
         """A createServerGroup stage: redblack, 2/2/4. `image` is 1.0, 1.1, 1.2, unhealthy or unlaunchable."""
@@ -73,3 +121,13 @@ def adapters():
     """Ec2, and the `ADAPTER` of each provider_<name>.py beside this file."""
     others = sorted(Path(__file__).parent.glob("provider_*.py"))
     return [Ec2, *(import_module(f"tests.support.{path.stem}").ADAPTER for path in others)]
+
+
+@pytest.fixture(params=adapters(), ids=lambda adapter: adapter.cloud_provider)
+def provider(request, inline):
+    return request.param(inline)
+
+
+@pytest.fixture
+def ec2(inline):
+    return Ec2(inline)

@@ -1,0 +1,1 @@
+from tests.support.providers import ec2, provider  # noqa: F401
