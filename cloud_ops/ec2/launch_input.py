@@ -13,8 +13,6 @@ from providers.aws.ec2.groups import DISABLING_PROCESSES
 from providers.aws.ec2.lookup import LaunchResources
 from providers.outcomes import Notice, invalid
 
-__all__ = ["SUBNET_OVERRIDE_TAG", "LaunchInput", "Process", "Tags"]
-
 SUBNET_OVERRIDE_TAG = "SPINNAKER_SUBNET_ID_OVERRIDE"
 SPINNAKER_TRANSITIONS = {
     "EC2InstanceLaunching": "autoscaling:EC2_INSTANCE_LAUNCHING",

@@ -134,8 +134,8 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         await groups.enable(await groups.fresh(good.name))
         # Pinned, or its scaling policies would shrink it before it has the traffic.
         pinned = capacity.model_copy(update={"min": capacity.desired})
-        await groups.resize(await groups.fresh(good.name), pinned, goal)
         unpinning = [groups.owe_unpinning(good.name, pinned.min, capacity.min)] if pinned != capacity else []
+        await groups.resize(await groups.fresh(good.name), pinned, goal)
         await self.context.sleep(input.delay_before_disable_seconds, "Serve from both groups")
         await groups.await_healthy(good.name, goal)
         await take_out_of_service([Target(groups, await groups.fresh(switch.bad.name))])

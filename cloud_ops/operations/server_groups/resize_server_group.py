@@ -32,17 +32,19 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
         targets = await self.targets(input, credentials)
         for target in targets:
             self._check_constraints(input, target)
-        await self.resize(input, [(target, await self._wanted(input, target)) for target in targets])
+        sizes = [(target, await self._wanted(input, target)) for target in targets]
+        await self.resize(input, sizes, settle=not self.context.atomic)
         return TargetsOutput(server_group_names=names_of(targets))
 
-    async def resize(self, input: ServerGroupInput, sizes: list[tuple[Target, Capacity]]) -> None:
+    async def resize(self, input: ServerGroupInput, sizes: list[tuple[Target, Capacity]], *, settle: bool) -> None:
+        """Without `settle` only the numbers change, and a disabled group's instances stay as they are."""
         removals = [
             (each, each.group.capacity.desired - to.desired if to.desired else EVERYTHING) for each, to in sizes
         ]
         await self.guard(input, removals)
         for target, size in sizes:
             goal = input.health_goal(target.groups, size.desired, takes_traffic=not target.group.disabled)
-            await target.groups.resize(target.group, size, None if self.context.atomic else goal)
+            await target.groups.resize(target.group, size, goal if settle else None)
 
     async def _wanted(self, input: ResizeInput, target: Target) -> Capacity:
         groups, current = target.groups, target.group.capacity

@@ -3,12 +3,11 @@
 from typing import Any
 
 from moto.autoscaling.models import FakeAutoScalingGroup
+from moto.ec2.models.launch_templates import LaunchTemplateBackend
 from moto.ec2.responses.launch_templates import LaunchTemplates
 from moto.ec2.utils import parse_user_data
 
 from providers.local.patches import wraps
-
-EVERYTHING = 10_000
 
 
 @wraps(LaunchTemplates)
@@ -26,12 +25,11 @@ def create_launch_template_version(original: Any, self: Any) -> Any:
     return made[token]
 
 
-@wraps(LaunchTemplates, "describe_launch_templates")
-@wraps(LaunchTemplates, "describe_launch_template_versions")
-def list_whole(original: Any, self: Any) -> Any:
-    """AWS hides nothing. moto stops at 15, with no token for the rest."""
-    self.params.setdefault("MaxResults", EVERYTHING)
-    return original(self)
+@wraps(LaunchTemplateBackend)
+def create_launch_template(original: Any, self: Any, name: str, description: str, data: Any, tags: Any) -> Any:
+    """A template's own tags are no part of its data, where moto puts them too."""
+    kept = [each for each in data.pop("TagSpecifications", []) if each["ResourceType"] != "launch-template"]
+    return original(self, name, description, data | ({"TagSpecifications": kept} if kept else {}), tags)
 
 
 @wraps(FakeAutoScalingGroup)

@@ -83,7 +83,7 @@ def test_a_first_deploy_has_no_source_capacity(provider):
 
 def test_a_region_that_has_committed_stays_when_the_next_is_cancelled(provider):
     provider.given({"regions": BOTH_REGIONS})
-    cancel = cancel_when(lambda step: V1 in provider.sizes("us-east-2"))
+    cancel = cancel_when(lambda step: V1 in provider.enabled("us-east-2"))
     result = provider.create({"before_step": cancel}, regions=BOTH_REGIONS)
     assert (result.status, result.output["serverGroupNames"]) == ("CANCELLED", [f"us-east-1:{V1}"])
     assert [provider.serving(region) for region in BOTH_REGIONS] == [{V1: 2}, {V0: 2}]

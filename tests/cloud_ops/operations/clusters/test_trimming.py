@@ -33,6 +33,12 @@ def test_scale_down_spares_active_groups_unless_allowed(provider):
     assert provider.serving() == {V2: 2}
 
 
+def test_an_atomic_scale_down_still_removes_the_instances(ec2):
+    ec2.given({}, {})
+    succeeded(ec2.on_cluster("scaleDownCluster", {"atomic": True}))
+    assert ec2.running_images(V0) == []
+
+
 def test_shrink_spares_active_groups_unless_allowed(provider):
     provider.given({}, {}, BESIDE)
     assert "allowDeleteActive" in spared(provider.on_cluster("shrinkCluster"))[V1]
