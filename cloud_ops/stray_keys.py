@@ -19,6 +19,7 @@ SPINNAKER_FIELDS = frozenset(
     """associateIPv6Address associatePublicIpAddress base64UserData blockDeviceTags blockDevices capacityRebalance
     classicLinkVpcId classicLinkVpcSecurityGroups copySourceCustomBlockDeviceMappings copySourceSubnetIdOverrides
     deploySteps deploymentMonitor desiredPercentage ebsOptimized enableEnclave enabledMetrics failureActions
+    imageNamePattern
     includeAccountLifecycleHooks instanceMonitoring kernelId launchTemplateOverridesForInstanceType legacyUdf
     licenseSpecifications lifecycleHooks markSuccessfulOnTimeout maxInitialAsgs onDemandAllocationStrategy
     onDemandBaseCapacity onDemandPercentageAboveBaseCapacity pinCapacity pinMinimumCapacity pipelineBeforeCleanup

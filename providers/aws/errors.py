@@ -57,6 +57,7 @@ RULES = (
     Rule(Kind.MISSING, "InvalidChangeBatch", "route53", message="but it was not found"),
     Rule(Kind.MISSING, "*NotFound* InvalidAMIID.Unavailable NoSuch*"),
     Rule(Kind.MISSING, "ValidationError", "autoscaling", "CreateAutoScalingGroup", "specified launch template"),
+    Rule(Kind.MISSING, "ValidationError", "autoscaling", "UpdateAutoScalingGroup", "specified launch template"),
     Rule(Kind.REFUSED, "ValidationError", "autoscaling", "CreateAutoScalingGroup"),
     Rule(Kind.MISSING, "ValidationError", "autoscaling", message="not found"),
     Rule(Kind.MISSING, "ValidationError", "autoscaling", message="pending delete"),
