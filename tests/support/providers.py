@@ -4,10 +4,6 @@ An adapter makes requests for the cluster shop-main, and reads the cloud with pl
 """
 
 import json
-from importlib import import_module
-from pathlib import Path
-
-import pytest
 
 from cloud_ops.runtime import Interrupted
 from providers.local.clock import VirtualClock
@@ -115,19 +111,3 @@ class Ec2(Provider):
         reservations = ec2.describe_instances(InstanceIds=ids)["Reservations"] if ids else []
         images = [names[instance["ImageId"]] for each in reservations for instance in each["Instances"]]
         return sorted(image.removeprefix("shop-") for image in images)
-
-
-def adapters():
-    """Ec2, and the `ADAPTER` of each provider_<name>.py beside this file."""
-    others = sorted(Path(__file__).parent.glob("provider_*.py"))
-    return [Ec2, *(import_module(f"tests.support.{path.stem}").ADAPTER for path in others)]
-
-
-@pytest.fixture(params=adapters(), ids=lambda adapter: adapter.cloud_provider)
-def provider(request, inline):
-    return request.param(inline)
-
-
-@pytest.fixture
-def ec2(inline):
-    return Ec2(inline)

@@ -1,1 +1,1 @@
-from tests.support.providers import ec2, provider  # noqa: F401
+from tests.support.adapters import ec2, provider  # noqa: F401
