@@ -87,7 +87,9 @@ class Blueprint:
         )
         if misfits := list(input.misfits(fargate=resources.fargate, network_mode=resources.network_mode)):
             raise OperationFailed.of(misfits)
-        update = {"fargate": resources.fargate, "default_network_mode": resources.network_mode}
+        # Windows containers need the mode left out.
+        mode = "awsvpc" if resources.network_mode == "awsvpc" else None
+        update = {"fargate": resources.fargate, "default_network_mode": mode}
         blueprint = cls(groups, input, cluster, inherited, mappings, recipe.model_copy(update=update), resources)
         blueprint._warn()
         return blueprint

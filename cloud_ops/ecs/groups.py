@@ -140,7 +140,9 @@ class EcsServices(ServerGroups[EcsService]):
             revision = last_part(group.task_definition)
             message = f"Task definition {revision} in {self.at} is left as it is: it is not this service's alone."
             self.context.warn("TASK_DEFINITION_KEPT", message)
-        await self.context.finish([self.deleting(sizer), *self.deleting_leftovers(scaling.private_alarms(), revisions)])
+        await self.context.finish(
+            [self.deleting(sizer), *self.deleting_leftovers(scaling.private_alarms(group.name), revisions)]
+        )
 
     def deleting(self, sizer: Sizer) -> Chore:
         async def delete() -> None:
@@ -172,9 +174,12 @@ class EcsServices(ServerGroups[EcsService]):
         step = AwaitOnlyEnabledEcsService(at=self.at, group=name, pattern=cluster_pattern(cluster_of(name)))
         await self.context.wait(step, self.context.timing.patience_seconds)
 
-    def sizer(self, service: EcsService) -> Sizer:
+    def refuse_if_foreign(self, service: EcsService) -> None:
         if service.foreign:
             raise OperationFailed("UNSUPPORTED", f"{service.name} in {self.at} cannot be changed: {service.foreign}.")
+
+    def sizer(self, service: EcsService) -> Sizer:
+        self.refuse_if_foreign(service)
         return self.note(service.name, service.ecs_cluster)
 
     def note(self, name: str, ecs_cluster: str) -> Sizer:

@@ -48,6 +48,9 @@ class ServiceLaunch(Launch):
     ) -> Self:
         context = groups.context
         existing = groups.last_listed()
+        if input.strategy != "none" and not context.atomic:
+            for service in existing:
+                groups.refuse_if_foreign(service)
         blueprint = await Blueprint.draw(groups, input, input.cluster, source.group if source and clone else None)
         ecs_cluster = blueprint.resources.ecs_cluster
         for service in [each for each in existing if each.ecs_cluster != ecs_cluster]:

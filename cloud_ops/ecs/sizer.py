@@ -36,13 +36,16 @@ class Sizer:
         parked = SetEcsParkedSize(**self.address, before=before.parked, after=after.parked)
         # The size is recorded before it is lost and scaling stops before the tasks do. Going back, the reverse.
         steps = (parked, bounds, count) if after.held_back else (count, bounds, parked)
+        # A service that had scaled itself to nothing may have scaled out just before it was stopped from doing so.
+        stopping = after.disabled and not before.disabled
         for step in steps:
-            if step.before != step.after:
+            if step.before != step.after or (step is count and stopping):
                 await self.context.write(step)
         if self.context.planning:
             self.planned = after
         former = None if before.count == after.count else before.count
-        await self.context.wait(AwaitEcsSizing(**self.address, sizing=after, former_count=former))
+        confirmation = AwaitEcsSizing(**self.address, sizing=after, former_count=former)
+        await self.context.wait(confirmation, self.context.timing.busy_seconds)
 
     async def await_stopped(self, remaining: int | None) -> None:
         await self.context.wait(AwaitEcsTasksDrained(**self.address, remaining=remaining))

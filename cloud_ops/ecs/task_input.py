@@ -1,5 +1,6 @@
 """The fields that say what a service's tasks run."""
 
+import json
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -26,6 +27,14 @@ INLINE_ONLY = [
     "docker_image_credentials_secret",
 ]
 
+
+def _document_or_name(value: Any) -> Any:
+    if not isinstance(value, dict | str):
+        raise ValueError("should be an object, or the family:revision of a task definition")
+    return json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
+
+
+Definition = Annotated[dict[str, Any] | str, BeforeValidator(_document_or_name)]
 Choice = Annotated[Name | None, BeforeValidator(lambda value: None if value in NOTHING_CHOSEN else value)]
 NetworkMode = Annotated[
     Literal["awsvpc", "bridge", "host", "none"] | None,
@@ -75,7 +84,7 @@ class TaskInput(StrategyInput):
     docker_image_credentials_secret: Choice = None
     """The ARN of a secret that holds the login for a private registry."""
     port_protocol: Literal["tcp", "udp"] = "tcp"
-    task_definition: dict[str, Any] | Name | None = Field(
+    task_definition: Definition | None = Field(
         None, validation_alias=either("taskDefinition", "spelProcessedTaskDefinitionArtifact"), repr=False
     )
     """A whole task definition as ECS takes it, or the family:revision of one to copy. The other fields amend it."""

@@ -73,6 +73,21 @@ class Ecs(Provider):
         return sorted(task["containers"][0]["image"].split(":")[-1] for task in self.tasks(name, region))
 
 
+def step_policy(service):
+    """The fields of upsertScalingPolicy for `busy`, which adds a task when the alarm <service>-busy goes off."""
+    alarm = {
+        "namespace": "AWS/ECS",
+        "metricName": "CPUUtilization",
+        "dimensions": [{"name": "ClusterName", "value": "shop"}, {"name": "ServiceName", "value": service}],
+        "statistic": "Average",
+        "comparisonOperator": "GreaterThanThreshold",
+        "threshold": 60,
+        "evaluationPeriods": 2,
+    }
+    step = {"stepAdjustments": [{"metricIntervalLowerBound": 0, "scalingAdjustment": 1}], "cooldown": 60}
+    return {"policyName": "busy", "step": step, "alarm": alarm}
+
+
 def address(task):
     return next(each["value"] for each in task["attachments"][0]["details"] if each["name"] == "privateIPv4Address")
 

@@ -1,7 +1,7 @@
 """Beside the standard world, cluster `shop-ecs`: services `shop-ecs-v000` and `shop-ecs-v001`, 2 tasks each."""
 
 from providers.local.clock import VirtualClock
-from tests.support.provider_ecs import Ecs
+from tests.support.provider_ecs import Ecs, step_policy
 from tests.support.shop import succeeded
 from tests.worlds import arranges
 
@@ -38,6 +38,7 @@ def first_disabled(**changes):
 
 
 for operation_type in (
+    "cloneServerGroup",
     "createServerGroup",
     "destroyServerGroup",
     "disableCluster",
@@ -47,6 +48,7 @@ for operation_type in (
     "resizeServerGroup",
     "scaleDownCluster",
     "shrinkCluster",
+    "upsertScalingPolicy",
 ):
     arranges(operation_type, "ecs")(as_given())
 arranges("enableServerGroup", "ecs")(first_disabled())
@@ -56,3 +58,16 @@ arranges("createServerGroup", "ecs", "rollingpush")(as_given(strategy="rollingpu
 arranges("createServerGroup", "ecs", "rollingredblack")(
     first_disabled(strategy="rollingredblack", targetPercentages=[50], scaleDown=True)
 )
+
+
+@arranges("deleteScalingPolicy", "ecs")
+def _(inline, example):
+    succeeded(
+        inline.run("upsertScalingPolicy", two_services(inline).target("shop-ecs-v001", **step_policy("shop-ecs-v001")))
+    )
+    return example
+
+
+@arranges("terminateInstances", "ecs")
+def _(inline, example):
+    return example | {"ecsTaskIds": [two_services(inline).tasks("shop-ecs-v001")[0]["taskArn"]]}

@@ -104,11 +104,18 @@ class AwaitEcsServiceHealthy(ServiceWait):
 
     def _failing_tasks(self, pending: Pending, raw: Raw, tasks: Sequence[Raw]) -> Pending | None:
         failures = failures_since(tasks, self.goal.since)
+        tripped = primary_deployment(raw).get("rolloutState") == "FAILED"
         if not failures:
-            return None
+            message = (
+                f"The circuit breaker of {self.group} in {self.at} has tripped, so ECS starts no more of its tasks."
+            )
+            return (
+                Pending(detail=pending.detail, give_up=Notice(code="LAUNCH_FAILED", message=message))
+                if tripped
+                else None
+            )
         reason = stop_reason(failures[-1])
         detail = f"{pending.detail}; {len(failures)} tasks stopped, the last with: {reason}"
-        tripped = primary_deployment(raw).get("rolloutState") == "FAILED"
         if len(failures) <= tolerated_failures(self.goal.units) and not tripped:
             return Pending(detail=detail)
         unhealthy = failed_checks(failures[-1])

@@ -7,7 +7,7 @@ from providers.aws.clients import Aws, without_none
 from providers.aws.ec2.scaling import Policy, Scaling, ScheduledAction, read_alarms
 from providers.aws.ecs.service_writes import ServiceWrite
 from providers.aws.ecs.services import scalable
-from providers.aws.errors import Kind, ignoring
+from providers.aws.edits import ID, Edit, Look, Value, picked
 from providers.outcomes import Change
 from providers.steps import Read, Write
 
@@ -25,20 +25,20 @@ def _listed(aws: Aws, call: Any, key: str, ecs_cluster: str, group: str) -> list
     return [each for page in pages for each in page[key]]
 
 
+def _policies(aws: Aws, ecs_cluster: str, group: str) -> list[Any]:
+    return _listed(aws, "describe_scaling_policies", "ScalingPolicies", ecs_cluster, group)
+
+
 def read_policies(aws: Aws, ecs_cluster: str, group: str) -> Scaling:
-    described = _listed(aws, "describe_scaling_policies", "ScalingPolicies", ecs_cluster, group)
+    described = _policies(aws, ecs_cluster, group)
     stepped = [raw for raw in described if raw["PolicyType"] == "StepScaling"]
     return Scaling(
         policies=[
-            Policy(name=raw["PolicyName"], arn=raw["PolicyARN"], settings=_picked(raw, POLICY_SETTINGS))
+            Policy(name=raw["PolicyName"], arn=raw["PolicyARN"], settings=picked(raw, *POLICY_SETTINGS))
             for raw in described
         ],
         alarms=read_alarms(aws, sorted({alarm["AlarmName"] for raw in stepped for alarm in raw.get("Alarms", [])})),
     )
-
-
-def _picked(raw: Any, keys: tuple[str, ...]) -> dict[str, Any]:
-    return {key: raw[key] for key in keys if raw.get(key)}
 
 
 class ReadEcsScaling(Read[Scaling]):
@@ -54,7 +54,7 @@ class ReadEcsScaling(Read[Scaling]):
                     name=raw["ScheduledActionName"],
                     start=raw.get("StartTime"),
                     end=raw.get("EndTime"),
-                    settings=_picked(raw, SCHEDULE_SETTINGS),
+                    settings=picked(raw, *SCHEDULE_SETTINGS),
                 )
                 for raw in _listed(aws, "describe_scheduled_actions", "ScheduledActions", self.ecs_cluster, self.group)
             ]
@@ -80,18 +80,29 @@ class PutEcsScalingPolicy(Write[str]):
         return aws.application_autoscaling.put_scaling_policy(PolicyName=self.name, **arguments)["PolicyARN"]
 
 
-class DeleteEcsScalingPolicy(ServiceWrite):
-    name: str
+class SetEcsScalingPolicy(Edit):
+    kind = "scalingPolicy"
 
-    def change(self) -> Change:
-        return self.at.change("scalingPolicy", self.name, f"on the service {self.group} -> deleted")
+    ecs_cluster: str
+    group: str
 
-    def is_destructive(self) -> bool:
-        return True
+    def label(self) -> str:
+        return f"{self.group}/{self.name}"
 
-    def run(self, aws: Aws) -> None:
-        with ignoring(Kind.MISSING):
-            aws.application_autoscaling.delete_scaling_policy(PolicyName=self.name, **self.scalable())
+    def current(self, look: Look) -> Value | None:
+        raw = next(
+            (each for each in look(_policies, self.ecs_cluster, self.group) if each["PolicyName"] == self.name), None
+        )
+        return raw and picked(raw, *POLICY_SETTINGS) | {ID: raw["PolicyARN"]}
+
+    def put(self, aws: Aws, value: Value) -> None:
+        arguments = scalable(self.ecs_cluster, self.group) | picked(value, *POLICY_SETTINGS)
+        aws.application_autoscaling.put_scaling_policy(PolicyName=self.name, **arguments)
+
+    def remove(self, aws: Aws, value: Value) -> None:
+        aws.application_autoscaling.delete_scaling_policy(
+            PolicyName=self.name, **scalable(self.ecs_cluster, self.group)
+        )
 
 
 class PutEcsScheduledAction(ServiceWrite):

@@ -20,6 +20,8 @@ class EcsService(ServerGroup):
     task_definition: str
     # Wholly or partly disabled.
     held_back: bool
+    # Whether it has a scalable target.
+    scalable: bool
     # The one behind its first load balancer.
     main_container: str | None = None
     # By load balancer, then by task: the (target id, port) pairs that ECS registers.
@@ -133,6 +135,7 @@ def parse_service(aws: Aws, raw: Raw, sizing: Sizing, tasks: Sequence[Raw]) -> E
         ecs_cluster=last_part(raw["clusterArn"]),
         task_definition=raw.get("taskDefinition", ""),
         held_back=sizing.held_back,
+        scalable=sizing.bounds is not None,
         main_container=mappings[0]["containerName"] if mappings else None,
         endpoints=targets,
         foreign=_foreign(raw),
@@ -147,6 +150,8 @@ def read_services(aws: Aws, services: Sequence[Raw]) -> list[EcsService]:
 def _foreign(raw: Raw) -> str | None:
     if raw.get("schedulingStrategy") == "DAEMON":
         return "it is a daemon service"
+    if (strategy := raw.get("deploymentConfiguration", {}).get("strategy", "ROLLING")) != "ROLLING":
+        return f"ECS moves its traffic itself, with the strategy {strategy}"
     controller = raw.get("deploymentController", {}).get("type", "ECS")
     return None if controller == "ECS" else f"its deployment controller is {controller}"
 

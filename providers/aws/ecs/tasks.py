@@ -35,7 +35,7 @@ def tasks_of(aws: Aws, service: Raw) -> list[Raw]:
             ]
     tasks = describe_tasks(aws, ecs_cluster, list(dict.fromkeys(arns)))
     # ECS also lists the stopped tasks of a deleted service that had this name.
-    own = [task for task in tasks if task["createdAt"] >= service["createdAt"]]
+    own = [task for task in tasks if is_alive(task) or task["createdAt"] >= service["createdAt"]]
     return sorted(own, key=lambda task: (task["createdAt"], task["taskArn"]))
 
 

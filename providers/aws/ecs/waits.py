@@ -20,7 +20,7 @@ class AwaitEcsSizing(ServiceWait):
     timeout_code: ClassVar[str] = "NOT_CONFIRMED"
 
     sizing: Sizing
-    # Scaling policies may move the count at once, so while they run any count but this former one will do.
+    # Policies may move the count at once, so while they run any but this former one will do. None if it was not set.
     former_count: int | None = None
 
     def summary(self) -> str:
@@ -31,7 +31,8 @@ class AwaitEcsSizing(ServiceWait):
         if raw is None:
             return self.unseen()
         actual, wanted = read_sizings(aws, [raw])[0], self.sizing
-        moved_on = not wanted.frozen and actual.count != self.former_count
+        untouched = self.former_count is None and wanted.count > 0
+        moved_on = untouched or (not wanted.frozen and actual.count != self.former_count)
         if (actual.bounds, actual.parked) == (wanted.bounds, wanted.parked) and (
             actual.count == wanted.count or moved_on
         ):
