@@ -1,0 +1,28 @@
+"""Runs the benchmarks that are named, or all of them, and prints the table of docs/performance.md."""
+
+import asyncio
+import sys
+
+from providers.local.cloud import LocalCloud
+from tests.benchmarks import many_deploys, one_deploy, throughput
+
+BENCHMARKS = {
+    "deploy": one_deploy.measure,
+    "throughput": throughput.measure,
+    "shared-reads": many_deploys.shared_reads,
+    "rate-limit": many_deploys.rate_limit,
+    "reaction": many_deploys.reaction,
+    "waiting": many_deploys.thousand_waiting,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+        sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from {', '.join(BENCHMARKS)}.")
+    print("| Measure | cloudops | Baseline | Target | Reached |\n|---|---|---|---|---|", flush=True)
+    missed = False
+    with LocalCloud() as cloud:
+        for name in sys.argv[1:] or BENCHMARKS:
+            for figure in asyncio.run(BENCHMARKS[name](cloud)):
+                print(figure, flush=True)
+                missed |= not figure.reached
+    sys.exit(missed)

@@ -1,0 +1,78 @@
+"""A local cloud, a Temporal server and worker processes, for one measurement."""
+
+import asyncio
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+
+from orchestrator import Client, OperationRequest
+from orchestrator.client import require_worker
+from orchestrator.local.settings import LOCAL_SETTINGS
+from orchestrator.local.temporal_server import TemporalServer
+from providers.local.clock import Delays
+from providers.settings import Timing
+from tests.support.cli import process, with_settings
+from tests.support.fleet import Inspector, add_clusters, deploy_to
+from tests.support.shop import succeeded
+
+INSTANT = Delays(boot=0, health_check=0, drain=0, delete=0)
+DEFAULT_SETTINGS = LOCAL_SETTINGS.model_copy(update={"timing": Timing()})
+
+
+@dataclass
+class Figure:
+    measure: str
+    ours: str
+    baseline: str
+    target: str
+    reached: bool
+
+    def __str__(self):
+        return f"| {self.measure} | {self.ours} | {self.baseline} | {self.target} | {'yes' if self.reached else 'NO'} |"
+
+
+class Bench:
+    def __init__(self, cloud, temporal, env):
+        self.cloud, self.temporal, self.env = cloud, temporal, env
+        self.client = Client(temporal)
+        self.inspector = Inspector(cloud)
+
+    @contextmanager
+    def worker(self, prelude=""):
+        """A real worker process at the default timing. `prelude` is Python that runs in it first."""
+        command = [sys.executable, "-c", f"{prelude}\nfrom orchestrator.cli.main import main; main()"]
+        with process("worker", command=command, env=self.env, stderr=subprocess.DEVNULL) as worker:
+            yield worker
+
+    async def start(self, stack, **changes):
+        request = OperationRequest(operation_type="createServerGroup", stage_context=deploy_to(stack, **changes))
+        return await self.client.start(request)
+
+    async def deploy(self, stack, **changes):
+        return succeeded(await self.client.wait(await self.start(stack, **changes)))
+
+    async def running_clusters(self, count, prefix, **changes):
+        """Clusters that have a v000, and whose locks have gone quiet."""
+        stacks = add_clusters(self.cloud, count, prefix)
+        await asyncio.gather(*(self.deploy(stack, **changes) for stack in stacks))
+        await require_worker(self.temporal)
+        await asyncio.sleep(Timing().stale_read_seconds)
+        return stacks
+
+
+@asynccontextmanager
+async def bench(cloud, delays=INSTANT):
+    cloud.reset(delays)
+    with tempfile.TemporaryDirectory() as folder:
+        async with TemporalServer() as server:
+            env = with_settings(cloud.environment | server.environment, folder, DEFAULT_SETTINGS)
+            yield Bench(cloud, await server.connect(), env)
+
+
+async def timed(awaitable):
+    started = time.perf_counter()
+    await awaitable
+    return time.perf_counter() - started

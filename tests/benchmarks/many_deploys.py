@@ -1,0 +1,138 @@
+"""Many deploys at once: what their waiting costs, and how they share a rate limit."""
+
+import asyncio
+import random
+import statistics
+import subprocess
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, timedelta
+
+from tests.benchmarks.harness import INSTANT, Figure, bench, timed
+from tests.support.fleet import add_clusters
+from tests.support.shop import groups
+
+ONE = {"min": 1, "desired": 1, "max": 1}
+NO_SHARING = "from runner import step_activities; step_activities.POLLS_OUT_OF_TURN = float('inf')"
+WATCH_SECONDS = 20
+LIMIT, BURST = 10, 40
+
+
+async def add_waiters(run, count, prefix):
+    """Deploys of an image that never turns healthy, once all of them have settled into their wait."""
+    stacks = add_clusters(run.cloud, count, prefix)
+    slots = asyncio.Semaphore(20)
+
+    async def start(stack):
+        async with slots:
+            handle = run.temporal.get_workflow_handle(await run.start(stack, amiName="shop-unhealthy", capacity=ONE))
+            while not await is_waiting(handle):
+                await asyncio.sleep(0.5)
+            return handle
+
+    handles = await asyncio.gather(*map(start, stacks))
+    await asyncio.sleep(10)
+    return handles
+
+
+async def is_waiting(handle):
+    pending = (await handle.describe()).raw_description.pending_activities
+    return any(activity.activity_type.name == "AwaitGroupHealthy" for activity in pending)
+
+
+async def shared_reads(cloud):
+    async def reads_a_second(prelude):
+        async with bench(cloud) as run:
+            with run.worker(prelude):
+                handles = await add_waiters(run, 200, "w")
+                first = len(cloud.calls)
+                await asyncio.sleep(WATCH_SECONDS)
+                services = Counter(call.action.partition(":")[0] for call in cloud.calls[first:])
+                assert all([await is_waiting(handle) for handle in handles])
+                # Each poll asks its own target group once.
+                return services["autoscaling"] / WATCH_SECONDS, services["elasticloadbalancing"] / services[
+                    "autoscaling"
+                ]
+
+    (ours, polls_a_read), (unshared, _) = await reads_a_second(""), await reads_a_second(NO_SHARING)
+    figure = f"{ours:.2f} a second ({unshared / ours:.0f}x fewer); {polls_a_read:.0f} polls a read"
+    baseline = f"one poll each: {unshared:.0f} a second"
+    reached = unshared >= 10 * ours and polls_a_read >= 10
+    return [Figure("Auto Scaling reads, 200 deploys waiting", figure, baseline, "at least 10x fewer", reached)]
+
+
+async def rate_limit(cloud):
+    async with bench(cloud) as run:
+        with run.worker():
+            stacks = await run.running_clusters(100, "r")
+            first = len(cloud.calls)
+            cloud.faults.rate_limit(LIMIT, BURST)
+            seconds = await timed(asyncio.gather(*map(run.deploy, stacks)))
+        assert all(run.inspector.serves_alone(stack, f"shop-{stack}-v001", 2) for stack in stacks)
+    calls = cloud.calls[first:]
+    served = Counter(call.action.partition(":")[0] for call in calls if call.outcome == "ok")
+    floor, throttled = (max(served.values()) - BURST) / LIMIT, 1 - served.total() / len(calls)
+    figure = f"{seconds:.0f} s ({seconds / floor:.2f}x); {throttled:.1%} of {len(calls)} calls throttled; none failed"
+    reached = seconds <= 1.3 * floor and throttled < 0.05
+    baseline = f"the limit alone: {floor:.0f} s"
+    return [
+        Figure(f"100 deploys at {LIMIT} calls a second a service", figure, baseline, "at most 1.3x, under 5%", reached)
+    ]
+
+
+async def reaction(cloud):
+    async with bench(cloud) as run:
+        with run.worker():
+            stacks = await run.running_clusters(15, "q")
+            source, healthy_at, ids = random.Random(1), {}, []
+            for stack in stacks:
+                # Each boots for a different time, so that the polls fall anywhere.
+                cloud.delays = delays = replace(INSTANT, boot=source.uniform(8, 14))
+                ids.append(await run.start(stack))
+                while (group := groups(run.inspector).get(f"shop-{stack}-v001")) is None:
+                    await asyncio.sleep(0.1)
+                healthy_at[stack] = group["CreatedTime"] + timedelta(seconds=delays.boot)
+            assert all([(await run.client.wait(id)).succeeded for id in ids])
+            waits = [await _next_write(run, id) - healthy_at[stack] for id, stack in zip(ids, stacks, strict=True)]
+    median = statistics.median(wait.total_seconds() for wait in waits)
+    assert min(waits) > timedelta()
+    figure = f"median {median:.1f} s, worst {max(waits).total_seconds():.1f} s"
+    return [
+        Figure("Last instance healthy to the next write", figure, "Spinnaker polls every 10 s", "under 3 s", median < 3)
+    ]
+
+
+async def _next_write(run, id):
+    """When the write that follows the health wait had been made."""
+    events = (await run.temporal.get_workflow_handle(id).fetch_history()).events
+    scheduled = next(
+        e for e in events if e.activity_task_scheduled_event_attributes.activity_type.name == "SuspendProcesses"
+    )
+    done = next(
+        e for e in events if e.activity_task_completed_event_attributes.scheduled_event_id == scheduled.event_id
+    )
+    return done.event_time.ToDatetime(UTC)
+
+
+async def thousand_waiting(cloud):
+    async with bench(cloud) as run:
+
+        async def latency(stacks):
+            return statistics.median([await timed(run.deploy(stack)) for stack in stacks])
+
+        with run.worker() as worker:
+            probes = await run.running_clusters(18, "p")
+            handles = await add_waiters(run, 100, "w")
+            with_hundred = await latency(probes[:9])
+            handles += await add_waiters(run, 900, "x")
+            with_thousand = await latency(probes[9:])
+            mebibytes = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(worker.pid)])) / 1024
+            pending = [(await handle.describe()).raw_description.pending_activities for handle in handles]
+    assert all(len(each) == 1 for each in pending)
+    restarted = sum(each[0].attempt > 1 for each in pending)
+    figure = (
+        f"{mebibytes:.0f} MiB; {with_thousand:.2f} s ({with_thousand / with_hundred:.2f}x); {restarted} waits restarted"
+    )
+    reached = mebibytes < 1024 and with_thousand <= 2 * with_hundred
+    measure = "One worker, 1,000 waiting: memory, and a new red/black"
+    return [Figure(measure, figure, f"100 waiting: {with_hundred:.2f} s", "under 1 GiB, at most 2x", reached)]
