@@ -1,11 +1,15 @@
 """One attempt at one step, and what its AWS calls are known to have done."""
 
 import time
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel
+
+from providers.aws.pacing import Pacer
 
 
 class Memory(BaseModel):
@@ -37,6 +41,9 @@ class Attempt:
     last_call_by: float = float("inf")
     wrote: bool = False
     in_doubt: bool = False
+    # Gives the pacer for a service and region.
+    pacers: Callable[[str, str], Pacer] | None = None
+    already_read: dict[str, Any] = field(default_factory=dict)
 
     def abandon(self) -> None:
         self.last_call_by = float("-inf")

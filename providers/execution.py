@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from providers.attempts import Abandoned, Attempt, Transient, current_attempt
 from providers.aws.clients import Aws
 from providers.aws.errors import AWS_ERRORS, Kind, classify, explain, refusal
+from providers.aws.pacing import Pacer
 from providers.aws.sessions import Sessions
 from providers.outcomes import NotYet, OperationFailed
 from providers.settings import Timing
@@ -24,13 +25,18 @@ class Executor:
         self.sessions = sessions
         self.timing = timing
         self._now = now
+        self._pacers: dict[tuple[str, ...], Pacer] = {}
+
+    def pacer(self, account: str, service: str, region: str) -> Pacer:
+        key = (account, service, region)
+        return self._pacers.get(key) or self._pacers.setdefault(key, Pacer())
 
     def run(self, step: Read[Any] | Write[Any], attempt: Attempt) -> Any:
         return self._attempt(step, step.run, attempt)
 
-    def poll(self, step: Wait, attempt: Attempt) -> bool:
-        """One look; true when the wait is over."""
-        asked = self._now()
+    def poll(self, step: Wait, attempt: Attempt, asked: datetime | None = None) -> bool:
+        """One look; true when the wait is over. `asked` is when the look began, if a shared read came first."""
+        asked = asked or self._now()
         pending = self._attempt(step, step.check, attempt)
         if pending is None:
             return True

@@ -74,6 +74,12 @@ class Write(Step, Generic[T]):
         return f"{change.name} in {self.at}: {change.detail}"
 
 
+class SharedRead(Read[dict[str, Any]]):
+    """Describes many resources in one call, on behalf of the waits that are about to look at them."""
+
+    names: list[str]
+
+
 class Pending(BaseModel):
     """Why a wait goes on."""
 
@@ -89,6 +95,10 @@ class Wait(Step):
     timeout_code: ClassVar[str] = "TIMED_OUT"
 
     deadline: datetime | None = None
+
+    def shared_read(self) -> tuple[type[SharedRead] | None, str]:
+        """A read that `check` can use through `aws.already_read`, and the name to ask it for."""
+        return None, ""
 
     @abstractmethod
     def check(self, aws: Aws) -> Pending | None: ...

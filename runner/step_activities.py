@@ -6,7 +6,8 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor as ThreadPool
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from temporalio import activity
@@ -15,13 +16,17 @@ from temporalio.exceptions import ApplicationError
 from providers.attempts import Attempt, Memory, Transient
 from providers.execution import Executor
 from providers.outcomes import OperationFailed
-from providers.steps import Read, Step, Wait, Write, result_adapter
+from providers.steps import Read, SharedRead, Step, Wait, Write, result_adapter
+from runner.poll_rounds import PollRounds
+from runner.temporal_runtime import STILL_WAITING
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 # A wait rides out this many failed polls in a row before it hands the retrying back to Temporal.
 FAILED_POLLS_TOLERATED = 3
+# Most waits only confirm a write, and must not queue behind the long ones.
+POLLS_OUT_OF_TURN = 2
 
 
 class StepActivities:
@@ -29,6 +34,7 @@ class StepActivities:
         self._executor = executor
         self._timing = executor.timing
         self._threads = threads
+        self._rounds = PollRounds(self._read_for_many, gap_seconds=self._timing.poll_seconds / 6)
 
     def definition(self, step_type: type[Step]) -> Callable[..., Any]:
         @activity.defn(name=step_type.__name__)
@@ -41,8 +47,12 @@ class StepActivities:
         info = activity.info()
         memory = Memory.model_validate(info.heartbeat_details[0]) if info.heartbeat_details else Memory()
         attempt = Attempt(operation_id=info.workflow_id or "", number=info.attempt, memory=memory)
+        attempt.pacers = partial(self._executor.pacer, step.at.account)
         heartbeats = asyncio.create_task(self._keep_beating(attempt))
         try:
+            if isinstance(step, Wait) and info.is_local:
+                over = await self._in_thread(attempt, partial(self._executor.poll, step, attempt))
+                return None if over else STILL_WAITING
             if isinstance(step, Wait):
                 return await self._wait(step, attempt)
             assert isinstance(step, Read | Write)
@@ -69,17 +79,29 @@ class StepActivities:
     async def _wait(self, step: Wait, attempt: Attempt) -> None:
         """Holds a thread only while it polls."""
         failures = 0
-        for pause in self._executor.pauses():
+        for number, pause in enumerate(self._executor.pauses()):
+            # The runner has just had a look of its own.
+            await asyncio.sleep(pause)
+            asked, detail = datetime.now(UTC), attempt.memory.detail
             try:
-                if await self._in_thread(attempt, lambda: self._executor.poll(step, attempt)):
+                if number >= POLLS_OUT_OF_TURN:
+                    attempt.already_read = await self._rounds.turn(step.at, *step.shared_read())
+                if await self._in_thread(attempt, partial(self._executor.poll, step, attempt, asked)):
                     return
                 failures = 0
-                self._beat(attempt)
+                if attempt.memory.detail != detail:
+                    self._beat(attempt)
             except Transient:
                 failures += 1
                 if failures > FAILED_POLLS_TOLERATED:
                     raise
-            await asyncio.sleep(pause)
+            finally:
+                attempt.already_read = {}
+
+    async def _read_for_many(self, step: SharedRead) -> dict[str, Any]:
+        attempt = Attempt(pacers=partial(self._executor.pacer, step.at.account))
+        answers: dict[str, Any] = await self._in_thread(attempt, partial(self._executor.run, step, attempt))
+        return answers
 
     async def _in_thread(self, attempt: Attempt, work: Callable[[], T]) -> T:
         timing = self._timing

@@ -20,6 +20,9 @@ from runner.contract import Progress
 
 PROGRESS_LINES_KEPT = 200
 MAX_SUMMARY = 200
+TRIED_LOCALLY: tuple[type[Step], ...] = (Read, Wait)
+# What a wait answers as a local activity, when one look was not enough.
+STILL_WAITING = "still waiting"
 
 
 def wait_queue(task_queue: str) -> str:
@@ -88,10 +91,10 @@ class TemporalRuntime:
     async def _result(self, step: Step) -> Any:
         name, argument, summary = type(step).__name__, step.model_dump(mode="json"), clipped(step.summary())
         attempt_timeout = timedelta(seconds=self.timing.write_timeout_seconds)
-        if isinstance(step, Read):
-            # One cheap try. A regular activity then does the retrying, where its attempts can be seen.
+        if isinstance(step, TRIED_LOCALLY):
+            # One cheap try. A regular activity then does the retrying or the waiting, where it can be seen.
             try:
-                return await workflow.execute_local_activity(
+                answer = await workflow.execute_local_activity(
                     name,
                     argument,
                     start_to_close_timeout=min(attempt_timeout, self._window(step)),
@@ -101,6 +104,9 @@ class TemporalRuntime:
             except FailureError as error:
                 if _business_failure(error):
                     raise
+            else:
+                if isinstance(step, Read) or answer != STILL_WAITING:
+                    return answer
         waits = isinstance(step, Wait)
         handle = workflow.start_activity(
             name,

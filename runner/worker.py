@@ -81,7 +81,7 @@ async def running_worker(
                 Explainer(resolver.rules).explain,
                 clouddriver.submit,
                 *LOCK_ACTIVITIES,
-                *(calls.definition(step) for step in steps if not issubclass(step, Wait)),
+                *(calls.definition(step) for step in steps),
                 *extras.activities,
             ],
             nexus_service_handlers=extras.nexus_services,

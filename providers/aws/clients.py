@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ class Aws:
     elsewhere: Callable[[str, str], Aws]
     # An earlier attempt at this step may have taken effect.
     is_retry: bool = False
+    # By name, what a wait's shared read has just found.
+    already_read: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def application_autoscaling(self) -> ApplicationAutoScalingClient:

@@ -1,12 +1,15 @@
 """Watches every AWS call on behalf of the attempt that makes it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from botocore.exceptions import ClientError
 
 from providers.attempts import current_attempt
 from providers.aws.errors import SERVICE_KEY, Kind, classify
+
+ON_THROTTLE = "cloudops_on_throttle"
 
 
 def is_write(call: str) -> bool:
@@ -30,17 +33,23 @@ def watch(client: Any, count: Callable[[str, str, str], None]) -> None:
     client.meta.events.register("after-call-error", unanswered, unique_id="cloudops-unanswered")
 
 
-def _before_call(model: Any, **_: Any) -> None:
+def _before_call(model: Any, context: dict[str, Any], **_: Any) -> None:
     if attempt := current_attempt.get(None):
+        if attempt.pacers:
+            pacer = attempt.pacers(model.service_model.service_name, context["client_region"])
+            context[ON_THROTTLE] = partial(pacer.throttled, pacer.wait_turn())
         attempt.admit_call()
         if is_write(model.name):
             attempt.in_doubt = True
 
 
-def _after_call(model: Any, http_response: Any, parsed: Any, **_: Any) -> None:
+def _after_call(model: Any, http_response: Any, parsed: Any, context: dict[str, Any], **_: Any) -> None:
     failed = http_response.status_code >= 300
     if failed:
         parsed[SERVICE_KEY] = model.service_model.service_name
+    kind = classify(ClientError(parsed, model.name)) if failed else None
+    if kind is Kind.THROTTLED and ON_THROTTLE in context:
+        context[ON_THROTTLE]()
     if (attempt := current_attempt.get(None)) and is_write(model.name):
         attempt.wrote |= not failed
-        attempt.in_doubt = failed and classify(ClientError(parsed, model.name)) is Kind.TRANSIENT
+        attempt.in_doubt = kind is Kind.TRANSIENT

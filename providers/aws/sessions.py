@@ -53,6 +53,7 @@ class Sessions:
             region=at.region,
             elsewhere=lambda name, region: self.open(Location(account=name, region=region), attempt),
             is_retry=attempt.number > 1,
+            already_read=attempt.already_read,
         )
 
     def forget(self, account: str) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from providers.aws.clients import OWNER_TAG, Aws
-from providers.server_groups import Capacity, Instance, ServerGroup
-from providers.steps import Read
+from providers.server_groups import Capacity, GroupWait, Instance, ServerGroup
+from providers.steps import Read, SharedRead
 
 ADD_TO_LOAD_BALANCER = "AddToLoadBalancer"
 # Spinnaker's meaning of "disabled".
@@ -109,6 +109,8 @@ def raw_groups(aws: Aws, **selection: Any) -> Iterator[Mapping[str, Any]]:
 
 
 def find_group(aws: Aws, name: str) -> AutoScalingGroup | None:
+    if name in aws.already_read:
+        return AutoScalingGroup.model_validate(found) if (found := aws.already_read[name]) else None
     return next((parse_group(raw) for raw in raw_groups(aws, AutoScalingGroupNames=[name])), None)
 
 
@@ -116,6 +118,19 @@ def groups_matching(aws: Aws, pattern: str) -> list[AutoScalingGroup]:
     # Groups made by others carry no tag to filter on, so the whole region is listed.
     groups = [parse_group(raw) for raw in raw_groups(aws) if re.fullmatch(pattern, raw["AutoScalingGroupName"])]
     return sorted(groups, key=lambda group: (group.created, group.name))
+
+
+class DescribeAutoScalingGroups(SharedRead):
+    def run(self, aws: Aws) -> dict[str, Any]:
+        found = {
+            raw["AutoScalingGroupName"]: parse_group(raw) for raw in raw_groups(aws, AutoScalingGroupNames=self.names)
+        }
+        return {name: found.get(name) for name in self.names}
+
+
+class AutoScalingGroupWait(GroupWait):
+    def shared_read(self) -> tuple[type[SharedRead], str]:
+        return DescribeAutoScalingGroups, self.group
 
 
 class FindAutoScalingGroup(Read[AutoScalingGroup | None]):

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from providers.aws.balancers import read_targets
 from providers.aws.clients import Aws
-from providers.aws.ec2.groups import AutoScalingGroup, find_group, groups_matching
+from providers.aws.ec2.groups import AutoScalingGroup, AutoScalingGroupWait, find_group, groups_matching
 from providers.aws.errors import Kind, ignoring
 from providers.aws.health import health_of, shortfall, still_attached
 from providers.outcomes import Notice
@@ -28,7 +28,7 @@ class ReadInstanceHealth(Read[dict[str, Health]]):
         return {group.name: health_of(group, targets) if group.instances else Health() for group in self.groups}
 
 
-class AwaitGroupHealthy(GroupWait):
+class AwaitGroupHealthy(AutoScalingGroupWait):
     timeout_code: ClassVar[str] = "UNHEALTHY"
 
     goal: HealthGoal
@@ -79,7 +79,7 @@ class AwaitGroupHealthy(GroupWait):
         return None
 
 
-class AwaitGroupOutOfService(GroupWait):
+class AwaitGroupOutOfService(AutoScalingGroupWait):
     timeout_code: ClassVar[str] = "DRAIN_TIMED_OUT"
 
     # None means the whole group, which must also show as disabled.
@@ -100,7 +100,7 @@ class AwaitGroupOutOfService(GroupWait):
         return still_attached(ids, targets, draining_counts=self.drained)
 
 
-class AwaitGroupSettings(GroupWait):
+class AwaitGroupSettings(AutoScalingGroupWait):
     """Confirms writes by reading them back."""
 
     timeout_code: ClassVar[str] = "NOT_CONFIRMED"
@@ -134,7 +134,7 @@ class AwaitGroupSettings(GroupWait):
         return (actual.min, actual.max) == (wanted.min, wanted.max) and actual.desired != self.former_desired
 
 
-class AwaitGroupShrunk(GroupWait):
+class AwaitGroupShrunk(AutoScalingGroupWait):
     # A read that still shows this desired size is stale.
     former_desired: int | None
 
@@ -158,7 +158,7 @@ class AwaitGroupShrunk(GroupWait):
         return Pending(detail=detail)
 
 
-class AwaitGroupGone(GroupWait):
+class AwaitGroupGone(AutoScalingGroupWait):
     # False when it is enough that AWS has begun.
     completely: bool = True
 
