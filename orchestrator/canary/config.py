@@ -151,6 +151,8 @@ class Deployments(Fields):
     size: Annotated[Count, Field(gt=0)] = 1
     """Of each clone, when there are no pairs."""
     delay_before_cleanup: Minutes = 0
+    stage_timeout_ms: Count | None = None
+    """How long the groups may take to turn healthy."""
 
     @model_validator(mode="after")
     def _says_where(self) -> Self:

@@ -45,6 +45,7 @@ def creation(deployments: Deployments, pair: int, role: str, source: str, image:
         bag["source"] = {"account": baseline.account, "region": region, "asgName": source}
         bag["capacity"] = dict.fromkeys(("min", "max", "desired"), deployments.size)
         operation_type, detail = "cloneServerGroup", name.detail
+    bag |= {"stageTimeoutMs": deployments.stage_timeout_ms} if deployments.stage_timeout_ms else {}
     # A cluster of its own, so that no deploy takes it for a source.
     detail = detail if str(detail).endswith(role) else f"{detail}-{role}" if detail else role
     return operation_type, bag | FIXED | {

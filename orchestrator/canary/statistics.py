@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 BISECTIONS = 50
+# The score is zero over a stretch of shifts, whose middle is the estimate.
+NEARLY_ZERO = 1e-9
 
 
 def percentile(values: Sequence[float], share: float) -> float:
@@ -54,4 +56,4 @@ def shift_interval(first: Sequence[float], second: Sequence[float], confidence: 
         return 0.0 if low <= 0 <= high else (low + high) / 2
 
     quantile = NormalDist().inv_cdf((1 + confidence) / 2)
-    return shift_at(quantile), shift_at(0), shift_at(-quantile)
+    return shift_at(quantile), (shift_at(NEARLY_ZERO) + shift_at(-NEARLY_ZERO)) / 2, shift_at(-quantile)

@@ -181,13 +181,13 @@ def _listed_stages(document: dict[str, Any], problems: list[Notice]) -> list[Any
 def _stage(bag: Any, place: int, in_order: bool, in_pipeline: bool, problems: list[Notice]) -> Stage:
     if not isinstance(bag, dict):
         problems.append(invalid("stages", f"Stage {place} in the list is not an object."))
-        return Stage(f"#{place}", Controls(type=""), {})
+        return Stage(f"#{place}", Controls.model_construct(type=""), {})
     ref = str(place) if in_order else "" if bag.get("refId") is None else str(bag["refId"])[:200]
     faults = [] if ref else [invalid("refId", "It has no refId, though other stages do.")]
     try:
         controls = read(Controls, bag)
     except OperationFailed as failure:
-        controls = Controls(type="", name=str(bag.get("name") or bag.get("type") or "unnamed"))
+        controls = Controls.model_construct(type="", name=str(bag.get("name") or bag.get("type") or "unnamed"))
         faults += failure.notices
     # In a task, `name` is that of the load balancer or policy. In a pipeline it is only a label.
     control_keys = [

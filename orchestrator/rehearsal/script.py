@@ -67,6 +67,8 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
                 script.invented.append(f"{label} did not wait.")
             if installed_operations().named(stage.type) or stage.type == "deploy":
                 _limit_waits(bag, timeout_ms)
+            elif stage.type == "kayentaCanary" and isinstance(bag.get("deployments"), dict):
+                _limit_waits(bag["deployments"], timeout_ms)
     for path in findings.paths:
         if (
             path[0] == "trigger"

@@ -62,6 +62,10 @@ class FindImageStage(StageType):
     async def run(self, run: StageRun) -> None:
         bag = _with_later_regions(run.context(), run.execution.definition, run.stage.ref)
         await operate(run, run.stage.type, run.stage.type, bag)
+        names = sorted({str(each.get("imageName")) for each in run.record.outputs.get(DETAILS, [])})
+        if len(names) > 1:
+            run.warn("IMAGES_DIFFER", f"The regions have different images: {', '.join(names)}.")
+        run.record.detail = f"found {', '.join(names)}"[:200]
 
 
 def _with_later_regions(bag: dict[str, Any], definition: Definition, ref: str) -> dict[str, Any]:

@@ -25,7 +25,9 @@ def test_the_interval_is_made_of_pairwise_differences():
     differences = sorted(x - y for x in first for y in second)
 
     # Mann-Whitney's U has mean 220.5 and deviation 39.75 here, so 95% leaves out 142 differences at each end.
-    assert shift_interval(first, second, 0.95) == pytest.approx([differences[n] for n in (142, 220, -143)])
+    lower, estimate, upper = shift_interval(first, second, 0.95)
+    assert (lower, upper) == pytest.approx((differences[142], differences[-143]))
+    assert differences[219] < estimate < differences[221]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,7 @@ def test_verdicts(canary, baseline, analysis, classification, critical):
 
 
 def test_the_tail_rule_catches_what_ranks_miss():
-    canary, baseline = noise(1, count=48) + noise(3, 10_000, 12), noise(2)
+    canary, baseline = noise(2, count=48) + noise(3, 10_000, 12), noise(2)
 
     assert classify(canary, baseline, Analysis())[0] == "Pass"
     assert judged(canary, baseline).classification == "High"

@@ -3,7 +3,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from providers.aws.clients import Aws
 from providers.aws.metrics import Series, read_series
 from providers.outcomes import NotYet
 
@@ -13,7 +12,7 @@ MINUTE = timedelta(minutes=1)
 
 def read(client, *statistics, group="a"):
     wanted = [Series("Shop", "Latency", each, {"Group": group}) for each in statistics]
-    return read_series(Aws(client, "", "us-east-1"), wanted, START, START + 2 * MINUTE, 60)
+    return read_series(SimpleNamespace(cloudwatch=client("cloudwatch")), wanted, START, START + 2 * MINUTE, 60)
 
 
 def test_the_local_cloud_gives_percentiles_of_what_was_put(cloud):

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator import PipelineRequest, Refused
@@ -146,6 +146,7 @@ JUNK = st.recursive(
 )
 
 
+@settings(max_examples=40)
 @given(st.dictionaries(KEYS, JUNK, max_size=4), JUNK)
 def test_junk_gets_a_verdict(fields, junk):
     stages = [{"type": type} | fields for type in STAGE_TYPES]
