@@ -192,8 +192,9 @@ class Existence(Edit):
             self.create(aws, arguments, tag_list({OWNER_TAG: value[OWNER]}))
         # Even success proves nothing: AWS answers so for someone else's resource with the same settings.
         current = self.current(Look(aws))
-        if current is None:
-            raise NotYet("AWS does not list it")
+        # A resource can be listed before its tags are.
+        if current is None or current.get(OWNER) is None:
+            raise NotYet("AWS does not list it with this run's tag. Someone else may have just made one of that name")
         if not self.is_shown_by(current):
             raise OperationFailed("NAME_TAKEN", f"Someone else has just made {self.name} in {self.at}. Try again.")
 

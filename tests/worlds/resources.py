@@ -64,7 +64,9 @@ def _(inline, request):
 @arranges("upsertLoadBalancer", scenario="classic")
 def _(inline, request):
     listeners = [{"externalProtocol": "HTTP", "externalPort": 80, "internalPort": 9090}]
-    return target(None, name="shop-classic", listeners=listeners, healthCheck="HTTP:9090/up", idleTimeout=90)
+    return target(
+        None, loadBalancerName="shop-classic", listeners=listeners, healthCheck="HTTP:9090/up", idleTimeout=90
+    )
 
 
 @arranges("upsertSecurityGroup", scenario="changed")

@@ -59,7 +59,7 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
             # At its minimum a group refuses to shrink, so no repeat of the call can take a second instance.
             await fleet.groups.set_minimum(group.name, group.capacity.min, desired)
         await fleet.groups.resume(group.name, paused)
-        unpinning = self._owe_unpinning(fleet, group.name, desired, minimum)
+        unpinning = [fleet.groups.owe_unpinning(group.name, desired, minimum)] if desired != minimum else []
         pausing = self._owe_pausing(fleet, group.name, paused)
         await context.write(TerminateAndDecrement(at=fleet.at, group=group.name, instance_ids=ids))
         context.commit()
@@ -69,17 +69,6 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
         capping = self._capping(fleet, group, minimum, desired) if input.set_max_to_new_desired else []
         await context.finish([*unpinning, *capping, *self._awaiting(fleet, ids, paused), *pausing])
         return InstancesOutput(instance_ids=ids)
-
-    def _owe_unpinning(self, fleet: Fleet, name: str, pinned: int, minimum: int) -> list[Chore]:
-        async def unpin() -> None:
-            if self.context.undoing:
-                group = await fleet.groups.look_up(name)
-                if group is None or group.deleting or group.capacity.min != pinned:
-                    return
-            await fleet.groups.set_minimum(name, pinned, minimum)
-
-        unfinished = fleet.groups.change(name, f"min is pinned at {pinned} and should be {minimum}")
-        return [self.context.always(Chore(unfinished, unpin))] if pinned != minimum else []
 
     def _owe_pausing(self, fleet: Fleet, name: str, paused: list[str]) -> list[Chore]:
         async def pause() -> None:

@@ -47,11 +47,11 @@ class ModernBalancer:
             wanted.append(SetBalancerNetworking(at=self.at, name=input.balancer, after=networking))
         if input.listeners is not None:
             listed = None if input.target_groups is None else [group.name for group in input.target_groups]
-            work.deletions = await dropping(self.context, self.at, balancer, self._routed(), listed)
-            offered = await self._extra_certificates(balancer)
-            wanted += self._listeners(offered) + self._unlisted(balancer, offered)
+            target_groups = await dropping(self.context, self.at, balancer, self._routed(), listed)
+            work.deletions = self._unlisted(balancer) + target_groups
+            wanted += self._listeners(await self._extra_certificates(balancer))
         work.edits += await editor.differing(wanted + self._attributes())
-        for edit in work.edits:
+        for edit in work.edits + work.deletions:
             _refuse_to_drop_authentication(edit)
         return work
 
@@ -112,17 +112,20 @@ class ModernBalancer:
             edits += [self._rule(port, rule.priority, rule.value()) for rule in listener.rules]
         return edits
 
-    def _unlisted(self, balancer: Balancer, offered: dict[int, Value]) -> list[Edit]:
-        """A listener's rules and certificates go one by one before it, so that an undo can put each back."""
+    def _unlisted(self, balancer: Balancer) -> list[Edit]:
+        """These go last, with no undo: made again, they would have other ARNs than those that other tools know."""
         listed = {each.port: {rule.priority for rule in each.rules} for each in self.input.listeners or []}
-        edits: list[Edit] = []
-        for port in sorted(balancer.listeners):
-            priorities = sorted(balancer.rules.get(port, {}).keys() - listed.get(port, set()))
-            edits += [self._rule(port, priority, None) for priority in priorities]
+        deletions: list[Edit] = []
+        for port, listener in sorted(balancer.listeners.items()):
             if port not in listed:
-                edits += [self._certificates(port, dict.fromkeys(offered[port]))] if offered.get(port) else []
-                edits.append(SetListener(at=self.at, name=self.input.balancer, port=port, after=None))
-        return edits
+                deletions.append(
+                    SetListener(at=self.at, name=self.input.balancer, port=port, before=listener, after=None)
+                )
+                continue
+            rules = balancer.rules.get(port, {})
+            for priority in sorted(rules.keys() - listed[port]):
+                deletions.append(self._rule(port, priority, None).between(rules[priority], None))
+        return deletions
 
     def _attributes(self) -> list[Edit]:
         input, network = self.input, self.input.kind == "network"
@@ -153,7 +156,7 @@ def _refuse_to_drop_authentication(edit: Edit) -> None:
     actions = [each for key in ("DefaultActions", "Actions") for each in (edit.before or {}).get(key, [])]
     if any(action["Type"].startswith(("authenticate", "jwt")) for action in actions):
         message = (
-            f"{edit.label()} in {edit.at} authenticates its callers, which a request cannot say and an undo could not "
-            "restore. Leave listeners out, and change them with another tool."
+            f"{edit.label()} in {edit.at} authenticates its callers, which a request cannot say, so it would be "
+            "lost. Leave listeners out, and change them with another tool."
         )
         raise OperationFailed("UNSUPPORTED", message, "listeners")

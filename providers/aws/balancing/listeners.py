@@ -117,7 +117,7 @@ class SetListenerCertificates(OnListener, KeyedEdit):
 
     def current(self, look: Look) -> Value | None:
         listener = self.listener(look)
-        # A listener that has been deleted, or is no longer encrypted, has none.
+        # A listener that is still to be made, or is not encrypted, has none.
         return look(_extra_certificates, listener[ID]) if listener and "Certificates" in listener else {}
 
     def put(self, aws: Aws, value: Value) -> None:

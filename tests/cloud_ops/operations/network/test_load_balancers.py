@@ -184,13 +184,24 @@ def test_a_failed_creation_leaves_nothing_even_with_deletion_protection(inline):
     assert (list(balancers(inline)), list(target_groups(inline))) == (["shop"], ["shop-main"])
 
 
-def test_a_balancer_that_someone_else_has_just_made_is_neither_adopted_nor_deleted(inline):
+@pytest.mark.parametrize(("key", "code"), [("cloudops:run", "NAME_TAKEN"), ("team", "CLOUD_BUSY")])
+def test_a_balancer_that_someone_else_has_just_made_is_neither_adopted_nor_deleted(inline, key, code):
     def get_there_first(runtime, step):
         if isinstance(step, SetUpLoadBalancer):
-            inline.aws("elbv2").create_load_balancer(Name="cart", Subnets=step.after["Subnets"])
+            inline.aws("elbv2").create_load_balancer(
+                Name="cart", Subnets=step.after["Subnets"], Tags=[{"Key": key, "Value": "theirs"}]
+            )
 
-    assert codes(inline.run(UPSERT, CART, get_there_first).errors) == ["NAME_TAKEN"]
+    assert codes(inline.run(UPSERT, CART, get_there_first).errors) == [code]
     assert (routes(inline, "cart"), list(target_groups(inline))) == ({}, ["shop-main"])
+
+
+def test_a_new_balancer_whose_tags_lag_is_still_ours(inline):
+    inline.faults.inject("stale_read", "elasticloadbalancing:DescribeTags", times=None)
+
+    succeeded(inline.run(UPSERT, CART))
+
+    assert routes(inline, "cart") == {(80, "default"): "cart-main"}
 
 
 def test_the_guard_keeps_the_last_way_to_healthy_instances(inline):
