@@ -84,9 +84,12 @@ class InlineRuntime:
                     raise RetriesExhausted(f"{step.summary()}: {error}") from None
             attempt = Attempt(number=attempt.number + 1, memory=attempt.memory)
 
+    def pauses(self):
+        return self.executor.pauses()
+
     def _poll(self, step, attempt):
         start = self.now()
-        for pause in self.executor.pauses():
+        for pause in self.pauses():
             if self.executor.poll(step, attempt):
                 return
             self.raise_if_interrupted()

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
+from itertools import repeat
 
 from cloud_ops.runtime import Interrupted
 from cloud_ops.server_groups.deploy import DeployOperation
+from providers.aws.hooks import is_write
 from providers.local.clock import VirtualClock
 from providers.local.faults import KINDS, REFUSALS, kinds_for
 from providers.steps import Write
-from tests.support.inline import Inline
+from tests.support.inline import Inline, InlineRuntime
 from tests.sweep.state import Survey, differences, generic, interchangeable, serving
 from tests.worlds import EXAMPLE
 
@@ -42,10 +44,18 @@ class Run:
         return ", ".join(f"{kind} at {where(number)}" for number, kind in self.strikes) or "no fault"
 
 
+class SteadyPolls(InlineRuntime):
+    """Leaves out the quick polls with which a wait begins. They would triple the sweep and show nothing new."""
+
+    def pauses(self):
+        return repeat(self.executor.timing.poll_seconds)
+
+
 class Bench:
-    def __init__(self, cloud, scenario):
+    def __init__(self, cloud, scenario, runtime_class=SteadyPolls):
         self.scenario = scenario
         self.inline = Inline(cloud)
+        self.inline.runtime_class = runtime_class
         self.stage_context = scenario.build(self.inline)
         self._world, self._time = cloud.snapshot(), self.inline.clock.now()
         self._delays = cloud.delays
@@ -99,6 +109,8 @@ class Bench:
             for kind in kinds:
                 yield ((number, kind),)
             if call.write:
+                # The retry then cannot see what the first attempt did.
+                yield ((number, "late_write"), (number, ALWAYS_STALE))
                 yield ((number, "lost_reply"), (number, CANCEL))
                 yield ((number, "late_write"), (number, CANCEL))
 
@@ -124,6 +136,8 @@ class Bench:
         ]
         changes = [step.change() for step in self.reference.steps if isinstance(step, Write)]
         made = [generic([f"{each.region} {each.type} {each.name}"]) for each in changes]
+        if not made and any(is_write(action.partition(":")[2]) for action in self.scenario.operation.iam_actions):
+            problems.append("its world leaves it nothing to write, so the sweep would show nothing")
         if not run.result.succeeded:
             problems.append(f"it ended {run.result.status}: {run.result.errors}")
         elif planned != made:

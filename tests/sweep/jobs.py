@@ -55,8 +55,9 @@ def scenario_named(name):
 
 
 @cache
-def bench_for(name):
-    return Bench(cloud(), scenario_named(name))
+def red_black():
+    """Polled as a worker polls, since the bound depends on the number of calls."""
+    return Bench(cloud(), scenario_named(RED_BLACK), InlineRuntime)
 
 
 def some(items, size, *seed):
@@ -86,11 +87,11 @@ def classes(number, call, source):
 
 
 def red_black_calls():
-    return bench_for(RED_BLACK).reference.calls
+    return red_black().reference.calls
 
 
 def singles(number):
-    bench, tally = bench_for(RED_BLACK), Tally()
+    bench, tally = red_black(), Tally()
     for kind in kinds_for(bench.reference.calls[number - 1].write):
         tally.add(bench, bench.run((number, kind)))
     return tally
@@ -98,7 +99,7 @@ def singles(number):
 
 def pairs(number, size, seed):
     """The second fault strikes each later call of the run that the first has changed, its retries included."""
-    bench, tally, source = bench_for(RED_BLACK), Tally(), random.Random(f"{seed}/pairs/{number}")
+    bench, tally, source = red_black(), Tally(), random.Random(f"{seed}/pairs/{number}")
     for first in classes(number, bench.reference.calls[number - 1], source):
         later = list(enumerate(bench.run(first, inspect=False).calls, start=1))[number:]
         for second in some([each for call in later for each in classes(*call, source)], size, seed, first):
@@ -110,7 +111,7 @@ def pairs(number, size, seed):
 
 
 def samples(batch, count, calls, rate, seed):
-    bench, tally, source = bench_for(RED_BLACK), Tally(), random.Random(f"{seed}/samples/{batch}")
+    bench, tally, source = red_black(), Tally(), random.Random(f"{seed}/samples/{batch}")
     while tally.runs < count:
         run = bench.run(
             *[(each, source.choice(RANDOM_KINDS)) for each in bound.draw_three_or_more(source, calls, rate)]
@@ -124,7 +125,7 @@ def samples(batch, count, calls, rate, seed):
 
 
 def fails_with_no_retries(*strikes):
-    bench = bench_for(RED_BLACK)
+    bench = red_black()
     bench.inline.runtime_class = NoRetries
     try:
         return not bench.run(*strikes, inspect=False).result.succeeded

@@ -2,6 +2,8 @@
 
 from unittest.mock import patch
 
+from botocore.client import BaseClient
+
 from cloud_ops.ec2.groups import AutoScalingGroups
 from cloud_ops.server_groups.rollout import Rollout
 from providers.aws.ec2.group_writes import CreateAutoScalingGroup
@@ -18,9 +20,19 @@ def refuse_to_adopt(step, existing):
     raise OperationFailed("NAME_TAKEN", f"{step.group} already exists.")
 
 
+def create_version_with_no_token(client, call, arguments, make_call=BaseClient._make_api_call):
+    """botocore then makes up a fresh token for each attempt."""
+    dropped = "ClientToken" if call == "CreateLaunchTemplateVersion" else None
+    return make_call(client, call, {name: value for name, value in arguments.items() if name != dropped})
+
+
 # As (the scenario, the change).
 MUTATIONS = {
     "adopt-on-exists": (jobs.RED_BLACK, lambda: patch.object(CreateAutoScalingGroup, "_adopt", refuse_to_adopt)),
+    "a client token": (
+        "aws-updateLaunchTemplate",
+        lambda: patch.object(BaseClient, "_make_api_call", create_version_with_no_token),
+    ),
     "an undo": (jobs.RED_BLACK, lambda: patch.object(Rollout, "withdraw", nothing)),
     "the health wait": (jobs.RED_BLACK, lambda: patch.object(AutoScalingGroups, "await_healthy", nothing)),
 }

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import partial
@@ -103,14 +103,14 @@ def differences(one, other):
 
 
 def interchangeable(state):
-    """An undo cannot bring an instance back, but it can have another launched in its place."""
-    return [
-        Resource(each.region, each.kind, generic(each.text) + each.names[-1], each.names)
-        if each.kind in MACHINES and len(each.names) > 1
-        else each
-        for each in state
-        if each.kind != "terminated"
-    ]
+    """An undo cannot bring back an instance or an ECS deployment, but it can have another take its place."""
+
+    def text(resource):
+        if resource.kind in MACHINES and len(resource.names) > 1:
+            return generic(resource.text) + resource.names[-1]
+        return re.sub(r"ecs-svc/\d+", "ecs-svc/*", resource.text)
+
+    return [replace(each, text=text(each)) for each in state if each.kind != "terminated"]
 
 
 def serving():

@@ -14,6 +14,7 @@ from tests.sweep.mutations import first_problem
     ("mutation", "said"),
     [
         ("adopt-on-exists", "NAME_TAKEN"),
+        ("a client token", "the end state differs"),
         ("an undo", "is not restored, and the result does not say so"),
         ("the health wait", "only 0 targets were serving"),
     ],
