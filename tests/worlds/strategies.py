@@ -9,7 +9,8 @@ def _(inline, example):
     return example | {"strategy": "rollingredblack", "targetPercentages": [50], "maxInitialAsgs": 2}
 
 
-@arranges("createServerGroup", scenario="rollingpush")
+# One batch is out at a time.
+@arranges("createServerGroup", scenario="rollingpush", serving_floor=3)
 def _(inline, example):
     return {key: example[key] for key in ("account", "application", "stack", "amiName")} | {
         "region": "us-east-1",
