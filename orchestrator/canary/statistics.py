@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 BISECTIONS = 50
-# The score is zero over a stretch of shifts, whose middle is the estimate.
-NEARLY_ZERO = 1e-9
+NEARLY_ZERO = 1e-12
 
 
 def percentile(values: Sequence[float], share: float) -> float:
@@ -39,6 +38,8 @@ def share_greater(first: Sequence[float], second: Sequence[float]) -> float:
 def shift_interval(first: Sequence[float], second: Sequence[float], confidence: float) -> tuple[float, float, float]:
     """Mann-Whitney's bounds on first - second, with the Hodges-Lehmann estimate between them."""
     pairs, count = len(first) * len(second), len(first) + len(second)
+    least, most = min(first) - max(second), max(first) - min(second)
+    negligible = (most - least) * NEARLY_ZERO
 
     def score(shift: float) -> float:
         shifted = [value - shift for value in first]
@@ -48,12 +49,15 @@ def shift_interval(first: Sequence[float], second: Sequence[float], confidence: 
         return (excess - math.copysign(0.5, excess)) / deviation if excess else 0
 
     def shift_at(wanted: float) -> float:
-        low, high = min(first) - max(second), max(first) - min(second)
+        low, high = least, most
         for _ in range(BISECTIONS):
             middle = (low + high) / 2
             low, high = (middle, high) if score(middle) > wanted else (low, middle)
-        # A bound that is zero but for rounding must not count as above or below it.
-        return 0.0 if low <= 0 <= high else (low + high) / 2
+        if abs(low) >= negligible:
+            return low
+        # Where most points are equal, as in a count of errors, every bound is zero. The test at zero gives its side.
+        return math.copysign(negligible, score(0) - wanted)
 
     quantile = NormalDist().inv_cdf((1 + confidence) / 2)
+    # The score is zero over a stretch of shifts, whose middle is the estimate.
     return shift_at(quantile), (shift_at(NEARLY_ZERO) + shift_at(-NEARLY_ZERO)) / 2, shift_at(-quantile)

@@ -61,6 +61,11 @@ def test_the_tail_rule_catches_what_ranks_miss():
     assert judged(canary, baseline).classification == "High"
 
 
+def test_more_errors_are_high_even_when_most_periods_have_none():
+    assert classify([0.0] * 130 + [2.0] * 70, [0.0] * 185 + [2.0] * 15, Analysis())[0] == "High"
+    assert classify([0.0] * 183 + [2.0] * 17, [0.0] * 185 + [2.0] * 15, Analysis())[0] == "Pass"
+
+
 def test_equal_versions_rarely_fail():
     generator = random.Random(0)
     draws = [lambda: generator.lognormvariate(0, 1), lambda: float(generator.random() < 0.05)]
