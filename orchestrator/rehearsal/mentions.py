@@ -11,6 +11,7 @@ from orchestrator.pipelines.findings import Foreseen
 from providers.steps import Location
 from runner.summary import account_of, provider_of, regions_of
 
+ANY_REGION = "us-east-1"
 CREATES = ("createServerGroup", "cloneServerGroup")
 FINDS_IMAGE = ("findImage", "findAmi")
 
@@ -25,7 +26,9 @@ def texts(value: Any, *keys: str) -> list[str]:
 
 def places(bag: dict[str, Any]) -> list[Location]:
     account = account_of(bag) or "".join(texts(bag, "imageOwnerAccount"))
-    known = (region for region in regions_of(bag) if not has_expression([account, region]))
+    # A clone stays in its source's region, and DNS has none.
+    regions = regions_of(bag) or texts(bag.get("source"), "region") or [ANY_REGION]
+    known = (region for region in regions if not has_expression([account, region]))
     return [Location(account=account, region=region) for region in known if account]
 
 
