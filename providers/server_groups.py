@@ -1,10 +1,11 @@
 """What every provider can say about a server group."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
 
+from providers.outcomes import Notice
 from providers.steps import Pending, Wait
 
 
@@ -92,3 +93,14 @@ class GroupWait(Wait):
 
     def unseen(self) -> Pending:
         return Pending(detail=f"{self.group} not listed by AWS")
+
+    def rivals(self, enabled: Iterable[str]) -> Pending | None:
+        """None when no other group of the cluster is enabled."""
+        others = [name for name in enabled if name != self.group]
+        if not others:
+            return None
+        detail = f"{', '.join(others)} enabled too"
+        message = (
+            f"{self.group} in {self.at} should serve alone, but AWS shows {detail}. See who else changes this cluster."
+        )
+        return Pending(detail=detail, give_up=Notice(code="NOT_CONFIRMED", message=message), may_mend=True)

@@ -34,9 +34,9 @@ from providers.aws.ec2.waits import (
     AwaitGroupGone,
     AwaitGroupHealthy,
     AwaitGroupOutOfService,
+    AwaitGroupServingAlone,
     AwaitGroupSettings,
     AwaitGroupShrunk,
-    AwaitOnlyEnabledGroup,
     ReadInstanceHealth,
 )
 from providers.outcomes import OperationFailed
@@ -164,8 +164,8 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
     async def await_drained(self, name: str) -> None:
         await self.context.wait(AwaitGroupOutOfService(at=self.at, group=name, drained=True))
 
-    async def await_only_enabled(self, name: str) -> None:
-        step = AwaitOnlyEnabledGroup(at=self.at, group=name, pattern=cluster_pattern(cluster_of(name)))
+    async def await_serving_alone(self, name: str, goal: HealthGoal) -> None:
+        step = AwaitGroupServingAlone(at=self.at, group=name, goal=goal, pattern=cluster_pattern(cluster_of(name)))
         await self.context.wait(step, self.context.timing.patience_seconds)
 
     async def suspend(self, name: str, processes: list[str]) -> None:

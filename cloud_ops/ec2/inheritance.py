@@ -9,7 +9,13 @@ from cloud_ops.naming import cluster_of
 from cloud_ops.server_groups.deploy import SourceGroup
 from providers.aws.balancers import target_group_name
 from providers.aws.ec2.groups import DISABLING_PROCESSES, AutoScalingGroup
-from providers.aws.ec2.launch_settings import Blueprint, LaunchSettings, ReadGroupBlueprint, ReadLaunchSettings
+from providers.aws.ec2.launch_settings import (
+    Blueprint,
+    LaunchSettings,
+    ReadCustomBlockDevices,
+    ReadGroupBlueprint,
+    ReadLaunchSettings,
+)
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.steps import Location
 
@@ -36,9 +42,7 @@ async def for_create(context: Context, input: LaunchInput, source: SourceGroup |
     decided = input.use_ami_block_device_mappings or input.block_devices is not None
     if decided or not input.copy_source_custom_block_device_mappings:
         return Inheritance(input)
-    launch = await context.read(ReadLaunchSettings(at=source.at, group=source.group.name))
-    devices = {key: launch.data[key] for key in ("BlockDeviceMappings", "ImageId") if key in launch.data}
-    return Inheritance(input, LaunchSettings(data=devices, image_snapshots=launch.image_snapshots))
+    return Inheritance(input, await context.read(ReadCustomBlockDevices(at=source.at, group=source.group)))
 
 
 async def for_clone(context: Context, input: LaunchInput, source: SourceGroup, at: Location) -> Inheritance:

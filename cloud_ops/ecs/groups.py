@@ -170,7 +170,8 @@ class EcsServices(ServerGroups[EcsService]):
     async def await_drained(self, name: str) -> None:
         await (await self._sizer_named(name)).await_stopped(0)
 
-    async def await_only_enabled(self, name: str) -> None:
+    async def await_serving_alone(self, name: str, goal: HealthGoal) -> None:
+        await self.await_healthy(name, goal, self.context.timing.patience_seconds)
         step = AwaitOnlyEnabledEcsService(at=self.at, group=name, pattern=cluster_pattern(cluster_of(name)))
         await self.context.wait(step, self.context.timing.patience_seconds)
 

@@ -82,8 +82,8 @@ class ServerGroups(ABC, Generic[G]):
     async def await_drained(self, name: str) -> None: ...
 
     @abstractmethod
-    async def await_only_enabled(self, name: str) -> None:
-        """Confirms that no other group of its cluster is enabled."""
+    async def await_serving_alone(self, name: str, goal: HealthGoal) -> None:
+        """Confirms, with little patience, that it is still healthy and that no other group of its cluster is enabled."""
 
     def next_name(self, cluster: str, existing: Sequence[G]) -> str:
         return naming.next_name(cluster, [group.name for group in existing])

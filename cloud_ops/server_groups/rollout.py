@@ -63,9 +63,7 @@ class Rollout:
             await self.groups.disable(group, health[group.name])
         for group in active:
             await self.groups.await_drained(group.name)
-        if active:
-            await self.confirm_still_healthy()
-        await self.groups.await_only_enabled(self.name)
+        await self.groups.await_serving_alone(self.name, self.goal)
         return old, active
 
     async def confirm_still_healthy(self) -> None:

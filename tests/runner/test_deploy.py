@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from orchestrator import OperationRequest, Refused
+from providers.local.clock import Delays
 from tests.support.runs import cancel, history, start, until_doing, wait
 from tests.support.shop import codes, deploy, groups, serving, size, succeeded, suspended, templates
 
@@ -88,3 +89,15 @@ def test_cancel_after_the_commit_keeps_the_new_group_serving(local_stack):
     assert serving(local_stack) == {"shop-main-v001": 2}
     assert [size(group) for _, group in sorted(groups(local_stack).items())] == [(2, 2, 4), (1, 2, 4)]
     assert wait(local_stack, id) == result
+
+
+def test_a_red_black_makes_22_calls_whatever_its_size(inline):
+    inline.cloud.delays = Delays(boot=0, health_check=0, drain=0)
+    fifty = deploy(capacity={"min": 50, "desired": 50, "max": 50})
+    succeeded(inline.run("createServerGroup", fifty))
+    inline.cloud.calls.clear()
+
+    succeeded(inline.run("createServerGroup", fifty))
+
+    # A worker checks its identity once, not for each deploy.
+    assert len([call for call in inline.cloud.calls if not call.action.startswith("sts:")]) == 22

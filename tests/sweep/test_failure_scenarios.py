@@ -8,7 +8,7 @@ import pytest
 from cloud_ops.runtime import Interrupted
 from orchestrator.local.settings import LOCAL_SETTINGS, LOCAL_TIMING
 from providers.aws.ec2.group_writes import CreateAutoScalingGroup
-from providers.aws.ec2.waits import AwaitOnlyEnabledGroup
+from providers.aws.ec2.waits import AwaitGroupServingAlone
 from providers.settings import Timing
 from tests.support.cli import process, with_settings
 from tests.support.plain_aws import PlainAws
@@ -63,7 +63,7 @@ def test_instances_that_go_initial_unhealthy_and_draining_never_count_as_healthy
 # https://github.com/spinnaker/spinnaker/issues/6367
 def test_red_black_does_not_succeed_while_another_group_is_enabled(inline):
     def meddle(runtime, step):
-        if isinstance(step, AwaitOnlyEnabledGroup):
+        if isinstance(step, AwaitGroupServingAlone):
             inline.aws("autoscaling").resume_processes(AutoScalingGroupName=OLD)
 
     succeeded(inline.run("createServerGroup", deploy()))

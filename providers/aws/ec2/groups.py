@@ -129,7 +129,7 @@ class DescribeAutoScalingGroups(SharedRead):
 
 
 class AutoScalingGroupWait(GroupWait):
-    def shared_read(self) -> tuple[type[SharedRead], str]:
+    def shared_read(self) -> tuple[type[SharedRead] | None, str]:
         return DescribeAutoScalingGroups, self.group
 
 

@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from providers.aws.clients import Aws, batches, without_none
-from providers.aws.ec2.groups import parse_group, raw_groups
+from providers.aws.ec2.groups import AutoScalingGroup, parse_group, raw_groups
 from providers.aws.ec2.scaling import accepted_arguments
 from providers.aws.ec2.templates import UserDataSource, launch_data, template_version
 from providers.aws.errors import Kind, ignoring
 from providers.aws.network import subnet_purpose
 from providers.outcomes import NotYet
-from providers.steps import Read
+from providers.steps import Location, Read
 
 # A copy gets its own, or has fields for them. Deletion protection would block its undo.
 NOT_COPIED = (
@@ -84,6 +84,33 @@ def _described(aws: Aws, name: str) -> Mapping[str, Any]:
     raise NotYet(f"AWS no longer lists {name}")
 
 
+def _launch_settings(aws: Aws, at: Location, group: AutoScalingGroup) -> LaunchSettings:
+    source = UserDataSource(at=at, launch_configuration=group.launch_configuration)
+    if group.template:
+        version = template_version(aws, group.template)
+        described = data = version.get("LaunchTemplateData", {})
+        # $Latest may have moved on by the time that the user data is copied.
+        source.template = group.template.model_copy(update={"version": str(version.get("VersionNumber"))})
+    else:
+        described = launch_data(aws, group)
+        data = as_template_data(described)
+    accepted = accepted_arguments(aws.ec2, "CreateLaunchTemplate", {"LaunchTemplateData": data})
+    return LaunchSettings(
+        data={key: value for key, value in accepted["LaunchTemplateData"].items() if key != "UserData"},
+        user_data_from=source if described.get("UserData") else None,
+    )
+
+
+def _with_image_facts(aws: Aws, settings: LaunchSettings) -> LaunchSettings:
+    image_id = settings.data.get("ImageId")
+    with ignoring(Kind.MISSING, Kind.REFUSED):
+        for image in aws.ec2.describe_images(ImageIds=[image_id])["Images"] if image_id else []:
+            volumes = [device.get("Ebs", {}) for device in image.get("BlockDeviceMappings", [])]
+            settings.image_name = image.get("Name")
+            settings.image_snapshots = [volume["SnapshotId"] for volume in volumes if "SnapshotId" in volume]
+    return settings
+
+
 class ReadLaunchSettings(Read[LaunchSettings]):
     """Its `data` is empty if the group's template or launch configuration is gone."""
 
@@ -91,30 +118,24 @@ class ReadLaunchSettings(Read[LaunchSettings]):
 
     def run(self, aws: Aws) -> LaunchSettings:
         raw = _described(aws, self.group)
-        group = parse_group(raw)
-        source = UserDataSource(at=self.at, launch_configuration=group.launch_configuration)
-        if group.template:
-            version = template_version(aws, group.template)
-            described = data = version.get("LaunchTemplateData", {})
-            # $Latest may have moved on by the time that the user data is copied.
-            source.template = group.template.model_copy(update={"version": str(version.get("VersionNumber"))})
-        else:
-            described = launch_data(aws, group)
-            data = as_template_data(described)
-        accepted = accepted_arguments(aws.ec2, "CreateLaunchTemplate", {"LaunchTemplateData": data})
-        settings = LaunchSettings(
-            data={key: value for key, value in accepted["LaunchTemplateData"].items() if key != "UserData"},
-            user_data_from=source if described.get("UserData") else None,
-        )
+        settings = _launch_settings(aws, self.at, parse_group(raw))
         if policy := raw.get("MixedInstancesPolicy"):
             overrides, distribution = policy["LaunchTemplate"].get("Overrides", []), policy.get("InstancesDistribution")
             settings.mixed = MixedInstances(overrides=overrides, distribution=distribution or {})
-        with ignoring(Kind.MISSING, Kind.REFUSED):
-            for image in aws.ec2.describe_images(ImageIds=[data["ImageId"]])["Images"] if "ImageId" in data else []:
-                volumes = [device.get("Ebs", {}) for device in image.get("BlockDeviceMappings", [])]
-                settings.image_name = image.get("Name")
-                settings.image_snapshots = [volume["SnapshotId"] for volume in volumes if "SnapshotId" in volume]
-        return settings
+        return _with_image_facts(aws, settings)
+
+
+class ReadCustomBlockDevices(Read[LaunchSettings]):
+    """All that a create inherits. Nearly every deploy reads it, so it spends as few calls as it can."""
+
+    group: AutoScalingGroup
+
+    def run(self, aws: Aws) -> LaunchSettings:
+        data = _launch_settings(aws, self.at, self.group).data
+        if not data.get("BlockDeviceMappings"):
+            return LaunchSettings()
+        devices = {key: data[key] for key in ("BlockDeviceMappings", "ImageId") if key in data}
+        return _with_image_facts(aws, LaunchSettings(data=devices))
 
 
 class Blueprint(BaseModel):

@@ -8,8 +8,8 @@ from providers.aws.ec2.groups import AutoScalingGroup, AutoScalingGroupWait, fin
 from providers.aws.errors import Kind, ignoring
 from providers.aws.health import health_of, shortfall, still_attached
 from providers.outcomes import Notice
-from providers.server_groups import Capacity, GroupWait, Health, HealthGoal, ServerGroup
-from providers.steps import Pending, Read
+from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
+from providers.steps import Pending, Read, SharedRead
 
 # Auto Scaling often gets past these on a later launch, or in another zone.
 MENDABLE_LAUNCH_FAILURES = ("capacity", "instance profile", "rate exceeded", "request limit", "internal error")
@@ -38,8 +38,9 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
 
     def check(self, aws: Aws) -> Pending | None:
         group = find_group(aws, self.group)
-        if group is None:
-            return self.unseen()
+        return self.health_shortfall(aws, group) if group else self.unseen()
+
+    def health_shortfall(self, aws: Aws, group: AutoScalingGroup) -> Pending | None:
         if group.deleting:
             gone = Notice(code="NOT_FOUND", message=f"Someone else is deleting {self.group} in {self.at}.")
             return Pending(detail="the group being deleted", give_up=gone)
@@ -172,17 +173,19 @@ class AwaitGroupGone(AutoScalingGroupWait):
         return Pending(detail=f"{len(group.instances)} instances left")
 
 
-class AwaitOnlyEnabledGroup(GroupWait):
-    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
-
+class AwaitGroupServingAlone(AwaitGroupHealthy):
     pattern: str
 
     def summary(self) -> str:
-        return f"Confirm that {self.group} alone is enabled in {self.at}"
+        return f"Confirm that {self.group} in {self.at} is healthy, and alone enabled"
+
+    def shared_read(self) -> tuple[type[SharedRead] | None, str]:
+        return None, ""
 
     def check(self, aws: Aws) -> Pending | None:
         groups = groups_matching(aws, self.pattern)
-        if all(group.name != self.group for group in groups):
+        own = next((group for group in groups if group.name == self.group), None)
+        if own is None:
             return self.unseen()
-        others = [group.name for group in groups if group.name != self.group and not (group.disabled or group.deleting)]
-        return Pending(detail=f"{', '.join(others)} enabled too") if others else None
+        enabled = (group.name for group in groups if not (group.disabled or group.deleting))
+        return self.health_shortfall(aws, own) or self.rivals(enabled)

@@ -91,5 +91,4 @@ class AwaitOnlyEnabledEcsService(GroupWait):
         if len(others) == len(active):
             return self.unseen()
         sizings = zip(others, read_sizings(aws, others), strict=True)
-        enabled = [raw["serviceName"] for raw, sizing in sizings if not sizing.disabled]
-        return Pending(detail=f"{', '.join(enabled)} enabled too") if enabled else None
+        return self.rivals(raw["serviceName"] for raw, sizing in sizings if not sizing.disabled)
