@@ -52,6 +52,12 @@ def start_logging() -> None:
     workflow.logger.workflow_info_on_message = activity.logger.activity_info_on_message = False
 
 
+def keep_quiet() -> None:
+    """For a worker that shares a terminal with a person, whose progress already shows each failed attempt."""
+    logging.basicConfig(level=logging.ERROR, format="worker: %(message)s")
+    Runtime.set_default(runtime(None), error_if_already_set=False)
+
+
 def runtime(metrics_address: str | None) -> Runtime:
     """The SDK's runtime, with its own logs sent through ours."""
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"), prepend_target_on_message=False)

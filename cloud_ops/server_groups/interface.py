@@ -83,7 +83,7 @@ class ServerGroups(ABC, Generic[G]):
 
     @abstractmethod
     async def await_serving_alone(self, name: str, goal: HealthGoal) -> None:
-        """Confirms, with little patience, that it is still healthy and that no other group of its cluster is enabled."""
+        """Confirms that it is still healthy, and that no other group of its cluster is enabled."""
 
     def next_name(self, cluster: str, existing: Sequence[G]) -> str:
         return naming.next_name(cluster, [group.name for group in existing])

@@ -30,8 +30,10 @@ def command(as_json: JsonFlag = False) -> None:
 
 async def _demo(as_json: bool) -> int:
     from cloud_ops.operations.ec2.create_server_group import CreateServerGroup
+    from orchestrator import telemetry
     from orchestrator.local.stack import running_stack
 
+    telemetry.keep_quiet()
     narrate = tell if as_json else show
     narrate("Starting a Temporal dev server, a local cloud and a worker. Nothing here reaches AWS.")
     acts: list[dict[str, Any]] = []

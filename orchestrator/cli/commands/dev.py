@@ -16,9 +16,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Run Temporal with its UI, the local cloud and a worker on loopback, fresh each time."""
+    from orchestrator import telemetry
     from orchestrator.cli.dev_session import on_aws, on_local_cloud
 
     if aws and faults:
         raise Refused("USAGE", "Faults can be injected only into the local cloud. Drop --aws or --faults.")
+    telemetry.keep_quiet()
     session = on_aws(child, yes, as_json) if aws else on_local_cloud(child, faults, seed, as_json)
     raise typer.Exit(asyncio.run(session))
