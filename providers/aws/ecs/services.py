@@ -105,16 +105,19 @@ def read_sizings(aws: Aws, services: Sequence[Raw]) -> list[Sizing]:
     ]
 
 
-def has_health_check(aws: Aws, task_definition: str) -> bool:
-    definition = aws.ecs.describe_task_definition(taskDefinition=task_definition)["taskDefinition"]
-    return any("healthCheck" in each and each.get("essential", True) for each in definition["containerDefinitions"])
+def has_health_check(aws: Aws, task_definition: str) -> bool | None:
+    """None while ECS does not show a revision that was just registered."""
+    with ignoring(Kind.MISSING):
+        definition = aws.ecs.describe_task_definition(taskDefinition=task_definition)["taskDefinition"]
+        return any("healthCheck" in each and each.get("essential", True) for each in definition["containerDefinitions"])
+    return None
 
 
 def parse_service(aws: Aws, raw: Raw, sizing: Sizing, tasks: Sequence[Raw]) -> EcsService:
     alive = [task for task in tasks if is_alive(task)]
     # UNKNOWN is what ECS says both of a task with no health check, and of one that has yet to pass it.
     undecided = {task["taskDefinitionArn"] for task in alive if task.get("healthStatus", "UNKNOWN") == "UNKNOWN"}
-    checked = {arn for arn in sorted(undecided) if has_health_check(aws, arn)}
+    checked = {arn for arn in sorted(undecided) if has_health_check(aws, arn) is not False}
     mappings = raw.get("loadBalancers", [])
     hosts = hosts_of(aws, raw["clusterArn"], alive) if mappings else {}
     targets: dict[str, dict[str, list[tuple[str, int]]]] = {}

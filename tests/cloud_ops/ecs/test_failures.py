@@ -186,3 +186,13 @@ def test_a_service_whose_circuit_breaker_has_tripped_is_not_waited_for(ecs):
 
     assert "circuit breaker" in result.errors[0].message
     assert ecs.sizes() == {"shop-ecs-v000": (2, 2, 4)}
+
+
+@pytest.mark.parametrize(("image", "status"), [("1.0", "SUCCEEDED"), ("crashing", "FAILED")])
+def test_a_revision_that_ecs_does_not_show_yet_only_delays_the_verdict(ecs, image, status):
+    ecs.stack.faults.refuse(
+        "ecs:DescribeTaskDefinition", "ClientException", "Unable to describe task definition.", times=3
+    )
+
+    assert ecs.create(image, **UNBALANCED).status == status
+    assert len(ecs.services()) == len(ecs.revisions()) == (status == "SUCCEEDED")
