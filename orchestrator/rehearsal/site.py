@@ -9,6 +9,13 @@ from typing import Any
 from orchestrator.rehearsal.mentions import texts
 from providers.aws.clients import Aws
 from providers.steps import Location
+from runner.summary import provider_of
+
+
+def _tasks_have_addresses(bag: dict[str, Any]) -> bool:
+    placed = bag.get("launchType") == "FARGATE" or texts(bag, "subnetType", "subnetTypes", "subnetIds")
+    mode = "".join(texts(bag, "networkMode")) or "default"
+    return provider_of(bag) == "ecs" and (mode == "awsvpc" or (mode == "default" and bool(placed)))
 
 
 class Site:
@@ -51,7 +58,7 @@ class Site:
             self.once("security group", name, self._security_group, renames=bool(re.fullmatch("sg-[0-9a-f]+", name)))
         for name in texts(bag, "loadBalancers", "loadBalancerNames"):
             self.once("load balancer", name, self._classic_balancer)
-        kind = "ip" if bag.get("networkMode") == "awsvpc" else "instance"
+        kind = "ip" if _tasks_have_addresses(bag) else "instance"
         for name in texts(bag, "targetGroups", "targetGroupNames", "targetGroup") + texts(
             bag.get("targetGroupMappings"), "targetGroup"
         ):
@@ -59,9 +66,7 @@ class Site:
                 "target group", name, lambda each: self._target_group(each, kind), renames=name.startswith("arn:")
             )
         for name in texts(bag, "ecsClusterName"):
-            self.once(
-                "ECS cluster", name, lambda each: self.aws.ecs.create_cluster(clusterName=each)["cluster"]["clusterArn"]
-            )
+            self.once("ECS cluster", name, self._ecs_cluster)
         for name in texts(bag, "hostedZoneName"):
             self.once("hosted zone", name, self._hosted_zone)
 
@@ -107,6 +112,15 @@ class Site:
             DefaultActions=[{"Type": "forward", "TargetGroupArn": arn}],
         )
         return arn
+
+    def _ecs_cluster(self, name: str) -> str:
+        """With one host, for tasks that are not on Fargate."""
+        self.aws.ecs.create_cluster(clusterName=name)
+        image = self.aws.ec2.register_image(Name=f"ecs-host-{name}")["ImageId"]
+        (host,) = self.aws.ec2.run_instances(ImageId=image, MinCount=1, MaxCount=1)["Instances"]
+        identity = json.dumps({"instanceId": host["InstanceId"]})
+        self.aws.ecs.register_container_instance(cluster=name, instanceIdentityDocument=identity)
+        return name
 
     def _hosted_zone(self, name: str) -> str:
         route53 = self.aws.route53

@@ -11,6 +11,7 @@ from orchestrator.pipelines.expressions.values import as_boolean, as_text, kind,
 
 # A step is one node, or one KiB of text made.
 MAX_STEPS = 20_000
+MAX_STAGE_STEPS = 50_000
 CONSTANTS = {"true": True, "false": False, "null": None}
 
 
@@ -20,6 +21,9 @@ class Absent(ExpressionError):
 
 class Scope(ABC):
     """What names mean."""
+
+    # Taken by all of its expressions together.
+    steps = 0
 
     @abstractmethod
     def lookup(self, name: str) -> Any:
@@ -31,12 +35,17 @@ class Scope(ABC):
 
 
 def evaluate(source: str, scope: Scope) -> Any:
+    evaluation = _Evaluation(scope)
     try:
-        return _Evaluation(scope).value(parse(source))
+        if scope.steps > MAX_STAGE_STEPS:
+            raise ExpressionError(f"the stage's expressions take over {MAX_STAGE_STEPS} steps")
+        return evaluation.value(parse(source))
     except ExpressionError as error:
         raise ExpressionError(f"${{{source[:100]}}}: {error}") from None
     except RecursionError:
         raise ExpressionError(f"${{{source[:100]}}}: its value is nested too deep") from None
+    finally:
+        scope.steps += evaluation.steps
 
 
 def holds(condition: str, scope: Scope) -> bool:
@@ -66,7 +75,7 @@ def render(value: Any, scope: Scope) -> Any:
         if len(parts) == 3 and not text and not after:
             return result
         text += as_text(result) + after
-        within_limit(len(text))
+        scope.steps += within_limit(len(text)) // 1024
     return text
 
 
@@ -75,15 +84,15 @@ class _Evaluation:
         self._scope = scope
         # The items that the enclosing selections are looking at.
         self._items: list[Any] = []
-        self._steps = 0
+        self.steps = 0
 
     def value(self, node: Node) -> Any:
         rule = str(node.data)
         if rule in CONSTANTS:
             return CONSTANTS[rule]
         result = string_of(node) if rule == "string" else getattr(self, f"_{rule}")(*node.children)
-        self._steps += 1 + (within_limit(len(result)) // 1024 if isinstance(result, str | list) else 0)
-        if self._steps > MAX_STEPS:
+        self.steps += 1 + (within_limit(len(result)) // 1024 if isinstance(result, str | list) else 0)
+        if self.steps > MAX_STEPS:
             raise ExpressionError(f"it takes over {MAX_STEPS} steps")
         return result
 

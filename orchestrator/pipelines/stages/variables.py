@@ -6,7 +6,7 @@ from orchestrator.pipelines.definition import read
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.evaluation import render
 from orchestrator.pipelines.expressions.syntax import ExpressionError
-from orchestrator.pipelines.expressions.values import as_text
+from orchestrator.pipelines.expressions.values import as_json, as_text, within_limit
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import StageType
 from runner.limits import excess
@@ -30,10 +30,12 @@ class VariablesStage(StageType):
         check.read(VariablesInput, check.stage.context)
 
     async def run(self, run: StageRun) -> None:
+        size = 0
         for variable in read(VariablesInput, run.stage.context).variables:
             value = render(variable.value, run)
             if problem := excess(value):
                 raise ExpressionError(f"{variable.key} is {problem}")
+            size = within_limit(size + len(as_json(value)))
             run.record.outputs[as_text(render(variable.key, run))] = value
 
     def expressions(self, context: dict[str, Any]) -> Iterator[str]:

@@ -1,7 +1,6 @@
 import asyncio
 from datetime import timedelta
 from typing import Annotated, Any, Literal
-from urllib.parse import urljoin
 
 from pydantic import BeforeValidator, Field
 from temporalio import workflow
@@ -131,7 +130,12 @@ class WebhookStage(StageType):
             raise OperationFailed("WEBHOOK_FAILED", f"The reply gives no status URL by {input.status_url_resolution}.")
         run.say("waiting for the outcome")
         await run.sleep_until(workflow.now() + timedelta(seconds=input.wait_before_monitor), "Before the first poll")
-        changes = {"method": "GET", "url": urljoin(input.url, found), "payload": None, "idempotency_key": None}
+        changes = {
+            "method": "GET",
+            "url": str(parsed(found, base=parsed(input.url))),
+            "payload": None,
+            "idempotency_key": None,
+        }
         retried = {"retry_codes": [*call.retry_codes, *input.retry_status_codes], "fail_fast_codes": []}
         poll = Poll(
             call=call.model_copy(update=changes | retried),

@@ -52,7 +52,7 @@ class Webhooks:
     @activity.defn(name=POLL_ACTIVITY)
     async def poll(self, poll: Poll) -> Reply:
         """The deadline is judged only after a look, so that time spent with no worker fails nothing."""
-        async with self._as_activity():
+        async with self._as_activity() as news:
             while True:
                 asked = datetime.now(UTC)
                 reply = await self._answered(poll.call)
@@ -66,19 +66,22 @@ class Webhooks:
                 if poll.call.deadline and asked >= poll.call.deadline:
                     raise OperationFailed("TIMED_OUT", f"The webhook timed out with {seen}.")
                 progress = poll.progress_path and at_path(reply.body, poll.progress_path)
-                activity.heartbeat({"detail": str(progress or seen)[:200]})
+                news["detail"] = str(progress or seen)[:200]
                 await asyncio.sleep(self._timing.poll_seconds)
 
     @asynccontextmanager
-    async def _as_activity(self) -> AsyncIterator[None]:
+    async def _as_activity(self) -> AsyncIterator[dict[str, str]]:
+        """What is put in the dictionary shows in `cloudops status`."""
+        news: dict[str, str] = {}
+
         async def keep_beating() -> None:
             while True:
                 await asyncio.sleep(self._timing.heartbeat_seconds / 4)
-                activity.heartbeat()
+                activity.heartbeat(news)
 
         heartbeats = asyncio.create_task(keep_beating())
         try:
-            yield
+            yield news
         except OperationFailed as failure:
             raise ApplicationError(str(failure), type=failure.notices[0].code, non_retryable=True) from None
         finally:
@@ -101,7 +104,7 @@ class Webhooks:
             response, content = await self._exchange(call, url, method, payload)
             if not response.has_redirect_location:
                 return self._reply(call, response, content)
-            url = parsed(str(url.join(response.headers["location"])))
+            url = parsed(response.headers["location"], base=url)
             if response.status_code == 303:
                 method, payload = "GET", None
             elif response.status_code in (301, 302) and method != "GET":
@@ -127,6 +130,8 @@ class Webhooks:
                         break
         except (httpx.LocalProtocolError, UnicodeError):
             raise OperationFailed(FAILED, "A header holds a character that HTTP does not allow.") from None
+        except httpx.InvalidURL:
+            raise OperationFailed(FAILED, f"{host_of(url)} redirected to something that is not a URL.") from None
         except (httpx.HTTPError, TimeoutError) as error:
             raise Unanswered(f"{host_of(url)} did not answer ({type(error).__name__}).") from None
         return response, content

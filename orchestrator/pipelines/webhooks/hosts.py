@@ -11,10 +11,10 @@ REFUSED = "HOST_NOT_ALLOWED"
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-def parsed(text: str) -> httpx.URL:
+def parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """By the client's own parser, so that the host that is checked is the one that is called."""
     try:
-        url = httpx.URL(text.strip())
+        url = base.join(text.strip()) if base else httpx.URL(text.strip())
         valid = url.scheme in DEFAULT_PORTS and bool(url.host) and 0 < (url.port or 1) < 65536
     except (httpx.InvalidURL, ValueError):
         valid = False

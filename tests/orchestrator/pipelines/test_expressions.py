@@ -30,6 +30,11 @@ SCOPE = Names(
 )
 
 
+@pytest.fixture(autouse=True)
+def fresh_budget():
+    SCOPE.steps = 0
+
+
 @pytest.mark.parametrize(
     ("text", "value"),
     [
@@ -88,6 +93,7 @@ def test_values(text, value):
         ("${notes", "closing brace"),
         ("${" + "-" * 100 + "1}", "nested"),
         ("${big.![#root.big.![#this]]}", "steps"),
+        (["${big.![#this]}"] * 200, "stage's expressions"),
         ({"${notes}": 1, "order": 2}, "the same"),
     ],
 )

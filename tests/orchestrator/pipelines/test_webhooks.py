@@ -71,6 +71,7 @@ def test_every_way_to_fail(local_stack):
         "/huge": (200, b"x" * 70_000),
         "/moved": (302, b"", {"Location": "/elsewhere"}),
         "/loop": (307, b"", {"Location": "/loop"}),
+        "/garbled": (200, {"links": ["http://["]}),
         "/failed": (200, {"links": ["/failed"], "state": "Error"}),
         "/nowhere": (200, {}),
         "/stuck": (200, {"links": ["/stuck"], "state": "running"}),
@@ -80,7 +81,17 @@ def test_every_way_to_fail(local_stack):
         hooks[-1]["stageTimeoutMs"] = 1
         result = run(local_stack, *hooks)
 
-    causes = ["403", "504", "64 KiB", "final URL", "redirected more", "'error'", "no status URL", "timed out"]
+    causes = [
+        "403",
+        "504",
+        "64 KiB",
+        "final URL",
+        "redirected more",
+        "URL should be",
+        "'error'",
+        "no status URL",
+        "timed out",
+    ]
     for cause, each in zip(causes, stages_of(result).values(), strict=True):
         assert each["status"] == "STOPPED" and cause in each["errors"][0]["message"]
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from cloud_ops.registry import installed_operations, key_of
 from orchestrator import Refused
 from orchestrator.cli.pipelines import build_pipeline
 from orchestrator.rehearsal.rehearse import Trouble, rehearse_on
@@ -52,6 +53,23 @@ def test_the_examples_canary_stops_a_bad_image(idle_stack):
 
     assert [statuses(result)[ref] for ref in ("smoke", "canary", "east2")] == ["SUCCEEDED", "TERMINAL", "NOT_STARTED"]
     assert (result.exit_code, result.left_behind) == (1, [])
+
+
+def test_a_canary_and_a_deploy_on_ecs(idle_stack):
+    (create,) = (each for each in installed_operations().current if key_of(each) == "ecs/createServerGroup/1")
+    service = create.example | {"dockerImageAddress": None, "launchType": "EC2"}
+    query = {"namespace": "AWS/ECS", "metricName": "CPUUtilization", "scopeDimension": "ServiceName"}
+    canary = {
+        "deployments": {
+            "baseline": {"account": "local", "cluster": "shop-ecs", "cloudProvider": "ecs", "region": "us-east-1"}
+        },
+        "canaryConfig": {"lifetimeHours": 1, "metrics": [{"name": "cpu", "query": query}]},
+    }
+    pipeline = request(stage("c", "kayentaCanary", **canary), stage("d", "deploy", "c", clusters=[service]))
+
+    stages = stages_of(succeeded(rehearsed(idle_stack, pipeline).result))
+    assert stages["c"]["outputs"]["canaryScores"] == [100]
+    assert stages["d"]["outputs"]["serverGroupNames"] == ["us-east-1:shop-ecs-v001"]
 
 
 def test_a_stage_can_be_made_to_fail(idle_stack):
