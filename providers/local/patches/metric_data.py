@@ -19,6 +19,7 @@ from moto.ec2.models import ec2_backends
 from moto.ecs.models import ecs_backends
 
 from providers.local.patches import wraps
+from providers.local.patches.ecs_tasks import services
 
 STATISTICS: dict[str, Callable[[list[float]], float]] = {
     "Average": statistics.fmean,
@@ -82,12 +83,8 @@ def _level(backend: Any, names: set[str]) -> float:
         group for name, group in autoscaling_backends[account][region].autoscaling_groups.items() if name in names
     ]
     images = [amis[group.image_id].name or "" for group in groups if group.image_id in amis]
-    ecs: Any = ecs_backends[account][region]
-    for service in ecs.services.values():
-        if service.name in names:
-            images += [
-                each["image"] for each in ecs.describe_task_definition(service.task_definition).container_definitions
-            ]
+    for (_, name), service in services(ecs_backends[account][region]).items():
+        images += [each["image"] for each in service.definition["containerDefinitions"] if name in names]
     if not images or any("silent" in image for image in images):
         return 0
     return 300 if any("slow" in image for image in images) else 100

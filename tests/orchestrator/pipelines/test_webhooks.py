@@ -71,7 +71,7 @@ def test_every_way_to_fail(local_stack):
         "/huge": (200, b"x" * 70_000),
         "/moved": (302, b"", {"Location": "/elsewhere"}),
         "/loop": (307, b"", {"Location": "/loop"}),
-        "/garbled": (200, {"links": ["http://["]}),
+        "/garbled": (200, {"links": ["ftp://127.0.0.1"]}),
         "/failed": (200, {"links": ["/failed"], "state": "Error"}),
         "/nowhere": (200, {}),
         "/stuck": (200, {"links": ["/stuck"], "state": "running"}),
