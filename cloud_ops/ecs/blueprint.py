@@ -8,7 +8,12 @@ from cloud_ops.ecs.launch_input import ServiceInput, TargetGroupMapping
 from cloud_ops.naming import cluster_of, group_name, parse_name
 from cloud_ops.server_groups.base import warn_of_unchecked_balancers
 from providers.aws.clients import without_none
-from providers.aws.ecs.definitions import ListOwnEcsTaskDefinitions, OwnRevisions, RegisterEcsTaskDefinition
+from providers.aws.ecs.definitions import (
+    ListOwnEcsTaskDefinitions,
+    OwnRevisions,
+    RegisterEcsTaskDefinition,
+    revision_of,
+)
 from providers.aws.ecs.lookup import (
     FindEcsServiceResources,
     Inheritance,
@@ -153,11 +158,13 @@ class Blueprint:
                 images=self.resources.images,
             )
         )
-        self.revisions.append(registered.arn)
+        self.revisions = [registered.arn]
         if registered.may_have_twin:
-            for twin in [arn for arn in await self.registered() if arn != registered.arn]:
+            first, *twins = sorted(await self.registered(), key=revision_of)
+            for twin in twins:
                 await groups.deregister(twin)
-        return registered.arn
+            self.revisions = [first]
+        return self.revisions[0]
 
     async def registered(self) -> list[str]:
         """Every active revision of this run, even one whose reply was lost."""

@@ -123,7 +123,7 @@ def test_lost_replies_leave_one_revision_and_one_service(ecs, listing):
     succeeded(ecs.create())
 
     assert ecs.writes().count("ecs:RegisterTaskDefinition") == (1 if listing == "fresh" else 2)
-    assert ecs.revisions() == [ecs.services()["shop-ecs-v000"]["taskDefinition"].split("/")[-1]]
+    assert ecs.revisions() == [ecs.services()["shop-ecs-v000"]["taskDefinition"].split("/")[-1]] == ["shop-ecs:1"]
     assert ecs.serving() == {"shop-ecs-v000": 2}
 
 
