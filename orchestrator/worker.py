@@ -18,7 +18,12 @@ from providers.execution import Executor
 from providers.outcomes import OperationFailed
 from providers.steps import Location
 from runner.settings import Settings
-from runner.worker import running_worker
+from runner.worker import Extras, running_worker
+
+
+def all_extras(settings: Settings, searchable: bool = False) -> Extras:
+    extras = with_pipelines(approval_extras(settings), settings, searchable)
+    return replace(extras, workflows=[*extras.workflows, OperationSequence])
 
 
 @asynccontextmanager
@@ -27,9 +32,7 @@ async def full_worker(
 ) -> AsyncIterator[None]:
     if settings.approvals.create_endpoint:
         await ensure_endpoint(temporal)
-    extras = with_pipelines(approval_extras(settings), settings, searchable)
-    extras = replace(extras, workflows=[*extras.workflows, OperationSequence])
-    async with running_worker(temporal, settings, sessions, extras, searchable):
+    async with running_worker(temporal, settings, sessions, all_extras(settings, searchable), searchable):
         yield
 
 
