@@ -61,7 +61,7 @@ class DetachInstances(InstancesOperation[DetachInput]):
 
         await context.finish(
             [
-                *(Chore(step.on_instances("still to be detached"), partial(context.write, step)) for step in rest),
+                *(Chore(step.on_members("still to be detached"), partial(context.write, step)) for step in rest),
                 Chore(fleet.at.change("instance", listed(ids), "not confirmed as detached"), confirm),
                 *(fleet.terminating(ids) if terminate else []),
             ]

@@ -62,12 +62,14 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
         unpinning = [fleet.groups.owe_unpinning(group.name, desired, minimum)] if desired != minimum else []
         pausing = self._owe_pausing(fleet, group.name, paused)
         await context.write(TerminateAndDecrement(at=fleet.at, group=group.name, instance_ids=ids))
-        context.commit()
 
-        await context.wait(AwaitInstancesLeft(at=fleet.at, group=group.name, instance_ids=ids, completely=False))
-        await departure.confirm_size(fleet, desired, desired)
+        async def confirm() -> None:
+            await context.wait(AwaitInstancesLeft(at=fleet.at, group=group.name, instance_ids=ids, completely=False))
+            await departure.confirm_size(fleet, desired, desired)
+
+        confirming = Chore(fleet.groups.change(group.name, f"not confirmed as shrunk to {desired}"), confirm)
         capping = self._capping(fleet, group, minimum, desired) if input.set_max_to_new_desired else []
-        await context.finish([*unpinning, *capping, *self._awaiting(fleet, ids, paused), *pausing])
+        await context.finish([confirming, *unpinning, *capping, *self._awaiting(fleet, ids, paused), *pausing])
         return InstancesOutput(instance_ids=ids)
 
     def _owe_pausing(self, fleet: Fleet, name: str, paused: list[str]) -> list[Chore]:

@@ -97,6 +97,9 @@ class LeaveGroup(InstancesWrite):
 
     group: str
 
+    def on_members(self, detail: str) -> Change:
+        return self.at.change("instance", f"{', '.join(self.instance_ids)} of {self.group}", detail)
+
     @abstractmethod
     def send(self, aws: Aws, instance_ids: list[str]) -> None: ...
 
@@ -118,7 +121,7 @@ class TerminateAndDecrement(LeaveGroup):
     """Of one instance. The caller sets the group's minimum so that a second decrement would break it."""
 
     def change(self) -> Change:
-        return self.on_instances(f"in {self.group} -> terminated, and not to be replaced")
+        return self.on_members("member -> terminated, and the desired size lowered")
 
     def send(self, aws: Aws, instance_ids: list[str]) -> None:
         aws.autoscaling.terminate_instance_in_auto_scaling_group(
@@ -130,7 +133,9 @@ class DetachFromGroup(LeaveGroup):
     decrement: bool
 
     def change(self) -> Change:
-        return self.on_instances(f"in {self.group} -> detached, and {'not ' * self.decrement}to be replaced")
+        return self.on_members(
+            f"member -> detached, and {'the desired size lowered' if self.decrement else 'to be replaced'}"
+        )
 
     def send(self, aws: Aws, instance_ids: list[str]) -> None:
         aws.autoscaling.detach_instances(

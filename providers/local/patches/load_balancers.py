@@ -123,3 +123,13 @@ def create_load_balancer_listeners(original: Any, self: Any, name: str, ports: l
     balancer = original(self, name, ports)
     _keep_instance_protocols(balancer, ports)
     return balancer
+
+
+@wraps(classic.ELBBackend, "modify_load_balancer_attributes")
+def modify_classic_attributes(original: Any, self: Any, name: str, **attributes: Any) -> None:
+    """Those that are not sent stay as they are. moto lists one more default at each call."""
+    kept = self.get_load_balancer(name).attributes
+    additional = list(kept["additional_attributes"] or [])
+    original(self, name, **attributes)
+    if "additional_attributes" not in attributes:
+        kept["additional_attributes"] = additional

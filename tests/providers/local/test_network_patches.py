@@ -29,6 +29,16 @@ def test_a_classic_listener_keeps_its_instance_protocol(inline):
     assert described["ListenerDescriptions"][-1]["Listener"]["InstanceProtocol"] == "HTTPS"
 
 
+def test_setting_one_classic_attribute_leaves_the_others(inline):
+    elb, named = inline.aws("elb"), {"LoadBalancerName": "shop-classic"}
+    before = elb.describe_load_balancer_attributes(**named)["LoadBalancerAttributes"]
+    idle = {"ConnectionSettings": {"IdleTimeout": 5}}
+
+    elb.modify_load_balancer_attributes(LoadBalancerAttributes=idle, **named)
+
+    assert elb.describe_load_balancer_attributes(**named)["LoadBalancerAttributes"] == before | idle
+
+
 def test_a_batch_of_rules_with_a_duplicate_adds_none(inline):
     def authorize(*ports):
         ranges = [{"CidrIp": "10.0.0.0/8"}]
