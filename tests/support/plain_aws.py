@@ -15,7 +15,7 @@ class PlainAws:
     def __init__(self, inline):
         self.inline, self.cloud, self.settle = inline, inline.cloud, inline.settle
         self.scaling, self.ec2, self.elb, self.elbv2 = map(inline.aws, ("autoscaling", "ec2", "elb", "elbv2"))
-        self.target_group = self.elbv2.describe_target_groups()["TargetGroups"][0]["TargetGroupArn"]
+        self.target_group = self.elbv2.describe_target_groups(Names=["shop-main"])["TargetGroups"][0]["TargetGroupArn"]
         subnets = self.ec2.describe_subnets(Filters=[{"Name": "tag-key", "Values": ["immutable_metadata"]}])["Subnets"]
         self.subnets = ",".join(subnet["SubnetId"] for subnet in subnets)
 
