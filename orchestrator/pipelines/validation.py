@@ -185,7 +185,11 @@ class _Validation:
     def _report_foreign(self, check: StageCheck) -> None:
         stage = check.stage
         known = [*STAGE_TYPES, *(each.operation_type for each in installed_operations().current)]
-        close = difflib.get_close_matches(stage.type, known, 1, 0.88)
+        by_lower_case = {name.lower(): name for name in known}
+        close = [
+            by_lower_case[each]
+            for each in difflib.get_close_matches(stage.type.strip().lower(), by_lower_case, 1, 0.88)
+        ]
         message = f"cloudops does not run {stage.type!r} stages."
         if close or "stages" not in self._request.pipeline:
             advice = f"Did you mean {close[0]}?" if close else "`cloudops operations` lists the operations."

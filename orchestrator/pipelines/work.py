@@ -107,7 +107,7 @@ class Work:
         if (earlier := self.operations.get(key)) and earlier.status is Status.SUCCEEDED:
             return earlier.output
         self.raise_if_stopping()
-        id = f"{self.id_prefix}.{re.sub(r'[^A-Za-z0-9-]', '_', key)[:60]}"
+        id = self.id_of(key)
         self.operations[key] = StageOperation(operation_id=id)
         handle = await workflow.start_child_workflow(
             workflow_type,
@@ -130,6 +130,9 @@ class Work:
         if not result.succeeded:
             raise OperationFailed.of(result.errors)
         return result.output
+
+    def id_of(self, key: str) -> str:
+        return f"{self.id_prefix}.{re.sub(r'[^A-Za-z0-9-]', '_', key)[:60]}"
 
     def warn(self, code: str, message: str) -> None:
         self.effects.warnings.append(Notice(code=code, message=message))

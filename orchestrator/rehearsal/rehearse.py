@@ -20,6 +20,7 @@ from orchestrator.pipelines.validation import validate
 from orchestrator.pipelines.workflow import Pipeline
 from orchestrator.rehearsal.script import renamed, write_script
 from orchestrator.rehearsal.world import World, accounts_for
+from orchestrator.telemetry import keep_quiet
 from providers.local.cloud import LocalCloud
 from providers.local.faults import KINDS
 from runner.contract import PIPELINE_WORKFLOW, Wire, WorkflowResult
@@ -77,6 +78,7 @@ class HurriedCanary(CanaryAnalysis):
 async def rehearse(request: PipelineRequest, trouble: Trouble, follow: Follow = Client.wait) -> Report:
     if refusal := _refusal(request):
         return refusal
+    keep_quiet()
     async with TemporalServer() as server:
         with LocalCloud() as cloud:
             return await rehearse_on(await server.connect(), cloud, request, trouble, follow)

@@ -56,7 +56,7 @@ class CanaryStage(StageType):
             actor=run.actor,
             reason=run.reason,
         )
-        run.say(f"comparing with {deployments.baseline.cluster}; `cloudops status {run.id_prefix}.canary` has more")
+        run.say(f"comparing with {deployments.baseline.cluster}; `cloudops status {run.id_of('canary')}` has more")
         try:
             await run.child(
                 "canary",

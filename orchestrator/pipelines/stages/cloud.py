@@ -26,7 +26,7 @@ async def operate(run: StageRun, key: str, operation_type: str, bag: dict[str, A
         # Another account may well have a group of the same name.
         if each.get("account") == account_of(bag):
             made[each["location"]].append(each["serverGroupName"])
-    run.say(" ".join([operation_type, *regions_of(bag)]))
+    run.say(f"{operation_type} as {run.id_of(key)}")
     outputs = run.record.outputs
     # Routing rules can match on the type.
     bag = {"type": run.stage.type} | bag

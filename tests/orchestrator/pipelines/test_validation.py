@@ -68,6 +68,7 @@ def test_size_limits(pipeline, cause):
         ),
         (request(stage("d", "deploy", clusters=[cluster(amiName="a")]), images={"*": "unused"}), "invalid", []),
         (request(stage("d", "destroyServerGrop")), "unsupported", []),
+        (request(stage("d", " DEPLOY ")), "unsupported", []),
         (request(stage("c", "kayentaCanary", canaryConfig={"canaryConfigId": "1"})), "needs flags", ["--skip c"]),
         (request(wait("a"), skip=["b"]), "invalid", []),
         (request(wait("a"), header={"disabled": True}), "invalid", []),
