@@ -9,6 +9,8 @@ export AWS_EC2_METADATA_DISABLED := true
 export AWS_ENDPOINT_URL := http://127.0.0.1:9
 export TEMPORAL_VERSION_CHECK_DISABLED := 1
 unexport AWS_PROFILE AWS_SESSION_TOKEN
+# Tests and benchmarks start many processes, which would each compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint docs chaos bench proof
 

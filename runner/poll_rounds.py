@@ -1,6 +1,7 @@
 """Lets the long waits of one account and region poll in rounds, so that many of them cost little more than a few."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -11,7 +12,7 @@ from providers.steps import Location, SharedRead
 
 # As many names as Auto Scaling takes in one call.
 ROUND_SIZE = 50
-# Twice what AWS allows an account for load balancer reads. Past it, each wait simply polls less often.
+# For the whole worker: past it, each wait polls less often, and new operations keep their share of the CPU.
 POLLS_PER_SECOND = 20
 
 Line = tuple[Location, type[SharedRead] | None]
@@ -23,6 +24,7 @@ class PollRounds:
         self._read = read
         self._gap = gap_seconds
         self._lines: dict[Line, deque[tuple[str, asyncio.Future[Answers]]]] = {}
+        self._booked_until = 0.0
         self._servers: set[asyncio.Task[None]] = set()
 
     async def turn(self, at: Location, read_type: type[SharedRead] | None, name: str) -> Answers:
@@ -56,5 +58,7 @@ class PollRounds:
                         answered.set_exception(outcome)
                     else:
                         answered.set_result(outcome)
-            await asyncio.sleep(max(self._gap, len(served) / POLLS_PER_SECOND))
+            now = time.monotonic()
+            self._booked_until = max(self._booked_until, now) + len(served) / POLLS_PER_SECOND
+            await asyncio.sleep(max(self._gap, self._booked_until - now))
         del self._lines[line]

@@ -1,5 +1,6 @@
 """Finds the command, runs it, and turns whatever stops it into one line and an exit code."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -59,4 +60,7 @@ def app_exit_code(arguments: list[str]) -> int:
 def main() -> None:
     # A name that the locale cannot show must not cost the answer.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    # Collecting what is about to go anyway would add a tenth of a second to every command.
+    gc.freeze()
+    sys.exit(code)

@@ -31,6 +31,8 @@ class Aws:
     region: str
     # The clients for another configured account and region, for copying what must not pass through history.
     elsewhere: Callable[[str, str], Aws]
+    # Makes the named read together with any other step that wants it now.
+    share: Callable[[str, Callable[[], Any]], Any]
     # An earlier attempt at this step may have taken effect.
     is_retry: bool = False
     # By name, what a wait's shared read has just found.

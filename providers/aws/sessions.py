@@ -13,6 +13,7 @@ from providers.attempts import Attempt
 from providers.aws.clients import Aws
 from providers.aws.hooks import watch
 from providers.aws.roles import OperationCredentials
+from providers.aws.sharing import Sharing
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.settings import Account, Timing
 from providers.steps import Location
@@ -34,6 +35,7 @@ class Sessions:
             max_pool_connections=CONNECTIONS_PER_CLIENT,
             user_agent_extra="cloudops",
         )
+        self._sharing = Sharing()
         self._identities: dict[str, Identity] = {}
         self._lock = threading.Lock()
 
@@ -52,6 +54,7 @@ class Sessions:
             account_id=account.account_id,
             region=at.region,
             elsewhere=lambda name, region: self.open(Location(account=name, region=region), attempt),
+            share=lambda name, read: self._sharing.read((at, name), read),
             is_retry=attempt.number > 1,
             already_read=attempt.already_read,
         )

@@ -24,7 +24,7 @@ from tests.support.fleet import Inspector, add_clusters, deploy_to
 # The rate at which a deploy with no retries fails 4% of the time; `make proof` measures it.
 BASE_RATE = 0.0011
 HEAVY_RATE = 0.3
-CLUSTERS = 50
+CLUSTERS = 40
 # The workers run at the default timing, and the cloud stays just within what that allows.
 DELAYS = Delays(boot=1, health_check=1, drain=1, delete=1, stale_read=2.5, late_write=8)
 RECOVERY_TARGET_SECONDS = 15

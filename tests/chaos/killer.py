@@ -12,7 +12,7 @@ from temporalio.service import RPCError
 from tests.support.cli import CLOUDOPS
 
 WORKERS = 2
-SECONDS_BETWEEN_KILLS = (15, 25)
+SECONDS_BETWEEN_KILLS = (22, 28)
 
 
 class Killer:

@@ -116,7 +116,8 @@ def find_group(aws: Aws, name: str) -> AutoScalingGroup | None:
 
 def groups_matching(aws: Aws, pattern: str) -> list[AutoScalingGroup]:
     # Groups made by others carry no tag to filter on, so the whole region is listed.
-    groups = [parse_group(raw) for raw in raw_groups(aws) if re.fullmatch(pattern, raw["AutoScalingGroupName"])]
+    everything = aws.share("auto scaling groups", lambda: list(raw_groups(aws)))
+    groups = [parse_group(raw) for raw in everything if re.fullmatch(pattern, raw["AutoScalingGroupName"])]
     return sorted(groups, key=lambda group: (group.created, group.name))
 
 
