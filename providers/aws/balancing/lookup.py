@@ -9,7 +9,7 @@ from providers.aws.balancing.classic import classic_listeners, raw_classic
 from providers.aws.balancing.listeners import listeners_of, rules_of
 from providers.aws.balancing.resources import raw_balancer, raw_target_group
 from providers.aws.clients import Aws
-from providers.aws.ec2.groups import raw_groups
+from providers.aws.ec2.groups import every_raw_group
 from providers.aws.ec2.registrations import healthy_targets
 from providers.aws.edits import ID, Value, picked, tag_map
 from providers.aws.network import NetworkLookup, subnet_purpose
@@ -91,7 +91,7 @@ class ReadTargetGroupUse(Read[dict[str, TargetGroupUse]]):
     arns: list[str]
 
     def run(self, aws: Aws) -> dict[str, TargetGroupUse]:
-        groups = list(raw_groups(aws))
+        groups = every_raw_group(aws)
         uses = {}
         for arn in self.arns:
             users = [each["AutoScalingGroupName"] for each in groups if arn in each.get("TargetGroupARNs", [])]

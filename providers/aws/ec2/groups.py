@@ -108,6 +108,11 @@ def raw_groups(aws: Aws, **selection: Any) -> Iterator[Mapping[str, Any]]:
         yield from page["AutoScalingGroups"]
 
 
+def every_raw_group(aws: Aws) -> list[Mapping[str, Any]]:
+    groups: list[Mapping[str, Any]] = aws.share("auto scaling groups", lambda: list(raw_groups(aws)))
+    return groups
+
+
 def find_group(aws: Aws, name: str) -> AutoScalingGroup | None:
     if name in aws.already_read:
         return AutoScalingGroup.model_validate(found) if (found := aws.already_read[name]) else None
@@ -116,8 +121,7 @@ def find_group(aws: Aws, name: str) -> AutoScalingGroup | None:
 
 def groups_matching(aws: Aws, pattern: str) -> list[AutoScalingGroup]:
     # Groups made by others carry no tag to filter on, so the whole region is listed.
-    everything = aws.share("auto scaling groups", lambda: list(raw_groups(aws)))
-    groups = [parse_group(raw) for raw in everything if re.fullmatch(pattern, raw["AutoScalingGroupName"])]
+    groups = [parse_group(raw) for raw in every_raw_group(aws) if re.fullmatch(pattern, raw["AutoScalingGroupName"])]
     return sorted(groups, key=lambda group: (group.created, group.name))
 
 

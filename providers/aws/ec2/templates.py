@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from providers.aws.clients import OWNER_TAG, Aws
-from providers.aws.ec2.groups import AutoScalingGroup, TemplateVersion, raw_groups, templates_of
+from providers.aws.ec2.groups import AutoScalingGroup, TemplateVersion, every_raw_group, templates_of
 from providers.aws.errors import Kind, ignoring
 from providers.outcomes import Change, NotYet
 from providers.steps import Location, Pending, Read, Wait, Write
@@ -68,7 +68,7 @@ class ListLaunchTemplateUsers(Read[list[str]]):
     def run(self, aws: Aws) -> list[str]:
         return [
             raw["AutoScalingGroupName"]
-            for raw in raw_groups(aws)
+            for raw in every_raw_group(aws)
             if not raw.get("Status")
             and any(each.id == self.template_id and self.version in (None, each.version) for each in templates_of(raw))
         ]
@@ -80,7 +80,9 @@ class ListLaunchConfigurationUsers(Read[list[str]]):
     def run(self, aws: Aws) -> list[str]:
         # AWS will not delete it even for a group that is on its way out.
         return [
-            raw["AutoScalingGroupName"] for raw in raw_groups(aws) if raw.get("LaunchConfigurationName") == self.name
+            raw["AutoScalingGroupName"]
+            for raw in every_raw_group(aws)
+            if raw.get("LaunchConfigurationName") == self.name
         ]
 
 
