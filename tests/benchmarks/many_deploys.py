@@ -14,20 +14,23 @@ from tests.support.shop import groups
 
 ONE = {"min": 1, "desired": 1, "max": 1}
 NO_SHARING = "from runner import step_activities; step_activities.POLLS_OUT_OF_TURN = float('inf')"
+# Not the region of the timed deploys, whose listing would otherwise grow with the number of waiters.
+WAITERS_REGION = "us-east-2"
 WATCH_SECONDS = 20
 LIMIT, BURST = 10, 40
 
 
 async def add_waiters(run, count, prefix):
     """Deploys of an image that never turns healthy, once all of them have settled into their wait."""
-    stacks = add_clusters(run.cloud, count, prefix)
-    slots = asyncio.Semaphore(20)
+    stacks = add_clusters(run.cloud, count, prefix, WAITERS_REGION)
+    slots = asyncio.Semaphore(50)
 
     async def start(stack):
         async with slots:
-            handle = run.temporal.get_workflow_handle(await run.start(stack, amiName="shop-unhealthy", capacity=ONE))
+            id = await run.start(stack, amiName="shop-unhealthy", capacity=ONE, availabilityZones={WAITERS_REGION: []})
+            handle = run.temporal.get_workflow_handle(id)
             while not await is_waiting(handle):
-                await asyncio.sleep(0.5)
+                await asyncio.sleep(2)
             return handle
 
     handles = await asyncio.gather(*map(start, stacks))
