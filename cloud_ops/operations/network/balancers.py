@@ -17,6 +17,9 @@ from providers.steps import Location
 
 BALANCER_READS = (
     "autoscaling:DescribeAutoScalingGroups",
+    "ecs:DescribeServices",
+    "ecs:ListClusters",
+    "ecs:ListServices",
     "elasticloadbalancing:DescribeInstanceHealth",
     "elasticloadbalancing:DescribeListeners",
     "elasticloadbalancing:DescribeLoadBalancerAttributes",

@@ -1,5 +1,6 @@
 """What must be known before a load balancer is changed."""
 
+from functools import cache, partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,7 +12,9 @@ from providers.aws.balancing.resources import raw_balancer, raw_target_group
 from providers.aws.clients import Aws
 from providers.aws.ec2.groups import every_raw_group
 from providers.aws.ec2.registrations import healthy_targets
+from providers.aws.ecs.services import services_matching
 from providers.aws.edits import ID, Value, picked, tag_map
+from providers.aws.errors import Kind, ignoring
 from providers.aws.network import NetworkLookup, subnet_purpose
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.steps import Pending, Read, Wait
@@ -92,12 +95,28 @@ class ReadTargetGroupUse(Read[dict[str, TargetGroupUse]]):
 
     def run(self, aws: Aws) -> dict[str, TargetGroupUse]:
         groups = every_raw_group(aws)
+        services = cache(partial(_ecs_users, aws))
         uses = {}
         for arn in self.arns:
             users = [each["AutoScalingGroupName"] for each in groups if arn in each.get("TargetGroupARNs", [])]
             users = users or (["registered targets"] if target_group_targets(aws, arn) else [])
+            if not users:
+                # A disabled service has no targets, and could never be enabled again without its target group.
+                named = services()
+                users = ["any ECS service (ECS denied the search)"] if named is None else named.get(arn, [])
             uses[target_group_name(arn)] = TargetGroupUse(healthy=healthy_targets(aws, arn), users=users)
         return uses
+
+
+def _ecs_users(aws: Aws) -> dict[str, list[str]] | None:
+    """By target group ARN. None when ECS may not be asked."""
+    with ignoring(Kind.DENIED):
+        users: dict[str, list[str]] = {}
+        for raw in services_matching(aws, ".*"):
+            for arn in {each["targetGroupArn"] for each in raw.get("loadBalancers", []) if "targetGroupArn" in each}:
+                users.setdefault(arn, []).append(f"ECS service {raw['serviceName']}")
+        return users
+    return None
 
 
 class Site(BaseModel):

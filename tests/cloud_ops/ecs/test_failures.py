@@ -196,3 +196,14 @@ def test_a_revision_that_ecs_does_not_show_yet_only_delays_the_verdict(ecs, imag
 
     assert ecs.create(image, **UNBALANCED).status == status
     assert len(ecs.services()) == len(ecs.revisions()) == (status == "SUCCEEDED")
+
+
+def test_a_disabled_services_target_group_outlives_its_load_balancer(deployed):
+    succeeded(deployed.run("disableServerGroup", flags={"force": True}))
+    request = {"account": "local", "region": "us-east-1", "name": "shop", "loadBalancerType": "application"}
+
+    result = succeeded(deployed.stack.run("deleteLoadBalancer", request))
+
+    left = deployed.stack.aws("elbv2").describe_target_groups()["TargetGroups"]
+    assert [each["TargetGroupName"] for each in left] == ["shop-ecs"]
+    assert ["shop-ecs-v000" in warning.message for warning in result.warnings] == [True]

@@ -333,3 +333,12 @@ def test_classic_listeners_are_replaced_and_come_back_with_their_policies_on_und
 def test_what_aws_could_not_do_is_refused_before_any_write(inline, request_, field):
     assert refused(inline.run(UPSERT, request_), "INVALID_INPUT").field == field
     assert not [call for call in inline.cloud.calls if call.write]
+
+
+def test_a_target_group_is_kept_when_ecs_may_not_be_asked_about_it(inline):
+    succeeded(inline.run(UPSERT, CART))
+    inline.faults.refuse("ecs:ListClusters")
+
+    result = succeeded(inline.run(DELETE, example(DELETE)))
+
+    assert (codes(result.warnings), "cart-main" in target_groups(inline)) == (["TARGET_GROUP_KEPT"], True)
