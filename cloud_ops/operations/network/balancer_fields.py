@@ -159,11 +159,14 @@ class TargetGroupAttributes(Fields):
     preserve_client_ip: bool | None = None
 
     def value(self, protocol: str) -> Value:
+        http = protocol in PROTOCOLS["application"]
+        # Exports give the cookie's defaults where there are no cookies, and AWS refuses them even when unused.
+        leftover = not http and not self.stickiness_enabled and self.stickiness_type in (None, "lb_cookie")
         attributes: dict[str, object] = {
             "deregistration_delay.timeout_seconds": self.deregistration_delay,
             "stickiness.enabled": self.stickiness_enabled,
-            "stickiness.type": self.stickiness_type,
-            "stickiness.lb_cookie.duration_seconds": self.stickiness_duration,
+            "stickiness.type": None if leftover else self.stickiness_type,
+            "stickiness.lb_cookie.duration_seconds": None if leftover else self.stickiness_duration,
         }
         network_only = {
             "deregistration_delay.connection_termination.enabled": self.deregistration_delay_connection_termination,
@@ -171,7 +174,6 @@ class TargetGroupAttributes(Fields):
             "preserve_client_ip.enabled": self.preserve_client_ip,
         }
         # Exports say "false" for these on HTTP too, where AWS knows no such keys.
-        http = protocol in PROTOCOLS["application"]
         return attribute_texts(attributes | {key: each for key, each in network_only.items() if each or not http})
 
 

@@ -342,3 +342,14 @@ def test_a_target_group_is_kept_when_ecs_may_not_be_asked_about_it(inline):
     result = succeeded(inline.run(DELETE, example(DELETE)))
 
     assert (codes(result.warnings), "cart-main" in target_groups(inline)) == (["TARGET_GROUP_KEPT"], True)
+
+
+def test_an_exports_unused_cookie_settings_are_not_sent_for_a_network_target_group(inline):
+    exported = {"stickinessEnabled": False, "stickinessType": "lb_cookie", "stickinessDuration": 86400}
+    group = {"name": "cart-main", "protocol": "TCP", "port": 8080, "attributes": exported}
+    network = {"loadBalancerType": "network", "listeners": [listener(80, "cart-main", protocol="TCP")]}
+
+    succeeded(inline.run(UPSERT, CART | network | {"targetGroups": [group]}))
+
+    [sent] = [step.after for step in inline.steps if type(step).__name__ == "SetTargetGroupAttributes"]
+    assert (sent, routes(inline, "cart")) == ({"stickiness.enabled": "false"}, {(80, "default"): "cart-main"})
