@@ -110,10 +110,11 @@ class UpsertSecurityGroup(CloudOperation[UpsertSecurityGroupInput, UpsertSecurit
             message = f"AWS cannot change a security group's description, so it stays {group.description!r}."
             self.context.warn("FIELD_IGNORED", message, "description")
         unlisted = [key for key in group.rules if key not in (allowing.after or {}) and input.revokes()]
-        # New rules come first, so that traffic that moves from one rule to another is never refused.
+        # New rules are confirmed first, so that traffic that moves from one rule to another is never refused.
         revoking = allowing.between(None, dict.fromkeys(unlisted))
         editor = Editor(self.context)
-        await editor.apply(await editor.differing([allowing, *tags]) + needed([(revoking, group.rules)]))
+        await editor.make([allowing, *tags])
+        await editor.apply(needed([(revoking, group.rules)]))
 
     async def _rules(
         self,

@@ -56,7 +56,11 @@ def test_unlisted_rules_are_revoked_unless_appending_and_come_back_on_undo(inlin
     assert (rules(inline), codes(tagged.warnings)) == (both, ["FIELD_IGNORED"])
     change = cart | {"ipIngress": [vpn | {"description": "vpn"}, tcp(443, cidr="0.0.0.0/0")]}
 
-    undone(inline.run(UPSERT, change, cancel_at_confirmation()))
+    def cancel_once_revoked(runtime, step):
+        if ("tcp", 22, "10.1.0.0/16") not in rules(inline):
+            cancel_at_confirmation()(runtime, step)
+
+    undone(inline.run(UPSERT, change, cancel_once_revoked))
     assert rules(inline) == both
 
     succeeded(inline.run(UPSERT, change))
@@ -124,3 +128,17 @@ def test_a_group_that_instances_or_balancers_use_survives(inline):
 
     assert "i-" in refused(inline.run(DELETE, shop | {"vpcId": shop_vpc(inline)}), "IN_USE").message
     assert "shop" in security_groups(inline)
+
+
+def test_no_rule_is_revoked_until_the_new_ones_are_seen(inline, cart):
+    old, new = (cart | {"ipIngress": [tcp(port, cidr="10.0.0.0/8")]} for port in (80, 81))
+    group = succeeded(inline.run(UPSERT, old)).output["securityGroups"]["us-east-1"]["id"]
+
+    def lose_the_new_rule(runtime, step):
+        if ("tcp", 81, "10.0.0.0/8") in rules(inline):
+            rule = {"IpProtocol": "tcp", "FromPort": 81, "ToPort": 81, "IpRanges": [{"CidrIp": "10.0.0.0/8"}]}
+            inline.aws("ec2").revoke_security_group_ingress(GroupId=group, IpPermissions=[rule])
+
+    result = inline.run(UPSERT, new, lose_the_new_rule)
+
+    assert (codes(result.errors), list(rules(inline))) == (["NOT_CONFIRMED"], [("tcp", 80, "10.0.0.0/8")])
