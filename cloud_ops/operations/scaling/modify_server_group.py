@@ -9,7 +9,7 @@ from cloud_ops.operation import Credentials
 from cloud_ops.operations.scaling.base import EXAMPLE_GROUP, GroupSettingsOperation
 from cloud_ops.server_groups.targets import TargetedInput, TargetsOutput, names_of
 from providers.aws.clients import without_none
-from providers.aws.ec2.group_edits import SetGroupMetrics, SetGroupOptions
+from providers.aws.ec2.group_edits import SetGroupMetrics, SetGroupOptions, health_check_types
 from providers.aws.edits import Edit, Value
 from providers.outcomes import Notice, OperationFailed, invalid
 
@@ -30,7 +30,7 @@ class ModifyGroupInput(TargetedInput):
         policies = self.termination_policies
         return without_none(
             DefaultCooldown=self.cooldown,
-            HealthCheckType=self.health_check_type,
+            HealthCheckType=self.health_check_type and health_check_types(self.health_check_type),
             HealthCheckGracePeriod=self.health_check_grace_period,
             TerminationPolicies=None if policies is None else ",".join(policies or ["Default"]),
             CapacityRebalance=self.capacity_rebalance,

@@ -24,6 +24,11 @@ def raw_group(aws: Aws, name: str) -> Mapping[str, Any] | None:
     return next(raw_groups(aws, AutoScalingGroupNames=[name]), None)
 
 
+def health_check_types(text: str) -> str:
+    """One spelling for each set of checks: their order means nothing, and EC2's is always on."""
+    return ",".join(sorted({each.strip() for each in text.split(",")} - {"EC2"})) or "EC2"
+
+
 class GroupMapEdit(KeyedEdit):
     def current(self, look: Look) -> Value | None:
         raw = look(raw_group, self.name)
@@ -62,7 +67,7 @@ class SetGroupOptions(GroupMapEdit):
     def value_in(self, raw: Mapping[str, Any]) -> Value:
         return {
             "DefaultCooldown": raw["DefaultCooldown"],
-            "HealthCheckType": raw["HealthCheckType"],
+            "HealthCheckType": health_check_types(raw["HealthCheckType"]),
             "HealthCheckGracePeriod": raw.get("HealthCheckGracePeriod", 0),
             "CapacityRebalance": raw.get("CapacityRebalance", False),
             "TerminationPolicies": ",".join(raw.get("TerminationPolicies") or ["Default"]),

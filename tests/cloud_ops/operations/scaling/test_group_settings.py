@@ -149,3 +149,10 @@ def test_the_schedule_is_replaced_and_an_action_that_fits_keeps_its_name(inline)
 
     succeeded(inline.run("upsertScheduledActions", target(GROUP, scheduledActions=[])))
     assert schedules(inline) == {}
+
+
+def test_health_check_types_match_in_any_order(inline):
+    inline.aws("autoscaling").update_auto_scaling_group(AutoScalingGroupName=GROUP, HealthCheckType="EBS,ELB")
+
+    for types in ("ELB,EBS", "EC2,ELB,EBS"):
+        unchanged(inline.run("modifyServerGroup", target(GROUP, healthCheckType=types)))
