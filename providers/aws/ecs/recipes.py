@@ -172,6 +172,9 @@ class TaskDefinition:
         _merge(main, "environment", "value", recipe.environment)
         _merge(main, "secrets", "valueFrom", recipe.secrets)
         main["dockerLabels"] = main.get("dockerLabels", {}) | recipe.labels
+        # A container's hard limit would go on capping it, or be refused for exceeding the task's.
+        if recipe.memory and str(main.get("memory")) == self.arguments.get("memory"):
+            main["memory"] = recipe.memory
         for task_key, key, value in (("cpu", "cpu", recipe.cpu), ("memory", "memoryReservation", recipe.memory)):
             sized_by_task = recipe.fargate or task_key in self.arguments
             # A container that had the whole task to itself still has.

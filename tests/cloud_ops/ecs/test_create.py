@@ -247,3 +247,12 @@ def test_the_clone_of_a_disabled_service_serves_at_its_former_size(deployed):
 def test_a_clone_stays_in_its_region(deployed):
     assert fields(deployed.clone(region="us-east-2")) == ["source"]
     assert deployed.writes() == []
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(512, 1024), (256, 256)])
+def test_a_hard_memory_limit_that_was_the_whole_task_grows_with_it(ecs, limit, expected):
+    definition = {"cpu": "256", "memory": "512", "containerDefinitions": [WEB | {"memory": limit}]}
+
+    succeeded(ecs.create(taskDefinition=definition, reservedMemory=1024))
+
+    assert (ecs.definition("shop-ecs-v000")["memory"], ecs.container("shop-ecs-v000")["memory"]) == ("1024", expected)
