@@ -1,7 +1,9 @@
 """A service's scaling policies, their alarms, and its scheduled actions, in Application Auto Scaling."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from providers.aws.clients import Aws, without_none
 from providers.aws.ec2.scaling import Policy, Scaling, ScheduledAction, read_alarms
@@ -112,7 +114,22 @@ class PutEcsScheduledAction(ServiceWrite):
         return self.at.change("scheduledAction", self.action.name, f"set on the service {self.group}")
 
     def run(self, aws: Aws) -> None:
-        action = self.action
-        if not action.end or action.end > datetime.now(UTC):
-            arguments = self.scalable() | action.settings | without_none(StartTime=action.start, EndTime=action.end)
-            aws.application_autoscaling.put_scheduled_action(ScheduledActionName=action.name, **arguments)
+        action, now = self.action, datetime.now(UTC)
+        if _is_over(action, now):
+            return
+        # A start in the past could set off an occurrence that is past too. A rate counts from its start, and needs it.
+        begun = action.start and action.start <= now and action.settings["Schedule"].startswith("cron")
+        times = without_none(StartTime=None if begun else action.start, EndTime=action.end)
+        arguments = self.scalable() | action.settings | times
+        aws.application_autoscaling.put_scheduled_action(ScheduledActionName=action.name, **arguments)
+
+
+def _is_over(action: ScheduledAction, now: datetime) -> bool:
+    """AWS goes on listing an action that has had its one run, and a copy of it could run at once."""
+    if action.end and action.end <= now:
+        return True
+    # ZoneInfo raises KeyError for a zone that it lacks. What cannot be read here is left for AWS to judge.
+    with suppress(ValueError, KeyError):
+        zone = ZoneInfo(name) if (name := action.settings.get("Timezone")) else UTC
+        return datetime.strptime(action.settings["Schedule"], "at(%Y-%m-%dT%H:%M:%S)").replace(tzinfo=zone) <= now
+    return False

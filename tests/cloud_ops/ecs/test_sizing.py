@@ -1,5 +1,7 @@
 """Disabling, enabling, resizing and scaling a service."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from providers.aws.ecs.services import scalable
@@ -241,3 +243,27 @@ def test_a_scale_out_just_before_scaling_is_suspended_does_not_stall_a_rolling_d
     succeeded(deployed.stack.run("createServerGroup", stage, before_step=scale_out))
 
     assert deployed.serving() == {"shop-ecs-v001": 3}
+
+
+def test_a_deploy_replays_no_schedule_that_is_past(deployed):
+    scaling = deployed.stack.aws("application-autoscaling")
+    long_ago = datetime(2020, 1, 1, tzinfo=UTC)
+    # This hour has passed in Tokyo, and is still to come in UTC and in Honolulu.
+    hour = f"at({datetime.now(UTC) + timedelta(hours=2):%Y-%m-%dT%H:%M:%S})"
+    schedules = {
+        "outage": {"Schedule": "at(2020-01-01T00:00:00)"},
+        "tokyo": {"Schedule": hour, "Timezone": "Asia/Tokyo"},
+        "honolulu": {"Schedule": hour, "Timezone": "Pacific/Honolulu"},
+        "night": {"Schedule": "cron(0 22 * * ? *)", "StartTime": long_ago},
+    }
+    for name, when in schedules.items():
+        closed = {"MinCapacity": 0, "MaxCapacity": 0}
+        scaling.put_scheduled_action(**V000, ScheduledActionName=name, ScalableTargetAction=closed, **when)
+
+    succeeded(deployed.create("1.1", strategy="highlander"))
+
+    copies = scaling.describe_scheduled_actions(ServiceNamespace="ecs")["ScheduledActions"]
+    assert {each["ScheduledActionName"]: each.get("StartTime") for each in copies} == {
+        "shop-ecs-v001-honolulu": None,
+        "shop-ecs-v001-night": None,
+    }
