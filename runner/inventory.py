@@ -1,6 +1,7 @@
 """Says what is deployed. A worker does the reading, so that a client needs no AWS keys."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -124,6 +125,15 @@ class Inventory:
 
 async def _listed(provider: str, groups: ServerGroups[Any], application: str | None) -> list[DeployedGroup]:
     listed = await groups.matching(application_pattern(application))
+    # Health and images come by name, which services of two ECS clusters may share.
+    counts = Counter(group.name for group in listed)
+    found = await _described(provider, groups, [group for group in listed if counts[group.name] == 1])
+    for namesake in (group for group in listed if counts[group.name] > 1):
+        found += await _described(provider, groups, [namesake])
+    return found
+
+
+async def _described(provider: str, groups: ServerGroups[Any], listed: list[Any]) -> list[DeployedGroup]:
     health, images = await groups.health(listed), await groups.images(listed)
     return [
         DeployedGroup(

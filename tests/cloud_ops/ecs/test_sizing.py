@@ -1,10 +1,14 @@
 """Disabling, enabling, resizing and scaling a service."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from cloud_ops.context import Context, Mode
+from cloud_ops.ecs.groups import EcsServices
 from providers.aws.ecs.services import scalable
+from runner.inventory import _listed
 from tests.support.provider_ecs import address, step_policy
 from tests.support.shop import codes, succeeded
 
@@ -267,3 +271,13 @@ def test_a_deploy_replays_no_schedule_that_is_past(deployed):
         "shop-ecs-v001-honolulu": None,
         "shop-ecs-v001-night": None,
     }
+
+
+def test_namesakes_in_two_ecs_clusters_are_each_listed_with_their_own_health_and_image(deployed):
+    make_foreign(deployed, "staging", "shop-ecs-v000")
+    context = Context(deployed.stack.runtime, "", Mode(plan=True), deployed.stack.settings.timing, 0)
+    groups = EcsServices(context, deployed.stack.settings.credentials("local"), "us-east-1")
+
+    listed = asyncio.run(_listed("ecs", groups, "shop"))
+
+    assert sorted((each.image, each.healthy) for each in listed) == [("example.com/shop:1.0", 3), ("web:1", 2)]
