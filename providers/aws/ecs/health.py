@@ -89,16 +89,16 @@ class AwaitEcsServiceHealthy(ServiceWait):
         balancers = service.load_balancers * self.goal.classic + service.target_groups * self.goal.target_groups
         pending = shortfall(service, TaskTargets(aws).of(service, balancers), self.goal)
         if pending is None and not balancers:
-            pending = self._unproven(aws, raw)
+            pending = self._unproven(aws, raw, tasks)
         if pending is None or pending.give_up:
             return pending
         return self._failing_tasks(pending, raw, tasks) or self._not_placed(pending, raw, service) or pending
 
-    def _unproven(self, aws: Aws, raw: Raw) -> Pending | None:
+    def _unproven(self, aws: Aws, raw: Raw, tasks: Sequence[Raw]) -> Pending | None:
         """A task that crashes on start-up is RUNNING for a moment. With no check to pass, only ECS can tell."""
         whole = self.goal.platform and self.goal.units >= raw["desiredCount"] > 0
         settling = primary_deployment(raw).get("rolloutState") in ("IN_PROGRESS", "FAILED")
-        if whole and settling and not has_health_check(aws, raw["taskDefinition"]):
+        if whole and (settling or not _steady_with(raw, tasks)) and not has_health_check(aws, raw["taskDefinition"]):
             return Pending(detail="the tasks running, but ECS not yet calling the service steady")
         return None
 
@@ -165,6 +165,12 @@ class AwaitEcsTasksReplaced(AwaitEcsServiceHealthy):
         goal = self.goal.model_copy(update={"units": min(self.goal.units, raw["desiredCount"])})
         pending = AwaitEcsServiceHealthy.judge(self.model_copy(update={"goal": goal}), aws, raw, wanted)
         return pending or (Pending(detail=f"{others} tasks of another revision not stopped") if others else None)
+
+
+def _steady_with(raw: Raw, tasks: Sequence[Raw]) -> bool:
+    """A deployment stays COMPLETED whatever later tasks do, so only an event speaks for those."""
+    steady = [event["createdAt"] for event in raw.get("events", []) if "steady state" in event["message"]]
+    return bool(steady) and all(task["createdAt"] <= max(steady) for task in tasks if is_alive(task))
 
 
 def _latest_event(raw: Raw, since: datetime) -> str:

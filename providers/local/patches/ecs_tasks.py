@@ -62,6 +62,8 @@ class Service:
     tasks: list[Task] = field(default_factory=list)
     # A failure holds back the next launch for a while.
     launch_pending: bool = False
+    # ECS announces a steady state after each change of tasks, not only after a deployment.
+    unsettled: bool = True
 
     @property
     def deployment(self) -> Json:
@@ -85,6 +87,7 @@ def deploy(service: Service, definition: Json) -> None:
     identifier = f"ecs-svc/{mock_random.randint(10**18, 10**19)}"
     primary = {"id": identifier, "status": "PRIMARY", "taskDefinition": arn, "rolloutState": "IN_PROGRESS"}
     service.raw["deployments"] = [primary | {"failedTasks": 0, "createdAt": simulation.now()}]
+    service.unsettled = True
     reconcile(service)
 
 
@@ -104,7 +107,7 @@ def reconcile(service: Service) -> None:
         for _ in range(desired - len(current)):
             _launch(service)
     alive = [task for task in service.tasks if task.alive]
-    if healthy == desired == len(alive) and service.deployment["rolloutState"] == "IN_PROGRESS":
+    if healthy == desired == len(alive) and service.unsettled:
         simulation.after(2 * simulation.delays.health_check, _call_steady, service)
     if service.raw["status"] == "DRAINING" and not alive:
         simulation.after(simulation.delays.delete, service.raw.update, {"status": "INACTIVE"})
@@ -130,6 +133,7 @@ def _launch(service: Service) -> None:
         service.report("was unable to place a task because no container instance met all of its requirements.")
         _hold_back(service)
         return
+    service.unsettled = True
     serial = vars(backend)["tasks_started"] = vars(backend).get("tasks_started", 0) + 1
     task = {
         "taskArn": f"{raw['clusterArn'].replace(':cluster/', ':task/')}/{mock_random.uuid4().hex}",
@@ -254,7 +258,8 @@ def _stopped(service: Service, task: Task) -> None:
 def _call_steady(service: Service) -> None:
     alive = [task for task in service.tasks if task.alive]
     steady = len(alive) == service.raw["desiredCount"] and all(task.wanted and task.is_healthy() for task in alive)
-    if steady and service.deployment["rolloutState"] == "IN_PROGRESS":
+    if steady and service.unsettled and service.deployment["rolloutState"] != "FAILED":
+        service.unsettled = False
         service.deployment["rolloutState"] = "COMPLETED"
         service.report("has reached a steady state.")
 

@@ -207,3 +207,13 @@ def test_a_disabled_services_target_group_outlives_its_load_balancer(deployed):
     left = deployed.stack.aws("elbv2").describe_target_groups()["TargetGroups"]
     assert [each["TargetGroupName"] for each in left] == ["shop-ecs"]
     assert ["shop-ecs-v000" in warning.message for warning in result.warnings] == [True]
+
+
+@pytest.mark.parametrize(("image", "errors", "running"), [("1.0", [], 2), ("crashing", ["LAUNCH_FAILED"], 0)])
+def test_with_no_check_to_pass_a_service_that_was_once_steady_must_be_so_again(ecs, image, errors, running):
+    succeeded(ecs.create(image, capacity={"min": 0, "desired": 0, "max": 4}, **UNBALANCED))
+    ecs.stack.settle()
+
+    result = ecs.run("resizeServerGroup", capacity={"desired": 2})
+
+    assert (codes(result.errors), len(ecs.tasks("shop-ecs-v000"))) == (errors, running)
