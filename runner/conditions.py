@@ -1,9 +1,12 @@
-"""Waits for a condition in a task that must outlive its workflow's cancellation."""
+"""Lets work outlive its workflow's cancellation, so that it can undo itself."""
 
 import asyncio
 from collections.abc import Callable
+from typing import TypeVar
 
 from temporalio import workflow
+
+T = TypeVar("T")
 
 
 async def wait_until(condition: Callable[[], bool], seconds: float | None = None, why: str | None = None) -> None:
@@ -21,3 +24,13 @@ async def wait_until(condition: Callable[[], bool], seconds: float | None = None
                 raise
             seconds = None if deadline is None else deadline - workflow.time()
     return None
+
+
+async def until_done(work: asyncio.Task[T], on_cancel: Callable[[], None]) -> T:
+    """A workflow's cancellation asks the work to stop and undo itself, instead of tearing it down."""
+    while not work.done():
+        try:
+            await asyncio.shield(work)
+        except asyncio.CancelledError:
+            on_cancel()
+    return work.result()

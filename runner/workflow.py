@@ -16,6 +16,7 @@ from cloud_ops.registry import installed_operations
 from cloud_ops.runtime import Interrupted
 from providers.outcomes import OperationFailed
 from runner import search_attributes
+from runner.conditions import until_done
 from runner.contract import (
     DIGEST_MEMO,
     PROGRESS_QUERY,
@@ -62,14 +63,9 @@ class UntypedCloudOperationRunner:
     async def run(self, raw: RawValue) -> WorkflowResult:
         argument = decoded(raw)
         work = asyncio.create_task(self._run(argument))
-        while not work.done():
-            try:
-                await asyncio.shield(work)
-            except asyncio.CancelledError:
-                # The work notices at its next step and undoes itself, instead of being torn down.
-                self._runtime.interrupt(Interrupted())
+        outcome = await until_done(work, lambda: self._runtime.interrupt(Interrupted()))
         named = argument.get("operationType") if isinstance(argument, dict) else None
-        result = result_of(work.result(), workflow.info().workflow_id, named[:200] if isinstance(named, str) else "")
+        result = result_of(outcome, workflow.info().workflow_id, named[:200] if isinstance(named, str) else "")
         self._runtime.current = None
         self._announce(result)
         if result.status is Status.WORKFLOW_FAILED:

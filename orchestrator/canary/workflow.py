@@ -16,10 +16,11 @@ from orchestrator.canary import groups
 from orchestrator.canary.config import CanaryConfig, CanaryInput, Deployments
 from orchestrator.canary.judge import Verdict, score
 from orchestrator.canary.measurement import JudgeCanaryMetrics
-from orchestrator.pipelines.work import Work, until_done
+from orchestrator.pipelines.work import Work
 from providers.outcomes import OperationFailed
 from providers.settings import Timing
 from providers.steps import Location
+from runner.conditions import until_done
 from runner.contract import PROGRESS_QUERY, RESULT_FAILURE, Progress, WorkflowResult, result_of
 from runner.temporal_runtime import TemporalRuntime
 

@@ -11,6 +11,7 @@ from temporalio.exceptions import ApplicationError, ChildWorkflowError, Workflow
 from cloud_ops.execution import Status
 from orchestrator.http.protocol import SEQUENCE_TYPE
 from providers.outcomes import Notice
+from runner.conditions import until_done
 from runner.contract import (
     DIGEST_MEMO,
     PROGRESS_QUERY,
@@ -49,14 +50,7 @@ class OperationSequence:
     @workflow.run
     async def run(self, sequence: Sequence) -> WorkflowResult:
         work = asyncio.create_task(self._run(sequence.requests))
-        while not work.done():
-            try:
-                await asyncio.shield(work)
-            except asyncio.CancelledError:
-                self._cancelled = True
-                if self._child:
-                    self._child.cancel()
-        result = _combined(work.result(), len(sequence.requests))
+        result = _combined(await until_done(work, self._cancel), len(sequence.requests))
         digest = workflow.memo_value(DIGEST_MEMO, Digest(), type_hint=Digest)
         ending = {"status": result.status, "left_behind": len(result.left_behind)}
         workflow.upsert_memo({DIGEST_MEMO: digest.model_copy(update=ending)})
@@ -65,6 +59,11 @@ class OperationSequence:
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> Progress:
         return self._progress
+
+    def _cancel(self) -> None:
+        self._cancelled = True
+        if self._child:
+            self._child.cancel()
 
     async def _run(self, requests: list[OperationRequest]) -> list[WorkflowResult]:
         results: list[WorkflowResult] = []

@@ -18,6 +18,7 @@ from orchestrator.pipelines.stages.base import TIMED_OUT, BranchEnds
 from orchestrator.pipelines.stages.catalogue import stage_type
 from orchestrator.pipelines.windows import Window
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
+from runner.conditions import wait_until
 
 # For variables and webhook replies together, so that the result fits one of Temporal's payloads.
 MAX_OUTPUT_BYTES = 512 * 1024
@@ -50,7 +51,7 @@ class Scheduler:
     async def run(self) -> None:
         for run in self._execution.runs.values():
             self._start_if_ready(run)
-        await workflow.wait_condition(lambda: not self._running)
+        await wait_until(lambda: not self._running)
 
     def halt(self) -> None:
         """Starts nothing more, and has what is running undo itself."""

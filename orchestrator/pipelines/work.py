@@ -2,9 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Coroutine, Iterable
-from contextlib import suppress
-from datetime import datetime, timedelta
+from collections.abc import Coroutine, Iterable
+from datetime import datetime
 from typing import Any, TypeVar
 
 from temporalio import workflow
@@ -14,6 +13,7 @@ from cloud_ops.execution import Outcome, Status
 from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.contract import StageOperation
 from providers.outcomes import Notice, OperationFailed
+from runner.conditions import wait_until
 from runner.contract import (
     DIGEST_MEMO,
     RESULT_FAILURE,
@@ -28,16 +28,6 @@ from runner.limits import excess
 from runner.temporal_runtime import clipped
 
 T = TypeVar("T")
-
-
-async def until_done(work: asyncio.Task[T], on_cancel: Callable[[], None]) -> T:
-    """A workflow's cancellation asks the work to stop and undo itself, instead of tearing it down."""
-    while not work.done():
-        try:
-            await asyncio.shield(work)
-        except asyncio.CancelledError:
-            on_cancel()
-    return work.result()
 
 
 class Work:
@@ -56,18 +46,13 @@ class Work:
 
     async def sleep_until(self, moment: datetime, why: str) -> None:
         """One timer, however long."""
-        if moment > workflow.now():
-            with suppress(TimeoutError):
-                await workflow.wait_condition(
-                    lambda: self.stopping, timeout=moment - workflow.now(), timeout_summary=clipped(why)
-                )
+        await wait_until(lambda: self.stopping, (moment - workflow.now()).total_seconds(), clipped(why))
         self.raise_if_stopping()
 
     async def unless_stopped(self, task: asyncio.Future[T], deadline: datetime | None = None) -> T:
         """Cancels the task on a stop or at the deadline. One that ends with a result all the same returns it."""
-        with suppress(TimeoutError):
-            timeout = max(deadline - workflow.now(), timedelta(milliseconds=1)) if deadline else None
-            await workflow.wait_condition(lambda: task.done() or self.stopping, timeout=timeout)
+        seconds = max((deadline - workflow.now()).total_seconds(), 0.001) if deadline else None
+        await wait_until(lambda: task.done() or self.stopping, seconds)
         if task.done():
             return task.result()
         task.cancel()

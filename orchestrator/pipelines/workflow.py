@@ -21,9 +21,9 @@ from orchestrator.pipelines.queue import TURN_SIGNAL, Turn, join_queue, leave_qu
 from orchestrator.pipelines.scheduler import Scheduler, await_window
 from orchestrator.pipelines.stages.catalogue import stage_type
 from orchestrator.pipelines.stages.judgment import JUDGMENT
-from orchestrator.pipelines.work import until_done
 from providers.outcomes import Notice
 from runner import search_attributes
+from runner.conditions import until_done, wait_until
 from runner.contract import (
     DIGEST_MEMO,
     PIPELINE_WORKFLOW,
@@ -126,9 +126,7 @@ class Pipeline:
     async def _run_in_turn(self, execution: Execution, scheduler: Scheduler, header: Header) -> Outcome:
         entrant = await join_queue(header) if header.slots else None
         if entrant:
-            await workflow.wait_condition(
-                lambda: bool(self._turn.granted or self._turn.superseded_by or self._cancelled)
-            )
+            await wait_until(lambda: bool(self._turn.granted or self._turn.superseded_by or self._cancelled))
         if self._cancelled or self._turn.superseded_by:
             outcome = outcome_of(execution, cancelled=True)
             if newer := self._turn.superseded_by:
