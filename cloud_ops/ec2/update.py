@@ -141,7 +141,14 @@ class TemplateUpdate(Update):
 
     async def await_replacements(self, goal: HealthGoal, replaced: list[str], staying: list[str]) -> None:
         await self._context.wait(
-            AwaitReplacementsHealthy(at=self._at, group=self._group.name, goal=goal, replaced=replaced, staying=staying)
+            AwaitReplacementsHealthy(
+                at=self._at,
+                group=self._group.name,
+                goal=goal,
+                replaced=replaced,
+                staying=staying,
+                launched_from=None if self._context.undoing else str(self.template),
+            )
         )
 
     async def _point(self, before: str, after: str, source: dict[str, Any], expected: str) -> None:

@@ -10,7 +10,7 @@ from providers.aws.ec2.groups import AutoScalingGroup, TemplateVersion, find_gro
 from providers.aws.ec2.templates import UserDataSource, template_version, with_user_data
 from providers.aws.ec2.waits import AwaitGroupHealthy
 from providers.aws.errors import Kind, ignoring
-from providers.outcomes import Change
+from providers.outcomes import Change, Notice
 from providers.server_groups import GroupWait, HealthGoal
 from providers.steps import Pending, Read, Wait, Write
 
@@ -185,9 +185,22 @@ class AwaitReplacedInstancesLeaving(GroupWait):
 class AwaitReplacementsHealthy(AwaitGroupHealthy):
     replaced: list[str]
     staying: list[str]
+    # What the replacements must be made from. None means anything.
+    launched_from: str | None = None
 
     def summary(self) -> str:
         return f"Wait for {self.goal.units} healthy replacements in {self.group} in {self.at}"
+
+    def health_shortfall(self, aws: Aws, group: AutoScalingGroup) -> Pending | None:
+        newcomers = [each for each in self.judged(group)[0].instances if not each.leaving]
+        if self.launched_from and (strays := {each.launched_from for each in newcomers} - {self.launched_from}):
+            detail = f"replacements made from {', '.join(sorted(strays))}"
+            message = (
+                f"{self.group} in {self.at} has {detail}, not {self.launched_from}. "
+                "Delete its warm pool if it has one, or see who else changes the group."
+            )
+            return Pending(detail=detail, give_up=Notice(code="NOT_CONFIRMED", message=message))
+        return super().health_shortfall(aws, group)
 
     def judged(self, group: AutoScalingGroup) -> tuple[AutoScalingGroup, HealthGoal]:
         # A group that has scaled in since will not replace them all.

@@ -1,5 +1,6 @@
 import pytest
 
+from providers.aws.ec2.in_place import TerminateForReplacement
 from tests.support import shop
 from tests.support.foreign_groups import hand_made, template_data, versions
 from tests.support.providers import V0, cancel_when, capacity
@@ -101,6 +102,21 @@ def test_undo_returns_a_group_to_its_launch_configuration(ec2):
     assert (shop.templates(ec2.stack), ec2.running_images("web")) == ([], ["1.0", "1.0"])
 
 
+def test_replacements_that_lack_the_new_settings_fail_the_push(ec2):
+    hand_made(ec2.stack, "web", template="web-lt")
+
+    def terraform_points_it_back(runtime, step):
+        if isinstance(step, TerminateForReplacement):
+            template = {"LaunchTemplateName": "web-lt", "Version": "1"}
+            ec2.stack.aws("autoscaling").update_auto_scaling_group(AutoScalingGroupName="web", LaunchTemplate=template)
+
+    before = set(_ids(ec2, "web"))
+    result = push(ec2, "web", {"before_step": terraform_points_it_back})
+    assert (codes(result.errors), result.left_behind) == (["NOT_CONFIRMED"], [])
+    assert (ec2.running_images("web"), versions(ec2.stack, "web-lt")) == (["1.0", "1.0"], [1])
+    assert len(before & set(_ids(ec2, "web"))) == 1, "it stops at the first batch"
+
+
 def test_a_group_that_cannot_launch_is_refused_before_any_write(ec2):
     ec2.given({})
     ec2.stack.aws("autoscaling").suspend_processes(AutoScalingGroupName=V0, ScalingProcesses=["Launch"])
@@ -108,6 +124,6 @@ def test_a_group_that_cannot_launch_is_refused_before_any_write(ec2):
     assert (codes(result.errors), result.rolled_back) == (["CONSTRAINT_NOT_MET"], [])
 
 
-def _ids(ec2):
-    members = shop.groups(ec2.stack)[V0]["Instances"]
+def _ids(ec2, name=V0):
+    members = shop.groups(ec2.stack)[name]["Instances"]
     return [each["InstanceId"] for each in members if each["LifecycleState"] == "InService"]
