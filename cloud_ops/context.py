@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
@@ -127,6 +128,22 @@ class Context:
             yield
         finally:
             self._cover = None
+
+    @contextmanager
+    def undone_only_after(self, check: Action) -> Iterator[None]:
+        """Each undo that the block registers runs `check` first, which may raise Kept."""
+
+        async def checked(action: Action) -> None:
+            await check()
+            await action()
+
+        earlier = list(self.saga.undos)
+        try:
+            yield
+        finally:
+            for undo in self.saga.undos:
+                if undo not in earlier:
+                    undo.action = partial(checked, undo.action)
 
     def commit(self) -> None:
         """What has been done so far stays, whatever happens next."""

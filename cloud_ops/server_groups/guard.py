@@ -8,7 +8,7 @@ from cloud_ops.naming import cluster_of
 from cloud_ops.saga import Kept
 from cloud_ops.server_groups.interface import ServerGroups
 from providers.outcomes import OperationFailed
-from providers.server_groups import Health, ServerGroup
+from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
 
 # As a number of units to remove from a group.
 EVERYTHING = 2**31
@@ -77,15 +77,28 @@ async def guard_traffic(
         raise OperationFailed("TRAFFIC_GUARD", f"{problem} If you mean it, use force.")
 
 
-async def require_stand_in(groups: ServerGroups[Any], name: str, *, even_if_alone: bool) -> None:
-    """For an undo that takes a group out of service: keeps it, unless the rest of its cluster can do without it."""
+async def require_stand_in(groups: ServerGroups[Any], name: str, *, even_if_alone: bool, staying: int = 0) -> None:
+    """For an undo that takes all but `staying` units out of service: keeps them, unless the cluster can do without."""
     cluster = await groups.cluster(cluster_of(name))
     health = await groups.health(cluster)
     serving = sum(group.units(health[name].serving) for group in cluster if group.name == name)
     others = [group for group in cluster if group.name != name and not group.disabled]
     expected = sum(group.capacity.desired for group in others)
-    if not serving or not (expected or even_if_alone):
+    if serving <= staying or not (expected or even_if_alone):
         return
     healthy = sum(group.units(health[group.name].healthy) for group in others)
-    if not healthy or healthy < min(serving, expected):
+    if not healthy or healthy < min(serving - staying, expected):
         raise Kept(f"{name} has {serving} serving and the rest of its cluster only {healthy} healthy, so it stays")
+
+
+async def resize_with_care(
+    groups: ServerGroups[Any], group: ServerGroup, capacity: Capacity, goal: HealthGoal | None
+) -> None:
+    """A resize whose undo keeps what it added, if that is by then what carries the cluster's traffic."""
+
+    async def check() -> None:
+        if capacity.desired > group.capacity.desired:
+            await require_stand_in(groups, group.name, even_if_alone=False, staying=group.capacity.desired)
+
+    with groups.context.undone_only_after(check):
+        await groups.resize(group, capacity, goal)

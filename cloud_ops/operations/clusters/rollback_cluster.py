@@ -11,7 +11,7 @@ from cloud_ops.operations.server_groups.disable_server_group import take_out_of_
 from cloud_ops.server_groups.base import ServerGroupOperation, warn_of_unchecked_balancers
 from cloud_ops.server_groups.capacity import healthy_needed
 from cloud_ops.server_groups.clusters import ClusterInput
-from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic
+from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, resize_with_care
 from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.targets import Target
 from providers.outcomes import OperationFailed
@@ -135,7 +135,7 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         # Pinned, or its scaling policies would shrink it before it has the traffic.
         pinned = capacity.model_copy(update={"min": capacity.desired})
         unpinning = [groups.owe_unpinning(good.name, pinned.min, capacity.min)] if pinned != capacity else []
-        await groups.resize(await groups.fresh(good.name), pinned, goal)
+        await resize_with_care(groups, await groups.fresh(good.name), pinned, goal)
         await self.context.sleep(input.delay_before_disable_seconds, "Serve from both groups")
         await groups.await_healthy(good.name, goal)
         await take_out_of_service([Target(groups, await groups.fresh(switch.bad.name))])

@@ -4,7 +4,7 @@ from cloud_ops.ec2.groups import AutoScalingGroups
 from cloud_ops.naming import cluster_of
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.base import ServerGroupInput
-from cloud_ops.server_groups.guard import EVERYTHING
+from cloud_ops.server_groups.guard import EVERYTHING, resize_with_care
 from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.resizing import ResizeInput
 from cloud_ops.server_groups.targets import Target, TargetedOperation, TargetsOutput, names_of
@@ -44,7 +44,7 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
         await self.guard(input, removals)
         for target, size in sizes:
             goal = input.health_goal(target.groups, size.desired, takes_traffic=not target.group.disabled)
-            await target.groups.resize(target.group, size, goal if settle else None)
+            await resize_with_care(target.groups, target.group, size, goal if settle else None)
 
     async def _wanted(self, input: ResizeInput, target: Target) -> Capacity:
         groups, current = target.groups, target.group.capacity

@@ -59,6 +59,15 @@ def test_cancelling_puts_everything_back(provider):
     assert provider.sizes() == {V0: (0, 0, 0), V1: (1, 3, 6)}
 
 
+def test_undo_keeps_the_previous_group_when_the_bad_one_serves_nothing(provider):
+    provider.given({}, GROWN | {"image": "unhealthy", "interestingHealthProviderNames": []})
+    cancel = cancel_when(lambda _: provider.serving().get(V0) == 3)
+    result = provider.on_cluster("rollbackCluster", {"before_step": cancel})
+    provider.stack.settle()
+    assert (result.status, provider.serving(), provider.sizes()[V0]) == ("CANCELLED", {V0: 3}, (1, 3, 6))
+    assert result.left_behind
+
+
 def test_a_region_with_nothing_to_go_back_to_stops_them_all(provider):
     provider.given({"regions": BOTH_REGIONS}, {})
     assert codes(provider.on_cluster("rollbackCluster", regions=list(BOTH_REGIONS)).errors) == ["NOT_FOUND"]
