@@ -31,6 +31,13 @@ class Rollout:
         self.goal = self._goal_for(self.capacity)
         self._size: Capacity | None = None
 
+    async def hold_sizes(self, old: Sequence[ServerGroup]) -> None:
+        # Takes the first place among the undos, or keeping the new group would skip those that let go of the old.
+        with self.context.undone_by(self.undo_text(), self.withdraw):
+            pass
+        for group in old:
+            await self.groups.hold_size(await self.groups.fresh(group.name))
+
     async def start_share(self, percentage: int) -> None:
         """Brings the new group to part of its size, healthy."""
         desired = share(self.capacity.desired, percentage)

@@ -45,8 +45,8 @@ class RollingRedBlack(Strategy):
     async def roll_out(self, rollout: Rollout) -> list[Chore]:
         old = [group for group in rollout.existing if not group.disabled]
         steps = partial_steps(rollout.input.target_percentages) if old else []
-        for group in old if steps else []:
-            await rollout.groups.hold_size(await rollout.groups.fresh(group.name))
+        if steps:
+            await rollout.hold_sizes(old)
         taken_out: set[str] = set()
         for percentage in steps:
             await rollout.start_share(percentage)

@@ -52,6 +52,16 @@ def test_a_bad_image_fails_at_the_first_step(provider):
     assert all(each == {V0: 8} for each in seen)
 
 
+@pytest.mark.parametrize("rollback", [{"onFailure": False}, {"destroyLatest": False}])
+def test_the_old_group_can_scale_in_again_though_the_failed_one_is_kept(provider, rollback):
+    provider.given(EIGHT)
+    result = provider.create(**ROLLING | {"image": "unhealthy", "stageTimeoutMs": 30_000}, rollback=rollback)
+    assert (result.status, [each for each in result.left_behind if V0 in each.name]) == ("FAILED", [])
+    succeeded(provider.on_group("resizeServerGroup", V0, {"atomic": True}, capacity={"desired": 7}))
+    provider.stack.settle()
+    assert provider.serving() == {V0: 7}
+
+
 def test_it_takes_the_sources_size_and_can_scale_it_down(provider):
     provider.given({})
     result = succeeded(provider.create(**ROLLING, scaleDown=True))
