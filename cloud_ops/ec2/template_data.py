@@ -120,13 +120,17 @@ def _market(current: dict[str, Any] | None, price: str | None) -> dict[str, Any]
 def _credits(
     base: LaunchSettings, fields: TemplateFields, data: dict[str, Any], mixed: MixedInstances | None
 ) -> dict[str, str] | None:
+    # A create inherits only block devices, and a mixed group's template need not name a type.
+    inherits = fields.unlimited_cpu_credits is None and (base.mixed or "InstanceType" in base.data)
+    if inherits and not (fields.instance_type or fields.launch_template_overrides_for_instance_type):
+        return base.data.get("CreditSpecification")
     types = [each.get("InstanceType", "") for each in (mixed and mixed.overrides) or [data]]
     if not all(re.match(r"t\d", each) for each in types):
         if fields.unlimited_cpu_credits:
             message = f"unlimitedCpuCredits is only for burstable types, not {', '.join(types)}."
             raise OperationFailed(INVALID_INPUT, message, "unlimitedCpuCredits")
         return None
-    if fields.unlimited_cpu_credits is None and "ImageId" in base.data and "InstanceType" in base.data:
+    if inherits:
         return base.data.get("CreditSpecification")
     return {"CpuCredits": "unlimited" if fields.unlimited_cpu_credits else "standard"}
 

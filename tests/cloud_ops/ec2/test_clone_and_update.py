@@ -1,5 +1,9 @@
 import pytest
 
+from cloud_ops.ec2.template_data import overlaid
+from cloud_ops.ec2.template_input import TemplateFields
+from providers.aws.ec2.launch_settings import LaunchSettings, MixedInstances
+from providers.aws.ec2.lookup import LaunchResources
 from providers.steps import result_adapter
 from tests.support import shop
 from tests.support.foreign_groups import hand_made, image_id, security_group, subnets, template_data, versions
@@ -152,6 +156,17 @@ def test_an_update_converts_a_spot_group_to_mixed_instances(ec2):
     distribution = shop.groups(ec2.stack)[V0]["MixedInstancesPolicy"]["InstancesDistribution"]
     assert distribution == {"OnDemandBaseCapacity": 1, "SpotMaxPrice": "0.1"}
     assert "InstanceMarketOptions" not in template_data(ec2.stack, V0)
+
+
+@pytest.mark.parametrize("types", [["t3.large"], ["t3.large", "m5.large"]])
+@pytest.mark.parametrize("credits", [{}, {"CreditSpecification": {"CpuCredits": "unlimited"}}])
+def test_a_mixed_group_whose_template_names_no_type_keeps_its_cpu_credits(types, credits):
+    mixed = MixedInstances(overrides=[{"InstanceType": each} for each in types])
+    base = LaunchSettings(data={"ImageId": "ami-1"} | credits, mixed=mixed)
+    found = LaunchResources(
+        image_id="ami-2", root_device=None, placement={}, security_group_ids=[], load_balancers=[], target_group_arns=[]
+    )
+    assert overlaid(base, TemplateFields(), found, "shop").data == {"ImageId": "ami-2"} | credits
 
 
 def test_an_update_does_not_reach_another_group_that_follows_the_latest_version(ec2):
