@@ -45,6 +45,16 @@ from providers.server_groups import Capacity, Health, HealthGoal, Image
 SIZING_PROCESSES = ["Launch", "Terminate"]
 
 
+def _best(group: AutoScalingGroup, healthy: list[str], original: AutoScalingGroup) -> list[str]:
+    """Enough healthy instances to fill the group's original size, those that it had then first."""
+    veterans = {instance.id for instance in original.instances}
+    best: list[str] = []
+    for instance_id in sorted(healthy, key=lambda each: each not in veterans):
+        if group.units(best) < original.capacity.desired:
+            best.append(instance_id)
+    return best
+
+
 class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
     iam_actions = IAM_ACTIONS
 
@@ -226,15 +236,15 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         if group is None or group.deleting:
             raise Kept("the group is gone")
         if group.capacity == written != original.capacity:
-            # AWS picks which instances go, and could keep the broken newcomers instead of those that serve.
+            # AWS picks which instances go, and could keep the broken ones instead of those that serve.
             healthy = (await self.health([group]))[group.name].healthy
             at_risk = written.desired > original.capacity.desired and len(healthy) < len(group.instances)
-            veterans = [each.id for each in original.instances if each.id in healthy and each.id not in group.protected]
-            protection = partial(SetScaleInProtection, at=self.at, group=group.name, instance_ids=veterans)
-            if at_risk and veterans:
+            keepers = [each for each in _best(group, healthy, original) if each not in group.protected]
+            protection = partial(SetScaleInProtection, at=self.at, group=group.name, instance_ids=keepers)
+            if at_risk and keepers:
                 await self.context.write(protection(protected=True))
             await self._set_size(group, original.capacity, None if self.context.atomic else self.goal(0), paused)
-            if at_risk and veterans:
+            if at_risk and keepers:
                 await self.context.write(protection(protected=False))
             return
         await self.suspend(group.name, [process for process in paused if process not in group.suspended])

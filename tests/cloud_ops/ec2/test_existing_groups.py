@@ -1,5 +1,6 @@
 import pytest
 
+from cloud_ops.runtime import Interrupted
 from tests.support import shop
 from tests.support.foreign_groups import hand_made, subnets
 from tests.support.providers import V0, V1, cancel_when, capacity
@@ -70,6 +71,23 @@ def test_a_failed_resize_sheds_the_broken_newcomers_and_not_the_veterans(ec2):
     result = ec2.on_group("resizeServerGroup", V0, capacity={"desired": 4}, stageTimeoutMs=30_000)
     assert (codes(result.errors), result.left_behind) == (["UNHEALTHY"], [])
     assert (ids(ec2, V0), ec2.sizes()[V0]) == (veterans, (2, 2, 4))
+
+
+def test_a_failed_resize_keeps_a_healthy_newcomer_over_a_broken_veteran(ec2):
+    ec2.given({"capacity": capacity(1, 1, 4)})
+    [arn] = shop.groups(ec2.stack)[V0]["TargetGroupARNs"]
+
+    def only_the_second_instance_serves(runtime, step):
+        broken = ids(ec2, V0)[::2] if runtime.interruption is None else []
+        if len(broken) == 2:
+            ec2.stack.settle()
+            ec2.stack.aws("elbv2").deregister_targets(TargetGroupArn=arn, Targets=[{"Id": each} for each in broken])
+            runtime.interruption = Interrupted()
+
+    flags = {"before_step": only_the_second_instance_serves}
+    result = ec2.on_group("resizeServerGroup", V0, flags, capacity={"desired": 3})
+    assert (result.status, result.left_behind) == ("CANCELLED", [])
+    assert (ec2.sizes()[V0], ec2.serving()) == ((1, 1, 4), {V0: 1})
 
 
 def test_a_cancelled_destroy_puts_the_group_back(ec2):
