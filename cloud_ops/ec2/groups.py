@@ -100,9 +100,11 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         running = [process for process in DISABLING_PROCESSES if process not in group.suspended]
 
         async def undo() -> None:
-            # Instances that someone had taken out of the load balancers stay out.
-            everyone = not group.disabled and len(health.registered) >= len(group.instances)
-            await self._enter_service(group, running, None if everyone else health.registered)
+            # Instances that someone had taken out of the load balancers stay out. Those still booting were to join.
+            joining = [each.id for each in group.instances if each.state.startswith("Pending") and not group.disabled]
+            back = sorted({*health.registered, *joining})
+            everyone = not group.disabled and all(each.leaving or each.id in back for each in group.instances)
+            await self._enter_service(group, running, None if everyone else back)
             await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
 
         with self.context.undone_by(f"enable {group.name} again", undo):

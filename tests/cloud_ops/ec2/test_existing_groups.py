@@ -90,6 +90,14 @@ def test_a_failed_resize_keeps_a_healthy_newcomer_over_a_broken_veteran(ec2):
     assert (ec2.sizes()[V0], ec2.serving()) == ((1, 1, 4), {V0: 1})
 
 
+def test_undoing_a_disable_registers_an_instance_that_was_still_booting(ec2):
+    ec2.given({}, BESIDE)
+    ec2.stack.aws("autoscaling").set_desired_capacity(AutoScalingGroupName=V0, DesiredCapacity=3)
+    result = ec2.on_group("disableServerGroup", V0, {"before_step": cancel_when(lambda _: V0 not in ec2.serving())})
+    ec2.stack.settle()
+    assert (result.status, ec2.serving()) == ("CANCELLED", {V0: 3, V1: 2})
+
+
 def test_a_cancelled_destroy_puts_the_group_back(ec2):
     ec2.given({}, BESIDE)
     result = ec2.on_group("destroyServerGroup", V0, {"before_step": cancel_when(lambda _: V0 not in ec2.serving())})
