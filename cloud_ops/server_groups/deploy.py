@@ -90,6 +90,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         strategy = self._strategy(input)
         rollouts = await self._plan(input, credentials, lambda groups: self._plan_rollout(input, groups, strategy))
         for done, rollout in enumerate(rollouts, start=1):
+            if done > 1 and input.inherits_capacity(self.context.atomic):
+                await self._follow_source(input, rollout)
             clean_up = await strategy.roll_out(rollout)
             self.context.output = self._output(rollouts[:done])
             await self.context.finish([*rollout.unpinning, *clean_up])
@@ -188,6 +190,16 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             removed = {group.name: EVERYTHING for group in existing}
             await guard_traffic(groups, removed, input.deployed.get(groups.at.region, []), newcomer, existing)
         return rollout
+
+    async def _follow_source(self, input: Deploy, rollout: Rollout) -> None:
+        """Earlier regions may have taken hours, and this one's source may have scaled out since it was read."""
+        groups, source = rollout.groups, rollout.source
+        current = await groups.look_up(source.name) if source else None
+        # A source in another region or account may have a namesake here.
+        same = source and current and current.created == source.created
+        if source and current and same and current.capacity.desired > source.capacity.desired:
+            rollout.capacity = self.capacity_for(input, groups, SourceGroup(at=groups.at, group=current))
+            rollout.existing = [current if group.name == current.name else group for group in rollout.existing]
 
     async def _plan_push(self, input: Deploy, groups: ServerGroups[Any]) -> RollingPush:
         named = input.source

@@ -89,6 +89,17 @@ def test_a_region_that_has_committed_stays_when_the_next_is_cancelled(provider):
     assert [provider.serving(region) for region in BOTH_REGIONS] == [{V1: 2}, {V0: 2}]
 
 
+def test_a_later_region_takes_the_size_that_its_source_has_grown_to_meanwhile(ec2):
+    ec2.given({"regions": BOTH_REGIONS})
+
+    def second_region_scales_out(runtime, step):
+        if V0 not in ec2.enabled() and ec2.sizes("us-east-2") == {V0: (2, 2, 4)}:
+            ec2.stack.aws("autoscaling", "us-east-2").set_desired_capacity(AutoScalingGroupName=V0, DesiredCapacity=4)
+
+    succeeded(ec2.create({"before_step": second_region_scales_out}, regions=BOTH_REGIONS, useSourceCapacity=True))
+    assert (ec2.serving(), ec2.serving("us-east-2")) == ({V1: 2}, {V1: 4})
+
+
 def test_an_atomic_create_runs_no_strategy_and_says_so(provider):
     provider.given({})
     result = succeeded(provider.create({"atomic": True}, strategy="highlander"))
