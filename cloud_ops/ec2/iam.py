@@ -10,6 +10,12 @@ TRAFFIC_ACTIONS = (
     "elasticloadbalancing:DeregisterTargets",
     "elasticloadbalancing:RegisterInstancesWithLoadBalancer",
     "elasticloadbalancing:RegisterTargets",
+    # Elastic Load Balancing makes these calls in the name of whoever registers an instance.
+    "ec2:DescribeAccountAttributes",
+    "ec2:DescribeInternetGateways",
+    "ec2:DescribeSubnets",
+    "ec2:DescribeVpcClassicLink",
+    "ec2:DescribeVpcs",
 )
 
 
@@ -30,6 +36,9 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "autoscaling:DescribeLaunchConfigurations",
         "autoscaling:DescribeScalingActivities",
         "ec2:DescribeImages",
+        # These two for classic load balancers, which look their instances up in the caller's name.
+        "ec2:DescribeClassicLinkInstances",
+        "ec2:DescribeInstances",
         "ec2:DescribeLaunchTemplateVersions",
         "elasticloadbalancing:DescribeInstanceHealth",
         "elasticloadbalancing:DescribeTargetHealth",

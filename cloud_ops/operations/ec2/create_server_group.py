@@ -17,7 +17,7 @@ class CreateServerGroup(DeployOperation[LaunchInput]):
     operation_type = "createServerGroup"
     aliases = ("basicAmazonDeployDescription",)
     provider = AutoScalingGroups
-    extra_iam_actions = ("autoscaling:TerminateInstanceInAutoScalingGroup", "ec2:DescribeInstances")
+    extra_iam_actions = ("autoscaling:TerminateInstanceInAutoScalingGroup",)
     example = {
         "account": "local",
         "application": "shop",
