@@ -2,10 +2,7 @@
 
 from cloud_ops.server_groups.interface import Ability
 
-TRAFFIC_ACTIONS = (
-    "autoscaling:ResumeProcesses",
-    "autoscaling:SetInstanceHealth",
-    "autoscaling:SuspendProcesses",
+BALANCER_MEMBERSHIP_ACTIONS = (
     "elasticloadbalancing:DeregisterInstancesFromLoadBalancer",
     "elasticloadbalancing:DeregisterTargets",
     "elasticloadbalancing:RegisterInstancesWithLoadBalancer",
@@ -16,6 +13,12 @@ TRAFFIC_ACTIONS = (
     "ec2:DescribeSubnets",
     "ec2:DescribeVpcClassicLink",
     "ec2:DescribeVpcs",
+)
+TRAFFIC_ACTIONS = (
+    *BALANCER_MEMBERSHIP_ACTIONS,
+    "autoscaling:ResumeProcesses",
+    "autoscaling:SetInstanceHealth",
+    "autoscaling:SuspendProcesses",
 )
 
 

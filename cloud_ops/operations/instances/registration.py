@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cloud_ops.ec2.iam import BALANCER_MEMBERSHIP_ACTIONS
 from cloud_ops.inputs import Names
 from cloud_ops.operations.instances.base import READ_ACTIONS, Fleet, InstancesInput
 from providers.aws.ec2.instances import listed
@@ -10,12 +11,9 @@ from providers.outcomes import INVALID_INPUT, Notice, OperationFailed, invalid
 
 REGISTRATION_ACTIONS = (
     *READ_ACTIONS,
-    "elasticloadbalancing:DeregisterInstancesFromLoadBalancer",
-    "elasticloadbalancing:DeregisterTargets",
+    *BALANCER_MEMBERSHIP_ACTIONS,
     "elasticloadbalancing:DescribeLoadBalancers",
     "elasticloadbalancing:DescribeTargetGroups",
-    "elasticloadbalancing:RegisterInstancesWithLoadBalancer",
-    "elasticloadbalancing:RegisterTargets",
 )
 
 

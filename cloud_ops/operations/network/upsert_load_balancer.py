@@ -42,6 +42,7 @@ class UpsertLoadBalancer(CloudOperation[UpsertBalancerInput, UpsertBalancerOutpu
         *(f"elasticloadbalancing:{action}" for action in BALANCER_ACTIONS.split()),
         # Elastic Load Balancing makes some of these calls in the caller's name.
         "ec2:DescribeAccountAttributes",
+        "ec2:DescribeAddresses",
         "ec2:DescribeInternetGateways",
         "ec2:DescribeSecurityGroups",
         "ec2:DescribeSubnets",
