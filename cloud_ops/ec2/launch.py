@@ -34,7 +34,7 @@ class AutoScalingLaunch(Launch):
         scaling: ScalingCopy | None,
     ) -> None:
         self._input = input = inheritance.input
-        self.balanced = bool(resources.load_balancers or resources.target_group_arns)
+        self.balancers = resources.load_balancers + resources.target_group_arns
         self.starts_enabled = ADD_TO_LOAD_BALANCER not in input.processes_to_suspend()
         self._groups = groups
         self._context = groups.context

@@ -34,7 +34,8 @@ class ServiceScalingCopy(ScalingCopy):
 
 class ServiceLaunch(Launch):
     def __init__(self, blueprint: Blueprint, scaling: ScalingCopy | None) -> None:
-        self.balanced = "loadBalancers" in blueprint.settings(blueprint.input.cluster)
+        mappings = blueprint.settings(blueprint.input.cluster).get("loadBalancers", [])
+        self.balancers = [each.get("targetGroupArn") or each["loadBalancerName"] for each in mappings]
         self._blueprint = blueprint
         self._groups = blueprint.groups
         self._context = blueprint.groups.context

@@ -10,7 +10,7 @@ from cloud_ops.inputs import Fields
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.base import ServerGroupOperation
 from cloud_ops.server_groups.deploy_input import DeployInput
-from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic
+from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, warn_of_deserted_balancers
 from cloud_ops.server_groups.interface import Ability, Launch, ServerGroups, Update
 from cloud_ops.server_groups.rollout import Rollout
 from cloud_ops.strategies import STRATEGIES, Strategy
@@ -186,9 +186,10 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             self.context.warn("NO_CAPACITY", f"{rollout.name} gets no instances: its desired size is 0.", "capacity")
         strategy.check(rollout)
         if strategy.replaces_old_groups:
-            newcomer = Newcomer(rollout.goal.units if launch.starts_enabled else 0, launch.balanced)
+            newcomer = Newcomer(rollout.goal.units if launch.starts_enabled else 0, bool(launch.balancers))
             removed = {group.name: EVERYTHING for group in existing}
             await guard_traffic(groups, removed, input.deployed.get(groups.at.region, []), newcomer, existing)
+            warn_of_deserted_balancers(self.context, existing, launch.balancers)
         return rollout
 
     async def _follow_source(self, input: Deploy, rollout: Rollout) -> None:

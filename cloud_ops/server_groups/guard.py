@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cloud_ops.context import Context
 from cloud_ops.naming import cluster_of
 from cloud_ops.saga import Kept
 from cloud_ops.server_groups.interface import ServerGroups
+from providers.aws.balancers import target_group_name
 from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
 
@@ -75,6 +77,16 @@ async def guard_traffic(
         else:
             continue
         raise OperationFailed("TRAFFIC_GUARD", f"{problem} If you mean it, use force.")
+
+
+def warn_of_deserted_balancers(context: Context, old: Sequence[ServerGroup], balancers: Collection[str]) -> None:
+    """Not a refusal, since that is also how a cluster moves to another load balancer."""
+    for group in old:
+        left = [each for each in group.load_balancers + group.target_groups if each not in balancers]
+        if left and group.instances and not group.disabled:
+            names = ", ".join(map(target_group_name, left))
+            message = f"{group.name} is behind {names}, and the new group is not, so nothing will serve in its place."
+            context.warn("BALANCER_DESERTED", message)
 
 
 async def require_stand_in(groups: ServerGroups[Any], name: str, *, even_if_alone: bool, staying: int = 0) -> None:

@@ -160,8 +160,8 @@ class ServerGroups(ABC, Generic[G]):
 class Launch(ABC):
     """A new group that has been checked and is ready to be made. The caller registers `discard` as its undo."""
 
-    # Whether it is behind load balancers, and whether it joins them from the start.
-    balanced: bool
+    # The classic load balancers and target group ARNs that it is behind, and whether it joins them from the start.
+    balancers: list[str]
     starts_enabled: bool = True
 
     @abstractmethod

@@ -101,3 +101,12 @@ def test_a_red_black_makes_22_calls_whatever_its_size(inline):
 
     # A worker checks its identity once, not for each deploy.
     assert len([call for call in inline.cloud.calls if not call.action.startswith("sts:")]) == 22
+
+
+def test_a_red_black_that_deserts_a_load_balancer_says_so(inline):
+    succeeded(inline.run("createServerGroup", deploy(loadBalancers=["shop-classic"])))
+
+    [warning] = succeeded(inline.run("createServerGroup", deploy())).warnings
+
+    assert (warning.code, "behind shop-classic," in warning.message) == ("BALANCER_DESERTED", True)
+    assert succeeded(inline.run("createServerGroup", deploy())).warnings == []
