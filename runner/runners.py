@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from temporalio import workflow
 
 from cloud_ops.context import Context, Mode
-from cloud_ops.execution import Outcome, execute
+from cloud_ops.execution import Outcome, Status, execute
 from cloud_ops.inputs import OperationInput
 from cloud_ops.operation import CloudOperation, Credentials
 from cloud_ops.registry import OperationClass
@@ -24,7 +24,7 @@ class CloudOperationRunner(Protocol):
     async def clusters(self) -> list[Cluster]:
         """What to lock first."""
 
-    async def preflight(self, known: list[Notice]) -> list[Notice]:
+    async def preflight(self, known: list[Notice], any_refusal: bool = False) -> list[Notice]:
         """Mistakes in the request, beyond those known, that can be found without changing anything."""
 
     async def run(self) -> Outcome: ...
@@ -56,12 +56,14 @@ class TemporalRunner:
         pairs = await self._operation.clusters(job.input, job.credentials)
         return [Cluster(job.credentials.account_id, region, name) for region, name in pairs]
 
-    async def preflight(self, known: list[Notice]) -> list[Notice]:
+    async def preflight(self, known: list[Notice], any_refusal: bool = False) -> list[Notice]:
         """Plans the operation, for the mistakes that only the cloud can show, such as a missing image."""
         job, runtime = self._job, TemporalRuntime()
         runtime.timing = self._timing
         runtime.give_up_at = workflow.now() + timedelta(seconds=PREFLIGHT_SECONDS)
         outcome = await execute(self._instantiate(replace(job.mode, plan=True), runtime), job.input, job.credentials)
+        if any_refusal and outcome.status is Status.FAILED:
+            return outcome.errors
         blamed = {(error.field or "").partition(".")[0] for error in known}
         return [error for error in outcome.errors if error.code == INVALID_INPUT and error.field not in blamed]
 

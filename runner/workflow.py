@@ -112,12 +112,16 @@ class UntypedCloudOperationRunner:
 
     async def _run_locked(self, runner: CloudOperationRunner, request: OperationRequest) -> Outcome:
         async def refuse_bad_input() -> None:
-            if problems := await runner.preflight([]):
+            if problems := await runner.preflight([], any_refusal=request.preempt):
                 raise OperationFailed.of(problems)
 
         try:
+            if request.preempt and not request.plan:
+                # Nobody's deploy is stopped half done for a request that was going to fail anyway.
+                await refuse_bad_input()
             if not request.plan:
-                await self._locks.acquire(await runner.clusters(), request.preempt, before_waiting=refuse_bad_input)
+                before_waiting = None if request.preempt else refuse_bad_input
+                await self._locks.acquire(await runner.clusters(), request.preempt, before_waiting)
             outcome = await runner.run()
         except Exception as error:
             outcome = ending(error)

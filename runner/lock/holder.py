@@ -39,7 +39,7 @@ class LockHolder:
             self._runtime.report(f"Waiting for {self._names.get(news.lock, news.lock)}, which {news.holder} holds")
 
     async def acquire(
-        self, clusters: list[Cluster], preempt: bool, before_waiting: Callable[[], Awaitable[None]]
+        self, clusters: list[Cluster], preempt: bool, before_waiting: Callable[[], Awaitable[None]] | None
     ) -> None:
         """In sorted order, so that two runners cannot each hold what the other wants."""
         self._names = {lock_id(*cluster): cluster.name for cluster in clusters}
@@ -47,7 +47,7 @@ class LockHolder:
         for lock in sorted(self._names):
             self._joined.append(lock)
             await self._join(lock, preempt)
-            if self.waiting_for:
+            if self.waiting_for and before_waiting:
                 await before_waiting()
             await self._await_grant(lock, preempt)
         if clusters:

@@ -69,7 +69,7 @@ class ClouddriverRunner:
                 return await self._twin.clusters()
         return self._named
 
-    async def preflight(self, known: list[Notice]) -> list[Notice]:
+    async def preflight(self, known: list[Notice], any_refusal: bool = False) -> list[Notice]:
         return []
 
     async def run(self) -> Outcome:

@@ -50,7 +50,7 @@ class Parent:
         )
         runtime, runner = runner_for(argument, resolution)
         self.locks = LockHolder(runtime)
-        await self.locks.acquire(await runner.clusters(), False, before_waiting=lambda: asyncio.sleep(0))
+        await self.locks.acquire(await runner.clusters(), False, before_waiting=None)
         outcome = await workflow.execute_child_workflow(
             Child.run, (argument, resolution), id=f"{workflow.info().workflow_id}-child"
         )

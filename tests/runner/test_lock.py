@@ -41,6 +41,9 @@ def test_a_resize_with_preempt_gets_past_a_stuck_deploy_and_the_queue(local_stac
     holder = stuck_deploy(local_stack)
     patient = queued(local_stack, "resizeServerGroup", target("shop-main-v000", capacity={"max": 9}), behind=holder)
 
+    mistyped = local_stack.run("resizeServerGroup", target("shop-main-v009", capacity={"desired": 3}), preempt=True)
+    assert (codes(mistyped.errors), status(local_stack, holder).status) == (["NOT_FOUND"], "RUNNING")
+
     urgent = local_stack.run("resizeServerGroup", target("shop-main-v000", capacity={"desired": 3}), preempt=True)
 
     assert succeeded(urgent).changes[0].detail == "min 2, desired 2, max 4 -> min 2, desired 3, max 4"
