@@ -1,0 +1,75 @@
+"""The recorded histories: how they are named, kept and replayed."""
+
+import gzip
+import hashlib
+import json
+import re
+from base64 import b64decode, b64encode
+from pathlib import Path
+
+from temporalio.client import WorkflowHistory
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+
+from orchestrator.local.settings import LOCAL_SETTINGS
+from orchestrator.worker import all_extras
+from runner.worker import RUNNER_WORKFLOWS
+
+FOLDER = Path(__file__).parent / "recorded"
+WORKFLOWS = [*RUNNER_WORKFLOWS, *all_extras(LOCAL_SETTINGS).workflows]
+# These tell of the machine that made the recording, and a replay does not read them.
+LOCAL_KEYS = ("identity", "stackTrace")
+TEST_FOLDER = rb"[\w/]*/pytest-of-\w+/pytest-\d+/\w+"
+
+
+def workflow_type(history):
+    return history.events[0].workflow_execution_started_event_attributes.workflow_type.name
+
+
+def operation_key(history):
+    """What the resolver chose, if this is a runner's history and it chose."""
+    for event in history.events if workflow_type(history) == "UntypedCloudOperationRunner" else []:
+        if result := event.marker_recorded_event_attributes.details.get("result"):
+            return json.loads(result.payloads[0].data).get("operation")
+    return None
+
+
+def path_for(history):
+    """One file for each set of things done, so that recording again adds only what is new."""
+    done = {str(event.event_type) for event in history.events}
+    for event in history.events:
+        done.add(event.activity_task_scheduled_event_attributes.activity_type.name)
+        done.add(event.start_child_workflow_execution_initiated_event_attributes.workflow_type.name)
+    shape = hashlib.sha256(" ".join(sorted(done)).encode()).hexdigest()[:8]
+    parts = [workflow_type(history), *(operation_key(history) or "").split("/"), shape]
+    return FOLDER / f"{'-'.join(filter(None, parts))}.json.gz"
+
+
+def save(history, path):
+    def anonymous(fields):
+        if "data" in fields:
+            fields["data"] = b64encode(re.sub(TEST_FOLDER, b".", b64decode(fields["data"]))).decode()
+        sticky = fields.get("kind") == "TASK_QUEUE_KIND_STICKY"
+        return {key: value for key, value in fields.items() if key not in LOCAL_KEYS and not (sticky and key == "name")}
+
+    document = {"id": history.workflow_id, "history": json.loads(history.to_json(), object_hook=anonymous)}
+    path.write_bytes(gzip.compress(json.dumps(document).encode(), mtime=0))
+
+
+def load(path):
+    document = json.loads(gzip.decompress(path.read_bytes()))
+    return WorkflowHistory.from_json(document["id"], document["history"])
+
+
+async def replay_failures(histories):
+    """For each history, what went wrong in replaying it on today's code, or None."""
+
+    async def each():
+        for history in histories:
+            yield history
+
+    replayer = Replayer(
+        workflows=WORKFLOWS, data_converter=pydantic_data_converter, workflow_runner=UnsandboxedWorkflowRunner()
+    )
+    async with replayer.workflow_replay_iterator(each()) as results:
+        return [result.replay_failure async for result in results]
