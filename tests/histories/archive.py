@@ -47,7 +47,7 @@ def path_for(history):
 
 def save(history, path):
     def anonymous(fields):
-        if "data" in fields:
+        if isinstance(fields.get("data"), str):
             fields["data"] = b64encode(re.sub(TEST_FOLDER, b".", b64decode(fields["data"]))).decode()
         sticky = fields.get("kind") == "TASK_QUEUE_KIND_STICKY"
         return {key: value for key, value in fields.items() if key not in LOCAL_KEYS and not (sticky and key == "name")}
