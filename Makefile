@@ -24,8 +24,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: $(INSTALLED)
 	$(BIN)/cloudops demo
 
+# Many tests wait on timers, so four processes pay even on two cores.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --quiet
+	$(BIN)/pytest --numprocesses 4 --dist worksteal --quiet
 
 # SIZE is the share of the runs to make.
 proof: $(INSTALLED)
