@@ -1,5 +1,6 @@
 """Searches, tags and shares images."""
 
+import re
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
@@ -37,8 +38,10 @@ def image_by_id(aws: Aws, image_id: str) -> Image | None:
 
 def closeness(image: Image, package: str) -> int:
     """A bakery's appversion tag, such as shop-1.2-h7.abc/job/7, says which package it is; a name only hints."""
-    version = image.tags.get("appversion", "")
-    if version.startswith(f"{package}-") and version[len(package) + 1 :][:1].isdigit():
+    versioned = re.compile(rf"{re.escape(package)}([-_. ]v?\d|$)")
+    if versioned.match(image.tags.get("appversion", "")):
+        return 3
+    if versioned.match(image.name):
         return 2
     return int(image.name.startswith(package))
 

@@ -49,3 +49,11 @@ def test_the_owner_account_is_enough_to_say_where_to_look(inline):
     result = inline.run("findImageFromTags", FIND | {"account": None, "imageOwnerAccount": "local"})
 
     assert succeeded(result).output["amiDetails"][0]["ami"] == image
+
+
+def test_with_no_appversion_tag_a_version_after_the_name_tells_the_package(inline):
+    own = bake(inline, "cart_v1.0", stack="test")
+    bake(inline, "cart-admin-2", stack="test")
+    bake(inline, "cartography-3", stack="test")
+
+    assert succeeded(inline.run("findImageFromTags", FIND)).output["amiDetails"][0]["ami"] == own
