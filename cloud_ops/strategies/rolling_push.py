@@ -59,7 +59,8 @@ class RollingPush:
                 return
             queue = await self._queue(group)
             await self._replace(group, list(batches(queue, termination.concurrent_relaunches)))
-        if left := sum(not self.update.made(each) and each.id not in queue for each in members(group)):
+        staying = [*members(group), *(each for each in group.instances if each.state.endswith("Standby"))]
+        if left := sum(not self.update.made(each) and each.id not in queue for each in staying):
             message = f"{left} instances of {self.name} in {self.groups.at} keep their former settings until replaced."
             self.context.warn("INSTANCES_NOT_REPLACED", message, "termination")
 

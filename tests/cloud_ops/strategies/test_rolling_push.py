@@ -127,3 +127,11 @@ def test_a_group_that_cannot_launch_is_refused_before_any_write(ec2):
 def _ids(ec2, name=V0):
     members = shop.groups(ec2.stack)[name]["Instances"]
     return [each["InstanceId"] for each in members if each["LifecycleState"] == "InService"]
+
+
+def test_an_instance_on_standby_is_reported_as_not_replaced(ec2):
+    ec2.given(FOUR | {"capacity": capacity(2, 4, 4)})
+    ec2.stack.aws("autoscaling").enter_standby(
+        AutoScalingGroupName=V0, InstanceIds=_ids(ec2)[:1], ShouldDecrementDesiredCapacity=True
+    )
+    assert codes(succeeded(push(ec2, V0)).warnings) == ["INSTANCES_NOT_REPLACED"]
