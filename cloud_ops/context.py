@@ -154,6 +154,11 @@ class Context:
         self.saga.finalizers.append(chore)
         return chore
 
+    def postpone(self, chores: list[Chore]) -> list[Chore]:
+        """Owes committed work that must wait. Hand the result to `finish`; until then, a failure lists it."""
+        self.saga.chores += chores
+        return chores
+
     async def finish(self, chores: Sequence[Chore]) -> None:
         """Commits, then does the chores in order. A failure lists the unfinished ones in `leftBehind`."""
         if self.undoing:
@@ -163,7 +168,7 @@ class Context:
         self.commit()
         outer = self._chore
         # These say more exactly what remains of the chore that they are part of.
-        others = [chore for chore in self.saga.chores if chore is not outer]
+        others = [chore for chore in self.saga.chores if chore is not outer and chore not in chores]
         self.saga.chores = [chore for chore in chores if chore not in self.saga.finalizers] + others
         try:
             for chore in chores:

@@ -78,6 +78,8 @@ async def for_clone(context: Context, input: LaunchInput, source: SourceGroup, a
         blueprint.settings.pop("TerminationPolicies", None)
     if "tags" in input.model_fields_set:
         blueprint.unpropagated_tags = []
+    if group.in_lattice:
+        context.warn("NOT_INHERITED", f"{group.name} gets traffic from VPC Lattice, and its clone does not.", "source")
     if not here:
         _leave_local_names_behind(context, input, launch, blueprint)
     left_out = {name: value for name, value in inherited.items() if name not in input.model_fields_set}

@@ -40,6 +40,7 @@ class AutoScalingLaunch(Launch):
         self._context = groups.context
         self._blueprint = inheritance.blueprint
         self._launch = overlaid(inheritance.launch, input, resources, input.application or "")
+        self.copies_from = self._launch.user_data_from.at if self._launch.user_data_from else None
         self._resources = resources
         self._scaling = scaling
         self._created = False
@@ -73,8 +74,8 @@ class AutoScalingLaunch(Launch):
             warn_of_unchecked_balancers(context, goal, classic=classic, target_groups=target_groups)
         scaling = None
         if source and input.copy_source_scaling_policies_and_actions:
-            name = source.group.name
-            scaling = ScalingCopy(await context.read(ReadGroupScaling(at=source.at, group=name)), name)
+            read = ReadGroupScaling(at=source.at, group=source.group.name)
+            scaling = ScalingCopy(await context.read(read), source.group)
         return cls(groups, inheritance, resources, scaling)
 
     async def create(self, name: str, capacity: Capacity) -> None:
@@ -121,7 +122,7 @@ class AutoScalingLaunch(Launch):
 
     async def carry_over_scaling(self, name: str) -> None:
         if self._scaling:
-            await self._scaling.write(self._context, self._groups.at, name)
+            await self._scaling.write(self._context, self._groups.at, name, self.balancers)
 
     async def discard(self, name: str) -> None:
         group = await self._groups.look_up(name)

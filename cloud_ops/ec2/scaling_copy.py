@@ -1,19 +1,23 @@
 """Rewrites one group's scaling policies, alarms and schedules for its successor."""
 
+import json
 from typing import Any
 
 from cloud_ops.context import Context
 from providers.aws.ec2.scaling import (
     Alarm,
+    Policy,
     PutAlarm,
     PutGroupScalingPolicy,
     PutScheduledAction,
     Scaling,
     ScheduledAction,
 )
+from providers.server_groups import ServerGroup
 from providers.steps import Location
 
 MAX_NAME = 255
+FIELD = "copySourceScalingPoliciesAndActions"
 
 
 def renamed(name: str, source: str, group: str) -> str:
@@ -40,26 +44,37 @@ def _usable_in(region: str, arn: str) -> bool:
 
 
 class ScalingCopy:
-    def __init__(self, scaling: Scaling, source: str) -> None:
+    def __init__(self, scaling: Scaling, source: ServerGroup) -> None:
         self._scaling = scaling
-        self._source = source
+        self._source = source.name
+        self._source_target_groups = source.target_groups
         # Those that may exist by now.
         self.alarms: list[str] = []
 
-    async def write(self, context: Context, at: Location, group: str) -> None:
+    async def write(self, context: Context, at: Location, group: str, balancers: list[str]) -> None:
+        # As metrics name them: targetgroup/NAME/ID.
+        left = [arn.rpartition(":")[2] for arn in self._source_target_groups if arn not in balancers]
+
+        def applies(kind: str, rule: Policy | Alarm) -> bool:
+            """Scaling on others' traffic could shrink the group under its own."""
+            if watched := [each for each in left if f'{each}"' in json.dumps(rule.settings)]:
+                message = f"{group} in {at} gets no copy of {kind} {rule.name}: it is not in {watched[0]}."
+                context.warn("NOT_INHERITED", message, FIELD)
+            return not watched
+
         replacements = {self._source: group}
-        for policy in self._scaling.policies:
+        for policy in [each for each in self._scaling.policies if applies("policy", each)]:
             name = renamed(policy.name, self._source, group)
             settings = substituted(policy.settings, replacements)
             replacements[policy.arn] = await self.put_policy(context, at, group, name, settings)
-        for alarm in self._scaling.alarms:
+        for alarm in [each for each in self._scaling.alarms if applies("alarm", each)]:
             # The copy must not go on driving some other group's policy.
             foreign = {arn for arn in alarm.actions() if ":scalingPolicy:" in arn and arn not in replacements}
             if abroad := {
                 arn for arn in alarm.actions() - foreign - set(replacements) if not _usable_in(at.region, arn)
             }:
                 message = f"The copy of alarm {alarm.name} in {at} cannot act on {', '.join(sorted(abroad))}."
-                context.warn("NOT_INHERITED", message, "copySourceScalingPoliciesAndActions")
+                context.warn("NOT_INHERITED", message, FIELD)
             settings = {
                 key: [arn for arn in value if arn not in foreign | abroad] if key.endswith("Actions") else value
                 for key, value in alarm.settings.items()

@@ -21,7 +21,7 @@ from providers.steps import Location
 class ServiceScalingCopy(ScalingCopy):
     def __init__(self, scaling: Scaling, source: EcsService, ecs_cluster: str) -> None:
         moved = {source.ecs_cluster: ecs_cluster}
-        super().__init__(Scaling.model_validate(substituted(scaling.model_dump(), moved)), source.name)
+        super().__init__(Scaling.model_validate(substituted(scaling.model_dump(), moved)), source)
         self._ecs_cluster = ecs_cluster
 
     async def put_policy(self, context: Context, at: Location, group: str, name: str, settings: dict[str, Any]) -> str:
@@ -88,7 +88,7 @@ class ServiceLaunch(Launch):
 
     async def carry_over_scaling(self, name: str) -> None:
         if self._scaling:
-            await self._scaling.write(self._context, self._groups.at, name)
+            await self._scaling.write(self._context, self._groups.at, name, self.balancers)
 
     async def discard(self, name: str) -> None:
         groups = self._groups

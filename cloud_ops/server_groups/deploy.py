@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from cloud_ops import naming
 from cloud_ops.inputs import Fields
 from cloud_ops.operation import Credentials
+from cloud_ops.saga import Chore
 from cloud_ops.server_groups.base import ServerGroupOperation
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, warn_of_deserted_balancers
@@ -89,12 +90,16 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             return await self._push(input, credentials)
         strategy = self._strategy(input)
         rollouts = await self._plan(input, credentials, lambda groups: self._plan_rollout(input, groups, strategy))
+        postponed: list[Chore] = []
         for done, rollout in enumerate(rollouts, start=1):
             if done > 1 and input.inherits_capacity(self.context.atomic):
                 await self._follow_source(input, rollout)
             clean_up = await strategy.roll_out(rollout)
             self.context.output = self._output(rollouts[:done])
+            if any(later.launch.copies_from == rollout.groups.at for later in rollouts[done:]):
+                postponed, clean_up = self.context.postpone(clean_up), []
             await self.context.finish([*rollout.unpinning, *clean_up])
+        await self.context.finish(postponed)
         return self._output(rollouts)
 
     async def source_for(self, input: Deploy, groups: ServerGroups[Any], existing: list[Any]) -> SourceGroup | None:

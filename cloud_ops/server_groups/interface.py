@@ -10,6 +10,7 @@ from cloud_ops.operation import Credentials
 from cloud_ops.saga import Chore
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image, Instance, ServerGroup
+from providers.steps import Location
 
 G = TypeVar("G", bound=ServerGroup)
 
@@ -163,6 +164,8 @@ class Launch(ABC):
     # The classic load balancers and target group ARNs that it is behind, and whether it joins them from the start.
     balancers: list[str]
     starts_enabled: bool = True
+    # Where `create` reads from its source, which must last until then.
+    copies_from: Location | None = None
 
     @abstractmethod
     async def create(self, name: str, capacity: Capacity) -> None: ...

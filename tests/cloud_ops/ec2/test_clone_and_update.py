@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from cloud_ops.ec2.template_data import overlaid
@@ -109,6 +111,54 @@ def test_a_clone_in_another_region_finds_everything_by_name(ec2):
     assert (data["UserData"], data["ImageId"]) == (SECRET, image_id(ec2.stack, "shop-1.0", "us-east-2"))
     assert data["SecurityGroupIds"] == [security_group(ec2.stack, region="us-east-2")["GroupId"]]
     assert (ec2.serving("us-east-2"), [each.field for each in result.warnings]) == ({V0: 2}, ["keyPair"])
+
+
+BOTH_REGIONS = {"region": None, "availabilityZones": {"us-east-1": [], "us-east-2": []}, "strategy": "highlander"}
+
+
+def test_a_highlander_clone_keeps_its_source_until_every_region_has_the_user_data(ec2):
+    ec2.given(RICH)
+    succeeded(clone(ec2, **BOTH_REGIONS))
+    assert template_data(ec2.stack, V0, "us-east-2")["UserData"] == SECRET
+    assert (list(shop.groups(ec2.stack)), len(shop.templates(ec2.stack))) == ([V1], 1)
+
+
+def test_a_source_kept_for_a_region_that_fails_is_reported(ec2):
+    ec2.given(RICH)
+    ec2.stack.faults.refuse("autoscaling:CreateAutoScalingGroup", call=2)
+    result = clone(ec2, **BOTH_REGIONS)
+    assert [(each.region, each.name) for each in result.left_behind] == [("us-east-1", V0)]
+    assert (ec2.serving(), shop.groups(ec2.stack, "us-east-2")) == ({V1: 2}, {})
+
+
+@pytest.mark.parametrize(("target_groups", "copied"), [(["shop-main"], 1), ([], 0)])
+def test_a_group_does_not_scale_on_a_target_group_that_it_is_not_in(ec2, target_groups, copied):
+    ec2.given({})
+    autoscaling, cloudwatch = ec2.stack.aws("autoscaling"), ec2.stack.aws("cloudwatch")
+    watched = shop.groups(ec2.stack)[V0]["TargetGroupARNs"][0].rpartition(":")[2]
+    metric = {"PredefinedMetricType": "ALBRequestCountPerTarget", "ResourceLabel": f"app/shop/1/{watched}"}
+    tracking = {"TargetTrackingConfiguration": {"PredefinedMetricSpecification": metric, "TargetValue": 100}}
+    put = partial(autoscaling.put_scaling_policy, AutoScalingGroupName=V0)
+    put(PolicyName="requests", PolicyType="TargetTrackingScaling", **tracking)
+    shrink = put(PolicyName="shrink", AdjustmentType="ChangeInCapacity", ScalingAdjustment=-1)["PolicyARN"]
+    cloudwatch.put_metric_alarm(
+        AlarmName="quiet",
+        Namespace="AWS/ApplicationELB",
+        MetricName="RequestCountPerTarget",
+        Dimensions=[{"Name": "TargetGroup", "Value": watched}],
+        Statistic="Sum",
+        Period=60,
+        EvaluationPeriods=1,
+        Threshold=1,
+        ComparisonOperator="LessThanThreshold",
+        AlarmActions=[shrink],
+    )
+
+    result = succeeded(clone(ec2, targetGroups=target_groups))
+
+    assert len(autoscaling.describe_policies(AutoScalingGroupName=V1)["ScalingPolicies"]) == 1 + copied
+    assert len(cloudwatch.describe_alarms(AlarmNames=[f"{V1}-quiet"])["MetricAlarms"]) == copied
+    assert codes(result.warnings).count("NOT_INHERITED") == 2 * (1 - copied)
 
 
 def test_a_mixed_policy_is_inherited_and_overrules_the_type(ec2):
