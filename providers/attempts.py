@@ -43,6 +43,7 @@ class Attempt:
     in_doubt: bool = False
     # Gives the pacer for a service and region.
     pacers: Callable[[str, str], Pacer] | None = None
+    operation_began: float = float("-inf")
     already_read: dict[str, Any] = field(default_factory=dict)
 
     def abandon(self) -> None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor as ThreadPool
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from temporalio import activity
@@ -29,6 +29,11 @@ FAILED_POLLS_TOLERATED = 3
 POLLS_OUT_OF_TURN = 2
 
 
+@lru_cache(maxsize=10_000)
+def _first_seen(run_id: str | None) -> float:
+    return time.monotonic()
+
+
 class StepActivities:
     def __init__(self, executor: Executor, threads: ThreadPool) -> None:
         self._executor = executor
@@ -48,6 +53,7 @@ class StepActivities:
         memory = Memory.model_validate(info.heartbeat_details[0]) if info.heartbeat_details else Memory()
         attempt = Attempt(operation_id=info.workflow_id or "", number=info.attempt, memory=memory)
         attempt.pacers = partial(self._executor.pacer, step.at.account)
+        attempt.operation_began = _first_seen(info.workflow_run_id)
         heartbeats = asyncio.create_task(self._keep_beating(attempt))
         try:
             if isinstance(step, Wait) and info.is_local:

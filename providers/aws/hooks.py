@@ -37,7 +37,7 @@ def _before_call(model: Any, context: dict[str, Any], **_: Any) -> None:
     if attempt := current_attempt.get(None):
         if attempt.pacers:
             pacer = attempt.pacers(model.service_model.service_name, context["client_region"])
-            context[ON_THROTTLE] = partial(pacer.throttled, pacer.wait_turn())
+            context[ON_THROTTLE] = partial(pacer.throttled, pacer.wait_turn(attempt.operation_began))
         attempt.admit_call()
         if is_write(model.name):
             attempt.in_doubt = True

@@ -1,6 +1,9 @@
+import threading
+import time
+
 import pytest
 
-from providers.aws.pacing import FORGET_SECONDS, Pacer
+from providers.aws.pacing import FORGET_SECONDS, GIVES_WAY_SECONDS, Pacer
 
 
 class Simulation:
@@ -44,3 +47,26 @@ def test_nothing_is_held_back_before_a_throttle_or_long_after_one():
     resumed = simulation.time
     assert all(simulation.call() for _ in range(50))
     assert simulation.time - resumed == pytest.approx(50 * 0.005)
+
+
+def test_a_young_operation_gives_way_to_older_ones_and_the_old_keep_their_order():
+    order, opened = [], threading.Event()
+
+    def sleep(_):
+        opened.wait()
+        order.append(threading.current_thread().name)
+
+    pacer = Pacer(lambda: 100.0, sleep)
+    pacer.throttled(pacer.wait_turn())
+    ages = {"new": 0, "old": GIVES_WAY_SECONDS + 1, "young": 5, "older": GIVES_WAY_SECONDS + 60}
+    threads = []
+    for name, age in ({"first": 0} | ages).items():
+        threads.append(threading.Thread(target=pacer.wait_turn, args=[100.0 - age], name=name))
+        threads[-1].start()
+        while pacer._line._taken + len(pacer._line._waiters) < len(threads):
+            time.sleep(0.001)
+    opened.set()
+    for thread in threads:
+        thread.join()
+
+    assert order == ["first", "old", "older", "young", "new"]
