@@ -187,6 +187,10 @@ class Bench:
             [each for each in side if not any(map(each.is_named_by, run.excused))]
             for side in differences(self.reference.state, run.state)
         )
+        if any(kind in (DENIED, DENIED_ONCE) for _, kind in run.strikes):
+            # A target group stays if ECS will not say who uses it.
+            kept = " ".join(each.message.lower() for each in result.warnings if each.code == "TARGET_GROUP_KEPT")
+            extra = [each for each in extra if f"{each.kind} {each.names[0]} in local/{each.region} " not in kept]
         if missing or extra:
             yield f"the end state differs: {contrast(missing, extra)}"
         if not run.excused and generic(result.output, known) != generic(self.reference.result.output, known):
