@@ -32,7 +32,9 @@ def plan_lines(plan: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def result_lines(result: WorkflowResult) -> Iterator[str]:
-    yield f"{result.status}  {result.operation_type}  {result.operation_id}"
+    # A plan must not read as the change itself.
+    status = "PLANNED" if result.succeeded and "plan" in result.output else result.status
+    yield f"{status}  {result.operation_type}  {result.operation_id}"
     if "plan" in result.output:
         yield from plan_lines(result.output["plan"])
     yield from stage_lines([StageView.model_validate(each) for each in result.output.get("stages", [])])
