@@ -8,7 +8,7 @@ from cloud_ops.edits import twice_unless
 from cloud_ops.inputs import Fields, Name, Text, either
 from cloud_ops.operation import CloudOperation, Credentials
 from cloud_ops.resources import RegionalInput
-from providers.aws.ec2.image_catalogue import FindNewestImage
+from providers.aws.ec2.image_catalogue import BY_VERSIONED_NAME, FindNewestImage, closeness
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.steps import Location
 
@@ -61,6 +61,9 @@ class FindImageFromTags(CloudOperation[FindImageFromTagsInput, FindImageFromTags
             search = FindNewestImage(at=at, package=input.package_name or "", tags=input.tags, owners=owners)
             if image := await twice_unless(self.context, partial(self.context.read, search)):
                 found.append(TaggedImage(ami=image.id, image_id=image.id, image_name=image.name, region=region))
+                if search.package and closeness(image, search.package) < BY_VERSIONED_NAME:
+                    message = f"{image.name} in {at} has {search.package!r} in its name, but may be another package."
+                    self.context.warn("LOOSE_IMAGE_MATCH", message, "packageName")
             else:
                 message = (
                     f"No available image in {at} has {search.package!r} in its name and the tags {input.tags}. "

@@ -36,13 +36,16 @@ def image_by_id(aws: Aws, image_id: str) -> Image | None:
     return None
 
 
+BY_APPVERSION, BY_VERSIONED_NAME = 3, 2
+
+
 def closeness(image: Image, package: str) -> int:
     """A bakery's appversion tag, such as shop-1.2-h7.abc/job/7, says which package it is; a name only hints."""
     versioned = re.compile(rf"{re.escape(package)}([-_. ]v?\d|$)")
     if versioned.match(image.tags.get("appversion", "")):
-        return 3
+        return BY_APPVERSION
     if versioned.match(image.name):
-        return 2
+        return BY_VERSIONED_NAME
     return int(image.name.startswith(package))
 
 
