@@ -22,6 +22,8 @@ class State(IntEnum):
 class Target:
     state: State
     reason: str = ""
+    # It gets traffic with health checks off, as Lambda functions do by default.
+    assumed_healthy: bool = False
 
 
 # By balancer, then by target id. A missing balancer has no targets, so nothing is healthy in it.
@@ -52,7 +54,8 @@ def target_group_endpoints(aws: Aws, arn: str, /) -> dict[tuple[str, int | None]
             health = row["TargetHealth"]
             if health.get("Reason") != "Target.NotRegistered":
                 state = _target_state(health["State"], health.get("Reason", ""))
-                target = Target(state, health.get("Description") or health["State"])
+                checks_off = health.get("Reason") == "Target.HealthCheckDisabled"
+                target = Target(state, health.get("Description") or health["State"], checks_off)
                 targets[row["Target"]["Id"], row["Target"].get("Port")] = target
     return targets
 

@@ -19,7 +19,8 @@ def targets_of(aws: Aws, balancer: str) -> dict[str, Target]:
 
 
 def healthy_targets(aws: Aws, balancer: str) -> list[str]:
-    return sorted(each for each, target in targets_of(aws, balancer).items() if target.state is State.HEALTHY)
+    targets = targets_of(aws, balancer).items()
+    return sorted(each for each, target in targets if target.state is State.HEALTHY or target.assumed_healthy)
 
 
 class ResolveBalancers(Read[list[str]]):

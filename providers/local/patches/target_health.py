@@ -29,6 +29,7 @@ TARGET_STATES = {
     "draining": ("Target.DeregistrationInProgress", "Target deregistration is in progress"),
     "stopped": ("Target.InvalidState", "Target is in the stopped state"),
     "idle": ("Target.NotInUse", "Target group is not configured to receive traffic from the load balancer"),
+    "unavailable": ("Target.HealthCheckDisabled", "Health checks are not enabled on this target group"),
     "absent": ("Target.NotRegistered", "Target is not registered to the target group"),
 }
 # As (state, reason, description).
@@ -149,6 +150,8 @@ def describe_target_health(self: Any) -> ActionResult:
     rows = []
     for target_id in [each["Id"] for each in self._get_param("Targets", [])] or list(known):
         state = health(group, target_id)
+        if state in ("initial", "healthy") and group.target_type == "lambda" and not group.health_check_enabled:
+            state = "unavailable"
         reason, description = TARGET_STATES[state]
         state = "unused" if state in ("stopped", "idle", "absent") else state
         rows.append(

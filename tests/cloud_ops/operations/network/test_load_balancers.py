@@ -219,6 +219,23 @@ def test_the_guard_keeps_the_last_way_to_healthy_instances(inline):
     assert codes(forced.warnings) == ["TARGET_GROUP_KEPT"]
 
 
+def test_the_guard_counts_functions_whose_health_is_not_checked(inline):
+    elbv2 = inline.aws("elbv2")
+    [group] = elbv2.create_target_group(Name="api", TargetType="lambda", HealthCheckEnabled=False)["TargetGroups"]
+    arn, balancer = group["TargetGroupArn"], elbv2.describe_load_balancers(Names=["shop"])["LoadBalancers"][0]
+    elbv2.create_listener(
+        LoadBalancerArn=balancer["LoadBalancerArn"],
+        Protocol="HTTP",
+        Port=81,
+        DefaultActions=[{"Type": "forward", "TargetGroupArn": arn}],
+    )
+    elbv2.register_targets(TargetGroupArn=arn, Targets=[{"Id": "arn:aws:lambda:us-east-1:123456789012:function:api"}])
+    [row] = elbv2.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]
+    assert row["TargetHealth"]["State"] == "unavailable"
+
+    refused(inline.run(DELETE, SHOP), "TRAFFIC_GUARD")
+
+
 def test_the_guard_covers_classic_balancers(inline):
     standard_world(inline)
     joining = HERE | {"instanceIds": members(inline), "loadBalancerNames": ["shop-classic"]}
