@@ -153,10 +153,13 @@ async def _described(provider: str, groups: ServerGroups[Any], listed: list[Any]
     ]
 
 
-async def _lock_holders() -> dict[str, str | None]:
+async def _lock_holders() -> dict[str, str]:
     client = activity.client()
-    holders: dict[str, str | None] = {}
+    holders: dict[str, str] = {}
     async for lock in client.list_workflows(f"WorkflowType = '{LOCK_WORKFLOW}' AND ExecutionStatus = 'Running'"):
         with suppress(RPCError):
-            holders[lock.id] = await client.get_workflow_handle(lock.id).query(ClusterLock.holder)
+            holder = await client.get_workflow_handle(lock.id).query(ClusterLock.holder)
+            # A lock that nobody waits for has not noticed if its holder was terminated.
+            if holder and (await client.get_workflow_handle(holder).describe()).close_time is None:
+                holders[lock.id] = holder
     return holders

@@ -11,8 +11,9 @@ from temporalio.exceptions import FailureError
 from runner.lock.messages import LOCK_WORKFLOW, NEWS_SIGNAL, WATCH_ACTIVITY, Departure, LockState, News, Ticket
 from runner.temporal_runtime import wait_queue
 
-# A holder that nobody waits for is checked on only after this long, so that short operations cost nothing.
-UNWATCHED_SECONDS = 60
+# Watching polls Temporal, which a thousand long waits cannot afford. So a holder that nobody waits for is watched only
+# once it has outlasted the default retry window, and only so that the lock of a terminated one ends some day.
+UNWATCHED_SECONDS = 3 * 3600
 
 
 @workflow.defn(name=LOCK_WORKFLOW)

@@ -18,6 +18,10 @@ def queued(stack, operation_type, stage_context, behind):
     return id
 
 
+def shown_holder(stack):
+    return stack.call(stack.client.clusters()).server_groups[0].lock_holder
+
+
 def test_deploys_to_one_cluster_run_in_arrival_order(local_stack):
     holder = stuck_deploy(local_stack)
     first = queued(local_stack, "createServerGroup", deploy(), behind=holder)
@@ -25,7 +29,7 @@ def test_deploys_to_one_cluster_run_in_arrival_order(local_stack):
     second = queued(local_stack, "createServerGroup", deploy(amiName="shop-1.1"), behind=holder)
 
     assert (cancel(local_stack, quitter).status, list(groups(local_stack))) == ("CANCELLED", ["shop-main-v000"])
-    eventually(lambda: local_stack.call(local_stack.client.clusters()).server_groups[0].lock_holder == holder)
+    eventually(lambda: shown_holder(local_stack) == holder)
     # Neither another cluster nor a mistake has to wait its turn.
     succeeded(local_stack.run("createServerGroup", deploy(stack="other", targetGroups=[])))
     assert local_stack.run("createServerGroup", deploy(amiName="nope")).exit_code == 2
@@ -71,6 +75,21 @@ def test_a_terminated_holder_frees_the_lock_one_write_timeout_later(idle_stack):
         dead = wait(idle_stack, holder)
         assert (dead.status, codes(dead.errors), dead.exit_code) == ("WORKFLOW_FAILED", ["STATE_UNKNOWN"], 3)
         succeeded(wait(idle_stack, waiter))
+        gap = groups(idle_stack)["shop-main-v001"]["CreatedTime"] - status(idle_stack, holder).ended
+        assert gap.total_seconds() >= 6
+    assert serving(idle_stack) == {"shop-main-v001": 2}
+
+
+def test_a_holder_terminated_with_nobody_waiting_is_not_shown_and_gives_way_to_the_next(idle_stack):
+    timing = LOCAL_TIMING.model_copy(update={"write_timeout_seconds": 6})
+    with idle_stack._worker(LOCAL_SETTINGS.model_copy(update={"timing": timing})):
+        holder = stuck_deploy(idle_stack)
+        eventually(lambda: shown_holder(idle_stack) == holder)
+
+        idle_stack.call(idle_stack._temporal.get_workflow_handle(holder).terminate())
+
+        assert shown_holder(idle_stack) is None
+        succeeded(idle_stack.run("createServerGroup", deploy()))
         gap = groups(idle_stack)["shop-main-v001"]["CreatedTime"] - status(idle_stack, holder).ended
         assert gap.total_seconds() >= 6
     assert serving(idle_stack) == {"shop-main-v001": 2}
