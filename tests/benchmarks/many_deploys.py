@@ -18,6 +18,8 @@ NO_SHARING = "from runner import step_activities; step_activities.POLLS_OUT_OF_T
 WAITERS_REGION = "us-east-2"
 WATCH_SECONDS = 20
 LIMIT, BURST = 10, 40
+# Waits poll in bursts, so a median of a few timed deploys is mostly luck.
+PROBES = 31
 
 
 async def add_waiters(run, count, prefix):
@@ -124,11 +126,11 @@ async def thousand_waiting(cloud):
             return statistics.median([await timed(run.deploy(stack)) for stack in stacks])
 
         with run.worker() as worker:
-            probes = await run.running_clusters(18, "p")
+            probes = await run.running_clusters(2 * PROBES, "p")
             handles = await add_waiters(run, 100, "w")
-            with_hundred = await latency(probes[:9])
+            with_hundred = await latency(probes[:PROBES])
             handles += await add_waiters(run, 900, "x")
-            with_thousand = await latency(probes[9:])
+            with_thousand = await latency(probes[PROBES:])
             mebibytes = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(worker.pid)])) / 1024
             pending = [(await handle.describe()).raw_description.pending_activities for handle in handles]
     assert all(len(each) == 1 for each in pending)
