@@ -9,11 +9,10 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from orchestrator import Client, PipelineRequest, Refused
 from orchestrator.encryption import KEYS_VARIABLE, Unreadable, data_converter
-from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.testing import LocalStack
 from runner import search_attributes
 from runner.worker import RUNNER_WORKFLOWS
-from tests.support.cli import cloudops, eventually
+from tests.support.cli import cloudops, eventually, timed
 from tests.support.runs import history, start, status, until_doing, wait
 from tests.support.shop import deploy, groups, succeeded
 
@@ -70,8 +69,7 @@ def test_a_marker_in_the_stage_context_is_stored_nowhere(_cloudops_servers, monk
         unread = stack.run("createServerGroup", MARKED | {"amiName": MARKER})
         stack.faults.refuse("ec2:CreateLaunchTemplate", "InvalidParameterValue", MARKER)
         refused = stack.run("createServerGroup", MARKED)
-    impatient = LOCAL_SETTINGS.timing.model_copy(update={"retry_window_seconds": 0.5})
-    with stack._worker(LOCAL_SETTINGS.model_copy(update={"timing": impatient})):
+    with stack._worker(timed(retry_window_seconds=0.5)):
         stack.faults.refuse("*:Describe*", "Throttling", MARKER)
         # On a busy machine, the window can close before the first attempt.
         exhausted = eventually(

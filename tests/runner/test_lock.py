@@ -1,7 +1,6 @@
-from orchestrator.local.settings import LOCAL_SETTINGS, LOCAL_TIMING
 from runner import worker
 from runner.lock.messages import Departure, lock_id
-from tests.support.cli import eventually
+from tests.support.cli import eventually, timed
 from tests.support.runs import cancel, start, status, until_doing, wait
 from tests.support.shop import codes, deploy, groups, serving, size, succeeded, target
 
@@ -65,8 +64,7 @@ def test_a_resize_with_preempt_gets_past_a_stuck_deploy_and_the_queue(local_stac
 
 
 def test_a_terminated_holder_frees_the_lock_one_write_timeout_later(idle_stack):
-    timing = LOCAL_TIMING.model_copy(update={"write_timeout_seconds": 6})
-    with idle_stack._worker(LOCAL_SETTINGS.model_copy(update={"timing": timing})):
+    with idle_stack._worker(timed(write_timeout_seconds=6)):
         holder = stuck_deploy(idle_stack)
         waiter = queued(idle_stack, "createServerGroup", deploy(), behind=holder)
 
@@ -81,8 +79,7 @@ def test_a_terminated_holder_frees_the_lock_one_write_timeout_later(idle_stack):
 
 
 def test_a_holder_terminated_with_nobody_waiting_is_not_shown_and_gives_way_to_the_next(idle_stack):
-    timing = LOCAL_TIMING.model_copy(update={"write_timeout_seconds": 6})
-    with idle_stack._worker(LOCAL_SETTINGS.model_copy(update={"timing": timing})):
+    with idle_stack._worker(timed(write_timeout_seconds=6)):
         holder = stuck_deploy(idle_stack)
         eventually(lambda: shown_holder(idle_stack) == holder)
 

@@ -8,15 +8,10 @@ from temporalio.worker import _workflow
 from temporalio.worker._workflow_instance import _WorkflowLogicFlag as _Flag
 
 from cloud_ops.server_groups.rollout import Rollout
-from orchestrator.local.settings import LOCAL_SETTINGS, LOCAL_TIMING
 from providers.aws.ec2.traffic import DeregisterGroupInstances
-from tests.support.cli import cloudops, eventually, process, with_settings
+from tests.support.cli import cloudops, eventually, process, timed, with_settings
 from tests.support.runs import cancel, start, status, until_doing, wait
 from tests.support.shop import codes, deploy, groups, serving, succeeded, suspended, templates
-
-
-def timed(**changes):
-    return LOCAL_SETTINGS.model_copy(update={"timing": LOCAL_TIMING.model_copy(update=changes)})
 
 
 def test_a_deploy_outlives_a_worker_killed_in_the_middle_of_a_write(idle_stack, tmp_path):

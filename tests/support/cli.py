@@ -37,6 +37,13 @@ def cloudops(*arguments, env=None, stdin=""):
     return Ran(code, out.getvalue(), err.getvalue())
 
 
+def finished(*arguments, env=None, command=CLOUDOPS):
+    """A real process, run to its end with nothing on stdin."""
+    words = [*command, *map(str, arguments)]
+    ran = subprocess.run(words, env=os.environ | (env or {}), capture_output=True, text=True, input="")
+    return Ran(ran.returncode, ran.stdout, ran.stderr)
+
+
 def eventually(condition, seconds=120):
     """Returns the first truthy answer."""
     deadline = time.monotonic() + seconds
@@ -44,6 +51,11 @@ def eventually(condition, seconds=120):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return answer
+
+
+def timed(**changes):
+    """The local settings, with these changes to their timing."""
+    return LOCAL_SETTINGS.model_copy(update={"timing": LOCAL_SETTINGS.timing.model_copy(update=changes)})
 
 
 def with_settings(env, folder, settings=LOCAL_SETTINGS, more=""):

@@ -6,11 +6,10 @@ from dataclasses import replace
 import pytest
 
 from cloud_ops.runtime import Interrupted
-from orchestrator.local.settings import LOCAL_SETTINGS, LOCAL_TIMING
 from providers.aws.ec2.group_writes import CreateAutoScalingGroup
 from providers.aws.ec2.waits import AwaitGroupServingAlone
 from providers.settings import Timing
-from tests.support.cli import process, with_settings
+from tests.support.cli import process, timed, with_settings
 from tests.support.plain_aws import PlainAws
 from tests.support.runs import start, wait
 from tests.support.shop import codes, deploy, groups, serving, size, succeeded, suspended, templates
@@ -182,7 +181,7 @@ def test_a_worker_that_dies_with_the_minimum_pinned_leaves_it_to_the_next(idle_s
     with idle_stack._worker():
         succeeded(idle_stack.run("createServerGroup", BUSY))
     unpinning = idle_stack.faults.hold("autoscaling:UpdateAutoScalingGroup")
-    impatient = LOCAL_SETTINGS.model_copy(update={"timing": LOCAL_TIMING.model_copy(update={"heartbeat_seconds": 3})})
+    impatient = timed(heartbeat_seconds=3)
     with process("worker", env=with_settings(idle_stack.environment, tmp_path, impatient), stderr=subprocess.DEVNULL):
         id = start(idle_stack, "createServerGroup", FOLLOWING | {"stageTimeoutMs": 240_000})
         unpinning.wait(120)

@@ -1,13 +1,12 @@
 """`cloudops dev` as a real process. With `--aws`, the local cloud stands where AWS would."""
 
 import json
-import os
 import re
 import signal
 import subprocess
 from pathlib import Path
 
-from tests.support.cli import CLOUDOPS, Ran, cloudops, process, with_settings
+from tests.support.cli import CLOUDOPS, cloudops, finished, process, with_settings
 from tests.support.fleet import Inspector
 from tests.support.shop import deploy, groups, serving
 
@@ -19,9 +18,7 @@ def snippet(page, language):
 
 
 def dev(*arguments, env=None):
-    command = [*CLOUDOPS, "dev", *map(str, arguments)]
-    ran = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, input="")
-    return Ran(ran.returncode, ran.stdout, ran.stderr)
+    return finished("dev", *arguments, env=env)
 
 
 def test_the_readmes_first_real_deploy_is_made_once(cloud, tmp_path):

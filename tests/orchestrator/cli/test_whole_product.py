@@ -1,7 +1,6 @@
 """The product as real processes, with nothing of the test's own in between."""
 
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -11,14 +10,14 @@ from orchestrator.local.temporal_binary import temporal_binary
 from orchestrator.local.temporal_server import free_ports
 from providers.local.seed import seed_region
 from providers.local.sessions import fake_session
-from tests.support.cli import CLOUDOPS, cloudops, eventually, process, with_settings
+from tests.support.cli import CLOUDOPS, cloudops, eventually, finished, process, with_settings
 from tests.support.shop import deploy, groups, serving
 
 
 def output_of(*command, env=None):
-    ran = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr
-    return json.loads(ran.stdout)
+    ran = finished(command=command, env=env)
+    assert ran.code == 0, ran.err
+    return ran.json
 
 
 def test_the_demo_deploys_twice_and_rolls_back_once():

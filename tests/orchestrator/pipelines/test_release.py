@@ -7,8 +7,7 @@ import pytest
 
 from orchestrator import OperationRequest
 from orchestrator.cli.pipelines import build_pipeline
-from orchestrator.local.settings import LOCAL_SETTINGS
-from tests.support.cli import eventually, process, with_settings
+from tests.support.cli import eventually, process, timed, with_settings
 from tests.support.pipelines import cluster, ended, resumed, stages_of, start, statuses, web_server
 from tests.support.shop import codes, groups, serving, succeeded, templates
 
@@ -58,8 +57,7 @@ def test_it_succeeds_though_every_worker_is_lost_twice(idle_stack, smoke_tests, 
     smoke_tests.state = "passed"
     # The canary makes two groups, so the third is production's.
     held = stack.faults.hold("autoscaling:CreateAutoScalingGroup", call=3)
-    timing = LOCAL_SETTINGS.timing.model_copy(update={"heartbeat_seconds": 4})
-    env = with_settings(stack.environment, tmp_path, LOCAL_SETTINGS.model_copy(update={"timing": timing}))
+    env = with_settings(stack.environment, tmp_path, timed(heartbeat_seconds=4))
     with process("worker", env=env, stderr=subprocess.DEVNULL):
         held.wait()
     held.release()
