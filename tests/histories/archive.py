@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from base64 import b64decode, b64encode
+from itertools import groupby
 from pathlib import Path
 
 from temporalio.client import WorkflowHistory
@@ -15,7 +16,9 @@ from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.worker import all_extras
 from runner.worker import RUNNER_WORKFLOWS
 
+# One folder for each release, which never changes, and one for the work since.
 FOLDER = Path(__file__).parent / "recorded"
+UNRELEASED = FOLDER / "unreleased"
 WORKFLOWS = [*RUNNER_WORKFLOWS, *all_extras(LOCAL_SETTINGS).workflows]
 # These tell of the machine that made the recording, and a replay does not read them.
 LOCAL_KEYS = ("identity", "stackTrace")
@@ -34,15 +37,29 @@ def operation_key(history):
     return None
 
 
-def path_for(history):
-    """One file for each set of things done, so that recording again adds only what is new."""
-    done = {str(event.event_type) for event in history.events}
+def steps_of(history):
+    """The activities, local ones too, and the child workflows that it started, in order."""
     for event in history.events:
-        done.add(event.activity_task_scheduled_event_attributes.activity_type.name)
-        done.add(event.start_child_workflow_execution_initiated_event_attributes.workflow_type.name)
-    shape = hashlib.sha256(" ".join(sorted(done)).encode()).hexdigest()[:8]
+        if marker := event.marker_recorded_event_attributes.details.get("data"):
+            yield json.loads(marker.payloads[0].data)["activity_type"]
+        else:
+            activity = event.activity_task_scheduled_event_attributes.activity_type.name
+            child = event.start_child_workflow_execution_initiated_event_attributes.workflow_type.name
+            yield from filter(None, (activity, child))
+
+
+def name_for(history):
+    """One name for each sequence of steps and set of events, so that recording again adds only what is new."""
+    kinds = sorted({str(event.event_type) for event in history.events})
+    # A wait shows once or twice, depending on whether its first look was enough.
+    steps = [name for name, _ in groupby(steps_of(history))]
+    shape = hashlib.sha256(" ".join(kinds + steps).encode()).hexdigest()[:8]
     parts = [workflow_type(history), *(operation_key(history) or "").split("/"), shape]
-    return FOLDER / f"{'-'.join(filter(None, parts))}.json.gz"
+    return f"{'-'.join(filter(None, parts))}.json.gz"
+
+
+def recorded_paths():
+    return sorted(FOLDER.glob("*/*.json.gz"))
 
 
 def save(history, path):

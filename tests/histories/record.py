@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-SOURCES = ["tests/histories/scenarios.py", "tests/runner", "tests/orchestrator"]
+SOURCES = ["tests/histories/scenarios.py", "tests/histories/stopped_pipelines.py", "tests/runner", "tests/orchestrator"]
 STACKS = ("local_stack", "idle_stack")
 
 
@@ -35,13 +35,15 @@ HARVEST = pytest.StashKey()
 
 
 def pytest_sessionfinish(session):
-    from tests.histories.archive import path_for, replay_failures, save
+    from tests.histories.archive import UNRELEASED, name_for, recorded_paths, replay_failures, save
 
-    new = {path: each for each in session.config.stash.get(HARVEST, []) if not (path := path_for(each)).exists()}
-    for (path, history), failure in zip(new.items(), asyncio.run(replay_failures(new.values())), strict=True):
-        print(f"{path.name}: {f'left out, since it does not replay: {failure}' if failure else 'recorded'}")
+    known = {path.name for path in recorded_paths()}
+    new = {name: each for each in session.config.stash.get(HARVEST, []) if (name := name_for(each)) not in known}
+    UNRELEASED.mkdir(exist_ok=True)
+    for (name, history), failure in zip(new.items(), asyncio.run(replay_failures(new.values())), strict=True):
+        print(f"{name}: {f'left out, since it does not replay: {failure}' if failure else 'recorded'}")
         if not failure:
-            save(history, path)
+            save(history, UNRELEASED / name)
 
 
 if __name__ == "__main__":

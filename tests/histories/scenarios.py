@@ -1,14 +1,19 @@
-"""Runs each of the sweep's scenarios through Temporal. Only `record` collects this file."""
+"""Runs each of the sweep's scenarios through Temporal: whole, as a plan, refused and cancelled.
+
+Only `record` collects this file.
+"""
 
 import time
 from datetime import timedelta
+from itertools import pairwise
 
 import pytest
 
 from orchestrator.local.settings import LOCAL_TIMING
 from providers.local.clock import Delays, WallClock
-from tests.support.inline import Inline
+from tests.support import runs
 from tests.support.shop import succeeded
+from tests.sweep.bench import DENIED_ONCE, Bench
 from tests.worlds import scenarios
 
 
@@ -20,11 +25,49 @@ class ClockFrom(WallClock):
         return self._start + timedelta(seconds=time.monotonic() - self._started)
 
 
+def writes_of(sweep):
+    """Each write of a run with no fault: its call's number, its action, and which call of that action it is."""
+    actions = [call.action for call in sweep.reference.calls]
+    return [
+        (number, call.action, actions[:number].count(call.action))
+        for number, call in enumerate(sweep.reference.calls, start=1)
+        if call.write
+    ]
+
+
+def worth_refusing(sweep, writes):
+    """The last write, and each other whose refusal is followed by steps that no later one's is."""
+    chosen, seen = [], set()
+    for write in reversed(writes):
+        steps = [type(step).__name__ for step in sweep.run((write[0], DENIED_ONCE), inspect=False).steps]
+        pairs = set(pairwise(steps))
+        if not chosen or pairs - seen:
+            chosen.append(write)
+        seen |= pairs
+    return chosen
+
+
 @pytest.mark.parametrize("scenario", scenarios(), ids=str)
 def test_scenario(idle_stack, scenario):
-    cloud = idle_stack._servers.cloud
-    inline = Inline(cloud)
-    stage_context = scenario.build(inline)
-    cloud.clock, cloud.delays = ClockFrom(cloud.clock.now()), Delays()
-    with idle_stack._worker(inline.settings.model_copy(update={"timing": LOCAL_TIMING})):
-        succeeded(idle_stack.run(scenario.operation_type, stage_context, **scenario.flags))
+    stack, cloud = idle_stack, idle_stack._servers.cloud
+    sweep = Bench(cloud, scenario)
+    writes = writes_of(sweep)
+    refusals = worth_refusing(sweep, writes)
+
+    def start(arm=lambda: None, **flags):
+        cloud.restore(sweep._world)
+        cloud.clock, cloud.delays = ClockFrom(sweep._time), Delays()
+        armed = arm()
+        return runs.start(stack, scenario.operation_type, sweep.stage_context, **scenario.flags | flags), armed
+
+    with stack._worker(sweep.inline.settings.model_copy(update={"timing": LOCAL_TIMING})):
+        for flags in ({}, {"plan": True}):
+            succeeded(runs.wait(stack, start(**flags)[0]))
+        for _, action, call in refusals:
+            runs.wait(stack, start(lambda: cloud.faults.refuse(action, call=call, times=1))[0])  # noqa: B023
+        for _, action, call in {writes[len(writes) // 2], writes[-1]} if writes else ():
+            id, held = start(lambda: cloud.faults.hold(action, call=call))  # noqa: B023
+            held.wait()
+            stack.call(stack.client.cancel(id))
+            held.release()
+            runs.wait(stack, id)

@@ -7,12 +7,12 @@ from temporalio import workflow
 
 from cloud_ops.registry import installed_operations, key_of
 from cloud_ops.server_groups.rollout import Rollout
-from tests.histories.archive import FOLDER, WORKFLOWS, load, operation_key, replay_failures, workflow_type
+from tests.histories.archive import WORKFLOWS, load, operation_key, recorded_paths, replay_failures, workflow_type
 
 
 @pytest.fixture(scope="module")
 def recorded():
-    return {path.name: load(path) for path in sorted(FOLDER.iterdir())}
+    return {f"{path.parent.name}/{path.name}": load(path) for path in recorded_paths()}
 
 
 def test_every_recorded_history_replays(recorded):
