@@ -11,10 +11,10 @@ from typing import Any, TypeVar, cast
 from pydantic import BaseModel
 
 from cloud_ops.runtime import Interrupted, Runtime
-from cloud_ops.saga import Action, Chore, Kept, Record, Saga, Undo
+from cloud_ops.saga import Action, CleanupTask, Record, Saga, Undo, UndoDeclined
 from providers.outcomes import Change, Notice, OperationFailed
 from providers.settings import Timing
-from providers.steps import Read, Wait, Write
+from providers.steps import ReadStep, WaitStep, WriteStep
 
 T = TypeVar("T")
 
@@ -49,13 +49,13 @@ class Context:
         self._runtime = runtime
         self._wait_seconds = wait_seconds
         self._cover: Undo | None = None
-        self._chore: Chore | None = None
+        self._chore: CleanupTask | None = None
         self._reads_fresh_at: datetime | None = None
 
-    async def read(self, step: Read[T]) -> T:
+    async def read(self, step: ReadStep[T]) -> T:
         return cast(T, await self._runtime.perform(step))
 
-    async def write(self, step: Write[T], undo: Write[Any] | None = None) -> T:
+    async def write(self, step: WriteStep[T], undo: WriteStep[Any] | None = None) -> T:
         """Makes a change. With no undo, and outside `undone_by`, nothing before it can be undone either."""
         self._runtime.raise_if_interrupted()
         if self.undoing:
@@ -79,7 +79,7 @@ class Context:
         record.certain = True
         return result
 
-    async def wait(self, step: Wait, at_most_seconds: float | None = None) -> None:
+    async def wait(self, step: WaitStep, at_most_seconds: float | None = None) -> None:
         """Polls for up to `stageTimeoutMs`. A plan skips it."""
         if not self.planning:
             seconds = self.timing.undo_wait_seconds if self.undoing else self._wait_seconds
@@ -131,7 +131,7 @@ class Context:
 
     @contextmanager
     def undone_only_after(self, check: Action) -> Iterator[None]:
-        """Each undo that the block registers runs `check` first, which may raise Kept."""
+        """Each undo that the block registers runs `check` first, which may raise UndoDeclined."""
 
         async def checked(action: Action) -> None:
             await check()
@@ -149,34 +149,34 @@ class Context:
         """What has been done so far stays, whatever happens next."""
         self.saga.commit()
 
-    def always(self, chore: Chore) -> Chore:
+    def always(self, cleanup: CleanupTask) -> CleanupTask:
         """Owes work in every outcome but preemption. On success, hand the result to `finish`."""
-        self.saga.finalizers.append(chore)
-        return chore
+        self.saga.finalizers.append(cleanup)
+        return cleanup
 
-    def postpone(self, chores: list[Chore]) -> list[Chore]:
+    def postpone(self, cleanups: list[CleanupTask]) -> list[CleanupTask]:
         """Owes committed work that must wait. Hand the result to `finish`; until then, a failure lists it."""
-        self.saga.chores += chores
-        return chores
+        self.saga.cleanups += cleanups
+        return cleanups
 
-    async def finish(self, chores: Sequence[Chore]) -> None:
-        """Commits, then does the chores in order. A failure lists the unfinished ones in `leftBehind`."""
+    async def finish(self, cleanups: Sequence[CleanupTask]) -> None:
+        """Commits, then does the cleanups in order. A failure lists the unfinished ones in `leftBehind`."""
         if self.undoing:
-            for chore in chores:
-                await chore.action()
+            for cleanup in cleanups:
+                await cleanup.action()
             return
         self.commit()
         outer = self._chore
-        # These say more exactly what remains of the chore that they are part of.
-        others = [chore for chore in self.saga.chores if chore is not outer and chore not in chores]
-        self.saga.chores = [chore for chore in chores if chore not in self.saga.finalizers] + others
+        # These say more exactly what remains of the cleanup that they are part of.
+        others = [cleanup for cleanup in self.saga.cleanups if cleanup is not outer and cleanup not in cleanups]
+        self.saga.cleanups = [cleanup for cleanup in cleanups if cleanup not in self.saga.finalizers] + others
         try:
-            for chore in chores:
-                self._chore = chore
-                await chore.action()
-                for owed in (self.saga.chores, self.saga.finalizers):
-                    if chore in owed:
-                        owed.remove(chore)
+            for cleanup in cleanups:
+                self._chore = cleanup
+                await cleanup.action()
+                for owed in (self.saga.cleanups, self.saga.finalizers):
+                    if cleanup in owed:
+                        owed.remove(cleanup)
         finally:
             self._chore = outer
 
@@ -193,9 +193,9 @@ class Context:
                     self.saga.leave(undo.records, f"not undone: {obstacle}")
                 else:
                     self.saga.undone(undo)
-        for chore in [] if preempted or not self.saga.records else list(self.saga.finalizers):
-            if not await self._try(f"finish with {chore.unfinished.name}", chore.action, errors):
-                self.saga.finalizers.remove(chore)
+        for cleanup in [] if preempted or not self.saga.records else list(self.saga.finalizers):
+            if not await self._try(f"finish with {cleanup.unfinished.name}", cleanup.action, errors):
+                self.saga.finalizers.remove(cleanup)
         self.saga.close()
         return errors
 
@@ -205,7 +205,7 @@ class Context:
             self.progress(f"Undo: {text}")
             await self.let_reads_catch_up()
             await action()
-        except Kept as choice:
+        except UndoDeclined as choice:
             return str(choice)
         except Interrupted:
             return "the operation was preempted"
@@ -214,7 +214,7 @@ class Context:
             return f"could not {text}"
         return None
 
-    def _register(self, undo: Write[Any] | None) -> list[Record]:
+    def _register(self, undo: WriteStep[Any] | None) -> list[Record]:
         """Says, before a write is made, what becomes of it on failure."""
         if self._chore:
             return []
@@ -226,7 +226,7 @@ class Context:
         self.saga.undos.append(Undo(f"revert ({undo.summary()})", lambda: self.write(undo)))
         return self.saga.undos[-1].records
 
-    async def _send(self, step: Write[T]) -> T:
+    async def _send(self, step: WriteStep[T]) -> T:
         try:
             result: T = await self._runtime.perform(step)
         except Exception as error:

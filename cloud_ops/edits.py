@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_pascal
 
 from cloud_ops.context import Context
-from cloud_ops.saga import Chore, Kept
-from providers.aws.edits import AnyEdit, AwaitEditsShown, Edit, Existence, ReadCurrentValues, Value, stated
+from cloud_ops.saga import CleanupTask, UndoDeclined
+from providers.aws.edits import AnyEdit, AwaitEditsShown, Edit, Existence, ReadCurrentValues, Value, drop_nones
 from providers.steps import Location
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ def aws_value(model: BaseModel, *left_out: str) -> Value:
 
 def fingerprint(value: Any) -> str:
     """For the name of what was given none: the same request then means the same resource."""
-    return hashlib.sha256(json.dumps(stated(value), sort_keys=True).encode()).hexdigest()[:8]
+    return hashlib.sha256(json.dumps(drop_nones(value), sort_keys=True).encode()).hexdigest()[:8]
 
 
 def needed(pairs: Iterable[tuple[Edit, Value | None]]) -> list[Edit]:
@@ -87,7 +87,7 @@ class Editor:
 
         await self._context.finish(
             [
-                Chore(edit.at.change(edit.kind, edit.label(), "not confirmed as deleted"), partial(delete, edit))
+                CleanupTask(edit.at.change(edit.kind, edit.label(), "not confirmed as deleted"), partial(delete, edit))
                 for edit in edits
             ]
         )
@@ -107,7 +107,7 @@ class Editor:
         if back:
             await self.apply([back])
         if changed_by_others:
-            raise Kept(f"something else has since changed {edit.kind} {edit.label()}")
+            raise UndoDeclined(f"something else has since changed {edit.kind} {edit.label()}")
 
 
 def _by_place(edits: Sequence[Edit]) -> list[list[Edit]]:

@@ -29,7 +29,7 @@ class Outcome:
     left_behind: list[Change] = field(default_factory=list)
 
 
-def ending(error: Exception) -> Outcome:
+def outcome_from_exception(error: Exception) -> Outcome:
     """What an exception means for the result."""
     if isinstance(error, OperationFailed):
         return Outcome(Status.FAILED, errors=list(error.notices))
@@ -49,7 +49,7 @@ async def execute(operation: CloudOperation[Any, Any], input: OperationInput, cr
         context.output = await operation.operate(input, credentials)
         outcome = Outcome(Status.SUCCEEDED)
     except Exception as error:
-        outcome = ending(error)
+        outcome = outcome_from_exception(error)
         outcome.errors += await context.unwind(isinstance(error, Interrupted) and error.preempted_by is not None)
     if context.planning:
         succeeded = outcome.status is Status.SUCCEEDED

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
-from providers.outcomes import Notice
+from providers.outcomes import Notice, invalid
 
 MAX_SECONDS = 30 * 24 * 3600
 
@@ -86,3 +86,19 @@ class OperationInput(Fields):
     def problems(self, atomic: bool) -> Iterator[Notice]:
         """What is wrong across fields. Everything yielded is reported at once."""
         yield from ()
+
+
+Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+def problems_in(error: ValidationError) -> Iterator[Notice]:
+    for each in error.errors(include_input=False):
+        field = ".".join(str(part) for part in each["loc"] if part != "[key]")
+        if each["type"] == "missing":
+            yield invalid(field, f"{field} is required.")
+        elif each["type"] == "extra_forbidden":
+            yield invalid(field, f"{field} is not a key that this worker knows. Operation fields go in stageContext.")
+        else:
+            message = "should be an object" if each["type"] == "model_type" else each["msg"]
+            yield invalid(field, f"{field}: {message.removeprefix('Value error, ').removeprefix('Input ')}.")

@@ -1,4 +1,4 @@
-"""Finds every operation: ours under `cloud_ops.operations`, and those that other packages register."""
+"""Finds every operation: ours, anywhere in this package, and those that other packages register."""
 
 import importlib
 import inspect
@@ -8,10 +8,10 @@ from functools import cache, cached_property
 from importlib.metadata import entry_points
 from typing import Any
 
-from cloud_ops import operations
 from cloud_ops.inputs import wire_names
 from cloud_ops.operation import CloudOperation
 
+PACKAGE = "cloud_ops"
 ENTRY_POINT_GROUP = "cloud_ops.operations"
 
 OperationClass = type[CloudOperation[Any, Any]]
@@ -36,7 +36,7 @@ class Registry:
         return {each.cloud_provider: each for each in self.current if wire_name in (each.operation_type, *each.aliases)}
 
     def built_in(self) -> list[OperationClass]:
-        return [each for each in self.current if each.__module__.startswith(f"{operations.__name__}.")]
+        return [each for each in self.current if each.__module__.startswith(f"{PACKAGE}.")]
 
     @cached_property
     def field_names(self) -> frozenset[str]:
@@ -50,8 +50,9 @@ def installed_operations() -> Registry:
 
 
 def _built_in() -> Iterator[OperationClass]:
-    for found in pkgutil.walk_packages(operations.__path__, f"{operations.__name__}."):
+    """A class with no `example` is a base, or a shared operation that no provider has bound yet."""
+    for found in pkgutil.walk_packages(importlib.import_module(PACKAGE).__path__, f"{PACKAGE}."):
         for _, member in inspect.getmembers(importlib.import_module(found.name), inspect.isclass):
             defined_here = member.__module__ == found.name and not inspect.isabstract(member)
-            if defined_here and issubclass(member, CloudOperation) and hasattr(member, "operation_type"):
+            if defined_here and issubclass(member, CloudOperation) and hasattr(member, "example"):
                 yield member

@@ -1,25 +1,11 @@
 """What the operations on things other than server groups have in common."""
 
 from collections.abc import Iterator
-from typing import Annotated
-
-from pydantic import AfterValidator, Field
 
 from cloud_ops.context import Context
-from cloud_ops.inputs import Name, Names, OperationInput, Text
-from providers.aws.clients import OWNER_TAG
+from cloud_ops.inputs import Name, Names, OperationInput
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.steps import Location
-
-
-def _unreserved(key: str) -> str:
-    if key.lower().startswith("aws:") or key == OWNER_TAG:
-        raise ValueError("is a reserved tag")
-    return key
-
-
-TagKey = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(_unreserved)]
-TagChanges = Annotated[dict[TagKey, Annotated[Text, Field(max_length=256)]], Field(max_length=50)]
 
 
 class RegionalInput(OperationInput):

@@ -8,7 +8,7 @@ from providers.outcomes import Change
 Action = Callable[[], Awaitable[None]]
 
 
-class Kept(Exception):
+class UndoDeclined(Exception):
     """Raised by an undo that chooses not to go on. The undos registered before it are skipped too."""
 
 
@@ -27,7 +27,7 @@ class Undo:
 
 
 @dataclass(eq=False)
-class Chore:
+class CleanupTask:
     """Work that is owed. `unfinished` says how things stand until it is done."""
 
     unfinished: Change
@@ -41,9 +41,9 @@ class Saga:
         self.undos: list[Undo] = []
         # Writes that can no longer be undone, of work that has not reached its commit.
         self.stranded: list[Record] = []
-        self.chores: list[Chore] = []
+        self.cleanups: list[CleanupTask] = []
         # Owed whatever the outcome, a commit notwithstanding.
-        self.finalizers: list[Chore] = []
+        self.finalizers: list[CleanupTask] = []
         self.rolled_back: list[Change] = []
         self.left_behind: list[Change] = []
 
@@ -78,7 +78,7 @@ class Saga:
         """Lists what a failed operation never got to."""
         self.leave(self.stranded, "cannot be undone, and the operation did not finish")
         if self.records:
-            self.left_behind += [chore.unfinished for chore in self.chores + self.finalizers]
+            self.left_behind += [cleanup.unfinished for cleanup in self.cleanups + self.finalizers]
 
     def changes(self) -> list[Change]:
         return [record.change for record in self.records if record.certain]

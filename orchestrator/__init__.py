@@ -1,7 +1,7 @@
 """The caller's side. Importing it loads neither boto3 nor moto."""
 
 from cloud_ops.execution import Status
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
 from orchestrator.pipelines.contract import PipelineRequest
 from providers.outcomes import Change, Notice

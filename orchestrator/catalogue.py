@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from cloud_ops.inputs import wire_names
 from cloud_ops.registry import OperationClass, installed_operations
-from providers.aws.hooks import is_write
+from providers.aws.client.hooks import is_write
 
 FIELD_HEADINGS = ("Field", "Type", "Default", "Meaning")
 

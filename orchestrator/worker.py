@@ -8,20 +8,30 @@ from dataclasses import replace
 from temporalio.client import Client as Temporal
 
 from orchestrator.approvals.endpoint import ensure_endpoint
-from orchestrator.approvals.wiring import approval_extras
-from orchestrator.http.sequence import OperationSequence
-from orchestrator.pipelines.worker import with_pipelines
+from orchestrator.approvals.reachability import ApprovalsProbe, EndpointLookup
+from orchestrator.approvals.service import ApprovalService
+from orchestrator.approvals.workflow import ApprovalWorkflow
+from orchestrator.clouddriver_api.sequence import OperationSequence
+from orchestrator.notifications.delivery import Notification
+from orchestrator.notifications.hooks import Hooks
+from orchestrator.pipelines.canary.workflow import CanaryAnalysis
+from orchestrator.pipelines.expressions.syntax import parser
+from orchestrator.pipelines.preparation import Preparer
+from orchestrator.pipelines.queue import PipelineQueue, join_pipeline_queue
+from orchestrator.pipelines.webhooks.activities import Webhooks
+from orchestrator.pipelines.workflow import Pipeline
 from providers.attempts import Attempt, Transient
+from providers.aws.client.sessions import Sessions
 from providers.aws.identity import CheckIdentity
-from providers.aws.sessions import Sessions
-from providers.execution import Executor
+from providers.executor import Executor
 from providers.outcomes import OperationFailed
 from providers.steps import Location
 from runner.settings import Settings
-from runner.worker import Extras, running_worker
+from runner.systems import systems_for
+from runner.worker import WorkerRegistrations, running_worker
 
 
-def all_extras(settings: Settings, searchable: bool = False) -> Extras:
+def all_extras(settings: Settings, searchable: bool = False) -> WorkerRegistrations:
     extras = with_pipelines(approval_extras(settings), settings, searchable)
     return replace(extras, workflows=[*extras.workflows, OperationSequence])
 
@@ -38,7 +48,7 @@ async def full_worker(
 
 async def account_problems(sessions: Sessions, settings: Settings) -> list[str]:
     """Tries each account's credentials, so that a mistake shows at start-up and not in the first deploy."""
-    executor = Executor(sessions, settings.timing)
+    executor = Executor(systems_for(settings, sessions), settings.timing)
 
     def problem(name: str) -> str | None:
         try:
@@ -50,3 +60,25 @@ async def account_problems(sessions: Sessions, settings: Settings) -> list[str]:
     return [
         each for each in await asyncio.gather(*(asyncio.to_thread(problem, name) for name in settings.accounts)) if each
     ]
+
+
+def approval_extras(settings: Settings) -> WorkerRegistrations:
+    hooks = Hooks(settings.notifications)
+    return WorkerRegistrations(
+        workflows=[ApprovalWorkflow, ApprovalsProbe, Notification],
+        activities=[hooks.choose, EndpointLookup(settings.approvals).look],
+        wait_activities=[hooks.post],
+        nexus_services=[ApprovalService(hooks)],
+    )
+
+
+def with_pipelines(extras: WorkerRegistrations, settings: Settings, searchable: bool) -> WorkerRegistrations:
+    # Built now, since a workflow task must be brief.
+    parser()
+    webhooks = Webhooks(settings)
+    return replace(
+        extras,
+        workflows=[*extras.workflows, Pipeline, PipelineQueue, CanaryAnalysis],
+        activities=[*extras.activities, Preparer(settings, searchable).prepare, join_pipeline_queue],
+        wait_activities=[*extras.wait_activities, webhooks.send, webhooks.poll],
+    )

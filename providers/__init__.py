@@ -1,7 +1,8 @@
 """How a cloud is called: the steps that an operation is made of."""
 
-from providers.aws.clients import Aws
+from providers.aws.client.clients import Aws
+from providers.aws.steps import Read, Wait, Write
 from providers.outcomes import Change, NotYet, OperationFailed
-from providers.steps import Location, Pending, Read, Wait, Write
+from providers.steps import Location, Pending
 
 __all__ = ["Aws", "Change", "Location", "NotYet", "OperationFailed", "Pending", "Read", "Wait", "Write"]

@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from providers.aws.pacing import Pacer
+from providers.rate_limit import AdaptiveRateLimiter
 
 
-class Memory(BaseModel):
+class HeartbeatState(BaseModel):
     """What one attempt hands to the next, in its heartbeat."""
 
     detail: str = ""
@@ -37,12 +37,12 @@ class Transient(Exception):
 class Attempt:
     operation_id: str = ""
     number: int = 1
-    memory: Memory = field(default_factory=Memory)
+    memory: HeartbeatState = field(default_factory=HeartbeatState)
     last_call_by: float = float("inf")
     wrote: bool = False
     in_doubt: bool = False
-    # Gives the pacer for a service and region.
-    pacers: Callable[[str, str], Pacer] | None = None
+    # Gives the rate_limiter for a service and region.
+    rate_limiters: Callable[[str, str], AdaptiveRateLimiter] | None = None
     operation_began: float = float("-inf")
     already_read: dict[str, Any] = field(default_factory=dict)
 

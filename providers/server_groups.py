@@ -1,12 +1,9 @@
 """What every provider can say about a server group."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
-
-from providers.outcomes import Notice
-from providers.steps import Pending, Wait
 
 
 class Capacity(BaseModel):
@@ -88,19 +85,5 @@ class HealthGoal(BaseModel):
     since: datetime
 
 
-class GroupWait(Wait):
-    group: str
-
-    def unseen(self) -> Pending:
-        return Pending(detail=f"{self.group} not listed by AWS")
-
-    def rivals(self, enabled: Iterable[str]) -> Pending | None:
-        """None when no other group of the cluster is enabled."""
-        others = [name for name in enabled if name != self.group]
-        if not others:
-            return None
-        detail = f"{', '.join(others)} enabled too"
-        message = (
-            f"{self.group} in {self.at} should serve alone, but AWS shows {detail}. See who else changes this cluster."
-        )
-        return Pending(detail=detail, give_up=Notice(code="NOT_CONFIRMED", message=message), may_mend=True)
+def target_group_name(arn: str) -> str:
+    return arn.split("/")[1] if "/" in arn else arn

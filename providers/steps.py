@@ -1,4 +1,4 @@
-"""The three kinds of activity. A step's class name is its activity type, and the instance is its one argument."""
+"""The three kinds of step, whichever outside system they call. Each is an activity, and its one argument too."""
 
 import inspect
 import re
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from providers.aws.clients import Aws
+from providers.activity_names import default_activity_name
 from providers.outcomes import Change, Notice
 
 T = TypeVar("T")
@@ -31,32 +31,46 @@ class Location(BaseModel):
 
 
 class Step(BaseModel):
+    """One call, or a few, to an outside system. It is safe to repeat, since Temporal retries it."""
+
     # A worker that does not know a field must not run the step without it.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
 
-    at: Location
+    # The `System` that supplies its client and says what its errors mean.
+    system: ClassVar[str]
+    # Set it to keep the name that histories hold when the class is renamed.
+    activity_name: ClassVar[str]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "activity_name" not in vars(cls):
+            cls.activity_name = default_activity_name(cls)
 
     def summary(self) -> str:
         """One line for progress and Temporal's UI. It must hold no secret."""
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", type(self).__name__).capitalize()
-        return f"{words} in {self.at}"
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", type(self).__name__).capitalize()
+
+    def to_wire(self) -> dict[str, Any]:
+        """Leaves out fields at their defaults, so that an older worker accepts a step whose new fields are unused."""
+        unused = {name for name, field in type(self).model_fields.items() if getattr(self, name) == field.default}
+        return self.model_dump(mode="json", exclude=unused)
 
 
-class Read(Step, Generic[T]):
-    """Looks at the cloud and changes nothing."""
+class ReadStep(Step, Generic[T]):
+    """Looks at an outside system and changes nothing."""
 
     @abstractmethod
-    def run(self, aws: Aws) -> T: ...
+    def run(self, client: Any, /) -> T: ...
 
 
-class Write(Step, Generic[T]):
-    """Changes the cloud. Running it twice must equal running it once."""
+class WriteStep(Step, Generic[T]):
+    """Changes an outside system. Running it twice must equal running it once."""
 
-    # Says why, where AWS offers no way to make the call exactly once.
+    # Says why, where the system offers no way to make the call exactly once.
     may_repeat: ClassVar[str | None] = None
 
     @abstractmethod
-    def run(self, aws: Aws) -> T: ...
+    def run(self, client: Any, /) -> T: ...
 
     @abstractmethod
     def change(self) -> Change: ...
@@ -69,16 +83,6 @@ class Write(Step, Generic[T]):
         """What stands in for the result in a plan."""
         return cast(T, None)
 
-    def summary(self) -> str:
-        change = self.change()
-        return f"{change.name} in {self.at}: {change.detail}"
-
-
-class SharedRead(Read[dict[str, Any]]):
-    """Describes many resources in one call, on behalf of the waits that are about to look at them."""
-
-    names: list[str]
-
 
 class Pending(BaseModel):
     """Why a wait goes on."""
@@ -89,19 +93,15 @@ class Pending(BaseModel):
     may_mend: bool = False
 
 
-class Wait(Step):
+class WaitStep(Step):
     """Polls until `check` returns None."""
 
     timeout_code: ClassVar[str] = "TIMED_OUT"
 
     deadline: datetime | None = None
 
-    def shared_read(self) -> tuple[type[SharedRead] | None, str]:
-        """A read that `check` can use through `aws.already_read`, and the name to ask it for."""
-        return None, ""
-
     @abstractmethod
-    def check(self, aws: Aws) -> Pending | None: ...
+    def check(self, client: Any, /) -> Pending | None: ...
 
 
 @cache
@@ -114,11 +114,11 @@ def result_adapter(step_type: type[Step]) -> TypeAdapter[Any]:
 def step_types() -> dict[str, type[Step]]:
     """Every step class imported so far, by activity type."""
     found: dict[str, type[Step]] = {}
-    unvisited: list[type[Step]] = [Read, Write, Wait]
+    unvisited: list[type[Step]] = [ReadStep, WriteStep, WaitStep]
     while unvisited:
         step_type = unvisited.pop()
         unvisited += step_type.__subclasses__()
-        if not inspect.isabstract(step_type) and found.setdefault(step_type.__name__, step_type) is not step_type:
-            other = found[step_type.__name__].__module__
-            raise TypeError(f"{step_type.__module__} and {other} both define a step named {step_type.__name__}.")
+        name = step_type.activity_name
+        if not inspect.isabstract(step_type) and found.setdefault(name, step_type) is not step_type:
+            raise TypeError(f"{step_type.__module__} and {found[name].__module__} both define a step named {name}.")
     return found

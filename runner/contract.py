@@ -19,7 +19,7 @@ PROGRESS_QUERY = "progress"
 # The type of the failure whose first detail is a WORKFLOW_FAILED result.
 RESULT_FAILURE = "WorkflowFailed"
 # The memo that lets a listing say what each run was, and how it ended.
-DIGEST_MEMO = "cloudops"
+MEMO_KEY = "cloudops"
 
 STATE_UNKNOWN = "STATE_UNKNOWN"
 UNSUPPORTED = "UNSUPPORTED"
@@ -124,7 +124,7 @@ class Deployed(Wire):
     warnings: list[Notice] = []
 
 
-class Digest(Wire):
+class RunMemo(Wire):
     summary: str = ""
     application: str | None = None
     account: str | None = None

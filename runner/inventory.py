@@ -14,17 +14,17 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 from cloud_ops.context import Context, Mode
 from cloud_ops.naming import application_pattern, cluster_of
 from cloud_ops.registry import installed_operations
-from cloud_ops.server_groups.base import ServerGroupOperation
 from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.operation import ServerGroupOperation
 from providers.attempts import Attempt, Transient
-from providers.execution import Executor
+from providers.executor import Executor
 from providers.outcomes import Notice, OperationFailed, invalid
-from providers.steps import Read, Step
+from providers.steps import ReadStep, Step
 from runner.contract import CLUSTERS_WORKFLOW, ClusterQuery, Deployed, DeployedGroup
 from runner.lock.messages import LOCK_WORKFLOW, lock_id
 from runner.lock.workflow import ClusterLock
 from runner.settings import Settings
-from runner.temporal_runtime import wait_queue
+from runner.workflow_support.naming import wait_queue
 
 INVENTORY_ACTIVITY = "TakeInventory"
 READ_ATTEMPTS = 6
@@ -53,7 +53,7 @@ class Reader:
         self._executor = executor
 
     async def perform(self, step: Step) -> Any:
-        assert isinstance(step, Read)
+        assert isinstance(step, ReadStep)
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(Transient),
             stop=stop_after_attempt(READ_ATTEMPTS),

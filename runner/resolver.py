@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from cloud_ops.inputs import OperationInput, wire_names
+from cloud_ops.inputs import OperationInput, problems_in, wire_names
 from cloud_ops.operation import Credentials
 from cloud_ops.registry import OperationClass, Registry, key_of
 from cloud_ops.stray_keys import judge_stray_keys
@@ -14,11 +14,11 @@ from providers.outcomes import Notice, invalid
 from providers.settings import Timing
 from runner.contract import UNSUPPORTED, Engine, OperationRequest
 from runner.limits import MAX_DEPTH, excess
-from runner.lock.messages import Cluster
+from runner.lock.messages import ClusterKey
 from runner.routing.live_rules import LiveRules
 from runner.routing.router import route
 from runner.settings import Settings
-from runner.summary import account_of, clusters_of, provider_of, regions_named, regions_of
+from runner.stage_context import account_of, clusters_of, provider_of, regions_named, regions_of, without
 
 MAX_PROBLEMS = 100
 
@@ -36,24 +36,8 @@ class Resolution(BaseModel):
     # None when there are no routing rules.
     engine: Engine | None = None
     # What to lock for Clouddriver, if `operation` cannot say.
-    clusters: list[Cluster] = []
+    clusters: list[ClusterKey] = []
     searchable: bool = False
-
-
-def problems_in(error: ValidationError) -> Iterator[Notice]:
-    for each in error.errors(include_input=False):
-        field = ".".join(str(part) for part in each["loc"] if part != "[key]")
-        if each["type"] == "missing":
-            yield invalid(field, f"{field} is required.")
-        elif each["type"] == "extra_forbidden":
-            yield invalid(field, f"{field} is not a key that this worker knows. Operation fields go in stageContext.")
-        else:
-            message = "should be an object" if each["type"] == "model_type" else each["msg"]
-            yield invalid(field, f"{field}: {message.removeprefix('Value error, ').removeprefix('Input ')}.")
-
-
-def without(bag: dict[str, Any], keys: list[str]) -> dict[str, Any]:
-    return {key: value for key, value in bag.items() if key not in keys}
 
 
 class Resolver:
@@ -99,7 +83,9 @@ class Resolver:
         bag = request.stage_context
         account = self._settings.accounts.get(account_of(bag))
         owner = account.account_id if account else account_of(bag)
-        resolution.clusters = [Cluster(owner, region, name) for region in regions_of(bag) for name in clusters_of(bag)]
+        resolution.clusters = [
+            ClusterKey(owner, region, name) for region in regions_of(bag) for name in clusters_of(bag)
+        ]
 
     def _resolve_request(self, request: OperationRequest, resolution: Resolution) -> None:
         bag = request.stage_context

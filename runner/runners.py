@@ -13,15 +13,15 @@ from cloud_ops.operation import CloudOperation, Credentials
 from cloud_ops.registry import OperationClass
 from providers.outcomes import INVALID_INPUT, Notice
 from runner.contract import OperationRequest
-from runner.lock.messages import Cluster
-from runner.temporal_runtime import TemporalRuntime
+from runner.lock.messages import ClusterKey
+from runner.steps.runtime import TemporalRuntime
 
 # Looking for more mistakes in a request is a courtesy, and must not hold up the answer.
 PREFLIGHT_SECONDS = 5
 
 
 class CloudOperationRunner(Protocol):
-    async def clusters(self) -> list[Cluster]:
+    async def clusters(self) -> list[ClusterKey]:
         """What to lock first."""
 
     async def preflight(self, known: list[Notice], any_refusal: bool = False) -> list[Notice]:
@@ -51,10 +51,10 @@ class TemporalRunner:
         self._timing = runtime.timing
         self._operation = self._instantiate(job.mode, runtime)
 
-    async def clusters(self) -> list[Cluster]:
+    async def clusters(self) -> list[ClusterKey]:
         job = self._job
         pairs = await self._operation.clusters(job.input, job.credentials)
-        return [Cluster(job.credentials.account_id, region, name) for region, name in pairs]
+        return [ClusterKey(job.credentials.account_id, region, name) for region, name in pairs]
 
     async def preflight(self, known: list[Notice], any_refusal: bool = False) -> list[Notice]:
         """Plans the operation, for the mistakes that only the cloud can show, such as a missing image."""

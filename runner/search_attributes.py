@@ -11,7 +11,7 @@ from temporalio.client import Client
 from temporalio.common import SearchAttributeKey
 from temporalio.service import RPCError
 
-from runner.contract import Digest
+from runner.contract import RunMemo
 
 APPLICATION, ACCOUNT, STATUS = KEYS = ("CloudOpsApplication", "CloudOpsAccount", "CloudOpsStatus")
 CALL_TIMEOUT = timedelta(seconds=10)
@@ -37,7 +37,7 @@ async def register(client: Client) -> bool:
     return True
 
 
-def publish(digest: Digest) -> None:
+def publish(digest: RunMemo) -> None:
     values = {APPLICATION: digest.application, ACCOUNT: digest.account, STATUS: digest.status and digest.status.value}
     updates = [
         SearchAttributeKey.for_keyword(key).value_set(value)

@@ -4,15 +4,21 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveFloat,
+    SecretStr,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from cloud_ops.operation import Credentials
-from providers.settings import Account, Table, Timing
-from runner.routing.settings import RoutingSettings
-from runner.serve_settings import ServeSettings
+from providers.settings import Account, SettingsFile, Table, Timing
 
 
 class SettingsError(Exception):
@@ -65,6 +71,33 @@ class Pipelines(Table):
     time_zone: Annotated[str, AfterValidator(_time_zone)] = "America/Los_Angeles"
     webhook_hosts: list[Host] = []
     secrets: dict[str, Secret] = {}
+
+
+class Token(Table):
+    sha256: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
+    # "*" is every account.
+    accounts: Annotated[list[str], Field(min_length=1)]
+    access: Literal["read", "write"]
+
+
+class ServeSettings(Table):
+    tokens: dict[str, Token] = {}
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len({token.sha256 for token in self.tokens.values()}) < len(self.tokens):
+            raise ValueError("two tokens have the same sha256")
+        return self
+
+
+class RoutingSettings(Table):
+    rules_file: SettingsFile
+    clouddriver_url: Annotated[str, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
+    # Sent as X-SPINNAKER-USER, which is whom Fiat authorizes.
+    clouddriver_user: Annotated[str, Field(pattern=r"^[!-~]+$")] | None = None
+    # A PEM file with a client certificate and its key.
+    clouddriver_certificate: SettingsFile | None = None
+    clouddriver_ca: SettingsFile | None = None
 
 
 class Settings(Table):

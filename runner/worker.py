@@ -13,9 +13,9 @@ from temporalio.runtime import Runtime
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from cloud_ops.registry import installed_operations
-from providers.aws.sessions import Sessions
-from providers.execution import Executor
-from providers.steps import Wait, step_types
+from providers.aws.client.sessions import Sessions
+from providers.executor import Executor
+from providers.steps import WaitStep, step_types
 from runner.contract import TASK_QUEUE
 from runner.inventory import DescribeClusters, Inventory
 from runner.lock.activities import LOCK_ACTIVITIES, await_lock_holder_end
@@ -25,9 +25,10 @@ from runner.resolver import Resolution, Resolver
 from runner.routing.clouddriver import connected
 from runner.routing.explain import Explainer, ExplainRoute
 from runner.settings import Settings
-from runner.step_activities import StepActivities
-from runner.temporal_runtime import wait_queue
+from runner.steps.activities import StepActivities
+from runner.systems import systems_for
 from runner.workflow import RESOLVE_ACTIVITY, Unresolved, UntypedCloudOperationRunner
+from runner.workflow_support.naming import wait_queue
 
 RUNNER_WORKFLOWS = (UntypedCloudOperationRunner, ClusterLock, DescribeClusters, ExplainRoute)
 
@@ -42,7 +43,7 @@ STOP_GRACE = timedelta(seconds=20)
 
 
 @dataclass(frozen=True)
-class Extras:
+class WorkerRegistrations:
     """What the layers above run on the same task queues."""
 
     workflows: Sequence[type] = ()
@@ -54,7 +55,11 @@ class Extras:
 
 @asynccontextmanager
 async def running_worker(
-    client: Client, settings: Settings, sessions: Sessions, extras: Extras = Extras(), searchable: bool = False
+    client: Client,
+    settings: Settings,
+    sessions: Sessions,
+    extras: WorkerRegistrations = WorkerRegistrations(),
+    searchable: bool = False,
 ) -> AsyncIterator[None]:
     resolver = Resolver(installed_operations(), settings)
     resolver.searchable = searchable
@@ -64,7 +69,7 @@ async def running_worker(
     async def resolve(unresolved: Unresolved) -> Resolution:
         return resolver.resolve(unresolved.argument, unresolved.pinned)
 
-    executor = Executor(sessions, settings.timing)
+    executor = Executor(systems_for(settings, sessions), settings.timing)
     steps = step_types().values()
     heartbeats = timedelta(seconds=settings.timing.heartbeat_seconds / 2)
     async with AsyncExitStack() as held:
@@ -102,7 +107,7 @@ async def running_worker(
                 await_lock_holder_end,
                 clouddriver.follow,
                 Inventory(settings, executor).take,
-                *(polls.definition(step) for step in steps if issubclass(step, Wait)),
+                *(polls.definition(step) for step in steps if issubclass(step, WaitStep)),
                 *extras.wait_activities,
             ],
             max_concurrent_activities=WAIT_SLOTS,

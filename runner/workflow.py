@@ -11,33 +11,33 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError
 
-from cloud_ops.execution import Outcome, Status, ending
+from cloud_ops.execution import Outcome, Status, outcome_from_exception
 from cloud_ops.registry import installed_operations
 from cloud_ops.runtime import Interrupted
 from providers.outcomes import OperationFailed
 from runner import search_attributes
-from runner.conditions import until_done
 from runner.contract import (
-    DIGEST_MEMO,
+    MEMO_KEY,
     PROGRESS_QUERY,
     RESULT_FAILURE,
     RUNNER_WORKFLOW,
-    Digest,
     Engine,
     OperationRequest,
     Progress,
+    RunMemo,
     WorkflowResult,
     result_of,
 )
-from runner.digest import digest_of
 from runner.lock.holder import LockHolder
-from runner.lock.messages import NEWS_SIGNAL, News
+from runner.lock.messages import STATUS_SIGNAL, LockStatus
 from runner.metrics import count_operation
-from runner.raw_argument import any_argument_count, decoded
-from runner.resolver import Resolution, without
+from runner.resolver import Resolution
 from runner.routing.legacy import ClouddriverRunner
 from runner.runners import CloudOperationRunner, Job, TemporalRunner
-from runner.temporal_runtime import TemporalRuntime
+from runner.stage_context import memo_of, without
+from runner.steps.runtime import TemporalRuntime
+from runner.workflow_support.conditions import until_done
+from runner.workflow_support.raw_argument import any_argument_count, decoded
 
 RESOLVE_ACTIVITY = "ResolveOperation"
 log = workflow.LoggerAdapter(logging.getLogger(__name__), None)
@@ -54,7 +54,7 @@ class UntypedCloudOperationRunner:
     def __init__(self) -> None:
         self._runtime = TemporalRuntime()
         self._locks = LockHolder(self._runtime)
-        self._digest = Digest()
+        self._digest = RunMemo()
         self._searchable = False
         self._type_label = "other"
 
@@ -76,9 +76,9 @@ class UntypedCloudOperationRunner:
     def progress(self) -> Progress:
         return self._runtime.progress().model_copy(update={"waiting_for": self._locks.waiting_for})
 
-    @workflow.signal(name=NEWS_SIGNAL)
-    def lock_news(self, news: News) -> None:
-        self._locks.hear(news)
+    @workflow.signal(name=STATUS_SIGNAL)
+    def lock_news(self, news: LockStatus) -> None:
+        self._locks.on_status(news)
 
     async def _run(self, argument: Any) -> Outcome:
         resolution = await workflow.execute_local_activity(
@@ -95,7 +95,7 @@ class UntypedCloudOperationRunner:
         runner: CloudOperationRunner | None = TemporalRunner(self._runtime, job) if job else None
         self._type_label = job.operation.operation_type if job else self._type_label
         with suppress(ValidationError):
-            self._digest = digest_of(OperationRequest.model_validate(argument))
+            self._digest = memo_of(OperationRequest.model_validate(argument))
         if resolution.errors:
             errors = resolution.errors + (await runner.preflight(resolution.errors) if runner else [])
             return Outcome(Status.FAILED, errors=errors, warnings=resolution.warnings)
@@ -124,7 +124,7 @@ class UntypedCloudOperationRunner:
                 await self._locks.acquire(await runner.clusters(), request.preempt, before_waiting)
             outcome = await runner.run()
         except Exception as error:
-            outcome = ending(error)
+            outcome = outcome_from_exception(error)
         await self._locks.release(runner.quiet_seconds())
         return outcome
 
@@ -134,7 +134,7 @@ class UntypedCloudOperationRunner:
         # A retry that is refused must not free the next one to go elsewhere.
         digest.engine = digest.engine or recorded.engine
         if digest != recorded:
-            workflow.upsert_memo({DIGEST_MEMO: digest})
+            workflow.upsert_memo({MEMO_KEY: digest})
         if self._searchable:
             search_attributes.publish(digest)
 
@@ -147,12 +147,12 @@ class UntypedCloudOperationRunner:
         log.info("Ended: %s", self._digest.summary, extra={"fields": fields})
 
 
-def _recorded_digest() -> Digest:
+def _recorded_digest() -> RunMemo:
     """Another client may have put anything under that key."""
     try:
-        digest: Digest = workflow.memo_value(DIGEST_MEMO, Digest(), type_hint=Digest)
+        digest: RunMemo = workflow.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
     except (ValueError, RuntimeError):
-        return Digest()
+        return RunMemo()
     return digest
 
 

@@ -6,17 +6,17 @@ from typing import Any
 from cloud_ops.context import Context
 from cloud_ops.ec2.launch_input import SUBNET_OVERRIDE_TAG, LaunchInput
 from cloud_ops.naming import cluster_of
-from cloud_ops.server_groups.deploy import SourceGroup
-from providers.aws.balancers import target_group_name
-from providers.aws.ec2.groups import DISABLING_PROCESSES, AutoScalingGroup
+from cloud_ops.server_groups.operations.create_server_group import SourceGroup
+from providers.aws.ec2.auto_scaling_groups import DISABLING_PROCESSES, AutoScalingGroup
 from providers.aws.ec2.launch_settings import (
-    Blueprint,
+    InheritedGroupSettings,
     LaunchSettings,
     ReadCustomBlockDevices,
     ReadGroupBlueprint,
     ReadLaunchSettings,
 )
 from providers.outcomes import INVALID_INPUT, OperationFailed
+from providers.server_groups import target_group_name
 from providers.steps import Location
 
 
@@ -25,7 +25,7 @@ class Inheritance:
     # With inherited values in the fields that were left out.
     input: LaunchInput
     launch: LaunchSettings = field(default_factory=LaunchSettings)
-    blueprint: Blueprint = field(default_factory=Blueprint)
+    inherited_settings: InheritedGroupSettings = field(default_factory=InheritedGroupSettings)
     # The source's actual subnets and zones, for a clone that is not told where to go.
     subnets: list[str] = field(default_factory=list)
     zones: list[str] = field(default_factory=list)
@@ -48,7 +48,7 @@ async def for_create(context: Context, input: LaunchInput, source: SourceGroup |
 async def for_clone(context: Context, input: LaunchInput, source: SourceGroup, at: Location) -> Inheritance:
     group: AutoScalingGroup = source.group
     launch = await read_launch_settings(context, source.at, group.name)
-    blueprint = await context.read(
+    inherited_settings = await context.read(
         ReadGroupBlueprint(at=source.at, group=group.name, security_groups=launch.security_groups())
     )
     here, zones = source.at == at, input.zones_by_region[at.region]
@@ -56,10 +56,10 @@ async def for_clone(context: Context, input: LaunchInput, source: SourceGroup, a
     stays = here and not placed and (not zones or set(zones) == set(group.zones))
     inherited: dict[str, Any] = {
         "ami_name": launch.data.get("ImageId") if source.at.region == at.region else launch.image_name,
-        "security_groups": launch.security_groups() if stays else blueprint.security_group_names,
+        "security_groups": launch.security_groups() if stays else inherited_settings.security_group_names,
         "load_balancers": group.load_balancers,
         "target_groups": [arn if here else target_group_name(arn) for arn in group.target_groups],
-        "enabled_metrics": blueprint.metrics,
+        "enabled_metrics": inherited_settings.metrics,
         "suspended_processes": [
             each for each in group.suspended if not (group.disabled and each in DISABLING_PROCESSES)
         ],
@@ -68,25 +68,25 @@ async def for_clone(context: Context, input: LaunchInput, source: SourceGroup, a
     if stays:
         inherited["subnet_ids"] = group.subnets if _subnet_override(input, source, at) else []
     elif not placed and (group.subnets or not zones):
-        if blueprint.subnet_purpose is None:
+        if inherited_settings.subnet_purpose is None:
             message = f"The subnets of {group.name} do not say where its clone goes. Give subnetIds or subnetType."
             raise OperationFailed(INVALID_INPUT, message, "subnetIds")
-        inherited["subnet_type"] = blueprint.subnet_purpose
+        inherited["subnet_type"] = inherited_settings.subnet_purpose
     if not (input.ami_name or inherited["ami_name"]):
         raise OperationFailed(INVALID_INPUT, f"The image of {group.name} no longer exists. Give amiName.", "amiName")
     if "termination_policies" in input.model_fields_set:
-        blueprint.settings.pop("TerminationPolicies", None)
+        inherited_settings.settings.pop("TerminationPolicies", None)
     if "tags" in input.model_fields_set:
-        blueprint.unpropagated_tags = []
+        inherited_settings.unpropagated_tags = []
     if group.in_lattice:
         context.warn("NOT_INHERITED", f"{group.name} gets traffic from VPC Lattice, and its clone does not.", "source")
     if not here:
-        _leave_local_names_behind(context, input, launch, blueprint)
+        _leave_local_names_behind(context, input, launch, inherited_settings)
     left_out = {name: value for name, value in inherited.items() if name not in input.model_fields_set}
     return Inheritance(
         input.model_copy(update=left_out),
         launch,
-        blueprint,
+        inherited_settings,
         subnets=group.subnets if stays else [],
         zones=group.zones if stays and not group.subnets else [],
         default_security_group="security_groups" in input.model_fields_set,
@@ -117,7 +117,7 @@ def _tags(source: AutoScalingGroup, cluster: str) -> dict[str, str]:
 
 
 def _leave_local_names_behind(
-    context: Context, input: LaunchInput, launch: LaunchSettings, blueprint: Blueprint
+    context: Context, input: LaunchInput, launch: LaunchSettings, inherited_settings: InheritedGroupSettings
 ) -> None:
     if launch.data.pop("KeyName", None) and not input.key_pair:
         context.warn("NOT_INHERITED", "A key pair belongs to one account and region, so the clone has none.", "keyPair")
@@ -125,4 +125,4 @@ def _leave_local_names_behind(
         launch.data["IamInstanceProfile"] = {"Name": arn.rpartition("/")[2]}
     for interface in launch.data.get("NetworkInterfaces", []):
         interface.pop("SubnetId", None)
-    blueprint.settings.pop("ServiceLinkedRoleARN", None)
+    inherited_settings.settings.pop("ServiceLinkedRoleARN", None)

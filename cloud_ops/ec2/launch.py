@@ -1,28 +1,35 @@
 """Makes a new auto scaling group, and unmakes it."""
 
-from typing import Self
+from typing import Any, Self
 
-from cloud_ops.ec2.groups import AutoScalingGroups
+from cloud_ops.context import Context
+from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
 from cloud_ops.ec2.inheritance import Inheritance
 from cloud_ops.ec2.leftovers import Leftovers, template_name
-from cloud_ops.ec2.scaling_copy import ScalingCopy
 from cloud_ops.ec2.template_data import overlaid, warn_of_overruled_fields
-from cloud_ops.server_groups.base import warn_of_unchecked_balancers
-from cloud_ops.server_groups.deploy import SourceGroup
+from cloud_ops.scaling.copying import ScalingCopy
 from cloud_ops.server_groups.interface import Launch
-from providers.aws.ec2.group_writes import (
-    CreateAutoScalingGroup,
-    EnableNewGroupMetrics,
-    PutNewGroupHook,
-    SetGroupCapacity,
-)
-from providers.aws.ec2.groups import ADD_TO_LOAD_BALANCER
+from cloud_ops.server_groups.operation import warn_of_unchecked_balancers
+from cloud_ops.server_groups.operations.create_server_group import SourceGroup
+from providers.aws.ec2.auto_scaling_groups import ADD_TO_LOAD_BALANCER
+from providers.aws.ec2.group_edits import EnableNewGroupMetrics
+from providers.aws.ec2.group_writes import CreateAutoScalingGroup, PutNewGroupHook, SetGroupCapacity
 from providers.aws.ec2.lookup import FindLaunchResources, LaunchResources
-from providers.aws.ec2.scaling import ReadGroupScaling
+from providers.aws.ec2.scaling import PutGroupScalingPolicy, PutScheduledAction, ReadGroupScaling
 from providers.aws.ec2.templates import CreateLaunchTemplate
 from providers.aws.ec2.waits import AwaitGroupSettings
+from providers.aws.scaling_rules import ScheduledAction
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.server_groups import EMPTY, Capacity
+from providers.steps import Location
+
+
+class GroupScalingCopy(ScalingCopy):
+    async def put_policy(self, context: Context, at: Location, group: str, name: str, settings: dict[str, Any]) -> str:
+        return await context.write(PutGroupScalingPolicy(at=at, group=group, name=name, settings=settings))
+
+    async def put_scheduled_action(self, context: Context, at: Location, group: str, action: ScheduledAction) -> None:
+        await context.write(PutScheduledAction(at=at, group=group, action=action))
 
 
 class AutoScalingLaunch(Launch):
@@ -38,7 +45,7 @@ class AutoScalingLaunch(Launch):
         self.starts_enabled = ADD_TO_LOAD_BALANCER not in input.processes_to_suspend()
         self._groups = groups
         self._context = groups.context
-        self._blueprint = inheritance.blueprint
+        self._inherited_settings = inheritance.inherited_settings
         self._launch = overlaid(inheritance.launch, input, resources, input.application or "")
         self.copies_from = self._launch.user_data_from.at if self._launch.user_data_from else None
         self._resources = resources
@@ -75,12 +82,12 @@ class AutoScalingLaunch(Launch):
         scaling = None
         if source and input.copy_source_scaling_policies_and_actions:
             read = ReadGroupScaling(at=source.at, group=source.group.name)
-            scaling = ScalingCopy(await context.read(read), source.group)
+            scaling = GroupScalingCopy(await context.read(read), source.group)
         return cls(groups, inheritance, resources, scaling)
 
     async def create(self, name: str, capacity: Capacity) -> None:
         context, at, input, launch = self._context, self._groups.at, self._input, self._launch
-        suspended, hooks = input.processes_to_suspend(), input.hooks() or self._blueprint.hooks
+        suspended, hooks = input.processes_to_suspend(), input.hooks() or self._inherited_settings.hooks
         template = self._template(name)
         await context.write(
             CreateLaunchTemplate(
@@ -92,7 +99,7 @@ class AutoScalingLaunch(Launch):
                 user_data_from=launch.user_data_from,
             )
         )
-        settings = self._blueprint.settings | input.group_settings(self._resources)
+        settings = self._inherited_settings.settings | input.group_settings(self._resources)
         await context.write(
             CreateAutoScalingGroup(
                 at=at,
@@ -101,7 +108,7 @@ class AutoScalingLaunch(Launch):
                 # Hooks and suspensions must be in place before the first instance is.
                 capacity=EMPTY if suspended or hooks else capacity,
                 tags=input.group_tags(),
-                unpropagated=self._blueprint.unpropagated_tags,
+                unpropagated=self._inherited_settings.unpropagated_tags,
                 settings=settings | launch.group_arguments({"LaunchTemplateName": template, "Version": "1"}),
             )
         )
@@ -131,7 +138,7 @@ class AutoScalingLaunch(Launch):
         if group.owner == self._context.owner if group else self._created:
             await self._groups.delete(name, leftovers, already_deleting=bool(group and group.deleting))
         else:
-            await self._context.finish(leftovers.chores(self._context, self._groups.at))
+            await self._context.finish(leftovers.cleanups(self._context, self._groups.at))
 
     async def _grow_from_empty(self, name: str, capacity: Capacity, suspended: list[str]) -> None:
         await self._groups.suspend(name, [process for process in suspended if process != "Launch"])

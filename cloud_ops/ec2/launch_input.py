@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field
 
 from cloud_ops.ec2.template_input import Tags, TemplateFields
 from cloud_ops.inputs import Count, Fields, Name, Names, either
-from cloud_ops.server_groups.deploy import StrategyInput
-from providers.aws.clients import OWNER_TAG, without_none
-from providers.aws.ec2.groups import DISABLING_PROCESSES
+from cloud_ops.server_groups.operations.create_server_group import StrategyInput
+from providers.aws.client.clients import OWNER_TAG, without_none
+from providers.aws.ec2.auto_scaling_groups import DISABLING_PROCESSES
 from providers.aws.ec2.lookup import LaunchResources
 from providers.outcomes import Notice, invalid
 

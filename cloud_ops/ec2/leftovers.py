@@ -7,9 +7,10 @@ from typing import Self
 
 from cloud_ops.context import Context
 from cloud_ops.naming import cluster_of
-from cloud_ops.saga import Chore
-from providers.aws.ec2.groups import AutoScalingGroup
-from providers.aws.ec2.scaling import DeleteAlarm, ReadGroupScaling
+from cloud_ops.saga import CleanupTask
+from providers.aws.cloudwatch.alarms import DeleteAlarm
+from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup
+from providers.aws.ec2.scaling import ReadGroupScaling
 from providers.aws.ec2.templates import (
     AwaitLaunchTemplateGone,
     DeleteLaunchConfiguration,
@@ -17,7 +18,8 @@ from providers.aws.ec2.templates import (
     ListLaunchConfigurationUsers,
     ListLaunchTemplateUsers,
 )
-from providers.steps import Location, Read
+from providers.aws.steps import Read
+from providers.steps import Location
 
 
 def _prefix(group: str) -> str:
@@ -63,19 +65,19 @@ class Leftovers:
             found.launch_configuration = await if_private("configuration", name, step)
         return found
 
-    def chores(self, context: Context, at: Location) -> list[Chore]:
+    def cleanups(self, context: Context, at: Location) -> list[CleanupTask]:
         async def delete_template(name: str) -> None:
             await context.write(DeleteLaunchTemplate(at=at, name=name))
             await context.wait(AwaitLaunchTemplateGone(at=at, name=name))
 
         owed = "still to be deleted"
-        chores = [
-            Chore(at.change("alarm", alarm, owed), partial(context.write, DeleteAlarm(at=at, name=alarm)))
+        cleanups = [
+            CleanupTask(at.change("alarm", alarm, owed), partial(context.write, DeleteAlarm(at=at, name=alarm)))
             for alarm in self.alarms
         ]
         if name := self.template:
-            chores.append(Chore(at.change("launchTemplate", name, owed), partial(delete_template, name)))
+            cleanups.append(CleanupTask(at.change("launchTemplate", name, owed), partial(delete_template, name)))
         if name := self.launch_configuration:
             step = DeleteLaunchConfiguration(at=at, name=name)
-            chores.append(Chore(at.change("launchConfiguration", name, owed), partial(context.write, step)))
-        return chores
+            cleanups.append(CleanupTask(at.change("launchConfiguration", name, owed), partial(context.write, step)))
+        return cleanups

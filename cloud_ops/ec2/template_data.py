@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_pascal
 
 from cloud_ops.context import Context
 from cloud_ops.ec2.template_input import BlockDevice, TemplateFields
-from providers.aws.clients import without_none
+from providers.aws.client.clients import without_none
 from providers.aws.ec2.launch_settings import LaunchSettings, MixedInstances, instance_profile
 from providers.aws.ec2.lookup import LaunchResources
 from providers.outcomes import INVALID_INPUT, OperationFailed

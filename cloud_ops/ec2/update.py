@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from cloud_ops.ec2.groups import AutoScalingGroups
+from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
 from cloud_ops.ec2.inheritance import read_launch_settings
 from cloud_ops.ec2.leftovers import Leftovers, template_name
 from cloud_ops.ec2.template_data import overlaid, warn_of_overruled_fields
 from cloud_ops.ec2.template_input import TemplateFields
-from cloud_ops.saga import Kept
+from cloud_ops.saga import UndoDeclined
 from cloud_ops.server_groups.interface import Update
-from providers.aws.clients import batches
-from providers.aws.ec2.groups import AutoScalingGroup, TemplateVersion
+from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, TemplateVersion
 from providers.aws.ec2.in_place import (
     AwaitGroupLaunchSource,
     AwaitReplacedInstancesLeaving,
@@ -27,6 +26,7 @@ from providers.aws.ec2.in_place import (
 from providers.aws.ec2.launch_settings import LaunchSettings
 from providers.aws.ec2.lookup import FindLaunchResources
 from providers.aws.ec2.templates import CreateLaunchTemplate, ListLaunchTemplateUsers
+from providers.batching import batches
 from providers.server_groups import HealthGoal, Instance
 
 # One call each, and a step must end within its timeout.
@@ -111,7 +111,7 @@ class TemplateUpdate(Update):
                 source = self._before.group_arguments(original.template.specification())
             await self._point("the new settings", original.launches_from, source, original.launches_from)
         elif current.launches_from != original.launches_from:
-            raise Kept(f"something else has since pointed it at {current.launches_from}")
+            raise UndoDeclined(f"something else has since pointed it at {current.launches_from}")
         # Not left to `discard`: while it is there, it is what $Latest means.
         if self._extended and self.template:
             await context.write(DeleteLaunchTemplateVersion(at=self._at, template=self.template))
@@ -121,7 +121,7 @@ class TemplateUpdate(Update):
 
     async def discard(self) -> None:
         if self.template and not self._extended:
-            await self._context.finish(Leftovers(template=self.template.name).chores(self._context, self._at))
+            await self._context.finish(Leftovers(template=self.template.name).cleanups(self._context, self._at))
 
     def made(self, instance: Instance) -> bool:
         return self.template is not None and instance.launched_from == str(self.template)

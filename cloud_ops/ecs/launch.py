@@ -3,17 +3,17 @@
 from typing import Any, Self
 
 from cloud_ops.context import Context
-from cloud_ops.ec2.scaling_copy import ScalingCopy, substituted
-from cloud_ops.ecs.blueprint import Blueprint
-from cloud_ops.ecs.groups import EcsServices
 from cloud_ops.ecs.launch_input import ServiceInput
-from cloud_ops.server_groups.deploy import SourceGroup
+from cloud_ops.ecs.service_spec import ServiceSpec
+from cloud_ops.ecs.services import EcsServices
+from cloud_ops.scaling.copying import ScalingCopy, substituted
 from cloud_ops.server_groups.interface import Launch
-from providers.aws.ec2.scaling import Scaling, ScheduledAction
+from cloud_ops.server_groups.operations.create_server_group import SourceGroup
 from providers.aws.ecs.scaling import PutEcsScalingPolicy, PutEcsScheduledAction, ReadEcsScaling
 from providers.aws.ecs.service_writes import CreateEcsService
 from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.sizing import Bounds, Sizing
+from providers.aws.scaling_rules import Scaling, ScheduledAction
 from providers.server_groups import Capacity
 from providers.steps import Location
 
@@ -33,13 +33,13 @@ class ServiceScalingCopy(ScalingCopy):
 
 
 class ServiceLaunch(Launch):
-    def __init__(self, blueprint: Blueprint, scaling: ScalingCopy | None) -> None:
-        mappings = blueprint.settings(blueprint.input.cluster).get("loadBalancers", [])
+    def __init__(self, spec: ServiceSpec, scaling: ScalingCopy | None) -> None:
+        mappings = spec.settings(spec.input.cluster).get("loadBalancers", [])
         self.balancers = [each.get("targetGroupArn") or each["loadBalancerName"] for each in mappings]
-        self._blueprint = blueprint
-        self._groups = blueprint.groups
-        self._context = blueprint.groups.context
-        self._ecs_cluster = blueprint.resources.ecs_cluster
+        self._spec = spec
+        self._groups = spec.groups
+        self._context = spec.groups.context
+        self._ecs_cluster = spec.resources.ecs_cluster
         self._scaling = scaling
         self._created = False
 
@@ -52,8 +52,8 @@ class ServiceLaunch(Launch):
         if input.strategy != "none" and not context.atomic:
             for service in existing:
                 groups.refuse_if_foreign(service)
-        blueprint = await Blueprint.draw(groups, input, input.cluster, source.group if source and clone else None)
-        ecs_cluster = blueprint.resources.ecs_cluster
+        spec = await ServiceSpec.draw(groups, input, input.cluster, source.group if source and clone else None)
+        ecs_cluster = spec.resources.ecs_cluster
         for service in [each for each in existing if each.ecs_cluster != ecs_cluster]:
             message = (
                 f"{service.name} runs in the ECS cluster {service.ecs_cluster}, and is part of {input.cluster} too."
@@ -63,11 +63,11 @@ class ServiceLaunch(Launch):
         if source and input.copy_source_scaling_policies_and_actions:
             read = ReadEcsScaling(at=source.at, ecs_cluster=source.group.ecs_cluster, group=source.group.name)
             scaling = ServiceScalingCopy(await context.read(read), source.group, ecs_cluster)
-        return cls(blueprint, scaling)
+        return cls(spec, scaling)
 
     async def create(self, name: str, capacity: Capacity) -> None:
         context, sizer = self._context, self._groups.note(name, self._ecs_cluster)
-        revision = await self._blueprint.register(name)
+        revision = await self._spec.register(name)
         await context.write(
             CreateEcsService(
                 **sizer.address,
@@ -75,8 +75,8 @@ class ServiceLaunch(Launch):
                 token=context.token(f"service/{sizer.at}/{name}"),
                 task_definition=revision,
                 count=capacity.desired,
-                tags=self._blueprint.tags,
-                settings=self._blueprint.settings(name),
+                tags=self._spec.tags,
+                settings=self._spec.settings(name),
             )
         )
         self._created = True
@@ -97,7 +97,7 @@ class ServiceLaunch(Launch):
         # A service that we know we made is deleted even if ECS does not list it yet.
         ours = service.owner == self._context.owner if service else self._created
         alarms = self._scaling.alarms if self._scaling else []
-        leftovers = groups.deleting_leftovers(alarms, await self._blueprint.registered())
+        leftovers = groups.deleting_leftovers(alarms, await self._spec.registered())
         await self._context.finish([groups.deleting(sizer), *leftovers] if ours else leftovers)
 
 

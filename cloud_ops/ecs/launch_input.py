@@ -8,7 +8,7 @@ from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, model_valida
 
 from cloud_ops.ecs.task_input import TaskInput
 from cloud_ops.inputs import Count, Fields, Name, Names, Text
-from providers.aws.clients import without_none
+from providers.aws.client.clients import without_none
 from providers.outcomes import Notice, invalid
 
 MAX_TARGET_GROUPS = 5
@@ -53,12 +53,12 @@ class PlacementConstraint(Fields):
     expression: Name | None = None
 
 
-class Registry(Fields):
+class ServiceRegistry(Fields):
     arn: Name
 
 
 class DiscoveryAssociation(Fields):
-    registry: Registry
+    registry: ServiceRegistry
     container_name: Name | None = None
     container_port: PortNumber | None = None
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from cloud_ops.inputs import Count, Fields, Name, Text, either
-from cloud_ops.server_groups.deploy import StrategyInput
-from providers.aws.clients import without_none
-from providers.aws.ecs.recipes import Port, TaskRecipe
+from cloud_ops.server_groups.operations.create_server_group import StrategyInput
+from providers.aws.client.clients import without_none
+from providers.aws.ecs.task_definition import Port, TaskDefinitionSpec
 from providers.outcomes import Notice, invalid
 
 # What Spinnaker's UI saves for a list with nothing chosen.
@@ -123,10 +123,10 @@ class TaskInput(StrategyInput):
         unused = [name for name in INLINE_ONLY if self.use_task_definition_artifact and self._has(name)]
         return [str(type(self).model_fields[name].alias) for name in unused]
 
-    def recipe(self, inherited: str | None, ports: list[Port]) -> TaskRecipe:
+    def recipe(self, inherited: str | None, ports: list[Port]) -> TaskDefinitionSpec:
         given = self.task_definition or inherited
         described = {each.container_name: each.image_description.address for each in self._mappings(bool(inherited))}
-        recipe = TaskRecipe(
+        recipe = TaskDefinitionSpec(
             revision=given if isinstance(given, str) else None,
             document=given if isinstance(given, dict) else None,
             main_container=self.load_balanced_container,

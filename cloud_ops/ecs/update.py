@@ -2,11 +2,11 @@
 
 from typing import Any, Self
 
-from cloud_ops.ecs.blueprint import Blueprint
-from cloud_ops.ecs.groups import EcsServices
 from cloud_ops.ecs.launch_input import ServiceInput
+from cloud_ops.ecs.service_spec import ServiceSpec
+from cloud_ops.ecs.services import EcsServices
 from cloud_ops.naming import cluster_of
-from cloud_ops.saga import Kept
+from cloud_ops.saga import UndoDeclined
 from cloud_ops.server_groups.interface import Update
 from providers.aws.ecs.health import AwaitEcsTasksReplaced
 from providers.aws.ecs.service_writes import RedeployEcsService
@@ -38,15 +38,15 @@ def unordered(value: Any) -> Any:
 class ServiceUpdate(Update):
     replaces_by_itself = True
 
-    def __init__(self, blueprint: Blueprint, service: EcsService, healthy: int) -> None:
-        self._blueprint = blueprint
-        self._groups = blueprint.groups
-        self._context = blueprint.groups.context
+    def __init__(self, spec: ServiceSpec, service: EcsService, healthy: int) -> None:
+        self._spec = spec
+        self._groups = spec.groups
+        self._context = spec.groups.context
         self._service = service
-        self._address = blueprint.groups.sizer(service).address
+        self._address = spec.groups.sizer(service).address
         self._healthy_before = healthy
         self._revision: str | None = None
-        before, after = blueprint.inherited.settings, blueprint.settings(service.name)
+        before, after = spec.inherited.settings, spec.settings(service.name)
         self._changed = {
             key: after.get(key, CHANGEABLE.get(key))
             for key in sorted({*before, *after})
@@ -58,14 +58,14 @@ class ServiceUpdate(Update):
         if service.held_back:
             message = f"{service.name} in {groups.at} is partly disabled. Enable it first."
             raise OperationFailed("CONSTRAINT_NOT_MET", message, "strategy")
-        blueprint = await Blueprint.draw(groups, input, cluster_of(service.name), service)
-        update = cls(blueprint, service, len((await groups.health([service]))[service.name].healthy))
+        spec = await ServiceSpec.draw(groups, input, cluster_of(service.name), service)
+        update = cls(spec, service, len((await groups.health([service]))[service.name].healthy))
         update._check()
         return update
 
     async def apply(self) -> None:
-        self._revision = await self._blueprint.register(self._service.name)
-        goal = self._blueprint.input.health_goal(self._groups, self._service.capacity.desired)
+        self._revision = await self._spec.register(self._service.name)
+        goal = self._spec.input.health_goal(self._groups, self._service.capacity.desired)
         await self._redeploy(self._service.task_definition, self._revision, self._changed)
         await self._context.wait(AwaitEcsTasksReplaced(**self._address, goal=goal, task_definition=self._revision))
 
@@ -74,14 +74,14 @@ class ServiceUpdate(Update):
             return
         former, service = self._service.task_definition, await self._groups.fresh(self._service.name)
         if service.task_definition not in (former, self._revision):
-            raise Kept(f"someone else has since moved it to {last_part(service.task_definition)}")
+            raise UndoDeclined(f"someone else has since moved it to {last_part(service.task_definition)}")
         goal = self._groups.goal(self._healthy_before)
-        before = self._blueprint.inherited.settings
+        before = self._spec.inherited.settings
         await self._redeploy(self._revision, former, {key: before.get(key, CHANGEABLE[key]) for key in self._changed})
         await self._context.wait(AwaitEcsTasksReplaced(**self._address, goal=goal, task_definition=former))
 
     async def discard(self) -> None:
-        await self._context.finish(self._groups.deleting_leftovers([], await self._blueprint.registered()))
+        await self._context.finish(self._groups.deleting_leftovers([], await self._spec.registered()))
 
     def made(self, instance: Instance) -> bool:
         return instance.launched_from == self._revision
@@ -90,16 +90,16 @@ class ServiceUpdate(Update):
         await self._context.write(RedeployEcsService(**self._address, before=before, after=after, settings=settings))
 
     def _check(self) -> None:
-        blueprint, service = self._blueprint, self._service
+        spec, service = self._spec, self._service
         fixed = [FIELDS.get(key, key) for key in self._changed if key not in CHANGEABLE]
-        fixed += ["ecsClusterName"] * (blueprint.resources.ecs_cluster != service.ecs_cluster)
-        fixed += ["tags"] * (blueprint.tags != blueprint.inherited.tags)
+        fixed += ["ecsClusterName"] * (spec.resources.ecs_cluster != service.ecs_cluster)
+        fixed += ["tags"] * (spec.tags != spec.inherited.tags)
         advice = "Leave it out, or deploy a new service with another strategy."
         refusals = [
             Notice(code="UNSUPPORTED", message=f"rollingpush cannot change {field} on ECS. {advice}", field=field)
             for field in fixed
         ]
-        floor = blueprint.inherited.settings.get("deploymentConfiguration", {}).get("minimumHealthyPercent", 100)
+        floor = spec.inherited.settings.get("deploymentConfiguration", {}).get("minimumHealthyPercent", 100)
         if floor < 100 and not self._context.force:
             message = (
                 f"{service.name} has minimumHealthyPercent {floor}, so ECS would stop tasks before their replacements "

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from cloud_ops.inputs import Fields, Name, Names
 from cloud_ops.operation import Credentials
-from cloud_ops.server_groups.base import ServerGroupInput, ServerGroupOperation
+from cloud_ops.server_groups.operation import ServerGroupInput, ServerGroupOperation
 from cloud_ops.server_groups.targets import Moniker, Target, TargetsOutput
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.server_groups import ServerGroup
@@ -54,7 +54,7 @@ class TrimOutput(TargetsOutput):
 
 
 @dataclass(frozen=True)
-class Rule:
+class TrimRule:
     keep: int
     prefer_larger: bool
     # The field that would let active groups be touched, unless it is set.
@@ -64,7 +64,7 @@ class Rule:
 
 
 def reasons_to_spare(
-    cluster: Sequence[ServerGroup], active: Collection[str], deployed: Collection[str], rule: Rule
+    cluster: Sequence[ServerGroup], active: Collection[str], deployed: Collection[str], rule: TrimRule
 ) -> dict[str, str]:
     """`cluster` is oldest first. The groups left out of the result are the ones to act on."""
     settled, protected = {}, {}
@@ -95,7 +95,7 @@ class TrimOperation(ServerGroupOperation[Trim, TrimOutput], Generic[Trim]):
     async def clusters(self, input: Trim, credentials: Credentials) -> list[tuple[str, str]]:
         return [(region, input.cluster_name) for region in input.all_regions]
 
-    async def choose(self, input: Trim, credentials: Credentials, rule: Rule) -> tuple[list[Target], list[Spared]]:
+    async def choose(self, input: Trim, credentials: Credentials, rule: TrimRule) -> tuple[list[Target], list[Spared]]:
         self.refuse_unsupported(input)
         targets, spared, empty = [], [], []
         for region in input.all_regions:

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field
 
 from cloud_ops import naming
 from cloud_ops.inputs import Count, Fields, Name, Names, Percent, Seconds, either
-from cloud_ops.server_groups.base import ServerGroupInput
 from cloud_ops.server_groups.capacity import CapacityFields
+from cloud_ops.server_groups.operation import ServerGroupInput
 from providers.outcomes import Notice, invalid
 
 MAX_CLUSTER_NAME = 250

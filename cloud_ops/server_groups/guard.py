@@ -6,11 +6,10 @@ from typing import Any
 
 from cloud_ops.context import Context
 from cloud_ops.naming import cluster_of
-from cloud_ops.saga import Kept
+from cloud_ops.saga import UndoDeclined
 from cloud_ops.server_groups.interface import ServerGroups
-from providers.aws.balancers import target_group_name
 from providers.outcomes import OperationFailed
-from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
+from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup, target_group_name
 
 # As a number of units to remove from a group.
 EVERYTHING = 2**31
@@ -100,7 +99,9 @@ async def require_stand_in(groups: ServerGroups[Any], name: str, *, even_if_alon
         return
     healthy = sum(group.units(health[group.name].healthy) for group in others)
     if not healthy or healthy < min(serving - staying, expected):
-        raise Kept(f"{name} has {serving} serving and the rest of its cluster only {healthy} healthy, so it stays")
+        raise UndoDeclined(
+            f"{name} has {serving} serving and the rest of its cluster only {healthy} healthy, so it stays"
+        )
 
 
 async def resize_with_care(

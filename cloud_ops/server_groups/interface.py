@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, Literal, Self, TypeVar
 from cloud_ops import naming
 from cloud_ops.context import Context
 from cloud_ops.operation import Credentials
-from cloud_ops.saga import Chore
+from cloud_ops.saga import CleanupTask
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image, Instance, ServerGroup
 from providers.steps import Location
@@ -124,7 +124,7 @@ class ServerGroups(ABC, Generic[G]):
             raise OperationFailed("NOT_FOUND", f"Someone else has deleted {name} in {self.at}.")
         return group
 
-    def owe_unpinning(self, name: str, pinned: int, original: int) -> Chore:
+    def defer_restore_min(self, name: str, pinned: int, original: int) -> CleanupTask:
         """On success, hand the result to `context.finish`."""
 
         async def unpin() -> None:
@@ -135,7 +135,7 @@ class ServerGroups(ABC, Generic[G]):
             await self.set_minimum(name, pinned, original)
 
         return self.context.always(
-            Chore(self.change(name, f"min is pinned at {pinned} and should be {original}"), unpin)
+            CleanupTask(self.change(name, f"min is pinned at {pinned} and should be {original}"), unpin)
         )
 
     def refuse_if_protected(self, group: G) -> None:
@@ -198,7 +198,7 @@ class Update(ABC):
 
     @abstractmethod
     async def revert(self) -> None:
-        """Puts the former settings back, however far `apply` got. Raises Kept if someone else has changed them."""
+        """Puts the former settings back, however far `apply` got. Raises UndoDeclined if others have changed them."""
 
     @abstractmethod
     async def discard(self) -> None:

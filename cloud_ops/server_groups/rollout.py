@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from cloud_ops.saga import Chore, Kept
+from cloud_ops.saga import CleanupTask, UndoDeclined
 from cloud_ops.server_groups.capacity import share
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import require_stand_in
@@ -24,7 +24,7 @@ class Rollout:
     # The cluster as it was before the deploy, oldest first.
     existing: list[ServerGroup]
     # What must be done once the region has committed, ahead of the strategy's own clean-up.
-    unpinning: list[Chore] = field(default_factory=list)
+    unpinning: list[CleanupTask] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.context = self.groups.context
@@ -48,7 +48,7 @@ class Rollout:
         if self.source and not self.context.atomic and capacity.min < capacity.desired:
             # Scaling policies would shrink a group that does not yet carry all the traffic.
             capacity = capacity.model_copy(update={"min": capacity.desired})
-            self.unpinning.append(self.groups.owe_unpinning(self.name, capacity.min, self.capacity.min))
+            self.unpinning.append(self.groups.defer_restore_min(self.name, capacity.min, self.capacity.min))
         await self._bring_to(capacity)
         # Only now, so that no policy or schedule moves the size that the health wait counts on.
         with self.context.undone_by(self.undo_text(), self.withdraw):
@@ -76,16 +76,16 @@ class Rollout:
     async def confirm_still_healthy(self) -> None:
         await self.groups.await_healthy(self.name, self.goal, self.context.timing.patience_seconds)
 
-    def destroying(self, doomed: Sequence[ServerGroup]) -> list[Chore]:
+    def destroying(self, doomed: Sequence[ServerGroup]) -> list[CleanupTask]:
         return [
-            Chore(
+            CleanupTask(
                 self.groups.change(group.name, "disabled, and still to be destroyed"),
                 partial(self.groups.destroy, group),
             )
             for group in doomed
         ]
 
-    def scaling_down(self, old: Sequence[ServerGroup]) -> list[Chore]:
+    def scaling_down(self, old: Sequence[ServerGroup]) -> list[CleanupTask]:
         sized = [group for group in old if group.capacity != EMPTY or group.instances]
 
         async def scale_down(group: ServerGroup) -> None:
@@ -97,7 +97,9 @@ class Rollout:
                 await self.groups.resize(current, EMPTY, self.groups.goal(0))
 
         return [
-            Chore(self.groups.change(group.name, "disabled, and still to be scaled down"), partial(scale_down, group))
+            CleanupTask(
+                self.groups.change(group.name, "disabled, and still to be scaled down"), partial(scale_down, group)
+            )
             for group in sized
         ]
 
@@ -111,14 +113,14 @@ class Rollout:
         group = await self.groups.look_up(self.name)
         if group and group.owner == self.context.owner and not group.deleting:
             if not self.input.rollback.on_failure:
-                raise Kept("rollback.onFailure is false")
+                raise UndoDeclined("rollback.onFailure is false")
             await require_stand_in(self.groups, self.name, even_if_alone=False)
             health = (await self.groups.health([group]))[self.name]
             await self.groups.disable(group, health)
             if health.serving:
                 await self.groups.await_drained(self.name)
             if not self.input.rollback.destroy_latest:
-                raise Kept("it is kept disabled, since rollback.destroyLatest is false")
+                raise UndoDeclined("it is kept disabled, since rollback.destroyLatest is false")
         await self.launch.discard(self.name)
 
     async def _bring_to(self, capacity: Capacity) -> None:

@@ -9,9 +9,9 @@ from pydantic import Field
 from cloud_ops.inputs import Fields, Name, Names, either
 from cloud_ops.naming import cluster_of
 from cloud_ops.operation import Credentials, Output
-from cloud_ops.server_groups.base import ServerGroupInput, ServerGroupOperation
 from cloud_ops.server_groups.guard import guard_traffic
 from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.operation import ServerGroupInput, ServerGroupOperation
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.server_groups import ServerGroup
 
@@ -138,3 +138,24 @@ class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted
         if wanted.name or position is None:
             return await groups.find(wanted.name or "")
         return at_position(await groups.find_cluster(wanted.cluster), position)
+
+
+class InstancesOutput(Fields):
+    instance_ids: list[str]
+    """Those acted on."""
+
+
+class GroupSettingsOperation(TargetedOperation[Targeted, Output], Generic[Targeted, Output]):
+    """Changes something about a group other than its size or its traffic."""
+
+    abilities = ()
+
+    async def required_targets(self, input: Targeted, credentials: Credentials) -> list[Target]:
+        """A missing group fails in atomic mode too, as it does in Clouddriver."""
+        targets = await self.targets(input, credentials)
+        found = {(target.groups.at.region, target.group.name) for target in targets}
+        for wanted in input.wanted():
+            if wanted.name and (wanted.region, wanted.name) not in found:
+                message = f"There is no {wanted.name} in {credentials.at(wanted.region)}."
+                raise OperationFailed("NOT_FOUND", message, "serverGroupName")
+        return targets

@@ -19,29 +19,29 @@ LOOK_ACTIVITY = "LookUpApprovalsEndpoint"
 APPROVALS_UNAVAILABLE = "APPROVALS_UNAVAILABLE"
 
 
-class Caller(BaseModel):
+class CallerNamespace(BaseModel):
     namespace: str
 
 
-class Sighting(BaseModel):
+class EndpointStatus(BaseModel):
     endpoint: Literal["missing", "here", "elsewhere", "unknown"]
     answer_seconds: float
 
 
-class Lookout:
+class EndpointLookup:
     def __init__(self, settings: ApprovalSettings) -> None:
         self._answer_seconds = settings.answer_seconds
 
     @activity.defn(name=LOOK_ACTIVITY)
-    async def look(self, caller: Caller) -> Sighting:
+    async def look(self, caller: CallerNamespace) -> EndpointStatus:
         try:
             endpoint = await find_endpoint(activity.client())
         except RPCError:
-            return Sighting(endpoint="unknown", answer_seconds=self._answer_seconds)
+            return EndpointStatus(endpoint="unknown", answer_seconds=self._answer_seconds)
         if endpoint is None:
-            return Sighting(endpoint="missing", answer_seconds=self._answer_seconds)
+            return EndpointStatus(endpoint="missing", answer_seconds=self._answer_seconds)
         here = endpoint.spec.target == spec_for(caller.namespace).target
-        return Sighting(endpoint="here" if here else "elsewhere", answer_seconds=self._answer_seconds)
+        return EndpointStatus(endpoint="here" if here else "elsewhere", answer_seconds=self._answer_seconds)
 
 
 @workflow.defn(name="ApprovalsProbe")
@@ -65,14 +65,14 @@ def root_cause(error: BaseException) -> BaseException:
     return root_cause(error.__cause__) if error.__cause__ else error
 
 
-async def look_up_endpoint() -> Sighting:
-    sighting: Sighting = await workflow.execute_local_activity(
+async def look_up_endpoint() -> EndpointStatus:
+    status: EndpointStatus = await workflow.execute_local_activity(
         LOOK_ACTIVITY,
-        Caller(namespace=workflow.info().namespace),
-        result_type=Sighting,
+        CallerNamespace(namespace=workflow.info().namespace),
+        result_type=EndpointStatus,
         start_to_close_timeout=timedelta(seconds=30),
     )
-    return sighting
+    return status
 
 
 def missing_endpoint() -> Notice:

@@ -15,7 +15,7 @@ from orchestrator.approvals.contract import (
     Note,
     Opening,
 )
-from orchestrator.approvals.wording import ending
+from orchestrator.approvals.wording import outcome_phrase
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT
 
@@ -114,7 +114,9 @@ def note_of(attachment: Attachment) -> Note:
 
 def _check_open(approval: Approval) -> None:
     if approval.ended:
-        raise Refused(contract.ALREADY_DECIDED, f"The approval {approval.key!r} {ending(approval)}. That stands.")
+        raise Refused(
+            contract.ALREADY_DECIDED, f"The approval {approval.key!r} {outcome_phrase(approval)}. That stands."
+        )
 
 
 def _check_subject(approval: Approval, opening: Opening) -> None:

@@ -17,6 +17,7 @@ from temporalio.exceptions import ActivityAlreadyStartedError, ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator.approvals import rules, wording
+from orchestrator.approvals.client import ApprovalClient, opening_of, unless_closed, workflow_id
 from orchestrator.approvals.contract import (
     Approval,
     ApprovalRequest,
@@ -26,7 +27,6 @@ from orchestrator.approvals.contract import (
     OutcomeNotice,
     Reminder,
 )
-from orchestrator.approvals.desk import Desk, opening_of, unless_closed, workflow_id
 from orchestrator.approvals.workflow import ApprovalWorkflow
 from orchestrator.errors import Refused
 from orchestrator.notifications import delivery
@@ -35,10 +35,10 @@ from orchestrator.notifications.message import Channels, Message, tidy
 
 
 @contextmanager
-def _answering() -> Iterator[Desk]:
+def _answering() -> Iterator[ApprovalClient]:
     """Any other error counts as an outage: it is retried, and a few in a row cut off the caller's whole namespace."""
     try:
-        yield Desk(nexus.client())
+        yield ApprovalClient(nexus.client())
     except Refused as refusal:
         cause = ApplicationError(str(refusal), type=refusal.code, non_retryable=True)
         raise nexusrpc.OperationError(str(refusal), state=nexusrpc.OperationErrorState.FAILED) from cause
@@ -48,12 +48,12 @@ class RequestApproval(nexus.TemporalOperationHandler[ApprovalRequest, Approval])
     async def start_operation(
         self, client: nexus.TemporalNexusClient, input: ApprovalRequest
     ) -> nexus.TemporalOperationResult[Approval]:
-        with _answering() as desk:
+        with _answering() as approval_client:
             # Attaching to a running workflow drops the input, so the request itself travels as an update.
-            await desk.register(input, nexus.info().request_id)
+            await approval_client.register(input, nexus.info().request_id)
             if waiting := await self._wait_for_outcome(client, input):
                 return waiting
-            approval = await desk.get(input.key)
+            approval = await approval_client.get(input.key)
             if not approval.ended:
                 raise rules.too_many_callers(input.key)
             rules.check_request(approval, input)
@@ -94,23 +94,23 @@ class ApprovalService:
 
     @sync_operation
     async def remind_approver(self, context: StartOperationContext, input: Reminder) -> None:
-        with _answering() as desk:
-            await desk.remind(input.key, context.request_id)
+        with _answering() as approval_client:
+            await approval_client.remind(input.key, context.request_id)
 
     @sync_operation
     async def submit_decision(self, context: StartOperationContext, input: Decision) -> Approval:
-        with _answering() as desk:
-            return await desk.decide(input, context.request_id)
+        with _answering() as approval_client:
+            return await approval_client.decide(input, context.request_id)
 
     @sync_operation
     async def attach_context(self, context: StartOperationContext, input: Attachment) -> None:
-        with _answering() as desk:
-            await desk.attach(input)
+        with _answering() as approval_client:
+            await approval_client.attach(input)
 
     @sync_operation
     async def notify_requester(self, context: StartOperationContext, input: OutcomeNotice) -> None:
-        with _answering() as desk:
-            approval = await desk.get(input.key)
+        with _answering() as approval_client:
+            approval = await approval_client.get(input.key)
             rules.check_ended(approval)
         requester = input.requester or approval.requesters[0]
         digest = hashlib.sha256(f"{input.key}\n{input.request_id or context.request_id}".encode()).hexdigest()
@@ -118,7 +118,7 @@ class ApprovalService:
         for channel in (await self._hooks.choose(Channels(names=[rules.person(requester)]))).names:
             # Started, not awaited: a hook that is down must not hold up the caller.
             with suppress(ActivityAlreadyStartedError):
-                await desk.temporal.start_activity(
+                await approval_client.temporal.start_activity(
                     delivery.POST_ACTIVITY,
                     Message(id=id, channel=channel, lines=tidy(wording.outcome_for(requester, approval))),
                     id=id,

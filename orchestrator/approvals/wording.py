@@ -10,7 +10,7 @@ def moment(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC" if time else ""
 
 
-def ending(approval: Approval) -> str:
+def outcome_phrase(approval: Approval) -> str:
     """Finishes a sentence that starts with the approval."""
     if approval.status is ApprovalStatus.EXPIRED:
         return f"expired at {moment(approval.expires_at)} with no decision"
@@ -24,7 +24,7 @@ def approve_command(key: str) -> str:
     return f"cloudops approval approve {shlex.quote(key)}"
 
 
-def plea(approval: Approval) -> list[str]:
+def request_message(approval: Approval) -> list[str]:
     heading = f"Reminder {approval.reminders}, approval still needed" if approval.reminders else "Approval needed"
     return [
         f"{heading}: {approval.subject}",
@@ -37,8 +37,8 @@ def plea(approval: Approval) -> list[str]:
 
 
 def outcome(approval: Approval) -> list[str]:
-    return [f"The approval {approval.key} {ending(approval)}.", f"Subject: {approval.subject}"]
+    return [f"The approval {approval.key} {outcome_phrase(approval)}.", f"Subject: {approval.subject}"]
 
 
 def outcome_for(requester: str, approval: Approval) -> list[str]:
-    return [f"For {requester}: your request {approval.key} {ending(approval)}.", f"Subject: {approval.subject}"]
+    return [f"For {requester}: your request {approval.key} {outcome_phrase(approval)}.", f"Subject: {approval.subject}"]

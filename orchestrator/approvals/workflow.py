@@ -69,7 +69,7 @@ class ApprovalWorkflow:
             approval.inputs = list(dict.fromkeys(request.inputs))
             approval.requested_at = workflow.now()
             approval.expires_at = workflow.now() + timedelta(seconds=request.expires_in_seconds)
-            self._outbox.append(wording.plea(approval))
+            self._outbox.append(wording.request_message(approval))
         self._publish()
 
     @request.validator
@@ -102,7 +102,7 @@ class ApprovalWorkflow:
             if request_id not in self._reminder_ids:
                 self._reminder_ids.add(request_id)
                 self._approval.reminders += 1
-                self._outbox.append(wording.plea(self._approval))
+                self._outbox.append(wording.request_message(self._approval))
 
     @workflow.signal
     def attach(self, attachment: Attachment) -> None:

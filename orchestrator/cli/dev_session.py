@@ -13,14 +13,14 @@ from tempfile import TemporaryDirectory
 
 from orchestrator.cli.output import agrees, on_terminal, print_json, show, tell
 from orchestrator.cli.signals import signal_before, stop_signals
-from orchestrator.client import Client
+from orchestrator.client.client import Client
+from orchestrator.client.views import RUNNING
 from orchestrator.errors import CloudOpsError, Refused
 from orchestrator.local.settings import LOCAL_SETTINGS, settings_file
 from orchestrator.local.stack import running_stack
 from orchestrator.local.temporal_server import TemporalServer
-from orchestrator.views import RUNNING
 from orchestrator.worker import account_problems, full_worker
-from providers.aws.sessions import Sessions
+from providers.aws.client.sessions import Sessions
 from runner.settings import Notifications, SettingsError, load_settings, settings_path
 
 # Temporal's defaults, so that another terminal needs no settings. Any free port stands in for one that is taken.

@@ -11,10 +11,10 @@ import typer
 from orchestrator.cli.output import plain, print_json, show, tell
 from orchestrator.cli.pipelines import graph_picture
 from orchestrator.cli.signals import signal_before, stop_signals
-from orchestrator.client import Client
-from orchestrator.connection import NO_WORKER, worker_is_polling
+from orchestrator.client.client import Client
+from orchestrator.client.connection import NO_WORKER, worker_is_polling
+from orchestrator.client.views import RUNNING, RunStatus
 from orchestrator.errors import CloudOpsError
-from orchestrator.views import RUNNING, RunStatus
 from runner.contract import WorkflowResult
 
 REFRESH_SECONDS = 0.5

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from orchestrator.cli.files import read_document
+from orchestrator.client.views import RunStatus
 from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import EVERYWHERE, MAX_PIPELINE_BYTES, PipelineRequest, StageStatus, StageView
-from orchestrator.views import RunStatus
 from providers.outcomes import INVALID_INPUT
 
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="A pipeline, task or stage, in JSON or YAML.")]

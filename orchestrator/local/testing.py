@@ -13,7 +13,7 @@ from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client as Temporal
 
 from orchestrator.approvals.endpoint import find_endpoint, spec_for
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
 from orchestrator.worker import full_worker

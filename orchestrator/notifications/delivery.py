@@ -10,7 +10,7 @@ from temporalio.exceptions import FailureError
 
 from orchestrator.notifications.message import DEFAULT_CHANNEL, Channels, Message, tidy
 from runner.contract import TASK_QUEUE
-from runner.temporal_runtime import wait_queue
+from runner.workflow_support.naming import wait_queue
 
 CHOOSE_ACTIVITY = "ChooseNotificationHooks"
 POST_ACTIVITY = "PostNotification"

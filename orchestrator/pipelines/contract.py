@@ -9,9 +9,9 @@ from pydantic import ConfigDict, Field
 from cloud_ops.execution import Status
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT, Change, Notice
-from runner.contract import Digest, Progress, Wire
+from runner.contract import Progress, RunMemo, Wire
 from runner.limits import excess
-from runner.temporal_runtime import clipped
+from runner.workflow_support.naming import clipped
 
 MAX_STAGES = 500
 MAX_PIPELINE_BYTES = 1024 * 1024
@@ -45,7 +45,7 @@ class PipelineRequest(Wire):
         if problem := size_problem(vars(self)):
             raise Refused(INVALID_INPUT, problem)
 
-    def digest(self) -> Digest:
+    def digest(self) -> RunMemo:
         name, application = (
             word[:80] if isinstance(word, str) else ""
             for word in (
@@ -53,7 +53,7 @@ class PipelineRequest(Wire):
                 self.pipeline.get("application"),
             )
         )
-        return Digest(
+        return RunMemo(
             summary=" ".join(word for word in ("pipeline", name, application and f"of {application}") if word),
             application=application.lower() or None,
             actor=self.actor and clipped(self.actor),

@@ -6,11 +6,11 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from cloud_ops.inputs import Count, Fields, Text, wire_names
+from cloud_ops.inputs import Count, Fields, Text, problems_in, wire_names
 from cloud_ops.stray_keys import judge_stray_keys
 from orchestrator.pipelines.graph import Cycle, Graph
 from providers.outcomes import Notice, OperationFailed, invalid
-from runner.resolver import problems_in, without
+from runner.stage_context import without
 
 Model = TypeVar("Model", bound=Fields)
 RefId = Annotated[str, Field(max_length=200)]

@@ -8,14 +8,15 @@ from typing import Any
 from pydantic import BaseModel
 from temporalio import workflow
 
+from orchestrator.pipelines.children import ChildOperations
 from orchestrator.pipelines.contract import PipelineRequest, StageRecord
 from orchestrator.pipelines.definition import Definition, Stage
 from orchestrator.pipelines.expressions.evaluation import Absent, Scope, render
 from orchestrator.pipelines.expressions.syntax import ExpressionError
-from orchestrator.pipelines.work import Work
 from providers.outcomes import Notice
 from providers.settings import Timing
-from runner.temporal_runtime import PROGRESS_LINES_KEPT, clipped
+from runner.steps.runtime import PROGRESS_LINES_KEPT
+from runner.workflow_support.naming import clipped
 
 
 class Preparation(BaseModel):
@@ -62,7 +63,7 @@ class Execution:
         return [self.runs[ref].record for ref in self.definition.graph.order]
 
 
-class StageRun(Work, Scope):
+class StageRun(ChildOperations, Scope):
     def __init__(self, execution: Execution, stage: Stage, place: int) -> None:
         # The run's id makes a resumed stage's operations new ones.
         prefix = f"{execution.id}.{workflow.info().run_id[-8:]}.{place + 1}"

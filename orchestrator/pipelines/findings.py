@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cloud_ops.registry import installed_operations
+from orchestrator.pipelines.children import operation_request
 from orchestrator.pipelines.contract import PipelineRequest
 from orchestrator.pipelines.definition import Definition, Model, Stage, read
 from orchestrator.pipelines.expressions.evaluation import Scope, render
 from orchestrator.pipelines.expressions.syntax import ExpressionError, has_expression
-from orchestrator.pipelines.work import operation_request
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
 from providers.settings import Account
 from runner.contract import UNSUPPORTED
 from runner.limits import excess
 from runner.resolver import Resolver
 from runner.settings import Settings
-from runner.summary import regions_of
+from runner.stage_context import regions_of
 
 ACCOUNT_KEYS = ("account", "credentials", "imageOwnerAccount", "targetAccount")
 DROPPED = "DROPPED"
@@ -27,7 +27,7 @@ MAX_FORESEEN_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
-class Foreseen:
+class PlannedOperation:
     """An operation that a stage will run, as far as it can be known beforehand."""
 
     ref: str
@@ -42,7 +42,7 @@ class Findings:
     needs: list[tuple[str, Notice]] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     parameters: dict[str, Any] = field(default_factory=dict)
-    operations: list[Foreseen] = field(default_factory=list)
+    operations: list[PlannedOperation] = field(default_factory=list)
     webhook_hosts: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     # Every name that an expression reads, such as ("trigger", "tag").
@@ -121,7 +121,7 @@ class StageCheck:
 
     def operation(self, operation_type: str, bag: dict[str, Any]) -> None:
         bag = {"type": self.stage.type} | bag
-        self.findings.operations.append(Foreseen(self.stage.ref, operation_type, self.scope.foresee(bag)))
+        self.findings.operations.append(PlannedOperation(self.stage.ref, operation_type, self.scope.foresee(bag)))
         resolver = Resolver(installed_operations(), self.settings or _settings_that_allow(bag))
         resolution = resolver.resolve(operation_request(operation_type, bag).to_wire())
         self.report(resolution.errors, bag)

@@ -7,7 +7,7 @@ from orchestrator.pipelines.definition import Stage
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.findings import LATER, StageCheck
 from providers.outcomes import OperationFailed
-from runner.summary import provider_of, regions_of
+from runner.stage_context import provider_of, regions_of
 
 FINDERS = ("findImage", "findAmi", "findImageFromTags")
 BAKE = "bake"

@@ -6,13 +6,14 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from temporalio import activity
 
+from cloud_ops.inputs import problems_in
+from orchestrator.client.resuming import resumable_stages
 from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import PipelineRequest, size_problem
 from orchestrator.pipelines.execution import Preparation
-from orchestrator.pipelines.resuming import resumable_stages
 from orchestrator.pipelines.validation import validate
 from providers.outcomes import invalid
-from runner.resolver import MAX_PROBLEMS, problems_in
+from runner.resolver import MAX_PROBLEMS
 from runner.settings import Settings
 
 PREPARE_ACTIVITY = "PreparePipeline"

@@ -11,14 +11,14 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import FailureError
 
 from orchestrator.pipelines.definition import Header
-from runner.lock.messages import WATCH_ACTIVITY, Ticket
-from runner.temporal_runtime import wait_queue
+from runner.lock.messages import WATCH_ACTIVITY, LockRequest
+from runner.workflow_support.naming import wait_queue
 
-TURN_SIGNAL = "turn"
+QUEUE_STATUS_SIGNAL = "turn"
 RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30))
 
 
-class Entrant(BaseModel):
+class QueueEntry(BaseModel):
     queue: str
     id: str
     run_id: str
@@ -26,15 +26,15 @@ class Entrant(BaseModel):
     keeps_waiting: bool
 
 
-class Turn(BaseModel):
+class QueueStatus(BaseModel):
     granted: bool = False
     behind: str | None = None
     superseded_by: str | None = None
 
 
 class QueueState(BaseModel):
-    running: list[Entrant] = []
-    waiting: list[Entrant] = []
+    running: list[QueueEntry] = []
+    waiting: list[QueueEntry] = []
 
 
 @workflow.defn(name="PipelineQueue")
@@ -55,26 +55,26 @@ class PipelineQueue:
             await workflow.wait_condition(lambda: self._changed)
 
     @workflow.signal
-    def join(self, entrant: Entrant) -> None:
-        if entrant not in self._state.running + self._state.waiting:
-            self._state.waiting.append(entrant)
+    def join(self, entry: QueueEntry) -> None:
+        if entry not in self._state.running + self._state.waiting:
+            self._state.waiting.append(entry)
         self._changed = True
 
     @workflow.signal
-    def leave(self, entrant: Entrant) -> None:
+    def leave(self, entry: QueueEntry) -> None:
         for place in (self._state.running, self._state.waiting):
-            place[:] = [each for each in place if each.run_id != entrant.run_id]
+            place[:] = [each for each in place if each.run_id != entry.run_id]
         self._changed = True
 
     async def _admit(self) -> None:
         running, waiting = self._state.running, self._state.waiting
         while waiting and len(running) < waiting[0].slots:
             running.append(waiting.pop(0))
-            await self._tell(running[-1], Turn(granted=True))
+            await self._tell(running[-1], QueueStatus(granted=True))
         while len(waiting) > 1 and not waiting[-1].keeps_waiting:
-            await self._tell(waiting.pop(0), Turn(superseded_by=waiting[-1].id))
+            await self._tell(waiting.pop(0), QueueStatus(superseded_by=waiting[-1].id))
         if waiting and running:
-            await self._tell(waiting[-1], Turn(behind=running[0].id))
+            await self._tell(waiting[-1], QueueStatus(behind=running[0].id))
         # A run that is terminated cannot say that it left.
         watched = {each.run_id: each for each in running if waiting}
         for run_id in [each for each in self._watches if each not in watched]:
@@ -83,17 +83,17 @@ class PipelineQueue:
             if run_id not in self._watches:
                 self._watches[run_id] = asyncio.create_task(self._watch(holder))
 
-    async def _tell(self, entrant: Entrant, turn: Turn) -> None:
+    async def _tell(self, entry: QueueEntry, turn: QueueStatus) -> None:
         try:
-            await workflow.get_external_workflow_handle(entrant.id, run_id=entrant.run_id).signal(TURN_SIGNAL, turn)
+            await workflow.get_external_workflow_handle(entry.id, run_id=entry.run_id).signal(QUEUE_STATUS_SIGNAL, turn)
         except FailureError:
-            self.leave(entrant)
+            self.leave(entry)
 
-    async def _watch(self, holder: Entrant) -> None:
+    async def _watch(self, holder: QueueEntry) -> None:
         with suppress(FailureError):
             await workflow.execute_activity(
                 WATCH_ACTIVITY,
-                Ticket(lock=holder.queue, operation_id=holder.id, run_id=holder.run_id, fence_seconds=0),
+                LockRequest(lock=holder.queue, operation_id=holder.id, run_id=holder.run_id, fence_seconds=0),
                 task_queue=wait_queue(workflow.info().task_queue),
                 start_to_close_timeout=timedelta(days=400),
                 heartbeat_timeout=timedelta(seconds=30),
@@ -103,21 +103,21 @@ class PipelineQueue:
 
 
 @activity.defn(name="JoinPipelineQueue")
-async def join_pipeline_queue(entrant: Entrant) -> None:
+async def join_pipeline_queue(entry: QueueEntry) -> None:
     await activity.client().start_workflow(
         PipelineQueue.run,
         QueueState(),
-        id=entrant.queue,
+        id=entry.queue,
         task_queue=activity.info().task_queue,
         start_signal="join",
-        start_signal_args=[entrant],
+        start_signal_args=[entry],
     )
 
 
-async def join_queue(header: Header) -> Entrant:
+async def join_queue(header: Header) -> QueueEntry:
     """The answer comes as a signal."""
     name = hashlib.sha256(repr((header.application, header.name)).encode()).hexdigest()[:24]
-    entrant = Entrant(
+    entry = QueueEntry(
         queue=f"pipeline-queue/{name}",
         id=workflow.info().workflow_id,
         run_id=workflow.info().run_id,
@@ -125,11 +125,11 @@ async def join_queue(header: Header) -> Entrant:
         keeps_waiting=header.keep_waiting_pipelines,
     )
     await workflow.execute_activity(
-        join_pipeline_queue, entrant, start_to_close_timeout=timedelta(seconds=30), retry_policy=RETRIES
+        join_pipeline_queue, entry, start_to_close_timeout=timedelta(seconds=30), retry_policy=RETRIES
     )
-    return entrant
+    return entry
 
 
-async def leave_queue(entrant: Entrant) -> None:
+async def leave_queue(entry: QueueEntry) -> None:
     with suppress(FailureError):
-        await workflow.get_external_workflow_handle(entrant.queue).signal("leave", entrant)
+        await workflow.get_external_workflow_handle(entry.queue).signal("leave", entry)

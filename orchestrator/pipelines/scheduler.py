@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from temporalio import workflow
 
-from cloud_ops.execution import Status, ending
+from cloud_ops.execution import Status, outcome_from_exception
 from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.contract import StageStatus
 from orchestrator.pipelines.definition import read
@@ -18,7 +18,7 @@ from orchestrator.pipelines.stages.base import TIMED_OUT, BranchEnds
 from orchestrator.pipelines.stages.catalogue import stage_type
 from orchestrator.pipelines.windows import Window
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
-from runner.conditions import wait_until
+from runner.workflow_support.conditions import wait_until
 
 # For variables and webhook replies together, so that the result fits one of Temporal's payloads.
 MAX_OUTPUT_BYTES = 512 * 1024
@@ -119,7 +119,7 @@ class Scheduler:
         except ExpressionError as error:
             run.record.errors = [Notice(code="EXPRESSION_FAILED", message=f"{error}.")]
         except Exception as error:
-            outcome = ending(error)
+            outcome = outcome_from_exception(error)
             run.record.errors = outcome.errors
             if outcome.status is Status.WORKFLOW_FAILED:
                 run.effects.status = outcome.status

@@ -10,38 +10,37 @@ from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError
 
 from cloud_ops.execution import Outcome, Status
-from orchestrator.approvals.judgment import approvals_problem
 from orchestrator.notifications.pipeline import Event, notify_pipeline
 from orchestrator.pipelines.contract import PipelineProgress, PipelineRequest, StageStatus, StageView
 from orchestrator.pipelines.definition import Header, read_definition
-from orchestrator.pipelines.ending import outcome_of, stages_output
 from orchestrator.pipelines.execution import Execution, Journal, Preparation, StageRun
+from orchestrator.pipelines.outcome import outcome_of, stages_output
 from orchestrator.pipelines.preparation import PREPARE_ACTIVITY, Unprepared
-from orchestrator.pipelines.queue import TURN_SIGNAL, Turn, join_queue, leave_queue
+from orchestrator.pipelines.queue import QUEUE_STATUS_SIGNAL, QueueStatus, join_queue, leave_queue
 from orchestrator.pipelines.scheduler import Scheduler, await_window
 from orchestrator.pipelines.stages.catalogue import stage_type
-from orchestrator.pipelines.stages.judgment import JUDGMENT
+from orchestrator.pipelines.stages.judgment import JUDGMENT, approvals_problem
 from providers.outcomes import Notice
 from runner import search_attributes
-from runner.conditions import until_done, wait_until
 from runner.contract import (
-    DIGEST_MEMO,
+    MEMO_KEY,
     PIPELINE_WORKFLOW,
     PROGRESS_QUERY,
     RESULT_FAILURE,
-    Digest,
+    RunMemo,
     WorkflowResult,
     result_of,
 )
-from runner.raw_argument import any_argument_count, decoded
+from runner.workflow_support.conditions import until_done, wait_until
+from runner.workflow_support.raw_argument import any_argument_count, decoded
 
 
 @workflow.defn(name=PIPELINE_WORKFLOW)
 class Pipeline:
     def __init__(self) -> None:
         self._journal = Journal()
-        self._digest = Digest(summary="pipeline")
-        self._turn = Turn()
+        self._digest = RunMemo(summary="pipeline")
+        self._queue_status = QueueStatus()
         self._cancelled = False
         self._searchable = False
         self._execution: Execution | None = None
@@ -65,14 +64,14 @@ class Pipeline:
             lines=list(self._journal.lines),
             first_line=self._journal.count - len(self._journal.lines),
             current="; ".join(running[:3]) or None,
-            waiting_for=self._turn.behind,
+            waiting_for=self._queue_status.behind,
             stages=[StageView(**{name: getattr(each, name) for name in StageView.model_fields}) for each in records],
         )
 
-    @workflow.signal(name=TURN_SIGNAL)
-    def turn(self, turn: Turn) -> None:
-        if not self._turn.granted:
-            self._turn = turn
+    @workflow.signal(name=QUEUE_STATUS_SIGNAL)
+    def turn(self, turn: QueueStatus) -> None:
+        if not self._queue_status.granted:
+            self._queue_status = turn
 
     async def perform(self, run: StageRun) -> None:
         await await_window(run)
@@ -95,7 +94,7 @@ class Pipeline:
 
     def _record(self, **news: Any) -> None:
         digest = self._digest.model_copy(update=news)
-        workflow.upsert_memo({DIGEST_MEMO: digest})
+        workflow.upsert_memo({MEMO_KEY: digest})
         if self._searchable:
             search_attributes.publish(digest)
 
@@ -124,12 +123,14 @@ class Pipeline:
         return await self._run_in_turn(execution, self._scheduler, execution.definition.header)
 
     async def _run_in_turn(self, execution: Execution, scheduler: Scheduler, header: Header) -> Outcome:
-        entrant = await join_queue(header) if header.slots else None
-        if entrant:
-            await wait_until(lambda: bool(self._turn.granted or self._turn.superseded_by or self._cancelled))
-        if self._cancelled or self._turn.superseded_by:
+        entry = await join_queue(header) if header.slots else None
+        if entry:
+            await wait_until(
+                lambda: bool(self._queue_status.granted or self._queue_status.superseded_by or self._cancelled)
+            )
+        if self._cancelled or self._queue_status.superseded_by:
             outcome = outcome_of(execution, cancelled=True)
-            if newer := self._turn.superseded_by:
+            if newer := self._queue_status.superseded_by:
                 message = f"{newer} took its place in the queue. Set keepWaitingPipelines to run both."
                 outcome.errors = [Notice(code="SUPERSEDED", message=message)]
         else:
@@ -138,6 +139,6 @@ class Pipeline:
             outcome = outcome_of(execution, self._cancelled)
             errors = outcome.errors
             await self.announce(execution, "failed" if errors else "complete", errors[0].message if errors else "")
-        if entrant:
-            await leave_queue(entrant)
+        if entry:
+            await leave_queue(entry)
         return outcome

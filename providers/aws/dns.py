@@ -3,11 +3,12 @@
 import re
 from typing import Any
 
-from providers.aws.clients import Aws
-from providers.aws.edits import Edit, Look, Value
-from providers.aws.errors import Kind, ignoring
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.edits import Edit, ReadCache, Value
+from providers.aws.steps import Read, Wait
 from providers.outcomes import INVALID_INPUT, OperationFailed
-from providers.steps import Pending, Read, Wait
+from providers.steps import Pending
 
 
 def canonical(name: str) -> str:
@@ -54,8 +55,8 @@ class SetDnsRecord(Edit):
     def label(self) -> str:
         return f"{self.name.rstrip('.')} {self.type}"
 
-    def current(self, look: Look) -> Value | None:
-        return look(_record, self.zone_id, self.name, self.type)
+    def current(self, read: ReadCache) -> Value | None:
+        return read(_record, self.zone_id, self.name, self.type)
 
     def put(self, aws: Aws, value: Value) -> str:
         return self._send(aws, "UPSERT", value)

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 
 from pydantic import BaseModel
 
-from providers.aws.clients import OWNER_TAG, Aws
-from providers.aws.errors import Kind, ignoring
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.steps import Read, Wait, Write
 from providers.outcomes import Change, NotYet, OperationFailed
-from providers.steps import Pending, Read, Wait, Write, step_types
+from providers.steps import Pending, step_types
 
 T = TypeVar("T")
 
@@ -37,11 +38,11 @@ def covers(actual: Any, wanted: Any, *, exact: bool = True) -> bool:
     return bool(actual == wanted)
 
 
-def stated(value: Any) -> Any:
+def drop_nones(value: Any) -> Any:
     """Without the Nones, at any depth."""
     if isinstance(value, dict):
-        return {key: stated(each) for key, each in value.items() if each is not None}
-    return [stated(each) for each in value] if isinstance(value, list) else value
+        return {key: drop_nones(each) for key, each in value.items() if each is not None}
+    return [drop_nones(each) for each in value] if isinstance(value, list) else value
 
 
 def picked(raw: Mapping[str, Any], *keys: str) -> Value:
@@ -56,7 +57,7 @@ def tag_list(tags: Mapping[str, Any]) -> list[Any]:
     return [{"Key": key, "Value": value} for key, value in tags.items()]
 
 
-class Look:
+class ReadCache:
     """Makes each read once, however many edits ask for it."""
 
     def __init__(self, aws: Aws) -> None:
@@ -80,7 +81,7 @@ class Edit(Write[str | None]):
     after: Value | None
 
     @abstractmethod
-    def current(self, look: Look) -> Value | None: ...
+    def current(self, read: ReadCache) -> Value | None: ...
 
     @abstractmethod
     def put(self, aws: Aws, value: Value) -> str | None:
@@ -91,7 +92,7 @@ class Edit(Write[str | None]):
 
     def run(self, aws: Aws) -> str | None:
         if self.after is not None:
-            return self.put(aws, stated(self.after))
+            return self.put(aws, drop_nones(self.after))
         with ignoring(Kind.MISSING):
             return self.remove(aws, self.before or {})
         return None
@@ -131,7 +132,7 @@ class Edit(Write[str | None]):
             return "present -> deleted"
         shown = {key: value for key, value in self.after.items() if key not in (*self.uncompared, OWNER)}
         if self.before is None:
-            return f"absent -> {_text(stated(shown))}"
+            return f"absent -> {_text(drop_nones(shown))}"
         changed = [key for key, value in shown.items() if not covers(self.before.get(key), value)]
         return "; ".join(f"{key}: {_text(self.before.get(key))} -> {_text(shown[key])}" for key in changed or shown)
 
@@ -145,7 +146,7 @@ class KeyedEdit(Edit):
         raise OperationFailed("UNSUPPORTED", f"AWS cannot unset {', '.join(keys)} of {self.label()} in {self.at}.")
 
     def run(self, aws: Aws) -> str | None:
-        if kept := stated(self.after):
+        if kept := drop_nones(self.after):
             self.put(aws, kept)
         if removed := self._removed():
             self.remove_keys(aws, removed)
@@ -191,7 +192,7 @@ class Existence(Edit):
         with ignoring(Kind.DUPLICATE):
             self.create(aws, arguments, tag_list({OWNER_TAG: value[OWNER]}))
         # Even success proves nothing: AWS answers so for someone else's resource with the same settings.
-        current = self.current(Look(aws))
+        current = self.current(ReadCache(aws))
         # A resource can be listed before its tags are.
         if current is None or current.get(OWNER) is None:
             raise NotYet("AWS does not list it with this run's tag. Someone else may have just made one of that name")
@@ -218,7 +219,7 @@ class AnyEdit(BaseModel):
 
     @classmethod
     def of(cls, edits: Sequence[Edit]) -> list[Self]:
-        return [cls(type=type(edit).__name__, fields=edit.model_dump(mode="json")) for edit in edits]
+        return [cls(type=edit.activity_name, fields=edit.to_wire()) for edit in edits]
 
 
 def _edits(packed: list[AnyEdit]) -> list[Edit]:
@@ -244,8 +245,8 @@ class ReadCurrentValues(Read[list[Value | None]]):
         return f"Read {_subjects(self.edits)} in {self.at}"
 
     def run(self, aws: Aws) -> list[Value | None]:
-        look = Look(aws)
-        return [edit.current(look) for edit in _edits(self.edits)]
+        read = ReadCache(aws)
+        return [edit.current(read) for edit in _edits(self.edits)]
 
 
 class AwaitEditsShown(Wait):
@@ -257,8 +258,8 @@ class AwaitEditsShown(Wait):
         return f"Confirm {_subjects(self.edits)} in {self.at}"
 
     def check(self, aws: Aws) -> Pending | None:
-        look = Look(aws)
+        read = ReadCache(aws)
         for edit in _edits(self.edits):
-            if not edit.is_shown_by(edit.current(look)):
+            if not edit.is_shown_by(edit.current(read)):
                 return Pending(detail=f"AWS not showing {edit.kind} {edit.label()} as written")
         return None

@@ -1,7 +1,7 @@
 """A step that only logs in."""
 
-from providers.aws.clients import Aws
-from providers.steps import Read
+from providers.aws.client.clients import Aws
+from providers.aws.steps import Read
 
 
 class CheckIdentity(Read[str]):

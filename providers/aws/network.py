@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from providers.aws.clients import Aws, batches
-from providers.aws.errors import Kind, ignoring
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.batching import batches
 from providers.outcomes import Notice, invalid
 
 

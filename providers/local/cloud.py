@@ -14,7 +14,7 @@ from providers.local.patches import apply_patches
 from providers.local.seed import REGIONS, seed_region
 from providers.local.sessions import FAKE_KEY, InProcessSessions, LocalSessions, fake_session
 from providers.local.simulation import simulation
-from providers.local.transport import Server, connect_in_process
+from providers.local.transport import GatewayServer, connect_in_process
 from providers.settings import Account, Timing
 
 
@@ -27,7 +27,7 @@ class LocalCloud:
         # Every call but those of `client`, in order.
         self.calls = self._gateway.calls
         self.watchers = self._gateway.watchers
-        self._server = Server(port, self._gateway.serve)
+        self._server = GatewayServer(port, self._gateway.serve)
         self.endpoint = self._server.url
         self._session = fake_session()
         self._clients: dict[tuple[str, str], Any] = {}

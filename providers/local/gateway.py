@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from providers.aws.hooks import is_write
+from providers.aws.client.hooks import is_write
 from providers.local.dispatch import dispatch
 from providers.local.faults import Fault, Faults, Hold, Refusal
 from providers.local.simulation import simulation

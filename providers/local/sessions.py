@@ -9,7 +9,7 @@ import botocore.session
 from botocore.config import Config
 from botocore.loaders import create_loader
 
-from providers.aws.sessions import Sessions
+from providers.aws.client.sessions import Sessions
 from providers.local.transport import Serve, connect_in_process
 from providers.settings import Account, Timing
 

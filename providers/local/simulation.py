@@ -17,7 +17,7 @@ from providers.local.clock import Clock, Delays, WallClock
 
 
 @dataclass
-class State:
+class SimulationState:
     # As (when, order of scheduling, function, arguments).
     events: list[tuple[datetime, int, Callable[..., object], tuple[Any, ...]]] = field(default_factory=list)
     scheduled: int = 0
@@ -31,7 +31,7 @@ class Simulation:
     def __init__(self) -> None:
         self.clock: Clock = WallClock()
         self.delays = Delays()
-        self.state = State()
+        self.state = SimulationState()
         self._frozen_at: datetime | None = None
 
     def now(self) -> datetime:
@@ -60,7 +60,7 @@ class Simulation:
         self._install(*pickle.loads(snapshot))
 
     def clear(self) -> None:
-        self._install(State(), {})
+        self._install(SimulationState(), {})
 
     @contextmanager
     def as_it_was(self, snapshot: bytes | None, when: datetime) -> Iterator[None]:
@@ -83,7 +83,7 @@ class Simulation:
         finally:
             self._frozen_at = outer
 
-    def _install(self, state: State, backends: dict[tuple[str, str], dict[str, Any]]) -> None:
+    def _install(self, state: SimulationState, backends: dict[tuple[str, str], dict[str, Any]]) -> None:
         self.state = state
         for key, regions in _accounts():
             regions.clear()

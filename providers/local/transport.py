@@ -15,7 +15,7 @@ from providers.local.wire import Reply, Request
 Serve = Callable[[Request], Reply | None]
 
 
-class Server(ThreadingHTTPServer):
+class GatewayServer(ThreadingHTTPServer):
     request_queue_size = 512
 
     def __init__(self, port: int, serve: Serve) -> None:
@@ -39,7 +39,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _respond(self) -> None:
-        server = cast(Server, self.server)
+        server = cast(GatewayServer, self.server)
         length = int(self.headers.get("Content-Length", 0))
         body = self.rfile.read(length)
         headers = {name.lower(): value for name, value in self.headers.items()}

@@ -10,7 +10,15 @@ from temporalio.client import WithStartWorkflowOperation
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
-from runner.lock.messages import JOIN_ACTIVITY, LEAVE_ACTIVITY, WATCH_ACTIVITY, Departure, LockState, News, Ticket
+from runner.lock.messages import (
+    JOIN_ACTIVITY,
+    LEAVE_ACTIVITY,
+    WATCH_ACTIVITY,
+    LockRelease,
+    LockRequest,
+    LockState,
+    LockStatus,
+)
 from runner.lock.workflow import ClusterLock
 
 WATCH_POLL_SECONDS = 2
@@ -26,27 +34,27 @@ def unless_gone() -> Iterator[None]:
 
 
 @activity.defn(name=JOIN_ACTIVITY)
-async def join_lock_queue(ticket: Ticket) -> News:
+async def join_lock_queue(request: LockRequest) -> LockStatus:
     start = WithStartWorkflowOperation(
         ClusterLock.run,
         LockState(),
-        id=ticket.lock,
+        id=request.lock,
         task_queue=activity.info().task_queue,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
     )
     return await activity.client().execute_update_with_start_workflow(
-        ClusterLock.join, ticket, start_workflow_operation=start
+        ClusterLock.join, request, start_workflow_operation=start
     )
 
 
 @activity.defn(name=LEAVE_ACTIVITY)
-async def leave_lock_queue(departure: Departure) -> None:
+async def leave_lock_queue(release: LockRelease) -> None:
     with unless_gone():
-        await activity.client().get_workflow_handle(departure.lock).signal(ClusterLock.leave, departure)
+        await activity.client().get_workflow_handle(release.lock).signal(ClusterLock.leave, release)
 
 
 @activity.defn(name=WATCH_ACTIVITY)
-async def await_lock_holder_end(holder: Ticket) -> float:
+async def await_lock_holder_end(holder: LockRequest) -> float:
     """Returns for how long its last write may still be in flight."""
     handle = activity.client().get_workflow_handle(holder.operation_id, run_id=holder.run_id)
     with unless_gone():

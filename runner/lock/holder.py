@@ -9,9 +9,17 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import FailureError
 
 from cloud_ops.runtime import Interrupted, RetriesExhausted
-from runner.lock.messages import JOIN_ACTIVITY, LEAVE_ACTIVITY, Cluster, Departure, News, Ticket, lock_id
+from runner.lock.messages import (
+    JOIN_ACTIVITY,
+    LEAVE_ACTIVITY,
+    ClusterKey,
+    LockRelease,
+    LockRequest,
+    LockStatus,
+    lock_id,
+)
 from runner.metrics import time_lock_wait
-from runner.temporal_runtime import TemporalRuntime
+from runner.steps.runtime import TemporalRuntime
 
 # Joining again is harmless, and mends a lock whose workflow someone has terminated.
 REJOIN_SECONDS = 600
@@ -28,18 +36,20 @@ class LockHolder:
         self._granted: set[str] = set()
         self._names: dict[str, str] = {}
 
-    def hear(self, news: News) -> None:
-        if news.preempted_by:
-            self._runtime.interrupt(Interrupted(news.preempted_by))
-        if news.granted:
-            self._granted.add(news.lock)
+    def on_status(self, status: LockStatus) -> None:
+        if status.preempted_by:
+            self._runtime.interrupt(Interrupted(status.preempted_by))
+        if status.granted:
+            self._granted.add(status.lock)
             self.waiting_for = None
-        elif news.lock not in self._granted and news.holder not in (None, self.waiting_for):
-            self.waiting_for = news.holder
-            self._runtime.report(f"Waiting for {self._names.get(news.lock, news.lock)}, which {news.holder} holds")
+        elif status.lock not in self._granted and status.holder not in (None, self.waiting_for):
+            self.waiting_for = status.holder
+            self._runtime.report(
+                f"Waiting for {self._names.get(status.lock, status.lock)}, which {status.holder} holds"
+            )
 
     async def acquire(
-        self, clusters: list[Cluster], preempt: bool, before_waiting: Callable[[], Awaitable[None]] | None
+        self, clusters: list[ClusterKey], preempt: bool, before_waiting: Callable[[], Awaitable[None]] | None
     ) -> None:
         """In sorted order, so that two runners cannot each hold what the other wants."""
         self._names = {lock_id(*cluster): cluster.name for cluster in clusters}
@@ -59,7 +69,7 @@ class LockHolder:
             with suppress(FailureError):
                 await workflow.execute_local_activity(
                     LEAVE_ACTIVITY,
-                    Departure(lock=lock, run_id=workflow.info().run_id, quiet_seconds=quiet_seconds),
+                    LockRelease(lock=lock, run_id=workflow.info().run_id, quiet_seconds=quiet_seconds),
                     start_to_close_timeout=CALL_TIMEOUT,
                     retry_policy=RetryPolicy(maximum_attempts=3),
                     summary="Release the cluster lock",
@@ -75,30 +85,30 @@ class LockHolder:
     async def _join(self, lock: str, preempt: bool) -> None:
         info, timing = workflow.info(), self._runtime.timing
         fence = timing.write_timeout_seconds
-        ticket = Ticket(
+        request = LockRequest(
             lock=lock, operation_id=info.workflow_id, run_id=info.run_id, preempt=preempt, fence_seconds=fence
         )
         try:
-            news: News = await workflow.execute_local_activity(
+            status: LockStatus = await workflow.execute_local_activity(
                 JOIN_ACTIVITY,
-                ticket,
-                result_type=News,
+                request,
+                result_type=LockStatus,
                 start_to_close_timeout=QUICK_JOIN_TIMEOUT,
                 retry_policy=RetryPolicy(maximum_attempts=1),
                 summary=JOIN_SUMMARY,
             )
         except FailureError:
-            news = await self._join_patiently(ticket)
-        self.hear(news)
+            status = await self._join_patiently(request)
+        self.on_status(status)
 
-    async def _join_patiently(self, ticket: Ticket) -> News:
+    async def _join_patiently(self, request: LockRequest) -> LockStatus:
         """A local activity holds a workflow task slot, and in a rush the lock's own workflow would find none free."""
         window = timedelta(seconds=self._runtime.timing.retry_window_seconds)
         try:
-            news: News = await workflow.execute_activity(
+            status: LockStatus = await workflow.execute_activity(
                 JOIN_ACTIVITY,
-                ticket,
-                result_type=News,
+                request,
+                result_type=LockStatus,
                 start_to_close_timeout=CALL_TIMEOUT,
                 schedule_to_close_timeout=max(CALL_TIMEOUT, window),
                 retry_policy=RetryPolicy(maximum_interval=CALL_TIMEOUT),
@@ -106,4 +116,4 @@ class LockHolder:
             )
         except FailureError as error:
             raise RetriesExhausted(f"Could not take the lock within the retry window: {error.cause or error}") from None
-        return news
+        return status

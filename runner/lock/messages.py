@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 LOCK_WORKFLOW = "ClusterLock"
-NEWS_SIGNAL = "lock_news"
+STATUS_SIGNAL = "lock_news"
 JOIN_ACTIVITY = "JoinLockQueue"
 LEAVE_ACTIVITY = "LeaveLockQueue"
 WATCH_ACTIVITY = "AwaitLockHolderEnd"
@@ -17,13 +17,13 @@ def lock_id(account_id: str, region: str, cluster: str) -> str:
     return f"cluster-lock/{hashlib.sha256(f'{account_id}/{region}/{cluster}'.encode()).hexdigest()[:32]}"
 
 
-class Cluster(NamedTuple):
+class ClusterKey(NamedTuple):
     account_id: str
     region: str
     name: str
 
 
-class Ticket(BaseModel):
+class LockRequest(BaseModel):
     lock: str
     operation_id: str
     run_id: str
@@ -32,14 +32,14 @@ class Ticket(BaseModel):
     fence_seconds: float
 
 
-class Departure(BaseModel):
+class LockRelease(BaseModel):
     lock: str
     run_id: str
     # How long until reads are sure to show the holder's last write.
     quiet_seconds: float = 0
 
 
-class News(BaseModel):
+class LockStatus(BaseModel):
     lock: str
     granted: bool = False
     holder: str | None = None
@@ -47,6 +47,6 @@ class News(BaseModel):
 
 
 class LockState(BaseModel):
-    holder: Ticket | None = None
-    queue: list[Ticket] = []
+    holder: LockRequest | None = None
+    queue: list[LockRequest] = []
     quiet_until: float = 0

@@ -8,8 +8,16 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import FailureError
 
-from runner.lock.messages import LOCK_WORKFLOW, NEWS_SIGNAL, WATCH_ACTIVITY, Departure, LockState, News, Ticket
-from runner.temporal_runtime import wait_queue
+from runner.lock.messages import (
+    LOCK_WORKFLOW,
+    STATUS_SIGNAL,
+    WATCH_ACTIVITY,
+    LockRelease,
+    LockRequest,
+    LockState,
+    LockStatus,
+)
+from runner.workflow_support.naming import wait_queue
 
 # Watching polls Temporal, which a thousand long waits cannot afford. So a holder that nobody waits for is watched only
 # once it has outlasted the default retry window, and only so that the lock of a terminated one ends some day.
@@ -21,10 +29,10 @@ class ClusterLock:
     @workflow.init
     def __init__(self, state: LockState) -> None:
         self._state = state
-        self._told = {ticket.run_id: self._news_for(ticket) for ticket in self._everyone()}
+        self._told = {request.run_id: self._news_for(request) for request in self._everyone()}
         self._changed = False
         self._watch: asyncio.Task[None] | None = None
-        self._watched: Ticket | None = None
+        self._watched: LockRequest | None = None
 
     @workflow.run
     async def run(self, state: LockState) -> None:
@@ -33,7 +41,7 @@ class ClusterLock:
             self._advance()
             self._watch_holder()
             await self._spread_news()
-            # Time has passed while the news went out.
+            # Time has passed while the status went out.
             if self._changed or self._can_grant():
                 continue
             quiet = state.quiet_until - workflow.time()
@@ -45,32 +53,32 @@ class ClusterLock:
                 await workflow.wait_condition(lambda: self._changed, timeout=quiet if quiet > 0 else None)
 
     @workflow.update
-    def join(self, ticket: Ticket) -> News:
+    def join(self, request: LockRequest) -> LockStatus:
         state = self._state
-        if ticket not in self._everyone():
-            place = sum(waiter.preempt for waiter in state.queue) if ticket.preempt else len(state.queue)
-            state.queue.insert(place, ticket)
+        if request not in self._everyone():
+            place = sum(waiter.preempt for waiter in state.queue) if request.preempt else len(state.queue)
+            state.queue.insert(place, request)
             self._advance()
             self._changed = True
-        news = self._told[ticket.run_id] = self._news_for(ticket)
-        return news
+        status = self._told[request.run_id] = self._news_for(request)
+        return status
 
     @workflow.signal
-    def leave(self, departure: Departure) -> None:
+    def leave(self, release: LockRelease) -> None:
         state = self._state
-        state.queue = [waiter for waiter in state.queue if waiter.run_id != departure.run_id]
-        if state.holder and state.holder.run_id == departure.run_id:
+        state.queue = [waiter for waiter in state.queue if waiter.run_id != release.run_id]
+        if state.holder and state.holder.run_id == release.run_id:
             state.holder = None
-            state.quiet_until = workflow.time() + departure.quiet_seconds
-        self._told.pop(departure.run_id, None)
+            state.quiet_until = workflow.time() + release.quiet_seconds
+        self._told.pop(release.run_id, None)
         self._changed = True
 
     @workflow.query
     def holder(self) -> str | None:
         return self._state.holder.operation_id if self._state.holder else None
 
-    def _everyone(self) -> list[Ticket]:
-        return [ticket for ticket in [self._state.holder, *self._state.queue] if ticket]
+    def _everyone(self) -> list[LockRequest]:
+        return [request for request in [self._state.holder, *self._state.queue] if request]
 
     def _can_grant(self) -> bool:
         state = self._state
@@ -80,26 +88,28 @@ class ClusterLock:
         if self._can_grant():
             self._state.holder = self._state.queue.pop(0)
 
-    def _news_for(self, ticket: Ticket) -> News:
-        if ticket != self._state.holder:
-            return News(lock=ticket.lock, holder=self.holder())
+    def _news_for(self, request: LockRequest) -> LockStatus:
+        if request != self._state.holder:
+            return LockStatus(lock=request.lock, holder=self.holder())
         preemptor = next((waiter.operation_id for waiter in self._state.queue if waiter.preempt), None)
-        return News(lock=ticket.lock, granted=True, preempted_by=preemptor)
+        return LockStatus(lock=request.lock, granted=True, preempted_by=preemptor)
 
     async def _spread_news(self) -> None:
-        uninformed = [ticket for ticket in self._everyone() if self._told.get(ticket.run_id) != self._news_for(ticket)]
-        await asyncio.gather(*(self._tell(ticket, self._news_for(ticket)) for ticket in uninformed))
+        uninformed = [
+            request for request in self._everyone() if self._told.get(request.run_id) != self._news_for(request)
+        ]
+        await asyncio.gather(*(self._tell(request, self._news_for(request)) for request in uninformed))
 
-    async def _tell(self, ticket: Ticket, news: News) -> None:
-        may_have_written = ticket.run_id in self._told and self._told[ticket.run_id].granted
-        self._told[ticket.run_id] = news
+    async def _tell(self, request: LockRequest, status: LockStatus) -> None:
+        may_have_written = request.run_id in self._told and self._told[request.run_id].granted
+        self._told[request.run_id] = status
         try:
-            handle = workflow.get_external_workflow_handle(ticket.operation_id, run_id=ticket.run_id)
-            await handle.signal(NEWS_SIGNAL, news)
+            handle = workflow.get_external_workflow_handle(request.operation_id, run_id=request.run_id)
+            await handle.signal(STATUS_SIGNAL, status)
         except FailureError:
             # It has ended. If it may have been writing, the watch frees the lock once that is over.
             if not may_have_written:
-                self.leave(Departure(lock=ticket.lock, run_id=ticket.run_id))
+                self.leave(LockRelease(lock=request.lock, run_id=request.run_id))
 
     def _watch_holder(self) -> None:
         holder = self._state.holder
@@ -109,7 +119,7 @@ class ClusterLock:
             self._watched = holder
             self._watch = asyncio.create_task(self._free_if_it_dies(holder)) if holder else None
 
-    async def _free_if_it_dies(self, holder: Ticket) -> None:
+    async def _free_if_it_dies(self, holder: LockRequest) -> None:
         with suppress(TimeoutError):
             await workflow.wait_condition(lambda: bool(self._state.queue), timeout=UNWATCHED_SECONDS)
         with suppress(FailureError):
@@ -123,4 +133,4 @@ class ClusterLock:
                 retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
                 summary=f"Free the lock if {holder.operation_id[:100]} is terminated",
             )
-            self.leave(Departure(lock=holder.lock, run_id=holder.run_id, quiet_seconds=quiet_seconds))
+            self.leave(LockRelease(lock=holder.lock, run_id=holder.run_id, quiet_seconds=quiet_seconds))

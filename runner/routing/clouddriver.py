@@ -26,8 +26,7 @@ from runner.routing.messages import (
     TaskEnd,
     Watch,
 )
-from runner.routing.settings import RoutingSettings
-from runner.settings import SettingsError
+from runner.settings import RoutingSettings, SettingsError
 
 TOKEN_VARIABLE = "CLOUDOPS_CLOUDDRIVER_TOKEN"
 NOT_CONFIGURED = "this worker's settings have no [routing] table"
@@ -39,19 +38,19 @@ class Accepted(BaseModel, coerce_numbers_to_str=True):
     id: str = Field(min_length=1, max_length=1000)
 
 
-class Line(BaseModel):
+class RemoteHistoryLine(BaseModel):
     phase: str | None = None
     status: str | None = None
 
 
-class TaskStatus(Line):
+class RemoteTaskStatus(RemoteHistoryLine):
     completed: bool
     failed: bool
 
 
-class Task(BaseModel):
-    status: TaskStatus
-    history: list[Line] | None = None
+class RemoteTask(BaseModel):
+    status: RemoteTaskStatus
+    history: list[RemoteHistoryLine] | None = None
     result_objects: list[Any] | None = Field(None, alias="resultObjects")
 
     def end(self) -> TaskEnd | None:
@@ -154,7 +153,7 @@ async def _look(http: httpx.AsyncClient, watch: Watch) -> tuple[TaskEnd | None, 
             return TaskEnd(lost="Clouddriver no longer knows the task"), "task not found"
         if not reply.is_success:
             return None, f"Clouddriver answers {reply.status_code}"
-        task = Task.model_validate_json(reply.content)
+        task = RemoteTask.model_validate_json(reply.content)
     except httpx.HTTPError as error:
         return None, _described(error)
     except ValidationError:

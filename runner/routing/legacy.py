@@ -11,11 +11,11 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from cloud_ops.execution import Outcome, Status, ending
+from cloud_ops.execution import Outcome, Status, outcome_from_exception
 from cloud_ops.runtime import Interrupted, RetriesExhausted
 from providers.outcomes import INVALID_INPUT, Change, Notice, OperationFailed
 from runner.contract import STATE_UNKNOWN, OperationRequest
-from runner.lock.messages import Cluster
+from runner.lock.messages import ClusterKey
 from runner.routing.messages import (
     FOLLOW_ACTIVITY,
     SUBMIT_ACTIVITY,
@@ -27,8 +27,9 @@ from runner.routing.messages import (
     Watch,
 )
 from runner.runners import CloudOperationRunner
-from runner.summary import account_of, provider_of, regions_of
-from runner.temporal_runtime import TemporalRuntime, wait_queue
+from runner.stage_context import account_of, provider_of, regions_of
+from runner.steps.runtime import TemporalRuntime
+from runner.workflow_support.naming import wait_queue
 
 REFUSAL_CODES = {400: INVALID_INPUT, 401: "ACCESS_DENIED", 403: "ACCESS_DENIED"}
 HAVE_RESULTS = frozenset(
@@ -48,7 +49,7 @@ class ClouddriverRunner:
         self,
         runtime: TemporalRuntime,
         request: OperationRequest,
-        named: list[Cluster],
+        named: list[ClusterKey],
         twin: CloudOperationRunner | None,
     ) -> None:
         """`twin` is the same request on Temporal, if it could run there. Otherwise the `named` clusters are locked."""
@@ -62,7 +63,7 @@ class ClouddriverRunner:
         self._may_be_running = False
         self._cancelled: Interrupted | None = None
 
-    async def clusters(self) -> list[Cluster]:
+    async def clusters(self) -> list[ClusterKey]:
         if self._twin:
             # What Temporal's engine would refuse is for Clouddriver to judge.
             with suppress(OperationFailed):
@@ -78,7 +79,9 @@ class ClouddriverRunner:
             self._runtime.report(f"Clouddriver took it as task {self._task_id}")
             end = await self._follow(self._task_id)
         except (Interrupted, RetriesExhausted, OperationFailed) as error:
-            return self._unknown(ending(error)) if self._may_be_running else ending(error)
+            return (
+                self._unknown(outcome_from_exception(error)) if self._may_be_running else outcome_from_exception(error)
+            )
         if end.lost:
             lost = Notice(code="CLOUDDRIVER_TASK_LOST", message=f"{end.lost}: {self._task_id}.")
             return self._unknown(Outcome(Status.WORKFLOW_FAILED, errors=[lost]))
@@ -168,7 +171,7 @@ class ClouddriverRunner:
         return end
 
     def _ended(self, end: TaskEnd) -> Outcome:
-        outcome = ending(self._cancelled) if self._cancelled else Outcome(Status.SUCCEEDED)
+        outcome = outcome_from_exception(self._cancelled) if self._cancelled else Outcome(Status.SUCCEEDED)
         outcome.output = {key: value for each in end.result_objects for key, value in each.items()}
         outcome.output[TASK_OUTPUT] = {"id": self._task_id, "resultObjects": end.result_objects}
         if end.result_too_big:

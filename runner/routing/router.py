@@ -6,7 +6,7 @@ from cloud_ops.registry import Registry
 from providers.outcomes import Notice, invalid
 from runner.contract import UNSUPPORTED, Engine, OperationRequest, Wire
 from runner.routing.live_rules import LiveRules
-from runner.routing.rules import Facts, Verdict
+from runner.routing.rules import Facts, RuleVerdict
 
 # Clouddriver reports that these have succeeded, and does nothing.
 EMPTY_ON_ECS = frozenset(
@@ -29,7 +29,7 @@ class Route(Wire):
     engine: Engine
     reason: str
     facts: Facts
-    rules: list[Verdict] = []
+    rules: list[RuleVerdict] = []
     # Why the request would be refused, where it is going.
     errors: list[Notice] = []
     warnings: list[Notice] = []

@@ -12,7 +12,7 @@ from cloud_ops.registry import Registry
 from providers.settings import Table
 from runner.contract import Engine, OperationRequest, Wire
 from runner.settings import SettingsError, listed_problems
-from runner.summary import account_of, applications_of, provider_of
+from runner.stage_context import account_of, applications_of, provider_of
 
 MAX_RULES_BYTES = 1024 * 1024
 
@@ -54,7 +54,7 @@ class Facts(Wire):
         )
 
 
-class Rule(Table):
+class RoutingRule(Table):
     model_config = Table.model_config | {"str_strip_whitespace": True}
 
     engine: Engine
@@ -85,7 +85,7 @@ class Rule(Table):
         return None
 
 
-class Verdict(Wire):
+class RuleVerdict(Wire):
     rule: str
     engine: Engine
     # None for the rule that applies.
@@ -93,7 +93,7 @@ class Verdict(Wire):
 
 
 class Rules(Table):
-    rules: list[Rule]
+    rules: list[RoutingRule]
 
     @classmethod
     def parse(cls, content: bytes, source: object) -> Self:
@@ -110,12 +110,12 @@ class Rules(Table):
         except (ValueError, RecursionError) as error:
             raise SettingsError(f"Cannot read {source} as UTF-8 TOML: {error}.") from None
 
-    def judge(self, facts: Facts) -> list[Verdict]:
+    def judge(self, facts: Facts) -> list[RuleVerdict]:
         """The rules in order, as far as the first that applies."""
         verdicts = []
         for number, rule in enumerate(self.rules, start=1):
             label = f"rule {number} ({rule.name})" if rule.name else f"rule {number}"
-            verdicts.append(Verdict(rule=label, engine=rule.engine, mismatch=rule.mismatch(facts)))
+            verdicts.append(RuleVerdict(rule=label, engine=rule.engine, mismatch=rule.mismatch(facts)))
             if verdicts[-1].mismatch is None:
                 break
         return verdicts

@@ -10,15 +10,15 @@ from temporalio import workflow
 
 from cloud_ops.execution import Outcome
 from orchestrator import OperationRequest
-from providers.execution import Executor
+from providers.executor import Executor
 from providers.steps import result_adapter
-from runner import temporal_runtime
 from runner.contract import RUNNER_WORKFLOW, TASK_QUEUE
 from runner.lock.holder import LockHolder
-from runner.lock.messages import NEWS_SIGNAL, News
+from runner.lock.messages import STATUS_SIGNAL, LockStatus
 from runner.resolver import Resolution
 from runner.runners import TemporalRunner
-from runner.worker import Extras, running_worker
+from runner.steps import runtime as temporal_runtime
+from runner.worker import WorkerRegistrations, running_worker
 from runner.workflow import RESOLVE_ACTIVITY, Unresolved, _job
 from tests.benchmarks.harness import DEFAULT_SETTINGS, Figure, bench, timed
 from tests.support.fleet import deploy_to
@@ -57,9 +57,9 @@ class Parent:
         await self.locks.release(DEFAULT_SETTINGS.timing.stale_read_seconds)
         return outcome
 
-    @workflow.signal(name=NEWS_SIGNAL)
-    def lock_news(self, news: News) -> None:
-        self.locks.hear(news)
+    @workflow.signal(name=STATUS_SIGNAL)
+    def lock_news(self, news: LockStatus) -> None:
+        self.locks.on_status(news)
 
 
 class InstantCloud:
@@ -103,7 +103,9 @@ async def measure(cloud):
             return OPERATIONS / await timed(asyncio.gather(*(one_after_another() for _ in range(AT_ONCE))))
 
         sessions = cloud.sessions(DEFAULT_SETTINGS.accounts, DEFAULT_SETTINGS.timing)
-        async with running_worker(run.temporal, DEFAULT_SETTINGS, sessions, Extras(workflows=[Parent, Child])):
+        async with running_worker(
+            run.temporal, DEFAULT_SETTINGS, sessions, WorkerRegistrations(workflows=[Parent, Child])
+        ):
             [recorded] = await run.running_clusters(1, "recorded")
             with instant.recording():
                 writes = len((await run.deploy(recorded)).changes)

@@ -11,10 +11,10 @@ import pytest
 
 from orchestrator.local.settings import LOCAL_TIMING
 from providers.local.clock import Delays, WallClock
+from tests.scenarios import scenarios
 from tests.support import runs
 from tests.support.shop import succeeded
-from tests.sweep.bench import DENIED_ONCE, Bench
-from tests.worlds import scenarios
+from tests.sweep.fault_sweep import DENIED_ONCE, FaultSweep
 
 
 class ClockFrom(WallClock):
@@ -50,7 +50,7 @@ def worth_refusing(sweep, writes):
 @pytest.mark.parametrize("scenario", scenarios(), ids=str)
 def test_scenario(idle_stack, scenario):
     stack, cloud = idle_stack, idle_stack._servers.cloud
-    sweep = Bench(cloud, scenario)
+    sweep = FaultSweep(cloud, scenario)
     writes = writes_of(sweep)
     refusals = worth_refusing(sweep, writes)
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from providers.aws.ec2.image_catalogue import SetImageTags
-from providers.aws.edits import covers, stated
+from providers.aws.edits import covers, drop_nones
 from providers.steps import Location
 
 KEYS, VALUES = st.sampled_from("abcd"), st.sampled_from(["", "x", "y"])
@@ -10,7 +10,7 @@ MAPS = st.dictionaries(KEYS, VALUES)
 
 
 def applied(edit, current):
-    return stated(current | edit.after) if edit else current
+    return drop_nones(current | edit.after) if edit else current
 
 
 @given(MAPS, st.dictionaries(KEYS, st.none() | VALUES), MAPS)

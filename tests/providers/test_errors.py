@@ -2,7 +2,7 @@ import pytest
 from botocore.exceptions import ClientError, EndpointConnectionError, ParamValidationError
 from botocore.parsers import ResponseParserError
 
-from providers.aws.errors import SERVICE_KEY, Kind, classify
+from providers.aws.client.errors import SERVICE_KEY, Kind, classify
 
 TEMPLATE = "You must use a valid fully-formed launch template. "
 

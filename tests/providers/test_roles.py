@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from orchestrator.local.settings import LOCAL_TIMING
 from providers.attempts import Attempt, current_attempt
-from providers.aws.ec2.groups import FindAutoScalingGroup
-from providers.aws.roles import session_name
-from providers.execution import Executor
+from providers.aws.client.roles import session_name
+from providers.aws.ec2.auto_scaling_groups import FindAutoScalingGroup
+from providers.aws.system import AwsSystem
+from providers.executor import Executor
 from providers.outcomes import OperationFailed
 from providers.settings import Account
 from providers.steps import Location
@@ -41,7 +42,7 @@ def test_each_operation_calls_aws_under_its_own_session(cloud):
 
 def test_a_refused_role_fails_the_step_before_it_starts(cloud):
     executor, read = (
-        Executor(cloud.sessions(ACCOUNTS, LOCAL_TIMING), LOCAL_TIMING),
+        Executor([AwsSystem(cloud.sessions(ACCOUNTS, LOCAL_TIMING))], LOCAL_TIMING),
         FindAutoScalingGroup(at=HERE, group="a"),
     )
     executor.run(read, Attempt(operation_id="one"))

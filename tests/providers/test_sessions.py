@@ -3,9 +3,10 @@ from datetime import UTC, datetime
 import pytest
 
 from providers.attempts import Attempt, Transient
-from providers.aws.ec2.groups import FindAutoScalingGroup
-from providers.aws.sessions import Sessions
-from providers.execution import Executor
+from providers.aws.client.sessions import Sessions
+from providers.aws.ec2.auto_scaling_groups import FindAutoScalingGroup
+from providers.aws.system import AwsSystem
+from providers.executor import Executor
 from providers.outcomes import OperationFailed
 from providers.settings import Account, Timing
 from providers.steps import Location
@@ -22,13 +23,13 @@ def executor_for(cloud, monkeypatch):
 
     def executor(**account):
         accounts = {"prod": Account(**{"account_id": "123456789012", "regions": ["us-east-1"]} | account)}
-        return Executor(Sessions(accounts, Timing()), Timing())
+        return Executor([AwsSystem(Sessions(accounts, Timing()))], Timing())
 
     return executor
 
 
 def keys_of(executor):
-    return executor.sessions.open(HERE, Attempt()).autoscaling._request_signer._credentials
+    return executor._systems["aws"].sessions.open(HERE, Attempt()).autoscaling._request_signer._credentials
 
 
 def test_credentials_for_another_account_are_refused(executor_for):

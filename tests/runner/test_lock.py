@@ -1,5 +1,5 @@
 from runner import worker
-from runner.lock.messages import Departure, lock_id
+from runner.lock.messages import LockRelease, lock_id
 from tests.support.cli import eventually, timed
 from tests.support.runs import cancel, start, status, until_doing, wait
 from tests.support.shop import codes, deploy, groups, serving, size, succeeded, target
@@ -98,7 +98,7 @@ def test_a_quiet_spell_that_ends_while_waiters_are_being_told_still_grants_the_l
     run_id = local_stack.call(local_stack._temporal.get_workflow_handle(holder).describe()).run_id
     lock = lock_id("123456789012", "us-east-1", "shop-main")
 
-    departure = Departure(lock=lock, run_id=run_id, quiet_seconds=0.001)
+    departure = LockRelease(lock=lock, run_id=run_id, quiet_seconds=0.001)
     local_stack.call(local_stack._temporal.get_workflow_handle(lock).signal("leave", departure))
 
     succeeded(wait(local_stack, waiter))

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 from orchestrator.local.settings import LOCAL_SETTINGS
-from runner.routing.settings import RoutingSettings
+from runner.settings import RoutingSettings
 
 TO_CLOUDDRIVER = '[[rules]]\nengine = "clouddriver"\n'
 TO_TEMPORAL = "rules = []\n"

@@ -1,22 +1,24 @@
 """Runs an operation with no Temporal, through the same resolver, context and executor as a worker."""
 
 import asyncio
+import json
 import uuid
 from datetime import timedelta
 
 from cloud_ops.context import Context, Mode
-from cloud_ops.execution import Outcome, Status, ending, execute
+from cloud_ops.execution import Outcome, Status, execute, outcome_from_exception
 from cloud_ops.registry import installed_operations
 from cloud_ops.runtime import RetriesExhausted
 from orchestrator.local.settings import LOCAL_SETTINGS
-from providers.attempts import Attempt, Memory, Transient
-from providers.execution import Executor
+from providers.attempts import Attempt, HeartbeatState, Transient
+from providers.executor import Executor
 from providers.local.clock import Delays, VirtualClock
 from providers.local.seed import REGIONS
 from providers.settings import Timing
-from providers.steps import Wait, result_adapter
+from providers.steps import WaitStep, result_adapter
 from runner.contract import result_of
 from runner.resolver import Resolver
+from runner.systems import systems_for
 
 # Production's own patience: on a virtual clock it costs nothing.
 INLINE_SETTINGS = LOCAL_SETTINGS.model_copy(update={"timing": Timing()})
@@ -62,18 +64,18 @@ class InlineRuntime:
         self.raise_if_interrupted()
         self.steps.append(step)
         # Through JSON both ways, as under Temporal.
-        step = type(step).model_validate_json(step.model_dump_json())
+        step = type(step).model_validate_json(json.dumps(step.to_wire()))
         adapter = result_adapter(type(step))
         return adapter.validate_json(adapter.dump_json(self._retry(step)))
 
     def _retry(self, step):
         timing = self.executor.timing
-        start = step.deadline if isinstance(step, Wait) else self.now()
+        start = step.deadline if isinstance(step, WaitStep) else self.now()
         give_up_at = self.undo_deadline or start + timedelta(seconds=timing.retry_window_seconds)
-        attempt = Attempt(memory=Memory())
+        attempt = Attempt(memory=HeartbeatState())
         while True:
             try:
-                return self._poll(step, attempt) if isinstance(step, Wait) else self.executor.run(step, attempt)
+                return self._poll(step, attempt) if isinstance(step, WaitStep) else self.executor.run(step, attempt)
             except Transient as error:
                 if error.is_bug:
                     raise
@@ -143,7 +145,7 @@ class Inline:
     async def _execute(self, resolution, stage_context, mode, before_step):
         timing = self.settings.timing
         sessions = self.cloud.sessions(self.settings.accounts, timing, in_process=True)
-        executor = Executor(sessions, timing, self.clock.now)
+        executor = Executor(systems_for(self.settings, sessions, rate_limited=False), timing, self.clock.now)
         runtime = self.runtime = self.runtime_class(executor, self.clock, before_step)
         self.steps = runtime.steps
         operation_class = installed_operations().by_key[resolution.operation]
@@ -152,7 +154,7 @@ class Inline:
         try:
             await operation.clusters(input, resolution.credentials)
         except Exception as error:
-            return ending(error)
+            return outcome_from_exception(error)
         outcome = await execute(operation, input, resolution.credentials)
         # As the cluster lock does for its next holder.
         self.clock.sleep(operation.context.seconds_until_reads_are_fresh())

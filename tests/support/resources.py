@@ -2,7 +2,7 @@
 
 from cloud_ops.registry import installed_operations
 from cloud_ops.runtime import Interrupted
-from providers.steps import Wait
+from providers.aws.steps import Wait
 from tests.support.shop import groups
 
 HERE = {"account": "local", "region": "us-east-1"}

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import httpx
 
-from orchestrator.http.server import serving
+from orchestrator.clouddriver_api.server import serving
 from orchestrator.local.settings import LOCAL_SETTINGS
-from runner.serve_settings import ServeSettings, Token
+from runner.settings import ServeSettings, Token
 from tests.support.cli import eventually
 
 

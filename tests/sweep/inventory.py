@@ -5,7 +5,7 @@ The names are those by which a result may fairly refer to the resource; the firs
 
 from moto.ec2.models import ec2_backends
 
-from providers.aws.clients import batches
+from providers.batching import batches
 from providers.local.seed import ACCOUNT_ID
 
 GROUP_TAG = "aws:autoscaling:groupName"

@@ -7,13 +7,13 @@ from functools import cache
 
 from cloud_ops.runtime import RetriesExhausted
 from providers.attempts import Attempt, Transient
+from providers.aws.steps import Wait
 from providers.local.cloud import LocalCloud
 from providers.local.faults import REFUSALS, kinds_for
-from providers.steps import Wait
+from tests.scenarios import scenarios
 from tests.support.inline import InlineRuntime
 from tests.sweep import bound
-from tests.sweep.bench import LAG, Bench
-from tests.worlds import scenarios
+from tests.sweep.fault_sweep import LAG, FaultSweep
 
 RED_BLACK = "aws-createServerGroup"
 # Equally likely. A lag makes a read stale and a write late.
@@ -26,9 +26,9 @@ class Tally:
     problems: list = field(default_factory=list)
     most_calls: int = 0
 
-    def add(self, bench, run):
+    def add(self, sweep, run):
         self.runs += 1
-        self.problems += bench.judge(run)
+        self.problems += sweep.judge(run)
         self.most_calls = max(self.most_calls, len(run.calls))
 
     def __add__(self, other):
@@ -57,7 +57,7 @@ def scenario_named(name):
 @cache
 def red_black():
     """Polled as a worker polls, since the bound depends on the number of calls."""
-    return Bench(cloud(), scenario_named(RED_BLACK), InlineRuntime)
+    return FaultSweep(cloud(), scenario_named(RED_BLACK), InlineRuntime)
 
 
 def some(items, size, *seed):
@@ -68,14 +68,14 @@ def some(items, size, *seed):
 def sweep(name, size, seed):
     tally = Tally()
     try:
-        bench = Bench(cloud(), scenario_named(name))
+        sweep = FaultSweep(cloud(), scenario_named(name))
     except Exception as error:
         return Tally(problems=[f"{name}: its world cannot be built: {error!r}"])
-    tally.add(bench, bench.reference)
+    tally.add(sweep, sweep.reference)
     if not tally.problems:
-        tally.problems += bench.check_plan()
-        for strikes in some(bench.single_strikes(), size, seed, name):
-            tally.add(bench, bench.run(*strikes))
+        tally.problems += sweep.check_plan()
+        for strikes in some(sweep.single_strikes(), size, seed, name):
+            tally.add(sweep, sweep.run(*strikes))
     return tally
 
 
@@ -91,46 +91,46 @@ def red_black_calls():
 
 
 def singles(number):
-    bench, tally = red_black(), Tally()
-    for kind in kinds_for(bench.reference.calls[number - 1].write):
-        tally.add(bench, bench.run((number, kind)))
+    sweep, tally = red_black(), Tally()
+    for kind in kinds_for(sweep.reference.calls[number - 1].write):
+        tally.add(sweep, sweep.run((number, kind)))
     return tally
 
 
 def pairs(number, size, seed):
     """The second fault strikes each later call of the run that the first has changed, its retries included."""
-    bench, tally, source = red_black(), Tally(), random.Random(f"{seed}/pairs/{number}")
-    for first in classes(number, bench.reference.calls[number - 1], source):
-        later = list(enumerate(bench.run(first, inspect=False).calls, start=1))[number:]
+    sweep, tally, source = red_black(), Tally(), random.Random(f"{seed}/pairs/{number}")
+    for first in classes(number, sweep.reference.calls[number - 1], source):
+        later = list(enumerate(sweep.run(first, inspect=False).calls, start=1))[number:]
         for second in some([each for call in later for each in classes(*call, source)], size, seed, first):
-            run = bench.run(first, second)
-            tally.add(bench, run)
+            run = sweep.run(first, second)
+            tally.add(sweep, run)
             if run.faults_met != 2:
                 tally.problems.append(f"{run}: {run.faults_met} faults struck, not 2")
     return tally
 
 
 def samples(batch, count, calls, rate, seed):
-    bench, tally, source = red_black(), Tally(), random.Random(f"{seed}/samples/{batch}")
+    sweep, tally, source = red_black(), Tally(), random.Random(f"{seed}/samples/{batch}")
     while tally.runs < count:
-        run = bench.run(
+        run = sweep.run(
             *[(each, source.choice(RANDOM_KINDS)) for each in bound.draw_three_or_more(source, calls, rate)]
         )
         # Otherwise the run ended before its last faults were due.
         if run.faults_met >= 3:
-            tally.add(bench, run)
+            tally.add(sweep, run)
         else:
-            tally.problems += bench.judge(run)
+            tally.problems += sweep.judge(run)
     return tally
 
 
 def fails_with_no_retries(*strikes):
-    bench = red_black()
-    bench.inline.runtime_class = NoRetries
+    sweep = red_black()
+    sweep.inline.runtime_class = NoRetries
     try:
-        return not bench.run(*strikes, inspect=False).result.succeeded
+        return not sweep.run(*strikes, inspect=False).result.succeeded
     finally:
-        bench.inline.runtime_class = InlineRuntime
+        sweep.inline.runtime_class = InlineRuntime
 
 
 def harm(number):

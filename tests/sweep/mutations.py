@@ -4,12 +4,12 @@ from unittest.mock import patch
 
 from botocore.client import BaseClient
 
-from cloud_ops.ec2.groups import AutoScalingGroups
+from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
 from cloud_ops.server_groups.rollout import Rollout
 from providers.aws.ec2.group_writes import CreateAutoScalingGroup
 from providers.outcomes import OperationFailed
 from tests.sweep import jobs
-from tests.sweep.bench import Bench
+from tests.sweep.fault_sweep import FaultSweep
 
 
 async def nothing(*_):
@@ -40,9 +40,9 @@ MUTATIONS = {
 
 def first_problem(name, cloud=None):
     scenario, change = MUTATIONS[name]
-    bench = Bench(cloud or jobs.cloud(), jobs.scenario_named(scenario))
-    writes = {number for number, call in enumerate(bench.reference.calls, start=1) if call.write}
+    sweep = FaultSweep(cloud or jobs.cloud(), jobs.scenario_named(scenario))
+    writes = {number for number, call in enumerate(sweep.reference.calls, start=1) if call.write}
     # Faults at writes come first, only because they find it sooner.
-    ordered = sorted(bench.single_strikes(), key=lambda strikes: strikes[0][0] not in writes)
+    ordered = sorted(sweep.single_strikes(), key=lambda strikes: strikes[0][0] not in writes)
     with change():
-        return next((problem for strikes in [(), *ordered] for problem in bench.check(*strikes)), None)
+        return next((problem for strikes in [(), *ordered] for problem in sweep.check(*strikes)), None)

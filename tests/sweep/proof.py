@@ -9,8 +9,8 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 
 # Its environment keeps this process and its children from real AWS.
 import tests.conftest  # noqa: F401
+from tests.scenarios import EXAMPLE, scenarios
 from tests.sweep import bound, jobs, mutations
-from tests.worlds import EXAMPLE, scenarios
 
 PARTS = ("sweep", "redblack", "mutations")
 BASELINE_FAILURES = 0.04

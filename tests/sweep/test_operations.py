@@ -2,15 +2,15 @@
 
 import pytest
 
-from tests.sweep.bench import Bench
-from tests.worlds import EXAMPLE, scenarios
+from tests.scenarios import EXAMPLE, scenarios
+from tests.sweep.fault_sweep import FaultSweep
 
 
 @pytest.mark.parametrize("scenario", [each for each in scenarios() if each.name == EXAMPLE], ids=str)
 def test_it_runs_as_planned_and_declared_and_survives_a_lost_reply_at_every_write(cloud, scenario):
-    bench = Bench(cloud, scenario)
-    assert bench.judge(bench.reference) == []
-    assert bench.check_plan() == []
+    sweep = FaultSweep(cloud, scenario)
+    assert sweep.judge(sweep.reference) == []
+    assert sweep.check_plan() == []
 
-    writes = [number for number, call in enumerate(bench.reference.calls, start=1) if call.write]
-    assert [problem for number in writes for problem in bench.check((number, "lost_reply"))] == []
+    writes = [number for number, call in enumerate(sweep.reference.calls, start=1) if call.write]
+    assert [problem for number in writes for problem in sweep.check((number, "lost_reply"))] == []

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.sweep import bound, jobs
-from tests.sweep.bench import Bench
+from tests.sweep.fault_sweep import FaultSweep
 from tests.sweep.mutations import first_problem
 
 
@@ -24,15 +24,15 @@ def test_the_sweep_notices_a_missing_safeguard(cloud, mutation, said):
 
 
 def test_an_orphan_and_an_undeclared_call_are_noticed(cloud, monkeypatch):
-    bench = Bench(cloud, jobs.scenario_named(jobs.RED_BLACK))
-    run = bench.run(inspect=False)
+    sweep = FaultSweep(cloud, jobs.scenario_named(jobs.RED_BLACK))
+    run = sweep.run(inspect=False)
     cloud.client("ec2").create_launch_template(LaunchTemplateName="orphan", LaunchTemplateData={"KeyName": "k"})
-    run.state = bench.survey.after(run.calls)
+    run.state = sweep.survey.after(run.calls)
     monkeypatch.setattr(
-        bench.scenario.operation, "iam_actions", ("autoscaling:*", "elasticloadbalancing:*", "ec2:Describe*")
+        sweep.scenario.operation, "iam_actions", ("autoscaling:*", "elasticloadbalancing:*", "ec2:Describe*")
     )
 
-    orphan, undeclared = bench.judge(run)
+    orphan, undeclared = sweep.judge(run)
     assert "template orphan in us-east-1 is extra" in orphan
     assert undeclared.endswith("ec2:CreateLaunchTemplate is not in iam_actions")
 

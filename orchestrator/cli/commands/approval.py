@@ -10,13 +10,13 @@ from temporalio.client import WorkflowUpdateRPCTimeoutOrCancelledError
 
 from orchestrator.actor import current_actor
 from orchestrator.approvals import rules
+from orchestrator.approvals.client import ApprovalClient
 from orchestrator.approvals.contract import Approval, ApprovalSummary, Attachment, Decision, Input
-from orchestrator.approvals.desk import Desk
 from orchestrator.approvals.endpoint import approvals_namespace
-from orchestrator.approvals.wording import ending, moment
+from orchestrator.approvals.wording import moment, outcome_phrase
 from orchestrator.cli.output import JsonFlag, print_json, show, table
-from orchestrator.client import require_worker
-from orchestrator.connection import connect, reaching
+from orchestrator.client.client import require_worker
+from orchestrator.client.connection import connect, translate_rpc_errors
 from orchestrator.errors import Refused, Unavailable
 from providers.outcomes import INVALID_INPUT
 
@@ -40,7 +40,7 @@ def list_approvals(
     as_json: JsonFlag = False,
 ) -> None:
     """List open approvals, oldest first."""
-    approvals = _at_desk(namespace, lambda desk: desk.list(ended_too=ended_too))
+    approvals = _at_desk(namespace, lambda approvals: approvals.list(ended_too=ended_too))
     if as_json:
         print_json({"approvals": approvals})
     elif approvals:
@@ -53,7 +53,7 @@ def list_approvals(
 def show_approval(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
     """Show one approval, with its notes and its decision."""
     key = _checked(Input, key=key).key
-    approval = _at_desk(namespace, lambda desk: desk.get(key))
+    approval = _at_desk(namespace, lambda approvals: approvals.get(key))
     _answer(approval, as_json, *_description(approval))
 
 
@@ -68,13 +68,13 @@ def _deciding(approved: bool) -> Callable[..., None]:
     ) -> None:
         decision = _checked(Decision, key=key, approved=approved, decided_by=_actor(who), reason=reason, input=choice)
 
-        async def send(desk: Desk) -> Approval:
+        async def send(approvals: ApprovalClient) -> Approval:
             # A decision sent while no worker answers could take effect after this command had reported failure.
-            rules.check_decision(await desk.get(decision.key), decision)
-            return await desk.decide(decision, str(uuid.uuid4()))
+            rules.check_decision(await approvals.get(decision.key), decision)
+            return await approvals.decide(decision, str(uuid.uuid4()))
 
         approval = _at_desk(namespace, send)
-        _answer(approval, as_json, f"The approval {approval.key} {ending(approval)}.")
+        _answer(approval, as_json, f"The approval {approval.key} {outcome_phrase(approval)}.")
 
     return decide
 
@@ -88,10 +88,10 @@ def remind(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> 
     """Notify the approvers again."""
     key = _checked(Input, key=key).key
 
-    async def send(desk: Desk) -> Approval:
-        await require_worker(desk.temporal)
-        await desk.remind(key, str(uuid.uuid4()))
-        return await desk.get(key)
+    async def send(approvals: ApprovalClient) -> Approval:
+        await require_worker(approvals.temporal)
+        await approvals.remind(key, str(uuid.uuid4()))
+        return await approvals.get(key)
 
     approval = _at_desk(namespace, send)
     _answer(approval, as_json, f"Recorded reminder {approval.reminders} for {key}.")
@@ -110,11 +110,11 @@ def attach(
     """Add a note or a link, before or after the request."""
     given = _checked(Attachment, key=key, requester=_actor(who), subject=subject or key, note=note, link=link)
 
-    async def send(desk: Desk) -> Approval:
-        await require_worker(desk.temporal)
-        known = None if subject else await desk.find(given.key)
-        await desk.attach(given.model_copy(update={"subject": known.subject}) if known else given)
-        return await desk.get(given.key)
+    async def send(approvals: ApprovalClient) -> Approval:
+        await require_worker(approvals.temporal)
+        known = None if subject else await approvals.find(given.key)
+        await approvals.attach(given.model_copy(update={"subject": known.subject}) if known else given)
+        return await approvals.get(given.key)
 
     approval = _at_desk(namespace, send)
     waiting = "" if approval.requesters else " Nobody has requested it yet."
@@ -137,14 +137,14 @@ def _checked(model: type[Given], **fields: Any) -> Given:
         raise Refused(INVALID_INPUT, f"{'; '.join(problems)}.") from None
 
 
-def _at_desk(namespace: str | None, errand: Callable[[Desk], Awaitable[T]]) -> T:
+def _at_desk(namespace: str | None, errand: Callable[[ApprovalClient], Awaitable[T]]) -> T:
     async def go() -> T:
         temporal = await connect()
-        with reaching(temporal):
+        with translate_rpc_errors(temporal):
             config = temporal.config()
             config["namespace"] = namespace or await approvals_namespace(temporal)
             try:
-                return await asyncio.wait_for(errand(Desk(Temporal(**config))), ANSWER_SECONDS)
+                return await asyncio.wait_for(errand(ApprovalClient(Temporal(**config))), ANSWER_SECONDS)
             except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
                 raise Unavailable(
                     "NO_WORKER",
@@ -171,7 +171,7 @@ def _description(approval: Approval) -> Iterator[str]:
     facts = [
         ("Key", approval.key),
         ("Subject", approval.subject),
-        ("Status", f"{approval.status}: {ending(approval)}" if approval.ended else approval.status),
+        ("Status", f"{approval.status}: {outcome_phrase(approval)}" if approval.ended else approval.status),
         ("Requested by", ", ".join(approval.requesters)),
         ("Requested", moment(approval.requested_at)),
         ("Expires", not approval.ended and moment(approval.expires_at)),

@@ -2,7 +2,7 @@ import asyncio
 import shlex
 
 from orchestrator.cli.output import JsonFlag, print_json, show
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 
 
 def command(id: str, as_json: JsonFlag = False) -> None:

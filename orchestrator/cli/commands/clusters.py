@@ -5,7 +5,7 @@ import typer
 
 from orchestrator.cli.output import JsonFlag, print_json, show, tell
 from orchestrator.cli.results import cluster_lines, notice_line
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 from runner.contract import Deployed
 
 

@@ -6,7 +6,7 @@ import typer
 from orchestrator.cli.follow import follow
 from orchestrator.cli.output import JsonFlag, print_json, show, tell
 from orchestrator.cli.results import cluster_lines, result_lines
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 from runner.contract import OperationRequest
 
 # (what happens, the image, the status it should end in, the one group that should then be serving)
@@ -29,7 +29,7 @@ def command(as_json: JsonFlag = False) -> None:
 
 
 async def _demo(as_json: bool) -> int:
-    from cloud_ops.operations.ec2.create_server_group import CreateServerGroup
+    from cloud_ops.ec2.operations.create_server_group import CreateServerGroup
     from orchestrator import telemetry
     from orchestrator.local.stack import running_stack
 

@@ -49,7 +49,7 @@ def _identify(profile: str | None, regions: list[str] | None) -> tuple[Account, 
     import boto3
     from botocore.config import Config
 
-    from providers.aws.errors import AWS_ERRORS, explain
+    from providers.aws.client.errors import AWS_ERRORS, explain
 
     try:
         session = boto3.Session(profile_name=profile)

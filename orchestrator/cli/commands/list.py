@@ -8,9 +8,9 @@ import typer
 
 from cloud_ops.execution import Status
 from orchestrator.cli.output import JsonFlag, print_json, show, table, tell
-from orchestrator.client import Client
+from orchestrator.client.client import Client
+from orchestrator.client.views import RUNNING, RunSummary
 from orchestrator.errors import Refused
-from orchestrator.views import RUNNING, RunSummary
 
 STATUSES = (RUNNING, *Status)
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}

@@ -7,10 +7,10 @@ import typer
 from orchestrator.cli import follow, pipelines, requests
 from orchestrator.cli.output import JsonFlag, print_json, show, tell
 from orchestrator.cli.results import finish
-from orchestrator.client import Client, require_worker
+from orchestrator.client.client import Client, require_worker
 from orchestrator.errors import Refused
 from providers.outcomes import Notice
-from runner.summary import account_of
+from runner.stage_context import account_of
 
 command = typer.Typer(help="Check, run and resume pipelines.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -3,7 +3,7 @@ import asyncio
 from orchestrator.cli import follow, requests
 from orchestrator.cli.output import JsonFlag
 from orchestrator.cli.results import finish
-from orchestrator.client import Client, require_worker
+from orchestrator.client.client import Client, require_worker
 
 
 def command(

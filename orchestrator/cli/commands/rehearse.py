@@ -7,7 +7,7 @@ from orchestrator.cli import pipelines
 from orchestrator.cli.follow import follow
 from orchestrator.cli.output import JsonFlag, print_json, show, tell
 from orchestrator.cli.results import result_lines
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 from runner.contract import WorkflowResult
 
 
@@ -27,13 +27,13 @@ def command(
 ) -> None:
     """Run an operation or a pipeline on a throwaway local cloud. Nothing leaves this machine."""
     request = pipelines.build_pipeline(file, params, trigger, images, skip)
-    from orchestrator.rehearsal.rehearse import Trouble, rehearse
+    from orchestrator.local.rehearsal.rehearse import FaultOptions, rehearse
 
     async def watch(client: Client, id: str) -> WorkflowResult:
         return await follow(client, id, cancel_on_signal=True)
 
     tell(f"Rehearsing {file} on a local cloud. Nothing here reaches AWS.")
-    report = asyncio.run(rehearse(request, Trouble(faults, seed, bad_image, fail or []), watch))
+    report = asyncio.run(rehearse(request, FaultOptions(faults, seed, bad_image, fail or []), watch))
     if as_json:
         print_json(report)
     else:

@@ -9,8 +9,8 @@ from temporalio.client import WorkflowFailureError
 from cloud_ops.registry import installed_operations
 from orchestrator.cli import requests
 from orchestrator.cli.output import JsonFlag, print_json, show
-from orchestrator.client import new_id, require_worker
-from orchestrator.connection import connect, reaching
+from orchestrator.client.client import new_id, require_worker
+from orchestrator.client.connection import connect, translate_rpc_errors
 from orchestrator.errors import Unavailable
 from runner.contract import TASK_QUEUE, OperationRequest
 from runner.routing.explain import ExplainRoute
@@ -42,7 +42,7 @@ def command(
 async def _ask_worker(request: OperationRequest) -> Route:
     temporal = await connect()
     await require_worker(temporal)
-    with reaching(temporal):
+    with translate_rpc_errors(temporal):
         try:
             return await temporal.execute_workflow(
                 ExplainRoute.run,

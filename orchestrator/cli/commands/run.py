@@ -3,7 +3,7 @@ import asyncio
 from orchestrator.cli import follow, requests
 from orchestrator.cli.output import JsonFlag, agrees, on_terminal, tell
 from orchestrator.cli.results import finish, notice_line, plan_lines
-from orchestrator.client import Client, require_worker, run_exists
+from orchestrator.client.client import Client, require_worker, run_exists
 from orchestrator.errors import CloudOpsError
 from runner.contract import OperationRequest
 

@@ -7,8 +7,8 @@ import typer
 from orchestrator import telemetry
 from orchestrator.cli.output import JsonFlag, print_json
 from orchestrator.cli.signals import stop_signals
-from orchestrator.connection import connect, require_namespace
-from orchestrator.http.access import check_address
+from orchestrator.client.connection import connect, require_namespace
+from orchestrator.clouddriver_api.access import check_address
 from runner.settings import load_settings
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Speak Clouddriver's /ops and /task protocol, so that Orca or a script can submit here."""
-    from orchestrator.http.server import serving
+    from orchestrator.clouddriver_api.server import serving
 
     settings = load_settings()
     check_address(host, settings.serve.tokens)

@@ -3,8 +3,8 @@ import asyncio
 from orchestrator.cli.follow import current_step
 from orchestrator.cli.output import JsonFlag, print_json, show
 from orchestrator.cli.results import result_lines
-from orchestrator.client import Client
-from orchestrator.views import RunStatus
+from orchestrator.client.client import Client
+from orchestrator.client.views import RunStatus
 
 
 def command(id: str, as_json: JsonFlag = False) -> None:

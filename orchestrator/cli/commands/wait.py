@@ -4,7 +4,7 @@ from orchestrator.cli.follow import follow
 from orchestrator.cli.output import JsonFlag
 from orchestrator.cli.requests import CancelOnSignalOption
 from orchestrator.cli.results import finish
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 
 
 def command(id: str, cancel_on_signal: CancelOnSignalOption = False, as_json: JsonFlag = False) -> None:

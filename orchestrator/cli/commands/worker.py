@@ -7,7 +7,7 @@ import typer
 from orchestrator import telemetry
 from orchestrator.cli.output import JsonFlag, print_json
 from orchestrator.cli.signals import stop_signals
-from orchestrator.connection import connect, require_namespace
+from orchestrator.client.connection import connect, require_namespace
 from runner import search_attributes
 from runner.contract import TASK_QUEUE
 from runner.settings import load_settings
@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Run a stateless worker for everything, against the configured Temporal and accounts."""
     from orchestrator.worker import account_problems, full_worker
-    from providers.aws.sessions import Sessions
+    from providers.aws.client.sessions import Sessions
 
     settings = load_settings()
     sessions = Sessions(settings.accounts, settings.timing)

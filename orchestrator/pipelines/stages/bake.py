@@ -9,7 +9,7 @@ from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.images import BAKE, DETAILS, supplied_key
 from orchestrator.pipelines.stages.base import StageType
 from runner.contract import UNSUPPORTED
-from runner.summary import regions_of
+from runner.stage_context import regions_of
 
 
 def _regions(context: dict[str, Any]) -> list[str]:

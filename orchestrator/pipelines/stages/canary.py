@@ -1,9 +1,9 @@
 from temporalio import workflow
 
 from cloud_ops.runtime import Interrupted
-from orchestrator.canary import groups
-from orchestrator.canary.config import CanaryInput, Deployments
-from orchestrator.canary.workflow import CANARY_WORKFLOW, CanaryRequest
+from orchestrator.pipelines.canary import groups
+from orchestrator.pipelines.canary.config import CanaryInput, Deployments
+from orchestrator.pipelines.canary.workflow import CANARY_WORKFLOW, CanaryRequest
 from orchestrator.pipelines.definition import read
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import has_expression
@@ -11,7 +11,7 @@ from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.images import foresee_image, image_for
 from orchestrator.pipelines.stages.base import TIMED_OUT, StageType, Timed
 from providers.outcomes import OperationFailed
-from runner.contract import UNSUPPORTED, Digest
+from runner.contract import UNSUPPORTED, RunMemo
 
 AUTOMATIC = "realTimeAutomatic"
 
@@ -62,7 +62,7 @@ class CanaryStage(StageType):
                 "canary",
                 CANARY_WORKFLOW,
                 request,
-                Digest(summary=f"canary of {deployments.baseline.cluster}"),
+                RunMemo(summary=f"canary of {deployments.baseline.cluster}"),
                 deadline,
             )
         except Interrupted:

@@ -10,8 +10,7 @@ from orchestrator.pipelines.findings import LATER, StageCheck
 from orchestrator.pipelines.images import DETAILS, foresee_image, with_image
 from orchestrator.pipelines.stages.base import StageType
 from providers.outcomes import INVALID_INPUT, OperationFailed
-from runner.resolver import without
-from runner.summary import account_of, regions_of
+from runner.stage_context import account_of, regions_of, without
 
 DEPLOYED = "deploy.server.groups"
 DEPLOYS = ("deploy", "createServerGroup", "cloneServerGroup")

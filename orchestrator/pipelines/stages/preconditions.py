@@ -10,7 +10,7 @@ from orchestrator.pipelines.expressions.values import apply
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import BranchEnds, StageType
 from providers.outcomes import Notice, OperationFailed
-from runner.resolver import without
+from runner.stage_context import without
 
 FAILED = "PRECONDITION_FAILED"
 FIND_GROUPS = "findServerGroups"

@@ -14,11 +14,19 @@ from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import ExpressionError, has_expression
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import TIMED_OUT, StageType, Timed
-from orchestrator.pipelines.webhooks.calls import POLL_ACTIVITY, SEND_ACTIVITY, Call, JsonPath, Poll, Reply, at_path
+from orchestrator.pipelines.webhooks.calls import (
+    POLL_ACTIVITY,
+    SEND_ACTIVITY,
+    JsonPath,
+    Poll,
+    WebhookCall,
+    WebhookReply,
+    at_path,
+)
 from orchestrator.pipelines.webhooks.hosts import host_of, parsed, require_allowed, secret_for
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from runner.limits import excess
-from runner.temporal_runtime import wait_queue
+from runner.workflow_support.naming import wait_queue
 
 DEFAULT_LIMIT = timedelta(hours=1)
 CANCEL_LIMIT = timedelta(seconds=30)
@@ -96,7 +104,7 @@ class WebhookStage(StageType):
         input.require_complete()
         if problem := excess(input.payload):
             raise ExpressionError(f"The payload is {problem}")
-        call = Call(
+        call = WebhookCall(
             method=input.method,
             url=input.url,
             home=input.url,
@@ -120,7 +128,9 @@ class WebhookStage(StageType):
                 raise
         run.record.detail = f"{host_of(parsed(input.url))} answered {reply.code}"
 
-    async def _await_completion(self, run: StageRun, input: WebhookInput, call: Call, first: Reply) -> None:
+    async def _await_completion(
+        self, run: StageRun, input: WebhookInput, call: WebhookCall, first: WebhookReply
+    ) -> None:
         found = {
             "getMethod": input.url,
             "locationHeader": first.location,
@@ -149,7 +159,7 @@ class WebhookStage(StageType):
         if not reply.succeeded:
             raise OperationFailed("WEBHOOK_FAILED", f"The webhook's job ended with the status {reply.status!r}.")
 
-    async def _call_off(self, run: StageRun, input: WebhookInput, call: Call) -> None:
+    async def _call_off(self, run: StageRun, input: WebhookInput, call: WebhookCall) -> None:
         try:
             if url := run.field("cancelEndpoint"):
                 changes = {"method": input.cancel_method, "url": str(url), "payload": run.field("cancelPayload")}
@@ -159,16 +169,16 @@ class WebhookStage(StageType):
             run.warn("WEBHOOK_FAILED", f"Its job may still be running. cancelEndpoint: {error.__cause__ or error}")
 
 
-def _outputs(reply: Reply) -> dict[str, Any]:
+def _outputs(reply: WebhookReply) -> dict[str, Any]:
     return {"statusCodeValue": reply.code, "body": reply.body}
 
 
-def _start(run: StageRun, name: str, argument: Call | Poll) -> asyncio.Future[Reply]:
+def _start(run: StageRun, name: str, argument: WebhookCall | Poll) -> asyncio.Future[WebhookReply]:
     timing = run.execution.preparation.timing
     return workflow.start_activity(
         name,
         argument,
-        result_type=Reply,
+        result_type=WebhookReply,
         task_queue=wait_queue(workflow.info().task_queue),
         # The activity keeps its own deadline, so Temporal retries it only when a worker is lost.
         start_to_close_timeout=timedelta(days=400),
@@ -178,7 +188,7 @@ def _start(run: StageRun, name: str, argument: Call | Poll) -> asyncio.Future[Re
     )
 
 
-async def _reply(run: StageRun, name: str, argument: Call | Poll) -> Reply:
+async def _reply(run: StageRun, name: str, argument: WebhookCall | Poll) -> WebhookReply:
     run.raise_if_stopping()
     try:
         return await run.unless_stopped(_start(run, name, argument))

@@ -16,7 +16,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from orchestrator.pipelines.expressions.library import read_json
-from orchestrator.pipelines.webhooks.calls import POLL_ACTIVITY, SEND_ACTIVITY, Call, Poll, Reply, at_path
+from orchestrator.pipelines.webhooks.calls import POLL_ACTIVITY, SEND_ACTIVITY, Poll, WebhookCall, WebhookReply, at_path
 from orchestrator.pipelines.webhooks.hosts import REFUSED, host_of, parsed, require_allowed, secret_for
 from providers.outcomes import OperationFailed
 from runner.limits import excess
@@ -45,12 +45,12 @@ class Webhooks:
         self._timing = settings.timing
 
     @activity.defn(name=SEND_ACTIVITY)
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: WebhookCall) -> WebhookReply:
         async with self._as_activity():
             return await self._answered(call)
 
     @activity.defn(name=POLL_ACTIVITY)
-    async def poll(self, poll: Poll) -> Reply:
+    async def poll(self, poll: Poll) -> WebhookReply:
         """The deadline is judged only after a look, so that time spent with no worker fails nothing."""
         async with self._as_activity() as news:
             while True:
@@ -87,7 +87,7 @@ class Webhooks:
         finally:
             heartbeats.cancel()
 
-    async def _answered(self, call: Call) -> Reply:
+    async def _answered(self, call: WebhookCall) -> WebhookReply:
         give_up_at = time.monotonic() + min(RETRY_SECONDS, self._timing.retry_window_seconds)
         while True:
             try:
@@ -98,7 +98,7 @@ class Webhooks:
                     raise OperationFailed("TIMED_OUT" if overdue else FAILED, f"Gave up retrying: {error}") from None
             await asyncio.sleep(min(MAX_PAUSE_SECONDS, self._timing.max_retry_seconds))
 
-    async def _attempt(self, call: Call) -> Reply:
+    async def _attempt(self, call: WebhookCall) -> WebhookReply:
         url, method, payload = parsed(call.url), call.method, call.payload
         for _ in range(MAX_REDIRECTS + 1):
             response, content = await self._exchange(call, url, method, payload)
@@ -112,7 +112,9 @@ class Webhooks:
                 raise OperationFailed(FAILED, f"The {method} was redirected to {host_of(url)}. Give the final URL.")
         raise OperationFailed(FAILED, f"The webhook was redirected more than {MAX_REDIRECTS} times.")
 
-    async def _exchange(self, call: Call, url: httpx.URL, method: str, payload: Any) -> tuple[httpx.Response, bytes]:
+    async def _exchange(
+        self, call: WebhookCall, url: httpx.URL, method: str, payload: Any
+    ) -> tuple[httpx.Response, bytes]:
         require_allowed(url, self._settings.webhook_hosts)
         text = payload if isinstance(payload, str) else None if payload is None else json.dumps(payload)
         content = b""
@@ -136,7 +138,7 @@ class Webhooks:
             raise Unanswered(f"{host_of(url)} did not answer ({type(error).__name__}).") from None
         return response, content
 
-    def _headers(self, call: Call, url: httpx.URL, has_body: bool) -> httpx.Headers:
+    def _headers(self, call: WebhookCall, url: httpx.URL, has_body: bool) -> httpx.Headers:
         home = parsed(call.home)
         if home.scheme == "https" and url.scheme != "https":
             raise OperationFailed(REFUSED, f"An https webhook may not go on to plain http at {host_of(url)}.")
@@ -152,7 +154,7 @@ class Webhooks:
         headers.update({"Host": host_of(url), "Accept-Encoding": "identity"})
         return headers
 
-    def _reply(self, call: Call, response: httpx.Response, content: bytes) -> Reply:
+    def _reply(self, call: WebhookCall, response: httpx.Response, content: bytes) -> WebhookReply:
         code, host = response.status_code, host_of(response.url)
         text = self._redacted(content.decode(errors="replace"))
         if code not in call.fail_fast_codes and (code == 429 or code >= 500 or code in call.retry_codes):
@@ -167,7 +169,7 @@ class Webhooks:
             document = read_json(self._redacted(json.dumps(json.loads(text), ensure_ascii=False)))
             body = text if excess(document) else document
         location = response.headers.get("location")
-        return Reply(code=code, body=body, location=location and self._redacted(location))
+        return WebhookReply(code=code, body=body, location=location and self._redacted(location))
 
     def _redacted(self, text: str) -> str:
         for secret in self._settings.secrets.values():

@@ -33,7 +33,7 @@ def at_path(document: Any, path: str) -> Any:
     return document
 
 
-class Call(BaseModel):
+class WebhookCall(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
     method: str
@@ -51,14 +51,14 @@ class Call(BaseModel):
 
 
 class Poll(BaseModel):
-    call: Call
+    call: WebhookCall
     status_path: str
     progress_path: str | None = None
     successes: list[str]
     failures: list[str]
 
 
-class Reply(BaseModel):
+class WebhookReply(BaseModel):
     code: int
     body: Any = None
     location: str | None = None

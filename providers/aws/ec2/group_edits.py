@@ -1,21 +1,17 @@
-"""Edits of an auto scaling group's tags, settings, policies and schedules, and of alarms."""
+"""Edits of an auto scaling group's tags, options and metrics."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from providers.aws.clients import Aws, batches
-from providers.aws.ec2.groups import raw_groups
-from providers.aws.ec2.scaling import (
-    DeleteAlarm,
-    PutScheduledAction,
-    ReadGroupScaling,
-    ScheduledAction,
-    read_alarms,
-    read_scheduled_actions,
-)
-from providers.aws.edits import ID, Edit, KeyedEdit, Look, Value
-from providers.steps import Location
+from pydantic import Field
+
+from providers.aws.client.clients import Aws
+from providers.aws.ec2.auto_scaling_groups import raw_groups
+from providers.aws.ec2.group_writes import GroupWrite
+from providers.aws.edits import KeyedEdit, ReadCache, Value
+from providers.batching import batches
+from providers.outcomes import Change
 
 TAGS_PER_CALL = 25
 
@@ -30,8 +26,8 @@ def health_check_types(text: str) -> str:
 
 
 class GroupMapEdit(KeyedEdit):
-    def current(self, look: Look) -> Value | None:
-        raw = look(raw_group, self.name)
+    def current(self, read: ReadCache) -> Value | None:
+        raw = read(raw_group, self.name)
         return None if raw is None else self.value_in(raw)
 
     @abstractmethod
@@ -93,71 +89,14 @@ class SetGroupMetrics(GroupMapEdit):
         aws.autoscaling.disable_metrics_collection(AutoScalingGroupName=self.name, Metrics=keys)
 
 
-def _policies(aws: Aws, at: Location, group: str) -> dict[str, Value]:
-    scaling = ReadGroupScaling(at=at, group=group, scheduled_actions=False).run(aws)
-    return {policy.name: policy.settings | {ID: policy.arn} for policy in scaling.policies}
+class EnableNewGroupMetrics(GroupWrite):
+    # Never empty, which would mean every metric.
+    metrics: Annotated[list[str], Field(min_length=1)]
 
+    def change(self) -> Change:
+        return self.on_group(f"{', '.join(self.metrics)}: off -> collected")
 
-class SetScalingPolicy(Edit):
-    kind = "scalingPolicy"
-
-    group: str
-
-    def label(self) -> str:
-        return f"{self.group}/{self.name}"
-
-    def current(self, look: Look) -> Value | None:
-        return look(_policies, self.at, self.group).get(self.name)
-
-    def put(self, aws: Aws, value: Value) -> None:
-        settings = {key: each for key, each in value.items() if key != ID}
-        aws.autoscaling.put_scaling_policy(AutoScalingGroupName=self.group, PolicyName=self.name, **settings)
-
-    def remove(self, aws: Aws, value: Value) -> None:
-        aws.autoscaling.delete_policy(AutoScalingGroupName=self.group, PolicyName=self.name)
-
-
-def schedule_value(action: ScheduledAction) -> Value:
-    times = {"StartTime": action.start, "EndTime": action.end}
-    return action.settings | {key: time.isoformat() for key, time in times.items() if time}
-
-
-class SetScheduledAction(Edit):
-    kind = "scheduledAction"
-    # AWS moves it on to the next occurrence.
-    uncompared = ("StartTime",)
-
-    group: str
-
-    def label(self) -> str:
-        return f"{self.group}/{self.name}"
-
-    def current(self, look: Look) -> Value | None:
-        actions = look(read_scheduled_actions, self.group)
-        return next((schedule_value(action) for action in actions if action.name == self.name), None)
-
-    def put(self, aws: Aws, value: Value) -> None:
-        settings = dict(value)
-        start, end = settings.pop("StartTime", None), settings.pop("EndTime", None)
-        action = ScheduledAction(name=self.name, start=start, end=end, settings=settings)
-        PutScheduledAction(at=self.at, group=self.group, action=action).run(aws)
-
-    def remove(self, aws: Aws, value: Value) -> None:
-        aws.autoscaling.delete_scheduled_action(AutoScalingGroupName=self.group, ScheduledActionName=self.name)
-
-
-class SetMetricAlarm(Edit):
-    kind = "alarm"
-
-    def current(self, look: Look) -> Value | None:
-        return look(_alarm, self.name)
-
-    def put(self, aws: Aws, value: Value) -> None:
-        aws.cloudwatch.put_metric_alarm(AlarmName=self.name, **value)
-
-    def remove(self, aws: Aws, value: Value) -> None:
-        DeleteAlarm(at=self.at, name=self.name).run(aws)
-
-
-def _alarm(aws: Aws, name: str) -> Value | None:
-    return next((alarm.settings for alarm in read_alarms(aws, [name])), None)
+    def run(self, aws: Aws) -> None:
+        aws.autoscaling.enable_metrics_collection(
+            AutoScalingGroupName=self.group, Metrics=self.metrics, Granularity="1Minute"
+        )

@@ -1,15 +1,14 @@
 """Creates, sizes and deletes auto scaling groups."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from providers.aws.clients import OWNER_TAG, Aws, batches
-from providers.aws.ec2.groups import AutoScalingGroup, find_group
-from providers.aws.errors import Kind, ignoring
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, find_group
+from providers.aws.steps import Write
+from providers.batching import batches
 from providers.outcomes import Change, NotYet, OperationFailed
 from providers.server_groups import Capacity
-from providers.steps import Write
 
 
 class GroupWrite(Write[None]):
@@ -70,19 +69,6 @@ class PutNewGroupHook(GroupWrite):
 
     def run(self, aws: Aws) -> None:
         aws.autoscaling.put_lifecycle_hook(AutoScalingGroupName=self.group, **self.hook)
-
-
-class EnableNewGroupMetrics(GroupWrite):
-    # Never empty, which would mean every metric.
-    metrics: Annotated[list[str], Field(min_length=1)]
-
-    def change(self) -> Change:
-        return self.on_group(f"{', '.join(self.metrics)}: off -> collected")
-
-    def run(self, aws: Aws) -> None:
-        aws.autoscaling.enable_metrics_collection(
-            AutoScalingGroupName=self.group, Metrics=self.metrics, Granularity="1Minute"
-        )
 
 
 class SetGroupCapacity(GroupWrite):

@@ -5,14 +5,15 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
-from providers.aws.clients import Aws
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.images import find_image
-from providers.aws.edits import KeyedEdit, Look, Value, tag_list, tag_map
-from providers.aws.errors import Kind, ignoring
-from providers.steps import Pending, Read, Wait
+from providers.aws.edits import KeyedEdit, ReadCache, Value, tag_list, tag_map
+from providers.aws.steps import Read, Wait
+from providers.steps import Pending
 
 
-class Image(BaseModel):
+class MachineImage(BaseModel):
     id: str
     name: str
     owner: str
@@ -20,8 +21,8 @@ class Image(BaseModel):
     tags: dict[str, str]
 
 
-def _parse(raw: Any) -> Image:
-    return Image(
+def _parse(raw: Any) -> MachineImage:
+    return MachineImage(
         id=raw["ImageId"],
         name=raw.get("Name", ""),
         owner=raw.get("OwnerId", ""),
@@ -30,7 +31,7 @@ def _parse(raw: Any) -> Image:
     )
 
 
-def image_by_id(aws: Aws, image_id: str) -> Image | None:
+def image_by_id(aws: Aws, image_id: str) -> MachineImage | None:
     with ignoring(Kind.MISSING):
         return next(map(_parse, aws.ec2.describe_images(ImageIds=[image_id])["Images"]), None)
     return None
@@ -39,7 +40,7 @@ def image_by_id(aws: Aws, image_id: str) -> Image | None:
 BY_APPVERSION, BY_VERSIONED_NAME = 3, 2
 
 
-def closeness(image: Image, package: str) -> int:
+def closeness(image: MachineImage, package: str) -> int:
     """A bakery's appversion tag, such as shop-1.2-h7.abc/job/7, says which package it is; a name only hints."""
     versioned = re.compile(rf"{re.escape(package)}([-_. ]v?\d|$)")
     if versioned.match(image.tags.get("appversion", "")):
@@ -49,22 +50,22 @@ def closeness(image: Image, package: str) -> int:
     return int(image.name.startswith(package))
 
 
-class ResolveImage(Read[Image]):
+class ResolveImage(Read[MachineImage]):
     image: str
     trusted_owners: list[str]
 
-    def run(self, aws: Aws) -> Image:
+    def run(self, aws: Aws) -> MachineImage:
         return _parse(find_image(aws, self.image, self.trusted_owners))
 
 
-class FindNewestImage(Read[Image | None]):
+class FindNewestImage(Read[MachineImage | None]):
     """Chooses here, since the candidates may be too many for a workflow's history."""
 
     package: str
     tags: dict[str, str]
     owners: list[str]
 
-    def run(self, aws: Aws) -> Image | None:
+    def run(self, aws: Aws) -> MachineImage | None:
         filters: list[Any] = [{"Name": "state", "Values": ["available"]}]
         filters += [{"Name": "name", "Values": [f"*{self.package}*"]}] if self.package else []
         filters += [{"Name": f"tag:{key}", "Values": [value]} for key, value in self.tags.items()]
@@ -112,8 +113,8 @@ class Ec2Tags(KeyedEdit):
 class SetImageTags(Ec2Tags):
     kind = "imageTags"
 
-    def current(self, look: Look) -> Value | None:
-        image = look(image_by_id, self.name)
+    def current(self, read: ReadCache) -> Value | None:
+        image = read(image_by_id, self.name)
         return image.tags if image else None
 
 
@@ -127,8 +128,8 @@ class SetLaunchPermission(KeyedEdit):
 
     kind = "launchPermission"
 
-    def current(self, look: Look) -> Value:
-        return look(launch_permissions, self.name)
+    def current(self, read: ReadCache) -> Value:
+        return read(launch_permissions, self.name)
 
     def put(self, aws: Aws, value: Value) -> None:
         aws.ec2.modify_image_attribute(ImageId=self.name, LaunchPermission={"Add": [{"UserId": id} for id in value]})

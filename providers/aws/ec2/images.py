@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from providers.aws.clients import Aws
-from providers.aws.errors import Kind, ignoring
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.steps import Read
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.server_groups import Image
-from providers.steps import Read
 
 
 def find_image(aws: Aws, name_or_id: str, trusted_owners: list[str]) -> Any:

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, ClassVar
 
-from providers.aws.clients import Aws, batches
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, TemplateVersion, find_group
 from providers.aws.ec2.group_writes import GroupWrite
-from providers.aws.ec2.groups import AutoScalingGroup, TemplateVersion, find_group
 from providers.aws.ec2.templates import UserDataSource, template_version, with_user_data
 from providers.aws.ec2.waits import AwaitGroupHealthy
-from providers.aws.errors import Kind, ignoring
+from providers.aws.group_wait import GroupWait
+from providers.aws.steps import Read, Wait, Write
+from providers.batching import batches
 from providers.outcomes import Change, Notice
-from providers.server_groups import GroupWait, HealthGoal
-from providers.steps import Pending, Read, Wait, Write
+from providers.server_groups import HealthGoal
+from providers.steps import Pending
 
 
 def _versions_described_as(aws: Aws, template_id: str, description: str) -> Iterator[str]:

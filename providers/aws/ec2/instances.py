@@ -5,14 +5,17 @@ from typing import ClassVar
 
 from pydantic import BaseModel
 
-from providers.aws.balancers import State, read_targets, target_group_name
-from providers.aws.clients import Aws, batches
-from providers.aws.ec2.groups import find_group
-from providers.aws.ec2.registrations import targets_of
-from providers.aws.errors import Kind, ignoring
-from providers.aws.health import health_of
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ec2.auto_scaling_groups import find_group
+from providers.aws.elb.health import health_of
+from providers.aws.elb.registrations import targets_of
+from providers.aws.elb.targets import TargetState, read_targets
+from providers.aws.steps import Read, Wait, Write
+from providers.batching import batches
 from providers.outcomes import Change, Notice, NotYet
-from providers.steps import Pending, Read, Wait, Write
+from providers.server_groups import target_group_name
+from providers.steps import Pending
 
 IDS_PER_FILTER = 200
 IDS_PER_MEMBERSHIP_CALL = 50
@@ -204,13 +207,13 @@ class AwaitInstancesBack(Wait):
         for balancer, instance_ids in self.healthy_in.items():
             targets = targets_of(aws, balancer)
             for each in instance_ids:
-                if each not in targets or targets[each].state is not State.HEALTHY:
+                if each not in targets or targets[each].state is not TargetState.HEALTHY:
                     reason = targets[each].reason if each in targets else "not registered"
                     detail = f"{each} in {target_group_name(balancer)}: {reason}"
                     message = (
                         f"Nothing checks {detail}. Give the target group a listener, and enable the instance's zone."
                     )
-                    hopeless = each in targets and targets[each].state is State.UNCHECKED
+                    hopeless = each in targets and targets[each].state is TargetState.UNCHECKED
                     return Pending(
                         detail=detail, give_up=Notice(code="UNHEALTHY", message=message) if hopeless else None
                     )

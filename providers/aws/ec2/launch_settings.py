@@ -5,14 +5,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from providers.aws.clients import Aws, batches, without_none
-from providers.aws.ec2.groups import AutoScalingGroup, parse_group, raw_groups
-from providers.aws.ec2.scaling import accepted_arguments
+from providers.aws.client.clients import Aws, accepted_arguments, without_none
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, parse_group, raw_groups
 from providers.aws.ec2.templates import UserDataSource, launch_data, template_version
-from providers.aws.errors import Kind, ignoring
 from providers.aws.network import subnet_purpose
+from providers.aws.steps import Read
+from providers.batching import batches
 from providers.outcomes import NotYet
-from providers.steps import Location, Read
+from providers.steps import Location
 
 # A copy gets its own, or has fields for them. Deletion protection would block its undo.
 NOT_COPIED = (
@@ -138,7 +139,7 @@ class ReadCustomBlockDevices(Read[LaunchSettings]):
         return _with_image_facts(aws, LaunchSettings(data=devices))
 
 
-class Blueprint(BaseModel):
+class InheritedGroupSettings(BaseModel):
     """The rest of what a clone inherits."""
 
     # Arguments of the call that creates a group.
@@ -151,11 +152,11 @@ class Blueprint(BaseModel):
     security_group_names: list[str] = []
 
 
-class ReadGroupBlueprint(Read[Blueprint]):
+class ReadGroupBlueprint(Read[InheritedGroupSettings]):
     group: str
     security_groups: list[str]
 
-    def run(self, aws: Aws) -> Blueprint:
+    def run(self, aws: Aws) -> InheritedGroupSettings:
         raw = _described(aws, self.group)
         hooks = aws.autoscaling.describe_lifecycle_hooks(AutoScalingGroupName=self.group)["LifecycleHooks"]
         purposes = {
@@ -170,7 +171,7 @@ class ReadGroupBlueprint(Read[Blueprint]):
                 "SecurityGroups"
             ]
         }
-        return Blueprint(
+        return InheritedGroupSettings(
             settings=accepted_arguments(aws.autoscaling, "CreateAutoScalingGroup", raw, *NOT_COPIED),
             hooks=[
                 accepted_arguments(aws.autoscaling, "PutLifecycleHook", hook, "AutoScalingGroupName") for hook in hooks

@@ -2,11 +2,11 @@
 
 from pydantic import BaseModel
 
-from providers.aws.clients import Aws
+from providers.aws.client.clients import Aws
 from providers.aws.ec2.images import find_image
 from providers.aws.network import NetworkLookup, Placement
+from providers.aws.steps import Read
 from providers.outcomes import OperationFailed
-from providers.steps import Read
 
 
 class LaunchResources(BaseModel):

@@ -1,71 +1,17 @@
 """A group's scaling policies, their alarms, and its scheduled actions."""
 
-import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from pydantic import BaseModel
-
-from providers.aws.clients import Aws, batches
+from providers.aws.client.clients import Aws, accepted_arguments
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.cloudwatch.alarms import read_alarms
 from providers.aws.ec2.group_writes import GroupWrite
-from providers.aws.errors import Kind, ignoring
+from providers.aws.edits import ID, Edit, ReadCache, Value
+from providers.aws.scaling_rules import Policy, Scaling, ScheduledAction
+from providers.aws.steps import Read, Write
 from providers.outcomes import Change, NotYet
-from providers.steps import Read, Write
-
-ALARM_ACTIONS = ("AlarmActions", "OKActions", "InsufficientDataActions")
-
-
-class Policy(BaseModel):
-    name: str
-    arn: str
-    # The remaining arguments of the call that would make it again; likewise below.
-    settings: dict[str, Any]
-
-
-class Alarm(BaseModel):
-    name: str
-    settings: dict[str, Any]
-
-    def actions(self) -> set[str]:
-        return {arn for key in ALARM_ACTIONS for arn in self.settings.get(key, [])}
-
-
-class ScheduledAction(BaseModel):
-    name: str
-    start: datetime | None = None
-    end: datetime | None = None
-    settings: dict[str, Any]
-
-
-class Scaling(BaseModel):
-    policies: list[Policy] = []
-    # Without those of target tracking, which AWS makes and deletes itself.
-    alarms: list[Alarm] = []
-    scheduled_actions: list[ScheduledAction] = []
-
-    def private_alarms(self, group: str | None = None) -> list[str]:
-        """Those that do nothing but drive these policies, and those named after the group that drive no others."""
-        arns = {policy.arn for policy in self.policies}
-        named = re.compile(rf"(?<![A-Za-z0-9]){re.escape(group)}(?![A-Za-z0-9])") if group else None
-        return [
-            alarm.name
-            for alarm in self.alarms
-            if not (others := alarm.actions() - arns)
-            or (named and named.search(alarm.name) and not any(":scalingPolicy:" in arn for arn in others))
-        ]
-
-
-def accepted_arguments(client: Any, call: str, described: Any, *left_out: str) -> dict[str, Any]:
-    """The part of a description that `call` accepts, so that settings newer than this code carry over too."""
-    shape = client.meta.service_model.operation_model(call).input_shape
-    return {key: value for key, value in _fitted(shape, described).items() if key not in left_out and value != ""}
-
-
-def _fitted(shape: Any, value: Any) -> Any:
-    if shape.type_name == "structure":
-        members = shape.members
-        return {key: _fitted(members[key], each) for key, each in value.items() if key in members and each != []}
-    return [_fitted(shape.member, each) for each in value] if shape.type_name == "list" else value
+from providers.steps import Location
 
 
 def raw_policies(aws: Aws, group: str) -> list[Any]:
@@ -73,15 +19,6 @@ def raw_policies(aws: Aws, group: str) -> list[Any]:
         pages = aws.autoscaling.get_paginator("describe_policies").paginate(AutoScalingGroupName=group)
         return [policy for page in pages for policy in page["ScalingPolicies"]]
     return []
-
-
-def read_alarms(aws: Aws, names: list[str]) -> list[Alarm]:
-    return [
-        Alarm(name=raw["AlarmName"], settings=accepted_arguments(aws.cloudwatch, "PutMetricAlarm", raw, "AlarmName"))
-        for batch in batches(names, 100)
-        for page in aws.cloudwatch.get_paginator("describe_alarms").paginate(AlarmNames=batch)
-        for raw in page["MetricAlarms"]
-    ]
 
 
 def read_scheduled_actions(aws: Aws, group: str) -> list[ScheduledAction]:
@@ -148,30 +85,6 @@ class PutGroupScalingPolicy(Write[str]):
         raise NotYet("AWS does not list the policy")
 
 
-class PutAlarm(Write[None]):
-    alarm: Alarm
-
-    def change(self) -> Change:
-        return self.at.change("alarm", self.alarm.name, "set")
-
-    def run(self, aws: Aws) -> None:
-        aws.cloudwatch.put_metric_alarm(AlarmName=self.alarm.name, **self.alarm.settings)
-
-
-class DeleteAlarm(Write[None]):
-    name: str
-
-    def change(self) -> Change:
-        return self.at.change("alarm", self.name, "present -> deleted")
-
-    def is_destructive(self) -> bool:
-        return True
-
-    def run(self, aws: Aws) -> None:
-        with ignoring(Kind.MISSING):
-            aws.cloudwatch.delete_alarms(AlarmNames=[self.name])
-
-
 class PutScheduledAction(GroupWrite):
     action: ScheduledAction
 
@@ -192,3 +105,56 @@ class PutScheduledAction(GroupWrite):
         aws.autoscaling.put_scheduled_update_group_action(
             AutoScalingGroupName=self.group, ScheduledActionName=action.name, **(action.settings | times)
         )
+
+
+def _policies(aws: Aws, at: Location, group: str) -> dict[str, Value]:
+    scaling = ReadGroupScaling(at=at, group=group, scheduled_actions=False).run(aws)
+    return {policy.name: policy.settings | {ID: policy.arn} for policy in scaling.policies}
+
+
+class SetScalingPolicy(Edit):
+    kind = "scalingPolicy"
+
+    group: str
+
+    def label(self) -> str:
+        return f"{self.group}/{self.name}"
+
+    def current(self, read: ReadCache) -> Value | None:
+        return read(_policies, self.at, self.group).get(self.name)
+
+    def put(self, aws: Aws, value: Value) -> None:
+        settings = {key: each for key, each in value.items() if key != ID}
+        aws.autoscaling.put_scaling_policy(AutoScalingGroupName=self.group, PolicyName=self.name, **settings)
+
+    def remove(self, aws: Aws, value: Value) -> None:
+        aws.autoscaling.delete_policy(AutoScalingGroupName=self.group, PolicyName=self.name)
+
+
+def schedule_value(action: ScheduledAction) -> Value:
+    times = {"StartTime": action.start, "EndTime": action.end}
+    return action.settings | {key: time.isoformat() for key, time in times.items() if time}
+
+
+class SetScheduledAction(Edit):
+    kind = "scheduledAction"
+    # AWS moves it on to the next occurrence.
+    uncompared = ("StartTime",)
+
+    group: str
+
+    def label(self) -> str:
+        return f"{self.group}/{self.name}"
+
+    def current(self, read: ReadCache) -> Value | None:
+        actions = read(read_scheduled_actions, self.group)
+        return next((schedule_value(action) for action in actions if action.name == self.name), None)
+
+    def put(self, aws: Aws, value: Value) -> None:
+        settings = dict(value)
+        start, end = settings.pop("StartTime", None), settings.pop("EndTime", None)
+        action = ScheduledAction(name=self.name, start=start, end=end, settings=settings)
+        PutScheduledAction(at=self.at, group=self.group, action=action).run(aws)
+
+    def remove(self, aws: Aws, value: Value) -> None:
+        aws.autoscaling.delete_scheduled_action(AutoScalingGroupName=self.group, ScheduledActionName=self.name)

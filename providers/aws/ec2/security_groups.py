@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from providers.aws.clients import OWNER_TAG, Aws
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.image_catalogue import Ec2Tags
-from providers.aws.edits import ID, OWNER, Edit, Existence, KeyedEdit, Look, Value, picked, tag_map
-from providers.aws.errors import Kind, ignoring
+from providers.aws.edits import ID, OWNER, Edit, Existence, KeyedEdit, ReadCache, Value, picked, tag_map
+from providers.aws.steps import Read
 from providers.outcomes import INVALID_INPUT, NotYet, OperationFailed
-from providers.steps import Read
 
 # As a rule's source: the group that has the rule.
 SELF = "itself"
@@ -122,11 +122,11 @@ class ListSecurityGroupUsers(Read[list[str]]):
 class OnSecurityGroup(Edit):
     vpc_id: str
 
-    def described(self, look: Look) -> Any:
-        return look(_raw_security_group, self.vpc_id, self.name)
+    def described(self, read: ReadCache) -> Any:
+        return read(_raw_security_group, self.vpc_id, self.name)
 
     def required(self, aws: Aws) -> Any:
-        if (raw := self.described(Look(aws))) is None:
+        if (raw := self.described(ReadCache(aws))) is None:
             raise NotYet("AWS does not list the security group")
         return raw
 
@@ -134,8 +134,8 @@ class OnSecurityGroup(Edit):
 class SetUpSecurityGroup(OnSecurityGroup, Existence):
     kind = "securityGroup"
 
-    def current(self, look: Look) -> Value | None:
-        raw = self.described(look)
+    def current(self, read: ReadCache) -> Value | None:
+        raw = self.described(read)
         return {ID: raw["GroupId"], OWNER: tag_map(raw.get("Tags", [])).get(OWNER_TAG)} if raw else None
 
     def create(self, aws: Aws, arguments: Value, tags: list[Any]) -> None:
@@ -149,8 +149,8 @@ class SetUpSecurityGroup(OnSecurityGroup, Existence):
 class SetSecurityGroupTags(OnSecurityGroup, Ec2Tags):
     kind = "securityGroupTags"
 
-    def current(self, look: Look) -> Value | None:
-        raw = self.described(look)
+    def current(self, read: ReadCache) -> Value | None:
+        raw = self.described(read)
         return tag_map(raw.get("Tags", [])) if raw else None
 
     def resource_id(self, aws: Aws) -> str:
@@ -162,8 +162,8 @@ class SetIngressRules(OnSecurityGroup, KeyedEdit):
 
     kind = "securityGroupRules"
 
-    def current(self, look: Look) -> Value | None:
-        raw = self.described(look)
+    def current(self, read: ReadCache) -> Value | None:
+        raw = self.described(read)
         return _rules(raw) if raw else None
 
     def put(self, aws: Aws, value: Value) -> None:

@@ -4,11 +4,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from providers.aws.clients import OWNER_TAG, Aws
-from providers.aws.ec2.groups import AutoScalingGroup, TemplateVersion, every_raw_group, templates_of
-from providers.aws.errors import Kind, ignoring
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, TemplateVersion, every_raw_group, templates_of
+from providers.aws.steps import Read, Wait, Write
 from providers.outcomes import Change, NotYet
-from providers.steps import Location, Pending, Read, Wait, Write
+from providers.steps import Location, Pending
 
 
 def find_template(aws: Aws, name: str) -> Any | None:

@@ -2,14 +2,15 @@
 
 from typing import ClassVar
 
-from providers.aws.balancers import read_targets
-from providers.aws.clients import Aws
-from providers.aws.ec2.groups import AutoScalingGroup, AutoScalingGroupWait, find_group, groups_matching
-from providers.aws.errors import Kind, ignoring
-from providers.aws.health import health_of, shortfall, still_attached
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, AutoScalingGroupWait, find_group, groups_matching
+from providers.aws.elb.health import health_of, shortfall, still_attached
+from providers.aws.elb.targets import read_targets
+from providers.aws.steps import Read, SharedRead
 from providers.outcomes import Notice
 from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
-from providers.steps import Pending, Read, SharedRead
+from providers.steps import Pending
 
 # Auto Scaling often gets past these on a later launch, or in another zone.
 MENDABLE_LAUNCH_FAILURES = ("capacity", "instance profile", "rate exceeded", "request limit", "internal error")

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import ClassVar
 
-from providers.aws.balancers import Target, Targets, classic_targets, target_group_endpoints
-from providers.aws.clients import Aws
+from providers.aws.client.clients import Aws
 from providers.aws.ecs.services import (
     EcsService,
     describe_service,
@@ -16,10 +15,12 @@ from providers.aws.ecs.services import (
 )
 from providers.aws.ecs.tasks import Raw, failed_checks, failures_since, is_alive, last_part, stop_reason, tasks_of
 from providers.aws.ecs.waits import ServiceWait
-from providers.aws.health import NOT_REGISTERED, health_of, shortfall
+from providers.aws.elb.health import NOT_REGISTERED, health_of, shortfall
+from providers.aws.elb.targets import RegisteredTarget, Targets, classic_targets, target_group_endpoints
+from providers.aws.steps import Read
 from providers.outcomes import Notice
 from providers.server_groups import Health, HealthGoal
-from providers.steps import Pending, Read
+from providers.steps import Pending
 
 # ECS often gets past these with a later task, or in another zone.
 MENDABLE = ("capacity", "timeout", "timed out", "rate exceeded", "rate limit", "toomanyrequests", "internal")
@@ -36,12 +37,12 @@ class TaskTargets:
 
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
-        self._read: dict[str, dict[tuple[str, int | None], Target]] = {}
+        self._read: dict[str, dict[tuple[str, int | None], RegisteredTarget]] = {}
 
     def of(self, service: EcsService, balancers: Iterable[str]) -> Targets:
         return {balancer: self._by_task(service, balancer) for balancer in balancers}
 
-    def _by_task(self, service: EcsService, balancer: str) -> dict[str, Target]:
+    def _by_task(self, service: EcsService, balancer: str) -> dict[str, RegisteredTarget]:
         by_task = {}
         for task, endpoints in service.endpoints[balancer].items():
             known = self._targets(balancer)
@@ -50,7 +51,7 @@ class TaskTargets:
                 by_task[task] = min((each or NOT_REGISTERED for each in found), key=lambda each: each.state)
         return by_task
 
-    def _targets(self, balancer: str) -> dict[tuple[str, int | None], Target]:
+    def _targets(self, balancer: str) -> dict[tuple[str, int | None], RegisteredTarget]:
         if balancer not in self._read:
             if balancer.startswith("arn:"):
                 self._read[balancer] = target_group_endpoints(self._aws, balancer)

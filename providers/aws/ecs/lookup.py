@@ -4,15 +4,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from providers.aws.clients import OWNER_TAG, Aws
-from providers.aws.ecs.definitions import active_revisions, revision_of
-from providers.aws.ecs.recipes import Identity, TaskDefinition, TaskRecipe
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.ecs.revisions import active_revisions, revision_of
 from providers.aws.ecs.services import ecs_clusters, known_service, primary_deployment, tags_of
 from providers.aws.ecs.sizing import PARKED_TAG
+from providers.aws.ecs.task_definition import ServiceIdentity, TaskDefinition, TaskDefinitionSpec
 from providers.aws.ecs.tasks import Raw
 from providers.aws.network import NetworkLookup
+from providers.aws.steps import Read
 from providers.outcomes import OperationFailed, invalid
-from providers.steps import Read
 
 # A clone gets these from elsewhere.
 NOT_INHERITED = ("serviceName", "taskDefinition", "desiredCount", "tags")
@@ -22,7 +22,7 @@ def is_ours_to_set(tag: str) -> bool:
     return not tag.lower().startswith("aws:") and tag not in (OWNER_TAG, PARKED_TAG)
 
 
-class Inheritance(BaseModel):
+class InheritedServiceSettings(BaseModel):
     """What a clone takes from its source, but for the task definition, which stays out of history."""
 
     # Arguments of CreateService.
@@ -30,11 +30,11 @@ class Inheritance(BaseModel):
     tags: dict[str, str] = {}
 
 
-class ReadEcsServiceSettings(Read[Inheritance]):
+class ReadEcsServiceSettings(Read[InheritedServiceSettings]):
     ecs_cluster: str
     group: str
 
-    def run(self, aws: Aws) -> Inheritance:
+    def run(self, aws: Aws) -> InheritedServiceSettings:
         raw = known_service(aws, self.ecs_cluster, self.group)
         shape = aws.ecs.meta.service_model.operation_model("CreateService").input_shape
         assert shape is not None
@@ -42,7 +42,7 @@ class ReadEcsServiceSettings(Read[Inheritance]):
         described = {**primary_deployment(raw), **raw}
         if described.get("capacityProviderStrategy"):
             described.pop("launchType", None)
-        return Inheritance(
+        return InheritedServiceSettings(
             settings={
                 key: value
                 for key, value in described.items()
@@ -73,8 +73,8 @@ class FindEcsServiceResources(Read[ServiceResources]):
     ecs_cluster: str
     # The launch type or the capacity providers; empty leaves it to the ECS cluster.
     runs_on: list[str]
-    recipe: TaskRecipe
-    identity: Identity
+    recipe: TaskDefinitionSpec
+    identity: ServiceIdentity
     zones: list[str]
     subnet_types: list[str]
     subnet_ids: list[str]

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from providers.aws.clients import Aws, without_none
-from providers.aws.ec2.scaling import Policy, Scaling, ScheduledAction, read_alarms
+from providers.aws.client.clients import Aws, without_none
+from providers.aws.cloudwatch.alarms import read_alarms
 from providers.aws.ecs.service_writes import ServiceWrite
 from providers.aws.ecs.services import scalable
-from providers.aws.edits import ID, Edit, Look, Value, picked
+from providers.aws.edits import ID, Edit, ReadCache, Value, picked
+from providers.aws.scaling_rules import Policy, Scaling, ScheduledAction
+from providers.aws.steps import Read, Write
 from providers.outcomes import Change
-from providers.steps import Read, Write
 
 POLICY_SETTINGS = (
     "PolicyType",
@@ -91,9 +92,9 @@ class SetEcsScalingPolicy(Edit):
     def label(self) -> str:
         return f"{self.group}/{self.name}"
 
-    def current(self, look: Look) -> Value | None:
+    def current(self, read: ReadCache) -> Value | None:
         raw = next(
-            (each for each in look(_policies, self.ecs_cluster, self.group) if each["PolicyName"] == self.name), None
+            (each for each in read(_policies, self.ecs_cluster, self.group) if each["PolicyName"] == self.name), None
         )
         return raw and picked(raw, *POLICY_SETTINGS) | {ID: raw["PolicyARN"]}
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from providers.aws.clients import OWNER_TAG, Aws
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.services import describe_service, known_service, scalable, tags_of
 from providers.aws.ecs.sizing import PARKED_TAG, SCALING_KINDS, Bounds, Parked
 from providers.aws.ecs.tasks import last_part
-from providers.aws.errors import Kind, ignoring
+from providers.aws.steps import Write
 from providers.outcomes import Change, NotYet, OperationFailed
-from providers.steps import Write
 
 
 class ServiceWrite(Write[None]):

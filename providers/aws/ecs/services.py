@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from providers.aws.clients import OWNER_TAG, Aws, batches
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.sizing import PARKED_TAG, SCALING_KINDS, Bounds, Parked, Sizing
 from providers.aws.ecs.tasks import Raw, endpoints, hosts_of, is_alive, last_part, parse_task, tasks_of
-from providers.aws.errors import Kind, ignoring
+from providers.aws.steps import Read
+from providers.batching import batches
 from providers.outcomes import NotYet
 from providers.server_groups import ServerGroup
-from providers.steps import Read
 
 DIMENSION: Any = {"ServiceNamespace": "ecs", "ScalableDimension": "ecs:service:DesiredCount"}
 

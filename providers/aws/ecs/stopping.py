@@ -2,12 +2,13 @@
 
 from pydantic import BaseModel
 
-from providers.aws.clients import Aws
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.services import ecs_clusters
 from providers.aws.ecs.tasks import describe_tasks, is_alive, last_part
-from providers.aws.errors import Kind, ignoring
+from providers.aws.steps import Read, Wait, Write
 from providers.outcomes import Change
-from providers.steps import Pending, Read, Wait, Write
+from providers.steps import Pending
 
 
 class FoundTask(BaseModel):

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from providers.aws.clients import Aws, batches
-from providers.aws.errors import Kind, ignoring
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.batching import batches
 from providers.server_groups import Instance
 
 Raw = Mapping[str, Any]

@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from providers.aws.clients import Aws
+from providers.aws.client.clients import Aws
 from providers.aws.ecs.services import describe_service, read_sizings, services_matching
 from providers.aws.ecs.sizing import Sizing
 from providers.aws.ecs.tasks import is_alive, tasks_of
-from providers.server_groups import GroupWait
+from providers.aws.group_wait import GroupWait
 from providers.steps import Pending
 
 

@@ -8,7 +8,7 @@ from moto.elbv2.models import elbv2_backends
 
 from providers.local.patches.ecs_calls import Json, answers
 from providers.local.patches.ecs_definitions import find_definition
-from providers.local.patches.ecs_tasks import Service, Task, deploy, reconcile, services, stop
+from providers.local.patches.ecs_tasks import Service, SimulatedTask, deploy, reconcile, services, stop
 from providers.local.simulation import simulation
 
 DEFAULTS = {
@@ -157,7 +157,7 @@ def describe_services(backend: Any, request: Json) -> Json:
     }
 
 
-def _tasks(backend: Any, request: Json) -> dict[str, tuple[Service, Task]]:
+def _tasks(backend: Any, request: Json) -> dict[str, tuple[Service, SimulatedTask]]:
     return {
         task.raw["taskArn"].rpartition("/")[2]: (service, task)
         for service in _in_cluster(backend, request).values()

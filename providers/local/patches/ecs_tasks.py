@@ -26,7 +26,7 @@ PORT_MARK = "#"
 
 
 @dataclass(eq=False)
-class Task:
+class SimulatedTask:
     raw: Json
     definition: Json
     # As (moto's target group, target id, port).
@@ -59,7 +59,7 @@ class Service:
     definition: Json
     # The arguments that made it, which a repeated token must match.
     request: Json
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[SimulatedTask] = field(default_factory=list)
     # A failure holds back the next launch for a while.
     launch_pending: bool = False
     # ECS announces a steady state after each change of tasks, not only after a deployment.
@@ -113,7 +113,7 @@ def reconcile(service: Service) -> None:
         simulation.after(simulation.delays.delete, service.raw.update, {"status": "INACTIVE"})
 
 
-def stop(service: Service, task: Task, code: str, reason: str) -> None:
+def stop(service: Service, task: SimulatedTask, code: str, reason: str) -> None:
     if not task.wanted:
         return
     task.raw |= {"desiredStatus": "STOPPED", "stopCode": code, "stoppedReason": reason, "stoppingAt": simulation.now()}
@@ -164,7 +164,7 @@ def _launch(service: Service) -> None:
         assert host is not None
         target_id = host.ec2_instance_id
         _bind_ports(service, task, count(FIRST_DYNAMIC_PORT + serial * 8 % 28000))
-    service.tasks.append(Task(task, service.definition))
+    service.tasks.append(SimulatedTask(task, service.definition))
     service.report("has started 1 tasks.")
     simulation.after(simulation.delays.boot, _started, service, service.tasks[-1], target_id)
 
@@ -177,7 +177,7 @@ def _bind_ports(service: Service, task: Json, free_ports: Any) -> None:
         ]
 
 
-def _started(service: Service, task: Task, address: str) -> None:
+def _started(service: Service, task: SimulatedTask, address: str) -> None:
     if not task.wanted:
         return
     if task.image_is("unlaunchable"):
@@ -200,7 +200,7 @@ def _started(service: Service, task: Task, address: str) -> None:
     simulation.after(simulation.delays.health_check, _checked, service, task)
 
 
-def _checked(service: Service, task: Task) -> None:
+def _checked(service: Service, task: SimulatedTask) -> None:
     if not task.wanted:
         return
     if any("healthCheck" in container for container in task.definition["containerDefinitions"]):
@@ -211,7 +211,7 @@ def _checked(service: Service, task: Task) -> None:
     reconcile(service)
 
 
-def _kill_if_unhealthy(service: Service, task: Task) -> None:
+def _kill_if_unhealthy(service: Service, task: SimulatedTask) -> None:
     if task.wanted and not task.is_healthy():
         checks = (
             f"ELB health checks in (target-group {task.targets[0][0].arn})"
@@ -221,13 +221,13 @@ def _kill_if_unhealthy(service: Service, task: Task) -> None:
         _fail(service, task, "ServiceSchedulerInitiated", f"Task failed {checks}")
 
 
-def _crash(service: Service, task: Task) -> None:
+def _crash(service: Service, task: SimulatedTask) -> None:
     if task.wanted:
         task.raw["containers"][0]["exitCode"] = 1
         _fail(service, task, "EssentialContainerExited", "Essential container in task exited")
 
 
-def _fail(service: Service, task: Task, code: str, reason: str) -> None:
+def _fail(service: Service, task: SimulatedTask, code: str, reason: str) -> None:
     stop(service, task, code, reason)
     service.deployment["failedTasks"] += 1
     breaker = service.raw["deploymentConfiguration"].get("deploymentCircuitBreaker", {})
@@ -248,7 +248,7 @@ def _try_again(service: Service) -> None:
     reconcile(service)
 
 
-def _stopped(service: Service, task: Task) -> None:
+def _stopped(service: Service, task: SimulatedTask) -> None:
     task.raw |= {"lastStatus": "STOPPED", "stoppedAt": simulation.now()}
     for forgotten in [each for each in service.tasks if not each.alive][:-STOPPED_TASKS_KEPT]:
         service.tasks.remove(forgotten)

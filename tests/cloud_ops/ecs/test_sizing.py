@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cloud_ops.context import Context, Mode
-from cloud_ops.ecs.groups import EcsServices
+from cloud_ops.ecs.services import EcsServices
 from providers.aws.ecs.services import scalable
 from runner.inventory import _listed
 from tests.support.provider_ecs import address, step_policy

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from cloud_ops import naming
 from cloud_ops.server_groups.capacity import CapacityFields, first_to_go, healthy_needed, share
-from cloud_ops.server_groups.clusters import Rule, reasons_to_spare
+from cloud_ops.server_groups.clusters import TrimRule, reasons_to_spare
 from cloud_ops.server_groups.resizing import ResizeInput
-from cloud_ops.strategies.rolling_red_black import still_serving
+from cloud_ops.server_groups.strategies.rolling_red_black import still_serving
 from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, Health, Instance, ServerGroup
 
@@ -147,6 +147,6 @@ def test_trimming_keeps_the_number_asked_for_and_all_that_is_protected(states, k
     protected = {each.name for each in cluster if deployed and each.name >= deployed[0]} | (
         active if protect_active else set()
     )
-    spared = reasons_to_spare(cluster, active, deployed, Rule(keep, False, "allow" if protect_active else None))
+    spared = reasons_to_spare(cluster, active, deployed, TrimRule(keep, False, "allow" if protect_active else None))
     assert protected <= set(spared)
     assert len(spared) == max(len(protected), min(keep, len(cluster)))

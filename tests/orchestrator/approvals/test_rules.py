@@ -2,8 +2,8 @@ import pytest
 
 from orchestrator.approvals import rules
 from orchestrator.approvals.contract import Approval, ApprovalRequest, Attachment, Decision, Note
-from orchestrator.approvals.judgment import JudgmentStage, judgment_problems
 from orchestrator.errors import Refused
+from orchestrator.pipelines.stages.judgment import JudgmentFields, judgment_problems
 
 OPENING = {"key": "k", "subject": "s", "requester": "sam"}
 
@@ -96,8 +96,8 @@ def test_a_stage_is_read_as_people_and_spinnaker_write_it():
         "stageTimeoutMs": str(60 * 24 * 3600 * 1000),
         "propagateAuthenticationContext": True,
     }
-    read = JudgmentStage.model_validate(stage)
+    read = JudgmentFields.model_validate(stage)
 
     assert judgment_problems(stage) == []
     assert (read.approvers, read.judgment_inputs) == (["alice"], ["go", "2", "true"])
-    assert JudgmentStage().stage_timeout_ms == 3 * 24 * 3600 * 1000
+    assert JudgmentFields().stage_timeout_ms == 3 * 24 * 3600 * 1000

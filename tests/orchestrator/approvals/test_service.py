@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from orchestrator.approvals.desk import Desk
+from orchestrator.approvals.client import ApprovalClient
 from orchestrator.local.testing import LocalStack
 from tests.support.approvals import hooked, outsider_on
 from tests.support.cli import eventually
@@ -38,7 +38,7 @@ def them(_cloudops_servers, service, _outsider):
 
 
 def state(service, key):
-    return service.call(Desk(service._temporal).get(key))
+    return service.call(ApprovalClient(service._temporal).get(key))
 
 
 def attach(them, key, subject="shop 1.1", **content):
@@ -136,7 +136,7 @@ def test_what_nobody_requested_is_refused_and_not_opened(them, service):
 
     assert [answer["refused"] for answer in answers] == ["NOT_REQUESTED"] * 3
     assert "Nobody has requested the approval 'ghost'" in answers[0]["message"]
-    assert service.call(Desk(service._temporal).find("ghost")) is None
+    assert service.call(ApprovalClient(service._temporal).find("ghost")) is None
 
 
 def test_twenty_refused_decisions_do_not_block_a_good_one(them, service):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator import catalogue, client
+from orchestrator import catalogue
+from orchestrator.client import client as client
 from tests.support.cli import cloudops, eventually, process
 from tests.support.runs import status, until_doing, wait
 from tests.support.shop import deploy, groups, serving, succeeded

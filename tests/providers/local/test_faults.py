@@ -7,7 +7,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from orchestrator.local.settings import LOCAL_TIMING
-from providers.aws.errors import Kind, classify
+from providers.aws.client.errors import Kind, classify
 from providers.local.clock import Delays
 from providers.local.faults import KINDS
 from providers.local.sessions import fake_session

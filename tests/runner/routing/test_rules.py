@@ -7,7 +7,7 @@ import pytest
 
 from cloud_ops.registry import installed_operations
 from runner.contract import OperationRequest
-from runner.lock.messages import Cluster
+from runner.lock.messages import ClusterKey
 from runner.resolver import Resolver
 from runner.routing.live_rules import LiveRules
 from runner.routing.router import route
@@ -118,7 +118,7 @@ def test_clouddriver_gets_what_temporal_would_refuse_under_the_same_lock(rules_f
     for name, bag in [("startServerGroup", RESIZE), ("createServerGroup", deploy(instanceType=[]))]:
         resolution = resolver.resolve({"operationType": name, "stageContext": bag, "atomic": True})
         assert (resolution.errors, resolution.engine, resolution.operation) == ([], "clouddriver", None)
-        assert resolution.clusters == [Cluster("123456789012", "us-east-1", "shop-main")]
+        assert resolution.clusters == [ClusterKey("123456789012", "us-east-1", "shop-main")]
 
 
 def test_a_plan_is_never_sent_to_clouddriver(rules_file):

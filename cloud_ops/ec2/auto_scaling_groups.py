@@ -1,0 +1,259 @@
+"""The server group interface, for auto scaling groups."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from cloud_ops.context import Context
+from cloud_ops.ec2.iam import IAM_ACTIONS
+from cloud_ops.ec2.leftovers import Leftovers
+from cloud_ops.naming import cluster_of, cluster_pattern
+from cloud_ops.operation import Credentials
+from cloud_ops.saga import CleanupTask, UndoDeclined
+from cloud_ops.server_groups.capacity import first_to_go
+from cloud_ops.server_groups.guard import require_stand_in
+from cloud_ops.server_groups.interface import ServerGroups
+from providers.aws.ec2.auto_scaling_groups import (
+    ADD_TO_LOAD_BALANCER,
+    DISABLING_PROCESSES,
+    AutoScalingGroup,
+    FindAutoScalingGroup,
+    ListAutoScalingGroups,
+)
+from providers.aws.ec2.group_writes import (
+    DeleteAutoScalingGroup,
+    ResumeProcesses,
+    SetGroupCapacity,
+    SetGroupMinimum,
+    SetScaleInProtection,
+    SuspendProcesses,
+)
+from providers.aws.ec2.images import LookUpImage
+from providers.aws.ec2.templates import ReadGroupImages
+from providers.aws.ec2.traffic import DeregisterGroupInstances, RegisterGroupInstances
+from providers.aws.ec2.waits import (
+    AwaitGroupGone,
+    AwaitGroupHealthy,
+    AwaitGroupOutOfService,
+    AwaitGroupServingAlone,
+    AwaitGroupSettings,
+    AwaitGroupShrunk,
+    ReadInstanceHealth,
+)
+from providers.outcomes import OperationFailed
+from providers.server_groups import Capacity, Health, HealthGoal, Image
+
+SIZING_PROCESSES = ["Launch", "Terminate"]
+
+
+def _best(group: AutoScalingGroup, healthy: list[str], original: AutoScalingGroup) -> list[str]:
+    """Enough healthy instances to fill the group's original size, those that it had then first."""
+    veterans = {instance.id for instance in original.instances}
+    best: list[str] = []
+    for instance_id in sorted(healthy, key=lambda each: each not in veterans):
+        if group.units(best) < original.capacity.desired:
+            best.append(instance_id)
+    return best
+
+
+class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
+    iam_actions = IAM_ACTIONS
+
+    def __init__(self, context: Context, credentials: Credentials, region: str) -> None:
+        super().__init__(context, credentials, region)
+        # By group, whether a plan has suspended or resumed each process: later writes depend on it.
+        self._planned: dict[str, dict[str, bool]] = {}
+
+    async def matching(self, pattern: str) -> list[AutoScalingGroup]:
+        listed = await self.context.read(ListAutoScalingGroups(at=self.at, pattern=pattern))
+        return [self._as_planned(group) for group in listed]
+
+    async def look_up(self, name: str) -> AutoScalingGroup | None:
+        group = await self.context.read(FindAutoScalingGroup(at=self.at, group=name))
+        return self._as_planned(group) if group else None
+
+    async def health(self, groups: Sequence[AutoScalingGroup]) -> dict[str, Health]:
+        return await self.context.read(ReadInstanceHealth(at=self.at, groups=list(groups))) if groups else {}
+
+    async def images(self, groups: Sequence[AutoScalingGroup]) -> dict[str, str | None]:
+        return await self.context.read(ReadGroupImages(at=self.at, groups=list(groups))) if groups else {}
+
+    async def image(self, name_or_id: str) -> Image | None:
+        return await self.context.read(LookUpImage(at=self.at, image=name_or_id, owners=self.credentials.image_owners))
+
+    async def enable(self, group: AutoScalingGroup) -> None:
+        suspended = [process for process in DISABLING_PROCESSES if process in group.suspended]
+
+        async def undo() -> None:
+            if group.disabled:
+                await require_stand_in(self, group.name, even_if_alone=True)
+                await self._leave_service(group, suspended)
+                await self.await_drained(group.name)
+            elif suspended:
+                await self.suspend(group.name, suspended)
+
+        with self.context.undone_by(f"disable {group.name} again", undo):
+            await self._enter_service(group, suspended)
+        await self.context.wait(AwaitGroupSettings(at=self.at, group=group.name, running=DISABLING_PROCESSES))
+
+    async def disable(self, group: AutoScalingGroup, health: Health) -> None:
+        self._refuse_lattice(group)
+        running = [process for process in DISABLING_PROCESSES if process not in group.suspended]
+
+        async def undo() -> None:
+            # Instances that someone had taken out of the load balancers stay out. Those still booting were to join.
+            joining = [each.id for each in group.instances if each.state.startswith("Pending") and not group.disabled]
+            back = sorted({*health.registered, *joining})
+            everyone = not group.disabled and all(each.leaving or each.id in back for each in group.instances)
+            await self._enter_service(group, running, None if everyone else back)
+            await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
+
+        with self.context.undone_by(f"enable {group.name} again", undo):
+            await self._leave_service(group, running)
+        if self.context.atomic or self.context.undoing:
+            await self.context.wait(AwaitGroupOutOfService(at=self.at, group=group.name, drained=False))
+
+    async def keep_serving(self, group: AutoScalingGroup, health: Health, units: int) -> list[str]:
+        self._refuse_lattice(group)
+        going = first_to_go(group, health, units) if group.balanced else []
+        if not going:
+            return []
+        if group.checked_by_balancers and "Terminate" not in group.suspended:
+            message = f"{group.name} has ELB health checks, so AWS may replace these instances with ones that serve."
+            self.context.warn("INSTANCES_MAY_BE_REPLACED", message, "desiredPercentage")
+
+        async def undo() -> None:
+            await self.context.write(RegisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
+            await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
+
+        with self.context.undone_by(f"register {len(going)} instances of {group.name} again", undo):
+            await self.context.write(DeregisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
+        drained = not self.context.atomic
+        await self.context.wait(
+            AwaitGroupOutOfService(at=self.at, group=group.name, instance_ids=going, drained=drained)
+        )
+        return going
+
+    async def hold_size(self, group: AutoScalingGroup) -> None:
+        # This also stops AWS from replacing the instances that are taken out of the load balancers.
+        await self.suspend(group.name, [] if "Terminate" in group.suspended else ["Terminate"])
+
+    async def resize(self, group: AutoScalingGroup, capacity: Capacity, goal: HealthGoal | None) -> None:
+        # With these suspended the numbers would change and the instances would not.
+        paused = [process for process in SIZING_PROCESSES if goal and process in group.suspended]
+
+        async def undo() -> None:
+            await self._restore_size(group, capacity, paused)
+
+        with self.context.undone_by(f"resize {group.name} back to {group.capacity}", undo):
+            await self._set_size(group, capacity, goal, paused)
+
+    async def set_minimum(self, name: str, before: int, after: int) -> None:
+        await self.context.write(
+            SetGroupMinimum(at=self.at, group=name, before=before, after=after),
+            undo=SetGroupMinimum(at=self.at, group=name, before=after, after=before),
+        )
+        await self.context.wait(AwaitGroupSettings(at=self.at, group=name, minimum=after))
+
+    async def destroy(self, group: AutoScalingGroup) -> None:
+        self.refuse_if_protected(group)
+        await self.delete(group.name, await Leftovers.of(self.context, self.at, group), already_deleting=group.deleting)
+
+    async def delete(self, name: str, leftovers: Leftovers, already_deleting: bool = False) -> None:
+        async def delete_group() -> None:
+            self.context.progress(f"Destroying {name}")
+            if not already_deleting:
+                await self.context.write(DeleteAutoScalingGroup(at=self.at, group=name))
+            # AWS keeps a launch configuration for as long as its group is listed.
+            completely = not self.context.atomic or bool(leftovers.launch_configuration)
+            await self.context.wait(AwaitGroupGone(at=self.at, group=name, completely=completely))
+
+        cleanups = [CleanupTask(self.change(name, "not confirmed as deleted"), delete_group)]
+        await self.context.finish(cleanups + leftovers.cleanups(self.context, self.at))
+
+    async def await_healthy(self, name: str, goal: HealthGoal, at_most_seconds: float | None = None) -> None:
+        await self.context.wait(AwaitGroupHealthy(at=self.at, group=name, goal=goal), at_most_seconds)
+
+    async def await_drained(self, name: str) -> None:
+        await self.context.wait(AwaitGroupOutOfService(at=self.at, group=name, drained=True))
+
+    async def await_serving_alone(self, name: str, goal: HealthGoal) -> None:
+        step = AwaitGroupServingAlone(at=self.at, group=name, goal=goal, pattern=cluster_pattern(cluster_of(name)))
+        await self.context.wait(step, self.context.timing.patience_seconds)
+
+    async def suspend(self, name: str, processes: list[str]) -> None:
+        self._planned.setdefault(name, {}).update(dict.fromkeys(processes, True))
+        if processes:
+            await self.context.write(
+                SuspendProcesses(at=self.at, group=name, processes=processes),
+                undo=ResumeProcesses(at=self.at, group=name, processes=processes),
+            )
+
+    async def resume(self, name: str, processes: list[str]) -> None:
+        self._planned.setdefault(name, {}).update(dict.fromkeys(processes, False))
+        if processes:
+            await self.context.write(
+                ResumeProcesses(at=self.at, group=name, processes=processes),
+                undo=SuspendProcesses(at=self.at, group=name, processes=processes),
+            )
+
+    def _as_planned(self, group: AutoScalingGroup) -> AutoScalingGroup:
+        if not self.context.planning:
+            return group
+        states = dict.fromkeys(group.suspended, True) | self._planned.get(group.name, {})
+        suspended = sorted(process for process, is_suspended in states.items() if is_suspended)
+        return group.model_copy(update={"suspended": suspended, "disabled": ADD_TO_LOAD_BALANCER in suspended})
+
+    async def _enter_service(self, group: AutoScalingGroup, resume: list[str], only: list[str] | None = None) -> None:
+        await self.resume(group.name, [process for process in resume if process == ADD_TO_LOAD_BALANCER])
+        if group.balanced:
+            await self.context.write(RegisterGroupInstances(at=self.at, group=group.name, instance_ids=only))
+        # Last, or the group would replace its instances for failing checks that they were not given.
+        await self.resume(group.name, [process for process in resume if process != ADD_TO_LOAD_BALANCER])
+
+    async def _leave_service(self, group: AutoScalingGroup, suspend: list[str]) -> None:
+        await self.suspend(group.name, suspend)
+        if group.balanced:
+            await self.context.write(DeregisterGroupInstances(at=self.at, group=group.name))
+
+    async def _set_size(
+        self, group: AutoScalingGroup, capacity: Capacity, goal: HealthGoal | None, paused: list[str]
+    ) -> None:
+        name, before = group.name, group.capacity
+        await self.context.write(SetGroupCapacity(at=self.at, group=name, before=before, after=capacity))
+        await self.resume(name, paused)
+        await self.context.wait(
+            AwaitGroupSettings(at=self.at, group=name, capacity=capacity, former_desired=before.desired)
+        )
+        if goal and (capacity.desired < before.desired or (group.instances and not capacity.desired)):
+            former = before.desired if before.desired != capacity.desired else None
+            await self.context.wait(AwaitGroupShrunk(at=self.at, group=name, former_desired=former))
+        elif goal and goal.units:
+            await self.await_healthy(name, goal)
+        if paused:
+            await self.suspend(name, paused)
+            await self.context.wait(AwaitGroupSettings(at=self.at, group=name, suspended=paused))
+
+    async def _restore_size(self, original: AutoScalingGroup, written: Capacity, paused: list[str]) -> None:
+        group = await self.look_up(original.name)
+        if group is None or group.deleting:
+            raise UndoDeclined("the group is gone")
+        if group.capacity == written != original.capacity:
+            # AWS picks which instances go, and could keep the broken ones instead of those that serve.
+            healthy = (await self.health([group]))[group.name].healthy
+            at_risk = written.desired > original.capacity.desired and len(healthy) < len(group.instances)
+            keepers = [each for each in _best(group, healthy, original) if each not in group.protected]
+            protection = partial(SetScaleInProtection, at=self.at, group=group.name, instance_ids=keepers)
+            if at_risk and keepers:
+                await self.context.write(protection(protected=True))
+            await self._set_size(group, original.capacity, None if self.context.atomic else self.goal(0), paused)
+            if at_risk and keepers:
+                await self.context.write(protection(protected=False))
+            return
+        await self.suspend(group.name, [process for process in paused if process not in group.suspended])
+        if group.capacity != original.capacity:
+            raise UndoDeclined(f"something else has since resized it to {group.capacity}")
+
+    def _refuse_lattice(self, group: AutoScalingGroup) -> None:
+        if group.in_lattice:
+            message = f"{group.name} in {self.at} gets traffic from VPC Lattice, which disabling would not stop."
+            raise OperationFailed("UNSUPPORTED", message)

@@ -1,0 +1,1 @@
+"""The operations for `cloudProvider: aws` on auto scaling groups, their instances and their images."""

@@ -1,0 +1,49 @@
+from typing import Any, cast
+
+from cloud_ops.ec2.auto_scaling_groups import SIZING_PROCESSES, AutoScalingGroups
+from cloud_ops.ec2.inheritance import for_create
+from cloud_ops.ec2.launch import AutoScalingLaunch
+from cloud_ops.ec2.launch_input import GroupFields, LaunchInput
+from cloud_ops.ec2.update import TemplateUpdate
+from cloud_ops.operation import Credentials
+from cloud_ops.server_groups.interface import Launch, ServerGroups, Update
+from cloud_ops.server_groups.operations.create_server_group import DeployOperation, DeployOutput, SourceGroup
+from providers.outcomes import OperationFailed
+
+
+class CreateServerGroup(DeployOperation[LaunchInput]):
+    """Create a cluster's next server group, wait until it is healthy, and run a strategy."""
+
+    operation_type = "createServerGroup"
+    aliases = ("basicAmazonDeployDescription",)
+    provider = AutoScalingGroups
+    extra_iam_actions = ("autoscaling:TerminateInstanceInAutoScalingGroup",)
+    example = {
+        "account": "local",
+        "application": "shop",
+        "stack": "main",
+        "strategy": "redblack",
+        "amiName": "shop-1.1",
+        "instanceType": "t3.micro",
+        "subnetType": "internal",
+        "availabilityZones": {"us-east-1": ["us-east-1a", "us-east-1b"]},
+        "securityGroups": ["shop"],
+        "targetGroups": ["shop-main"],
+        "capacity": {"min": 2, "max": 4, "desired": 2},
+    }
+
+    async def operate(self, input: LaunchInput, credentials: Credentials) -> DeployOutput:
+        return await self.deploy(input, credentials)
+
+    async def prepare(self, input: LaunchInput, groups: ServerGroups[Any], source: SourceGroup | None) -> Launch:
+        inheritance = await for_create(self.context, input, source, groups.at)
+        return await AutoScalingLaunch.prepare(cast(AutoScalingGroups, groups), inheritance, source)
+
+    async def prepare_update(self, input: LaunchInput, groups: ServerGroups[Any], group: Any) -> Update:
+        for field in input.model_dump(by_alias=True, exclude_defaults=True, include=set(GroupFields.model_fields)):
+            self.context.warn("FIELD_IGNORED", f"rollingpush changes only launch settings, not {field}.", field)
+        paused = [process for process in SIZING_PROCESSES if process in group.suspended]
+        if paused and input.termination.limit != 0:
+            message = f"{group.name} in {groups.at} cannot replace instances with {' and '.join(paused)} suspended."
+            raise OperationFailed("CONSTRAINT_NOT_MET", message, "source")
+        return await TemplateUpdate.prepare(cast(AutoScalingGroups, groups), group, input)

@@ -1,0 +1,1 @@
+"""Operations on an auto scaling group's processes, tags, options, schedules and policies."""

@@ -1,0 +1,192 @@
+"""A request, what it inherits and what it refers to, checked and merged into the settings of one service."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from cloud_ops.ecs.launch_input import ServiceInput, TargetGroupMapping
+from cloud_ops.ecs.services import EcsServices
+from cloud_ops.naming import cluster_of, group_name, parse_name
+from cloud_ops.server_groups.operation import warn_of_unchecked_balancers
+from providers.aws.client.clients import without_none
+from providers.aws.ecs.lookup import (
+    FindEcsServiceResources,
+    InheritedServiceSettings,
+    ReadEcsServiceSettings,
+    ServiceResources,
+    is_ours_to_set,
+)
+from providers.aws.ecs.revisions import ListOwnEcsTaskDefinitions, OwnRevisions, RegisterEcsTaskDefinition, revision_of
+from providers.aws.ecs.services import EcsService
+from providers.aws.ecs.task_definition import USUAL_EXECUTION_ROLE, Port, ServiceIdentity, TaskDefinitionSpec
+from providers.outcomes import OperationFailed
+
+
+def identity(name: str) -> ServiceIdentity:
+    parts = parse_name(name)
+    stack, detail = (parts.stack, parts.detail) if parts else (None, None)
+    return ServiceIdentity(group=name, cluster=cluster_of(name), stack=stack, detail=detail)
+
+
+def names_balancers(input: ServiceInput) -> bool:
+    """An empty list means none, even for a clone."""
+    return bool(input.mappings or input.model_fields_set & {"target_group_mappings", "target_groups"})
+
+
+def mappings_of(input: ServiceInput, inherited: dict[str, Any]) -> list[TargetGroupMapping]:
+    if names_balancers(input):
+        return input.mappings
+    return [
+        TargetGroupMapping(
+            target_group=each.get("targetGroupArn"),
+            container_name=input.load_balanced_container or each["containerName"],
+            container_port=input.container_port or each["containerPort"],
+        )
+        for each in inherited.get("loadBalancers", [])
+        if "targetGroupArn" in each
+    ]
+
+
+@dataclass
+class ServiceSpec:
+    groups: EcsServices
+    input: ServiceInput
+    cluster: str
+    inherited: InheritedServiceSettings
+    mappings: list[TargetGroupMapping]
+    recipe: TaskDefinitionSpec
+    resources: ServiceResources
+    # Those that this run is known to have registered.
+    revisions: list[str] = field(default_factory=list)
+
+    @classmethod
+    async def draw(cls, groups: EcsServices, input: ServiceInput, cluster: str, parent: EcsService | None) -> Self:
+        context, at = groups.context, groups.at
+        inherited = InheritedServiceSettings()
+        if parent:
+            inherited = await context.read(ReadEcsServiceSettings(**groups.sizer(parent).address))
+        settings = input.service_settings(inherited.settings)
+        mappings = mappings_of(input, settings)
+        ports = [Port(container=each.container_name, number=each.container_port or 0) for each in mappings]
+        recipe = input.recipe(parent.task_definition if parent else None, ports or _bare_port(input))
+        network = settings.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
+        providers = [each["capacityProvider"] for each in settings.get("capacityProviderStrategy", [])]
+        resources = await context.read(
+            FindEcsServiceResources(
+                at=at,
+                ecs_cluster=input.ecs_cluster_name or (parent.ecs_cluster if parent else ""),
+                runs_on=[settings["launchType"]] if "launchType" in settings else providers,
+                recipe=recipe,
+                identity=identity(group_name(cluster, 0)),
+                zones=input.zones_by_region[at.region],
+                subnet_types=input.purposes,
+                subnet_ids=input.subnet_ids or ([] if input.purposes else network.get("subnets", [])),
+                security_groups=input.security_group_names + input.security_groups or network.get("securityGroups", []),
+                fallback_security_group="" if network else input.application or "",
+                target_groups=[each.target_group or "" for each in mappings],
+            )
+        )
+        if misfits := list(input.misfits(fargate=resources.fargate, network_mode=resources.network_mode)):
+            raise OperationFailed.of(misfits)
+        # Windows containers need the mode left out.
+        mode = "awsvpc" if resources.network_mode == "awsvpc" else None
+        update = {"fargate": resources.fargate, "default_network_mode": mode}
+        spec = cls(groups, input, cluster, inherited, mappings, recipe.model_copy(update=update), resources)
+        spec._warn()
+        return spec
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return self.inherited.tags | {key: value for key, value in self.input.tags.items() if is_ours_to_set(key)}
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """The arguments of CreateService for a service of this name."""
+        input, resources = self.input, self.resources
+        settings = input.service_settings(self.inherited.settings)
+        inline = identity(name).container if self.recipe.from_scratch else None
+        classic = [each for each in settings.get("loadBalancers", []) if "targetGroupArn" not in each]
+        settings["loadBalancers"] = ([] if names_balancers(input) else classic) + [
+            {
+                "targetGroupArn": resources.target_group_arns[each.target_group or ""],
+                "containerName": inline or container,
+                "containerPort": each.container_port,
+            }
+            for each, container in zip(self.mappings, resources.listeners, strict=False)
+        ]
+        if input.service_discovery_associations:
+            settings["serviceRegistries"] = [
+                {"registryArn": each.registry.arn}
+                | (
+                    without_none(
+                        containerName=inline or each.container_name or resources.main_container,
+                        containerPort=each.container_port,
+                    )
+                    if each.container_port
+                    else {}
+                )
+                for each in input.service_discovery_associations
+            ]
+        network = settings.pop("networkConfiguration", {}).get("awsvpcConfiguration", {})
+        if resources.network_mode == "awsvpc":
+            public = input.associate_public_ip_address
+            if public is None:
+                public = resources.fargate and network.get("assignPublicIp") == "ENABLED"
+            settings["networkConfiguration"] = {
+                "awsvpcConfiguration": {
+                    "subnets": resources.subnet_ids,
+                    "securityGroups": resources.security_group_ids,
+                    "assignPublicIp": "ENABLED" if public else "DISABLED",
+                }
+            }
+        # A clone may move between Fargate and EC2.
+        impossible = ("placementStrategy", "placementConstraints") if resources.fargate else ("platformVersion",)
+        return {key: value for key, value in settings.items() if key not in impossible and value != []}
+
+    async def register(self, name: str) -> str:
+        """Leaves exactly one new revision, and returns its ARN."""
+        groups = self.groups
+        registered = await groups.context.write(
+            RegisterEcsTaskDefinition(
+                at=groups.at,
+                recipe=self.recipe,
+                identity=identity(name),
+                own=self._own(),
+                images=self.resources.images,
+            )
+        )
+        self.revisions = [registered.arn]
+        if registered.may_have_twin:
+            first, *twins = sorted(await self.registered(), key=revision_of)
+            for twin in twins:
+                await groups.deregister(twin)
+            self.revisions = [first]
+        return self.revisions[0]
+
+    async def registered(self) -> list[str]:
+        """Every active revision of this run, even one whose reply was lost."""
+        await self.groups.context.let_reads_catch_up()
+        listed = await self.groups.context.read(ListOwnEcsTaskDefinitions(at=self.groups.at, own=self._own()))
+        return list(dict.fromkeys(self.revisions + listed))
+
+    def _own(self) -> OwnRevisions:
+        owner = self.groups.context.owner
+        return OwnRevisions(family=self.cluster, owner=owner, after=self.resources.newest_revision)
+
+    def _warn(self) -> None:
+        context, input, resources = self.groups.context, self.input, self.resources
+        for unused in input.unused_fields():
+            context.warn("FIELD_IGNORED", f"{unused} has no effect with useTaskDefinitionArtifact.", unused)
+        if resources.guessed_execution_role:
+            message = f"The task needs an execution role and names none, so it gets {USUAL_EXECUTION_ROLE}."
+            context.warn("DEFAULT_EXECUTION_ROLE", message, "executionRole")
+        if resources.network_mode == "awsvpc" and not resources.security_group_ids:
+            message = "No security group is given or named after the application, so tasks get their VPC's default."
+            context.warn("DEFAULT_SECURITY_GROUP", message, "securityGroupNames")
+        if not context.atomic:
+            goal = input.health_goal(self.groups, 0)
+            warn_of_unchecked_balancers(context, goal, classic=False, target_groups=bool(self.mappings))
+
+
+def _bare_port(input: ServiceInput) -> list[Port]:
+    """A port for a container that no target group sends to."""
+    wanted = input.container_port and not input.use_task_definition_artifact
+    return [Port(number=input.container_port or 0)] if wanted else []

@@ -1,0 +1,1 @@
+"""Operations on load balancers, their listeners and their target groups."""

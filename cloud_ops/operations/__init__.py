@@ -1,1 +1,0 @@
-"""One operation a file. The registry finds every class here."""

@@ -1,1 +1,0 @@
-"""Operations on a whole cluster, composed from those on its groups."""

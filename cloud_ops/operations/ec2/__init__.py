@@ -1,1 +1,0 @@
-"""Operations that only EC2 has."""

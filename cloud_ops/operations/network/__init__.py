@@ -1,1 +1,0 @@
-"""Operations on load balancers, security groups and DNS records."""

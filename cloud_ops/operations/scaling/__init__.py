@@ -1,1 +1,0 @@
-"""Operations on how a server group scales: its processes, tags, options, schedules, policies and alarms."""

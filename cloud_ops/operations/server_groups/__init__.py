@@ -1,1 +1,0 @@
-"""Operations on one server group, written against the provider interface."""

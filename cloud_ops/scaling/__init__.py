@@ -1,0 +1,1 @@
+"""Scaling policies, as far as EC2 and ECS share them."""

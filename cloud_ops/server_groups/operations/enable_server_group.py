@@ -1,0 +1,27 @@
+from typing import ClassVar
+
+from cloud_ops.operation import Credentials
+from cloud_ops.server_groups.operation import warn_of_unchecked_balancers
+from cloud_ops.server_groups.targets import TargetedInput, TargetedOperation, TargetsOutput, names_of
+
+
+class EnableServerGroup(TargetedOperation[TargetedInput, TargetsOutput]):
+    """Put a server group back into its load balancers, and wait until it is healthy."""
+
+    operation_type = "enableServerGroup"
+    aliases: ClassVar[tuple[str, ...]] = ("enableAsgDescription",)
+    abilities = ("enable",)
+
+    async def operate(self, input: TargetedInput, credentials: Credentials) -> TargetsOutput:
+        targets = await self.targets(input, credentials)
+        for target in targets:
+            groups, group = target.groups, target.group
+            goal = input.health_goal(groups, group.capacity.desired)
+            await groups.enable(group)
+            if not group.capacity.desired:
+                self.context.warn("NO_CAPACITY", f"{group.name} is enabled but has no instances. Resize it to serve.")
+            elif not self.context.atomic:
+                classic, target_groups = bool(group.load_balancers), bool(group.target_groups)
+                warn_of_unchecked_balancers(self.context, goal, classic=classic, target_groups=target_groups)
+                await groups.await_healthy(group.name, goal)
+        return TargetsOutput(server_group_names=names_of(targets))

@@ -1,0 +1,20 @@
+"""What a strategy is."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from cloud_ops.saga import CleanupTask
+from cloud_ops.server_groups.rollout import Rollout
+
+
+class Strategy(ABC):
+    replaces_old_groups: ClassVar[bool] = True
+    # The wire names of the strategy fields that it acts on.
+    fields: ClassVar[tuple[str, ...]] = ()
+
+    def check(self, rollout: Rollout) -> None:  # noqa: B027
+        """May refuse, before anything is written in any region."""
+
+    @abstractmethod
+    async def roll_out(self, rollout: Rollout) -> list[CleanupTask]:
+        """Takes a region up to its commit, and returns the clean-up that follows it."""

@@ -1,0 +1,66 @@
+"""Red/black in steps: the new group grows by a share, then as much of the old leaves service."""
+
+from collections.abc import Iterable
+
+from cloud_ops.saga import CleanupTask
+from cloud_ops.server_groups.capacity import share
+from cloud_ops.server_groups.rollout import Rollout
+from cloud_ops.server_groups.strategies.base import Strategy
+from providers.outcomes import INVALID_INPUT, OperationFailed
+from providers.server_groups import Health, ServerGroup
+
+
+def partial_steps(percentages: Iterable[int]) -> list[int]:
+    return sorted(set(percentages) - {0, 100})
+
+
+def still_serving(desired: int, percentage: int) -> int:
+    """Short of 100%, some of the old group always stays."""
+    return max(desired - share(desired, percentage), min(desired, 1))
+
+
+class RollingRedBlack(Strategy):
+    fields = (
+        "targetPercentages",
+        "maxInitialAsgs",
+        "delayBeforeDisableSec",
+        "scaleDown",
+        "delayBeforeScaleDownSec",
+    )
+
+    def check(self, rollout: Rollout) -> None:
+        enabled, limit = (
+            [group.name for group in rollout.existing if not group.disabled],
+            rollout.input.max_initial_asgs,
+        )
+        if 0 <= limit < len(enabled):
+            message = (
+                f"{', '.join(enabled)} in {rollout.groups.at} are enabled, and maxInitialAsgs allows {limit}. "
+                "Disable those that should not serve, or raise it."
+            )
+            raise OperationFailed("CONSTRAINT_NOT_MET", message, "maxInitialAsgs")
+        if not rollout.launch.starts_enabled:
+            raise OperationFailed(INVALID_INPUT, "Traffic cannot move to a group that starts disabled.", "strategy")
+
+    async def roll_out(self, rollout: Rollout) -> list[CleanupTask]:
+        old = [group for group in rollout.existing if not group.disabled]
+        steps = partial_steps(rollout.input.target_percentages) if old else []
+        if steps:
+            await rollout.hold_sizes(old)
+        taken_out: set[str] = set()
+        for percentage in steps:
+            await rollout.start_share(percentage)
+            await rollout.serve_side_by_side()
+            for group in old:
+                rollout.context.progress(f"Moving {percentage}% of the traffic off {group.name}")
+                taken_out.update(await self._take_out(rollout, group, percentage, taken_out))
+        await rollout.start_healthy_group()
+        _, active = await rollout.disable_old_groups()
+        return rollout.scaling_down(active) if rollout.input.scale_down else []
+
+    async def _take_out(self, rollout: Rollout, before: ServerGroup, percentage: int, out: set[str]) -> list[str]:
+        group = await rollout.groups.fresh(before.name)
+        read = (await rollout.groups.health([group]))[group.name]
+        # A stale read may still show them, and then others would be chosen as well.
+        health = Health(**{state: [each for each in ids if each not in out] for state, ids in read})
+        return await rollout.groups.keep_serving(group, health, still_serving(before.capacity.desired, percentage))

@@ -1,0 +1,88 @@
+"""Reaches Temporal, and says so plainly when it cannot."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.client import Client as Temporal
+from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime
+from temporalio.service import RPCError, RPCStatusCode
+
+from orchestrator.client.encryption import data_converter
+from orchestrator.errors import Refused, Unavailable
+from runner.contract import TASK_QUEUE
+
+CONNECT_SECONDS = 10
+# A live worker polls at least once a minute, but Temporal goes on listing a dead one for five.
+POLLER_FRESH_SECONDS = 75
+NO_NAMESPACE = "NO_NAMESPACE"
+NO_WORKER = f"No worker is polling the task queue {TASK_QUEUE}. Start one with `cloudops worker`."
+
+
+async def connect(runtime: Runtime | None = None, **overrides: Any) -> Temporal:
+    """With no overrides, by Temporal's own settings."""
+    try:
+        config: dict[str, Any] = overrides or dict(ClientConfig.load_client_connect_config())
+    except (RuntimeError, ValueError, OSError) as error:
+        raise Refused(
+            "BAD_SETTINGS", f"Cannot read Temporal's settings: {error}. Check the TEMPORAL_* variables."
+        ) from None
+    converter = data_converter()
+    address = config["target_host"] = config.get("target_host") or "localhost:7233"
+    try:
+        return await asyncio.wait_for(
+            Temporal.connect(**config, data_converter=converter, runtime=runtime), CONNECT_SECONDS
+        )
+    except (RuntimeError, ValueError, TimeoutError) as error:
+        raise Unavailable(
+            "NO_TEMPORAL",
+            f"Cannot reach Temporal at {address} ({_gist(error)}). "
+            "Set TEMPORAL_ADDRESS, or start one with `cloudops dev`.",
+        ) from None
+
+
+@contextmanager
+def translate_rpc_errors(temporal: Temporal, id: str | None = None) -> Iterator[None]:
+    """Turns a failed call into one of our errors."""
+    try:
+        yield
+    except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND and error.message.startswith("Namespace"):
+            raise Unavailable(NO_NAMESPACE, f"{error.message} Create it, or set TEMPORAL_NAMESPACE.") from None
+        if error.status is RPCStatusCode.NOT_FOUND:
+            raise Refused(
+                "UNKNOWN_ID", f"There is nothing with the id {id!r}. `cloudops list` shows the ids."
+            ) from None
+        if error.status is RPCStatusCode.INVALID_ARGUMENT:
+            raise Refused("INVALID_INPUT", f"Temporal refused the call: {error.message}") from None
+        address = temporal.service_client.config.target_host
+        advice = f"The outcome is unknown: try again with the id {id}." if id else "Try again once it is back."
+        raise Unavailable("NO_TEMPORAL", f"Temporal at {address} did not answer ({_gist(error)}). {advice}") from None
+
+
+async def require_namespace(temporal: Temporal) -> None:
+    with translate_rpc_errors(temporal):
+        await temporal.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=temporal.namespace))
+
+
+async def worker_is_polling(temporal: Temporal) -> bool:
+    request = DescribeTaskQueueRequest(
+        namespace=temporal.namespace,
+        task_queue=TaskQueue(name=TASK_QUEUE),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    with translate_rpc_errors(temporal):
+        pollers = (await temporal.workflow_service.describe_task_queue(request, retry=True)).pollers
+    return any(time.time() - poller.last_access_time.seconds < POLLER_FRESH_SECONDS for poller in pollers)
+
+
+def _gist(error: Exception) -> str:
+    """The SDK's connection errors are whole Rust structures, whose last quoted part is the cause."""
+    quoted = str(error).split('"')[1::2]
+    return (quoted[-1] if quoted else str(error) or "timed out")[:200]

@@ -1,0 +1,87 @@
+"""What `status` and `list` say about a run."""
+
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from temporalio.api.workflow.v1 import PendingActivityInfo
+from temporalio.client import Client as Temporal
+from temporalio.client import WorkflowExecution, WorkflowExecutionStatus, WorkflowHandle, WorkflowQueryFailedError
+from temporalio.service import RPCError
+
+from cloud_ops.execution import Status
+from orchestrator.pipelines.contract import PipelineProgress
+from runner.contract import MEMO_KEY, PROGRESS_QUERY, RunMemo, Wire, WorkflowResult
+
+RUNNING = "RUNNING"
+QUERY_TIMEOUT = timedelta(seconds=5)
+
+
+class RunSummary(Wire):
+    operation_id: str
+    # RUNNING, or the result's status.
+    status: str
+    summary: str
+    application: str | None = None
+    account: str | None = None
+    engine: str | None = None
+    actor: str | None = None
+    reason: str | None = None
+    started: datetime
+    ended: datetime | None = None
+    # Something was left behind, or the state is unknown.
+    needs_attention: bool = False
+
+    @classmethod
+    async def of(cls, run: WorkflowExecution) -> Self:
+        digest = await run.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
+        running = run.status is WorkflowExecutionStatus.RUNNING
+        return cls(
+            operation_id=run.id,
+            status=RUNNING if running else digest.status or Status.WORKFLOW_FAILED,
+            summary=digest.summary or run.workflow_type,
+            application=digest.application,
+            account=digest.account,
+            engine=digest.engine,
+            actor=digest.actor,
+            reason=digest.reason,
+            started=run.start_time,
+            ended=run.close_time,
+            needs_attention=not running and (digest.left_behind > 0 or digest.status is None),
+        )
+
+
+class Activity(Wire):
+    """The step under way."""
+
+    name: str
+    attempt: int
+    last_error: str | None = None
+    detail: str | None = None
+
+
+class RunStatus(RunSummary):
+    # None when the run has ended, or no worker answered.
+    progress: PipelineProgress | None = None
+    activity: Activity | None = None
+    result: WorkflowResult | None = None
+
+
+async def progress_of(handle: WorkflowHandle[Any, Any]) -> PipelineProgress | None:
+    try:
+        progress: PipelineProgress = await handle.query(
+            PROGRESS_QUERY, result_type=PipelineProgress, rpc_timeout=QUERY_TIMEOUT
+        )
+    except (RPCError, WorkflowQueryFailedError):
+        return None
+    return progress
+
+
+async def activity_of(temporal: Temporal, pending: PendingActivityInfo) -> Activity:
+    beats = await temporal.data_converter.decode(pending.heartbeat_details.payloads)
+    failed = pending.HasField("last_failure")
+    return Activity(
+        name=pending.activity_type.name,
+        attempt=pending.attempt,
+        last_error=str(await temporal.data_converter.decode_failure(pending.last_failure)) if failed else None,
+        detail=beats[0].get("detail") or None if beats and isinstance(beats[0], dict) else None,
+    )

@@ -1,0 +1,148 @@
+"""What Clouddriver's callers send and read."""
+
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from runner.contract import OperationRequest, Wire, WorkflowResult
+from runner.routing.messages import TASK_OUTPUT
+
+MAX_OPERATIONS = 100
+PHASE = "ORCHESTRATION"
+# The type of a result that holds those of several operations, under `output.results`.
+SEQUENCE_TYPE = "sequence"
+
+Context = dict[str, Any]
+Operations = list[dict[str, Context]]
+CONTEXT, OPERATIONS = TypeAdapter(Context), TypeAdapter(Operations)
+
+
+class Problem(Exception):
+    def __init__(self, status: int, message: str, errors: list[str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.errors = errors or []
+
+    @classmethod
+    def invalid(cls, *errors: str) -> "Problem":
+        return cls(400, "Validation Failed", list(errors))
+
+
+class ErrorReply(Wire):
+    status: int
+    error: str
+    message: str
+    errors: list[str]
+
+
+class TaskReference(Wire):
+    id: str
+    resource_uri: str
+
+
+class HistoryLine(Wire):
+    phase: str = PHASE
+    status: str
+
+
+class TaskStatus(HistoryLine):
+    completed: bool
+    complete: bool
+    failed: bool
+    # The runner has done the retrying already.
+    retryable: bool
+
+
+class Task(Wire):
+    id: str
+    status: TaskStatus
+    history: list[HistoryLine]
+    outputs: list[dict[str, Any]]
+    result_objects: list[dict[str, Any]]
+
+
+def requests_in(body: bytes, provider: str | None, name: str | None) -> list[OperationRequest]:
+    """With a `name`, the body is that operation's bare context."""
+    try:
+        document = from_json(body, allow_inf_nan=False)
+    except ValueError as error:
+        raise Problem.invalid(f"The body is not JSON: {error}.") from None
+    try:
+        entries = [{name: CONTEXT.validate_python(document)}] if name else OPERATIONS.validate_python(document)
+    except ValidationError:
+        shape = "one object of fields" if name else 'a list such as [{"resizeServerGroup": {...}}]'
+        raise Problem.invalid(f"The body must be {shape}.") from None
+    pairs = [pair for entry in entries for pair in entry.items()]
+    if not 1 <= len(pairs) <= MAX_OPERATIONS:
+        raise Problem.invalid(f"Send from 1 to {MAX_OPERATIONS} operations in one request.")
+    from_path = {"cloudProvider": provider} if provider else {}
+    try:
+        return [OperationRequest(operation_type=key, stage_context=bag | from_path, atomic=True) for key, bag in pairs]
+    except ValidationError:
+        raise Problem.invalid("An operation's name must have from 1 to 200 characters.") from None
+
+
+def running_task(id: str, lines: list[str], current: str | None = None) -> Task:
+    return _task(id, [*lines, current or "Running."], [], completed=False, failed=False)
+
+
+def ended_task(id: str, result: WorkflowResult) -> Task:
+    parts = (
+        [WorkflowResult.model_validate(each) for each in result.output.get("results", [])]
+        if _is_sequence(result)
+        else [result]
+    )
+    objects = [each for part in parts for each in _result_objects(part.output)]
+    left = [f"Left behind: {each.name} in {each.account}/{each.region}: {each.detail}" for each in result.left_behind]
+    lines = [
+        *(f"{each.name} in {each.account}/{each.region}: {each.detail}" for each in result.changes),
+        *(f"Undone: {each.name} in {each.account}/{each.region}: {each.detail}" for each in result.rolled_back),
+        *(f"Warning: {each.message}" for each in result.warnings),
+        *left,
+    ]
+    if result.succeeded:
+        return _task(id, [*lines, "Orchestration completed."], objects, completed=True, failed=False)
+    # Orca shows the message alone.
+    message = " ".join([*(each.message for each in result.errors), *left])
+    exception = {
+        "type": "EXCEPTION",
+        "operation": (parts or [result])[-1].operation_type,
+        "cause": result.errors[0].code if result.errors else result.status.value,
+        "message": message,
+        "details": [each.message for each in result.errors] + left,
+    }
+    lines.append(f"Orchestration failed: {message}")
+    return _task(id, lines, [*objects, exception], completed=True, failed=True)
+
+
+def _is_sequence(result: WorkflowResult) -> bool:
+    return result.operation_type == SEQUENCE_TYPE
+
+
+def _task(id: str, lines: list[str], objects: list[dict[str, Any]], *, completed: bool, failed: bool) -> Task:
+    status = TaskStatus(status=lines[-1], completed=completed, complete=completed, failed=failed, retryable=False)
+    history = [HistoryLine(status=line) for line in lines]
+    return Task(id=id, status=status, history=history, outputs=[], result_objects=objects)
+
+
+def _result_objects(output: dict[str, Any]) -> list[dict[str, Any]]:
+    if TASK_OUTPUT in output:
+        return list(output[TASK_OUTPUT]["resultObjects"])
+    if "deployments" not in output:
+        # Orca takes any serverGroupNames for groups that the stage has deployed.
+        rest = {
+            key: value for key, value in output.items() if key != "serverGroupNames" and value not in (None, [], {})
+        }
+        return [rest] if rest else []
+    ancestors = output.get("ancestorServerGroupNameByRegion")
+    deployed = {
+        "serverGroupNames": output["serverGroupNames"],
+        "serverGroupNameByRegion": output["serverGroupNameByRegion"],
+        "deployments": [{"metadata": {}} | each for each in output["deployments"]],
+        "deployedNames": [],
+        "deployedNamesByLocation": {},
+        "createdArtifacts": [],
+        "messages": [],
+    }
+    return [{"ancestorServerGroupNameByRegion": ancestors}, deployed] if ancestors else [deployed]

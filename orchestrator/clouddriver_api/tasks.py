@@ -1,0 +1,108 @@
+"""Tasks, kept nowhere but in Temporal. A task's id is its workflow's."""
+
+import hashlib
+import json
+import re
+import uuid
+from contextlib import suppress
+from urllib.parse import unquote
+
+from temporalio.client import Client as Temporal
+from temporalio.client import WorkflowExecution
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from orchestrator.client.client import require_worker, run_exists
+from orchestrator.client.connection import translate_rpc_errors
+from orchestrator.client.runs import result_of_run
+from orchestrator.client.views import progress_of
+from orchestrator.clouddriver_api.access import Caller, accounts_in
+from orchestrator.clouddriver_api.protocol import Problem, Task, ended_task, running_task
+from orchestrator.clouddriver_api.sequence import SEQUENCE_WORKFLOW, Sequence, with_dns_target
+from orchestrator.errors import Refused
+from runner.contract import MEMO_KEY, RUNNER_WORKFLOW, TASK_QUEUE, OperationRequest
+from runner.resolver import Resolver
+from runner.stage_context import memo_of
+from runner.workflow_support.naming import clipped
+
+ACCOUNTS_MEMO = "cloudopsAccounts"
+ID_PREFIX = "task-"
+MAX_LISTED = 1000
+
+
+def task_id(client_request_id: str | None, accounts: list[str]) -> str:
+    """The accounts are part of it, so that no caller can find or take the ids of another's accounts."""
+    key = json.dumps([client_request_id or uuid.uuid4().hex, accounts])
+    return ID_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+class Tasks:
+    def __init__(self, temporal: Temporal, resolver: Resolver) -> None:
+        self._temporal = temporal
+        self._resolver = resolver
+
+    async def submit(self, caller: Caller, requests: list[OperationRequest], client_request_id: str | None) -> str:
+        accounts = accounts_in(requests)
+        if not caller.reaches(accounts):
+            raise Problem(403, "This token is not for every account that the request names.")
+        id = task_id(client_request_id, accounts)
+        if errors := self._errors(requests):
+            # A known id is answered whatever the body, or the rules, have become.
+            if client_request_id and await run_exists(self._temporal, id):
+                return id
+            raise Problem.invalid(*errors)
+        await require_worker(self._temporal, id)
+        digest, alone = memo_of(requests[0]), len(requests) == 1
+        with translate_rpc_errors(self._temporal), suppress(WorkflowAlreadyStartedError):
+            await self._temporal.start_workflow(
+                RUNNER_WORKFLOW if alone else SEQUENCE_WORKFLOW,
+                requests[0].to_wire() if alone else Sequence(requests=requests),
+                id=id,
+                task_queue=TASK_QUEUE,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                memo={MEMO_KEY: digest, ACCOUNTS_MEMO: accounts},
+                static_summary=clipped(digest.summary),
+            )
+        return id
+
+    async def refuse_own_work(self, sender: str) -> None:
+        """A worker whose Clouddriver is this server would wait for its own lock, or call itself without end."""
+        operation_id, _, run_id = sender.partition("/")
+        if not run_id:
+            # By its name alone, a caller could find out whether another account's operation exists.
+            return
+        with suppress(Refused), translate_rpc_errors(self._temporal):
+            await self._temporal.get_workflow_handle(unquote(operation_id), run_id=run_id).describe()
+            raise Problem(409, "routing.clouddriver_url names a `cloudops serve` on the worker's own namespace.")
+
+    async def read(self, caller: Caller, id: str) -> Task:
+        """A task in another's account looks just like one that does not exist."""
+        if re.fullmatch(f"{ID_PREFIX}[0-9a-f]{{32}}", id):
+            handle = self._temporal.get_workflow_handle(id)
+            with suppress(Refused), translate_rpc_errors(self._temporal):
+                if await _visible(run := await handle.describe(), caller):
+                    if run.close_time:
+                        return ended_task(id, await result_of_run(self._temporal, id))
+                    progress = await progress_of(handle)
+                    return running_task(id, progress.lines, progress.current) if progress else running_task(id, [])
+        raise Problem(404, "There is no such task.")
+
+    async def running(self, caller: Caller) -> list[Task]:
+        query = f"WorkflowId STARTS_WITH '{ID_PREFIX}' AND ExecutionStatus = 'Running'"
+        with translate_rpc_errors(self._temporal):
+            runs = self._temporal.list_workflows(query, limit=MAX_LISTED)
+            return [running_task(run.id, []) async for run in runs if await _visible(run, caller)]
+
+    def _errors(self, requests: list[OperationRequest]) -> list[str]:
+        errors, dns_name = [], None
+        for request in requests:
+            resolution = self._resolver.resolve(with_dns_target(request, dns_name).to_wire())
+            errors += [f"{request.operation_type}: {error.message}" for error in resolution.errors]
+            if request.operation_type in ("upsertLoadBalancer", "upsertAmazonLoadBalancerDescription"):
+                dns_name = "not-yet-known.example"
+        return errors
+
+
+async def _visible(run: WorkflowExecution, caller: Caller) -> bool:
+    accounts = await run.memo_value(ACCOUNTS_MEMO, None)
+    return bool(accounts) and caller.reaches(accounts)

@@ -1,0 +1,186 @@
+"""Seeds the local cloud with the accounts, images and server groups that a pipeline mentions."""
+
+import asyncio
+import re
+from typing import Any
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from cloud_ops.naming import SEQUENCES, group_name, parse_name, sequence_of
+from orchestrator.client.client import Client
+from orchestrator.errors import Refused
+from orchestrator.local.rehearsal.network_seeder import NetworkSeeder
+from orchestrator.local.rehearsal.references import ClusterReference, clusters_mentioned, places, texts
+from orchestrator.local.rehearsal.script import NEW_IMAGE, Script, renamed
+from orchestrator.pipelines.findings import PlannedOperation
+from providers.attempts import Attempt
+from providers.aws.client.sessions import Sessions
+from providers.local.cloud import LocalCloud
+from providers.local.images import share_image
+from providers.local.sessions import fake_session
+from providers.outcomes import INVALID_INPUT
+from providers.settings import Account
+from providers.steps import Location
+from runner.contract import OperationRequest
+from runner.stage_context import provider_of
+
+OLD_IMAGE = "rehearsal-old"
+# The local cloud gives such an image failing health checks and poor metrics.
+BAD = "-unhealthy-slow"
+FIRST_ACCOUNT_ID = 100_000_000_001
+# What an invented group shares with the file's deploy to its cluster.
+PLACEMENT_KEYS = (
+    *("subnetType", "subnetTypes", "subnetIds", "securityGroups", "securityGroupNames", "loadBalancers"),
+    *("targetGroups", "targetGroup", "containerPort", "ecsClusterName", "networkMode", "launchType"),
+)
+ECS_GROUP = {"ecsClusterName": "default", "computeUnits": 256, "reservedMemory": 512}
+
+
+def accounts_for(script: Script, operations: list[PlannedOperation]) -> dict[str, Account]:
+    real = fake_session().get_available_regions("ec2")
+    regions: dict[str, list[str]] = {}
+    for operation in operations:
+        bag = operation.bag
+        named = [*places(bag), *(at for at, _ in clusters_mentioned([operation]))]
+        others = texts(bag, "imageOwnerAccount", "targetAccount")
+        for at in named + [Location(account=other, region=at.region) for at in named for other in others]:
+            if at.region not in real:
+                stage = script.stages[operation.ref]
+                raise Refused(INVALID_INPUT, f"Stage {stage.name!r} ({stage.ref}): {at.region!r} is not an AWS region.")
+            regions.setdefault(at.account, []).append(at.region)
+    return {
+        name: Account(
+            account_id=str(id), regions=sorted(set(regions[name])), role_arn=f"arn:aws:iam::{id}:role/rehearsal"
+        )
+        for id, name in enumerate(regions, start=FIRST_ACCOUNT_ID)
+    }
+
+
+class Seeder:
+    def __init__(self, cloud: LocalCloud, sessions: Sessions, script: Script, bad_image: bool) -> None:
+        self._cloud = cloud
+        self._sessions = sessions
+        self._script = script
+        self._suffix = BAD if bad_image else ""
+        # The file's ids and names, and those that stand for them here.
+        self.names: dict[str, str] = {}
+        self._networks: dict[Location, NetworkSeeder] = {}
+        self._images: dict[tuple[str, str], str] = {}
+
+    async def seed(self, client: Client, operations: list[PlannedOperation]) -> None:
+        self._script.invented += [f"account {name}" for name in self._sessions.accounts]
+        await asyncio.to_thread(self._furnish_sites, operations)
+        clusters = clusters_mentioned(operations)
+        await asyncio.gather(*(self._invent_groups(client, at, name, each) for (at, name), each in clusters.items()))
+        for operation in operations:
+            self._rename_instances(operation.bag)
+
+    def _furnish_sites(self, operations: list[PlannedOperation]) -> None:
+        given = self._script.request.images.values()
+        for operation in operations:
+            bag = operation.bag
+            for at in places(bag):
+                try:
+                    self._network(at).seed(operation.operation_type, bag)
+                    if operation.operation_type == "findImageFromTags":
+                        self._tagged_image(at, bag)
+                    for name in [*texts(bag, "amiName", "imageNames"), *given] if provider_of(bag) == "aws" else []:
+                        self._named_image(at, name)
+                except (BotoCoreError, ClientError) as error:
+                    stage = self._script.stages[operation.ref]
+                    message = (
+                        f"Stage {stage.name!r} ({stage.ref}) mentions something that cannot exist in {at}: {error}"
+                    )
+                    raise Refused(INVALID_INPUT, message) from None
+            for address in [*texts(bag, "dockerImageAddress"), *given] if provider_of(bag) == "ecs" else []:
+                self.names[address] = address + self._suffix
+
+    def _network(self, at: Location) -> NetworkSeeder:
+        if at not in self._networks:
+            self._networks[at] = NetworkSeeder(
+                at, self._sessions.open(at, Attempt()), self.names, self._script.invented
+            )
+        return self._networks[at]
+
+    def _image(self, at: Location, name: str) -> str:
+        """Every account can launch it."""
+        if (at.region, name) not in self._images:
+            aws = self._network(at).aws
+            self._images[at.region, name] = id = aws.ec2.register_image(Name=name)["ImageId"]
+            with self._cloud.paused():
+                share_image(
+                    id, at.region, aws.account_id, (each.account_id for each in self._sessions.accounts.values())
+                )
+            self._script.invented.append(f"{at}: image {name}")
+        return self._images[at.region, name]
+
+    def _named_image(self, at: Location, name: str) -> None:
+        self.names[name] = re.sub("^ami-", "was-ami-", name) + self._suffix
+        self._image(at, self.names[name])
+
+    def _tagged_image(self, at: Location, bag: dict[str, Any]) -> None:
+        at = Location(account=next(iter(texts(bag, "imageOwnerAccount")), at.account), region=at.region)
+        id = self._image(at, "-".join([*texts(bag, "packageName"), NEW_IMAGE]) + self._suffix)
+        tags = bag["tags"].items() if isinstance(bag.get("tags"), dict) else ()
+        for key, value in tags:
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            self._network(at).aws.ec2.create_tags(Resources=[id], Tags=[{"Key": key, "Value": text}])
+
+    async def _invent_groups(self, client: Client, at: Location, name: str, cluster: ClusterReference) -> None:
+        groups = sorted(cluster.names, key=sequence_of)
+        while len(groups) < (2 if cluster.needs_two and not cluster.deploy else 1):
+            groups.insert(
+                0, group_name(name, (sequence_of(groups[0]) - 1) % SEQUENCES if groups else int(cluster.needs_two))
+            )
+        for group in groups:
+            bag = self._group_request(at, group, cluster)
+            result = await client.run(OperationRequest(operation_type="createServerGroup", stage_context=bag))
+            if result.succeeded:
+                self.names[group] = result.output["serverGroupNameByRegion"][at.region]
+            # The stage that needs it will say what is wrong, in its own terms.
+            note = "" if result.succeeded else f" could not be made: {result.errors[0].message}"
+            self._script.invented.append(f"{at}: server group {group}{note}")
+
+    def _group_request(self, at: Location, group: str, cluster: ClusterReference) -> dict[str, Any]:
+        name, deploy = parse_name(group), cluster.deploy or {}
+        image = NEW_IMAGE + self._suffix if cluster.holds_new_image else OLD_IMAGE
+        empty = isinstance(deploy.get("capacity"), dict) and deploy["capacity"].get("desired") in (0, "0")
+        size = 0 if empty and not deploy.get("useSourceCapacity") else 2
+        bag: dict[str, Any] = {key: deploy[key] for key in PLACEMENT_KEYS if key in deploy} | {
+            "account": at.account,
+            "cloudProvider": cluster.provider,
+            "availabilityZones": {
+                at.region: texts(deploy.get("availabilityZones"), at.region) or self._network(at).zones[:2]
+            },
+            "capacity": {"min": size, "max": size, "desired": size},
+            "interestingHealthProviderNames": [] if image.endswith(BAD) else None,
+        }
+        if name:
+            numbering = {"ignoreSequence": True} if name.sequence is None else {"sequence": name.sequence % SEQUENCES}
+            bag |= {"application": name.application, "stack": name.stack, "freeFormDetails": name.detail} | numbering
+        if cluster.provider == "ecs":
+            mappings = deploy.get("targetGroupMappings")
+            ports = [{key: each.get(key) for key in ("targetGroup", "containerPort")} for each in mappings or []]
+            bag = ECS_GROUP | bag | {"dockerImageAddress": f"{image}:1", "targetGroupMappings": ports}
+            self._network(at).seed("createServerGroup", bag)
+        else:
+            bag |= {"amiName": self._image(at, image), "instanceType": "t3.micro"}
+        return dict(renamed(bag, {old: new for old, new in self.names.items() if old != image}))
+
+    def _rename_instances(self, bag: dict[str, Any]) -> None:
+        wanted = texts(bag, "instanceIds", "instance", "instanceId")
+        for at in places(bag) if wanted else []:
+            aws, groups = self._network(at).aws, renamed(texts(bag, "serverGroupName", "asgName"), self.names)
+            listed = (
+                aws.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=groups)["AutoScalingGroups"]
+                if groups
+                else []
+            )
+            members = [each["InstanceId"] for group in listed for each in group["Instances"]]
+            for id in [each for each in wanted if each not in self.names]:
+                spare = [each for each in members if each not in self.names.values()]
+                if not spare:
+                    launched = aws.ec2.run_instances(ImageId=self._image(at, OLD_IMAGE), MinCount=1, MaxCount=1)
+                    spare = [launched["Instances"][0]["InstanceId"]]
+                self.names[id] = spare[0]
+                self._script.invented.append(f"{at}: instance {id}")

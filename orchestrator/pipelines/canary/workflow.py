@@ -1,0 +1,174 @@
+"""A canary is a workflow of its own, so that it tears its groups down even if the pipeline is terminated."""
+
+import asyncio
+import math
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic import BaseModel
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError
+
+from cloud_ops.execution import Outcome, Status, outcome_from_exception
+from cloud_ops.runtime import Interrupted
+from orchestrator.pipelines.canary import groups
+from orchestrator.pipelines.canary.config import CanaryConfig, CanaryInput, Deployments
+from orchestrator.pipelines.canary.judge import Verdict, score
+from orchestrator.pipelines.canary.measurement import JudgeCanaryMetrics
+from orchestrator.pipelines.children import ChildOperations
+from providers.outcomes import OperationFailed
+from providers.settings import Timing
+from providers.steps import Location
+from runner.contract import PROGRESS_QUERY, RESULT_FAILURE, Progress, WorkflowResult, result_of
+from runner.steps.runtime import TemporalRuntime
+from runner.workflow_support.conditions import until_done
+
+CANARY_WORKFLOW = "CanaryAnalysis"
+# CloudWatch's newest periods are still filling.
+SETTLING_PERIODS = 2
+MAX_SETTLING_SECONDS = 300
+
+
+class CanaryRequest(BaseModel):
+    stage: dict[str, Any]
+    # The image under test, by region.
+    images: dict[str, str]
+    timing: Timing
+    actor: str | None
+    reason: str | None
+
+
+@workflow.defn(name=CANARY_WORKFLOW)
+class CanaryAnalysis:
+    @workflow.init
+    def __init__(self, request: CanaryRequest) -> None:
+        self._request = request
+        self._work = ChildOperations(workflow.info().workflow_id, request.actor, request.reason)
+        self._runtime = TemporalRuntime()
+        self._runtime.timing = request.timing
+        self._output: dict[str, Any] = {"canaryScores": []}
+
+    @workflow.run
+    async def run(self, request: CanaryRequest) -> WorkflowResult:
+        outcome = await until_done(
+            asyncio.create_task(self._run(CanaryInput.model_validate(request.stage))), self._stop
+        )
+        result = result_of(outcome, workflow.info().workflow_id, "kayentaCanary")
+        if result.status is Status.WORKFLOW_FAILED:
+            raise ApplicationError(result.errors[0].message, result, type=RESULT_FAILURE, non_retryable=True)
+        return result
+
+    @workflow.query(name=PROGRESS_QUERY)
+    def progress(self) -> Progress:
+        return self._runtime.progress()
+
+    async def pause_until(self, moment: datetime, why: str) -> None:
+        self._runtime.current = f"{why} until {moment:%H:%M:%S} UTC"
+        await self._work.sleep_until(moment, why)
+
+    def _stop(self) -> None:
+        self._work.stopping = True
+        self._runtime.interrupt(Interrupted())
+
+    async def _run(self, input: CanaryInput) -> Outcome:
+        outcome = Outcome(Status.SUCCEEDED)
+        try:
+            await self._create_groups(input.deployments)
+            try:
+                await self._analyse(input.canary_config, len(groups.regions(input.deployments)))
+            except OperationFailed as failure:
+                outcome = outcome_from_exception(failure)
+            await self.pause_until(
+                workflow.now() + timedelta(minutes=input.deployments.delay_before_cleanup), "Keeping"
+            )
+        except Exception as error:
+            outcome = outcome if outcome.errors else outcome_from_exception(error)
+        effects = self._work.effects
+        await self._tear_down(outcome)
+        status = Status.WORKFLOW_FAILED if effects.status is Status.WORKFLOW_FAILED else outcome.status
+        return replace(effects, status=status, output=self._output, errors=outcome.errors + effects.errors)
+
+    async def _create_groups(self, deployments: Deployments) -> None:
+        self._runtime.current = "Creating the baseline and canary groups"
+        creations = {}
+        for pair, region in enumerate(groups.regions(deployments)):
+            search = groups.baseline_search(deployments.baseline, region)
+            (found,) = (await self._work.operate(f"find-{pair}", "findImage", search))["deploymentDetails"]
+            images = {"baseline": found["imageId"], "canary": self._request.images[region]}
+            if images["canary"] in (found["imageId"], found["imageName"]):
+                self._work.warn("SAME_IMAGE", f"In {region} the canary has the image that is running already.")
+            for role, image in images.items():
+                creations[f"{role}-{pair}"] = groups.creation(
+                    deployments, pair, role, found["sourceServerGroup"], image
+                )
+        await self._work.together(
+            (self._work.operate(key, *each) for key, each in creations.items()), stop_on_failure=True
+        )
+
+    async def _analyse(self, config: CanaryConfig, pairs: int) -> None:
+        warm = workflow.now().timestamp() + config.begin_canary_analysis_after_mins * 60
+        origin = datetime.fromtimestamp(math.ceil(warm / config.step) * config.step, UTC)
+        windows = [[origin + timedelta(seconds=each) for each in window] for window in config.windows()]
+        settling = timedelta(seconds=min(SETTLING_PERIODS * config.step, MAX_SETTLING_SECONDS))
+        for start, end in windows:
+            await self.pause_until(end + settling, "Gathering metrics")
+            self._output["canaryVerdicts"] = []
+            for pair in range(pairs):
+                canary, baseline = (self._made(f"{role}-{pair}")[0] for role in ("canary", "baseline"))
+                step = JudgeCanaryMetrics(
+                    at=Location(account=canary["account"], region=canary["location"]),
+                    metrics=self._request.stage["canaryConfig"]["metrics"],
+                    canary=canary["serverGroupName"],
+                    baseline=baseline["serverGroupName"],
+                    start=start,
+                    end=end,
+                    period=config.step,
+                    min_samples=config.min_samples,
+                )
+                self._conclude(config, step.at.region, await self._runtime.perform(step), final=end == windows[-1][1])
+
+    def _conclude(self, config: CanaryConfig, region: str, verdicts: list[Verdict], final: bool) -> None:
+        self._output["canaryVerdicts"] += [
+            each.model_dump(exclude={"groups"}) | {"region": region} for each in verdicts
+        ]
+        # Until the end, more points may yet come.
+        verdicts = [each for each in verdicts if final or each.classification != "Nodata"]
+        if not final and not any(each.scored for each in verdicts):
+            return
+        total = score(verdicts, config.classifier.group_weights)
+        needed = config.score_thresholds.passing if final else config.score_thresholds.marginal
+        self._output["canaryScores"].append(total)
+        self._runtime.report(f"Scored {total:g} in {region}, of the {needed:g} needed")
+        critical = any(each.critical for each in verdicts)
+        if total < needed or critical:
+            faults = [
+                f"{each.name} is {each.classification} ({each.reason})"
+                for each in verdicts
+                if each.classification != "Pass"
+            ]
+            message = f"The canary scored {total:g} in {region}, and needs {needed:g}: {'; '.join(faults[:10])}."
+            raise OperationFailed("CANARY_FAILED", message)
+
+    def _made(self, key: str) -> list[dict[str, Any]]:
+        made: list[dict[str, Any]] = self._work.operations[key].output.get("deployments", [])
+        return made
+
+    async def _tear_down(self, outcome: Outcome) -> None:
+        self._runtime.current = "Destroying the baseline and canary groups"
+        # No request to stop reaches this one.
+        cleanup = ChildOperations(self._work.id_prefix, self._work.actor, self._work.reason)
+        cleanup.effects = self._work.effects
+
+        async def destroy(key: str, group: dict[str, Any]) -> None:
+            at, name = Location(account=group["account"], region=group["location"]), group["serverGroupName"]
+            bag = {"cloudProvider": group["cloudProvider"], "account": at.account, "region": at.region}
+            bag |= {"serverGroupName": name, "deploy.server.groups": {at.region: [name]}}
+            try:
+                await cleanup.operate(f"destroy-{key}", "destroyServerGroup", bag)
+            except (OperationFailed, Interrupted) as error:
+                cleanup.effects.left_behind.append(at.change("serverGroup", name, "a canary's group, to be destroyed"))
+                outcome.errors += outcome_from_exception(error).errors
+                outcome.status = Status.FAILED if outcome.status is Status.SUCCEEDED else outcome.status
+
+        await asyncio.gather(*(destroy(key, group) for key in self._work.operations for group in self._made(key)))

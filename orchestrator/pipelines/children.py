@@ -1,0 +1,148 @@
+"""Runs child workflows and timers for one stage, and stops them when told to."""
+
+import asyncio
+import re
+from collections.abc import Coroutine, Iterable
+from datetime import datetime
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError, ChildWorkflowError
+
+from cloud_ops.execution import Outcome, Status
+from cloud_ops.runtime import Interrupted
+from orchestrator.pipelines.contract import StageOperation
+from providers.outcomes import Notice, OperationFailed
+from runner.contract import (
+    MEMO_KEY,
+    RESULT_FAILURE,
+    RUNNER_WORKFLOW,
+    STATE_UNKNOWN,
+    OperationRequest,
+    RunMemo,
+    WorkflowResult,
+)
+from runner.limits import excess
+from runner.stage_context import memo_of
+from runner.workflow_support.conditions import wait_until
+from runner.workflow_support.naming import clipped
+
+T = TypeVar("T")
+
+
+class ChildOperations:
+    def __init__(self, id_prefix: str, actor: str | None, reason: str | None) -> None:
+        self.id_prefix = id_prefix
+        self.actor = actor
+        self.reason = reason
+        # What the children reported, gathered. Its status turns to WORKFLOW_FAILED if one of theirs did.
+        self.effects = Outcome(Status.SUCCEEDED)
+        self.operations: dict[str, StageOperation] = {}
+        self.stopping = False
+
+    def raise_if_stopping(self) -> None:
+        if self.stopping:
+            raise Interrupted
+
+    async def sleep_until(self, moment: datetime, why: str) -> None:
+        """One timer, however long."""
+        await wait_until(lambda: self.stopping, (moment - workflow.now()).total_seconds(), clipped(why))
+        self.raise_if_stopping()
+
+    async def unless_stopped(self, task: asyncio.Future[T], deadline: datetime | None = None) -> T:
+        """Cancels the task on a stop or at the deadline. One that ends with a result all the same returns it."""
+        seconds = max((deadline - workflow.now()).total_seconds(), 0.001) if deadline else None
+        await wait_until(lambda: task.done() or self.stopping, seconds)
+        if task.done():
+            return task.result()
+        task.cancel()
+        try:
+            return await task
+        except ChildWorkflowError:
+            raise
+        except (Exception, asyncio.CancelledError):
+            raise Interrupted from None
+
+    async def together(self, parts: Iterable[Coroutine[Any, Any, Any]], *, stop_on_failure: bool) -> None:
+        """Returns, or raises, only when every part has ended."""
+
+        async def watched(part: Coroutine[Any, Any, Any]) -> None:
+            try:
+                await part
+            except Exception:
+                self.stopping |= stop_on_failure
+                raise
+
+        errors = [each for each in await asyncio.gather(*map(watched, parts), return_exceptions=True) if each]
+        if notices := [notice for error in errors if isinstance(error, OperationFailed) for notice in error.notices]:
+            raise OperationFailed.of(notices)
+        if errors:
+            raise errors[0]
+
+    async def operate(self, key: str, operation_type: str, bag: dict[str, Any]) -> dict[str, Any]:
+        """Returns the operation's output. `key` tells it from the stage's other operations."""
+        request = operation_request(operation_type, bag).model_copy(update={"actor": self.actor, "reason": self.reason})
+        if problem := excess(request.stage_context):
+            raise OperationFailed("EXPRESSION_FAILED", f"With its expressions filled in, it is {problem}.")
+        return await self.child(key, RUNNER_WORKFLOW, request.to_wire(), memo_of(request))
+
+    async def child(
+        self, key: str, workflow_type: str, argument: Any, digest: RunMemo, deadline: datetime | None = None
+    ) -> dict[str, Any]:
+        if (earlier := self.operations.get(key)) and earlier.status is Status.SUCCEEDED:
+            return earlier.output
+        self.raise_if_stopping()
+        id = self.id_of(key)
+        self.operations[key] = StageOperation(operation_id=id)
+        handle = await workflow.start_child_workflow(
+            workflow_type,
+            argument,
+            id=id,
+            result_type=WorkflowResult,
+            # So that it undoes itself even if the pipeline is terminated.
+            parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+            memo={MEMO_KEY: digest},
+            static_summary=clipped(digest.summary),
+        )
+        try:
+            result: WorkflowResult = await self.unless_stopped(handle, deadline)
+        except ChildWorkflowError as error:
+            result = _result_of_failure(error, id)
+        self.operations[key] = StageOperation(operation_id=id, status=result.status, output=result.output)
+        self._gather(result)
+        if result.status is Status.CANCELLED and not any(error.code == STATE_UNKNOWN for error in result.errors):
+            raise Interrupted
+        if not result.succeeded:
+            raise OperationFailed.of(result.errors)
+        return result.output
+
+    def id_of(self, key: str) -> str:
+        return f"{self.id_prefix}.{re.sub(r'[^A-Za-z0-9-]', '_', key)[:60]}"
+
+    def warn(self, code: str, message: str) -> None:
+        self.effects.warnings.append(Notice(code=code, message=message))
+
+    def _gather(self, result: WorkflowResult) -> None:
+        self.effects.warnings += result.warnings
+        self.effects.changes += result.changes
+        self.effects.rolled_back += result.rolled_back
+        self.effects.left_behind += result.left_behind
+        if result.status is Status.CANCELLED:
+            # Such as why an undo failed, or who preempted it.
+            self.effects.errors += [error for error in result.errors if error.code != "CANCELLED"]
+        if result.status is Status.WORKFLOW_FAILED:
+            self.effects.status = Status.WORKFLOW_FAILED
+
+
+def operation_request(operation_type: str, bag: dict[str, Any]) -> OperationRequest:
+    context = {key: value for key, value in bag.items() if key != "force"}
+    force = str(bag.get("force")).lower() == "true"
+    return OperationRequest(operation_type=operation_type, stage_context=context, force=force)
+
+
+def _result_of_failure(error: ChildWorkflowError, id: str) -> WorkflowResult:
+    if isinstance(error.cause, ApplicationError) and error.cause.type == RESULT_FAILURE:
+        return WorkflowResult.model_validate(error.cause.details[0])
+    message = f"{id} ended without a result ({error.cause}), so nothing was undone. Check `cloudops clusters`."
+    errors = [Notice(code=STATE_UNKNOWN, message=message)]
+    return WorkflowResult(status=Status.WORKFLOW_FAILED, operation_id=id, operation_type="", errors=errors)

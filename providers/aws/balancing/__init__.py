@@ -1,1 +1,0 @@
-"""Makes, changes and deletes load balancers and what belongs to them."""

@@ -1,0 +1,131 @@
+"""Turns an account's name into AWS clients whose identity has been checked."""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import NoCredentialsError
+
+from providers.attempts import Attempt
+from providers.aws.client.clients import Aws
+from providers.aws.client.coalescing import ReadCoalescer
+from providers.aws.client.hooks import watch
+from providers.aws.client.roles import OperationCredentials
+from providers.outcomes import INVALID_INPUT, OperationFailed
+from providers.settings import Account, Timing
+from providers.steps import Location
+
+CONNECTIONS_PER_CLIENT = 64
+
+
+class Sessions:
+    """Clients for every configured account, shared by all threads."""
+
+    def __init__(self, accounts: Mapping[str, Account], timing: Timing) -> None:
+        self.accounts = accounts
+        # Told each call's account, service, name and outcome.
+        self.count_call: Callable[[str, str, str, str], None] = lambda *_: None
+        self._config = Config(
+            retries={"total_max_attempts": 1},
+            connect_timeout=timing.call_timeout_seconds,
+            read_timeout=timing.call_timeout_seconds,
+            max_pool_connections=CONNECTIONS_PER_CLIENT,
+            user_agent_extra="cloudops",
+        )
+        self._coalescer = ReadCoalescer()
+        self._identities: dict[str, AccountSession] = {}
+        self._lock = threading.Lock()
+
+    def open(self, at: Location, attempt: Attempt) -> Aws:
+        account = self.accounts.get(at.account)
+        if account is None or at.region not in account.regions:
+            raise OperationFailed(INVALID_INPUT, f"This worker's cloudops.toml does not list {at}.")
+        with self._lock:
+            if at.account not in self._identities:
+                self._identities[at.account] = AccountSession(self, at.account, account)
+            identity = self._identities[at.account]
+        identity.verify(at.region)
+        identity.assume_role()
+        return Aws(
+            client=partial(identity.client, region=at.region),
+            account_id=account.account_id,
+            region=at.region,
+            elsewhere=lambda name, region: self.open(Location(account=name, region=region), attempt),
+            share=lambda name, read: self._coalescer.read((at, name), read),
+            is_retry=attempt.number > 1,
+            already_read=attempt.already_read,
+        )
+
+    def forget(self, account: str) -> None:
+        """Drops credentials that AWS called expired, so that the next attempt loads them afresh."""
+        with self._lock:
+            self._identities.pop(account, None)
+
+    def source_session(self, account: Account) -> botocore.session.Session:
+        """Where an account's keys come from, before any role is assumed."""
+        return botocore.session.Session(profile=account.profile)
+
+    def create_client(self, session: botocore.session.Session, service: str, region: str, **keys: Any) -> Any:
+        return session.create_client(service, region_name=region, config=self._config, **keys)
+
+
+class AccountSession:
+    """One account's credentials and clients."""
+
+    def __init__(self, sessions: Sessions, name: str, account: Account) -> None:
+        self._sessions = sessions
+        self._name = name
+        self._account = account
+        self._session: botocore.session.Session | None = None
+        self._clients: dict[tuple[str, str], Any] = {}
+        self._role: OperationCredentials | None = None
+        self._verified = False
+        # botocore's sessions are not thread-safe; its clients are.
+        self._lock = threading.Lock()
+
+    def client(self, service: str, region: str) -> Any:
+        with self._lock:
+            if (service, region) not in self._clients:
+                self._session = self._session or self._log_in()
+                self._clients[service, region] = self._watched(self._session, service, region)
+            return self._clients[service, region]
+
+    def verify(self, region: str) -> None:
+        if self._verified:
+            return
+        actual = self.client("sts", region).get_caller_identity()["Account"]
+        if actual != self._account.account_id:
+            self._sessions.forget(self._name)
+            raise OperationFailed(
+                "ACCOUNT_MISMATCH",
+                f"The worker's credentials for {self._name!r} belong to account {actual}, "
+                f"but cloudops.toml says {self._account.account_id}. Correct one or the other.",
+                "account",
+            )
+        self._verified = True
+
+    def assume_role(self) -> None:
+        """Ahead of the step's own calls, so that a refusal is not taken for a write that went unanswered."""
+        if self._role:
+            self._role.get_frozen_credentials()
+
+    def _watched(self, session: botocore.session.Session, service: str, region: str) -> Any:
+        client = self._sessions.create_client(session, service, region)
+        watch(client, lambda *call: self._sessions.count_call(self._name, *call))
+        return client
+
+    def _log_in(self) -> botocore.session.Session:
+        source = self._sessions.source_session(self._account)
+        keys = source.get_credentials()
+        if keys is None:
+            raise NoCredentialsError
+        if self._account.role_arn is None:
+            return source
+        self._role = OperationCredentials(self._watched(source, "sts", self._account.regions[0]), keys, self._account)
+        assumed = self._sessions.source_session(self._account)
+        # botocore has no public way to give a session refreshable credentials.
+        assumed._credentials = self._role  # type: ignore[attr-defined]
+        return assumed

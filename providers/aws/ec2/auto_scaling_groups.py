@@ -1,0 +1,155 @@
+"""Reads auto scaling groups."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.group_wait import GroupWait
+from providers.aws.steps import Read, SharedRead
+from providers.server_groups import Capacity, Instance, ServerGroup
+
+ADD_TO_LOAD_BALANCER = "AddToLoadBalancer"
+# Spinnaker's meaning of "disabled".
+DISABLING_PROCESSES = ["Launch", "Terminate", ADD_TO_LOAD_BALANCER]
+
+
+class TemplateVersion(BaseModel):
+    id: str
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name} version {self.version}"
+
+    def specification(self) -> dict[str, str]:
+        named = {"LaunchTemplateId": self.id} if self.id else {"LaunchTemplateName": self.name}
+        return named | {"Version": self.version}
+
+
+class AutoScalingGroup(ServerGroup):
+    suspended: list[str] = []
+    protected: list[str] = []
+    zones: list[str] = []
+    subnets: list[str] = []
+    tags: dict[str, str] = {}
+    template: TemplateVersion | None = None
+    launch_configuration: str | None = None
+    # Whether AWS replaces instances that its load balancers do not call healthy.
+    checked_by_balancers: bool = False
+    # VPC Lattice sends it traffic, which we cannot turn off.
+    in_lattice: bool = False
+
+    @property
+    def launches_from(self) -> str:
+        return str(self.template or self.launch_configuration)
+
+
+def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
+    suspended = sorted({process["ProcessName"] for process in raw.get("SuspendedProcesses", [])})
+    tags = {tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags", [])}
+    instances = sorted(raw.get("Instances", []), key=lambda instance: instance["InstanceId"])
+    return AutoScalingGroup(
+        name=raw["AutoScalingGroupName"],
+        created=raw["CreatedTime"],
+        capacity=Capacity(min=raw["MinSize"], max=raw["MaxSize"], desired=raw["DesiredCapacity"]),
+        disabled=ADD_TO_LOAD_BALANCER in suspended,
+        deleting=bool(raw.get("Status")),
+        owner=tags.get(OWNER_TAG),
+        instances=[_parse_instance(instance) for instance in instances],
+        load_balancers=raw.get("LoadBalancerNames", []),
+        target_groups=raw.get("TargetGroupARNs", []),
+        suspended=suspended,
+        protected=[instance["InstanceId"] for instance in instances if instance.get("ProtectedFromScaleIn")],
+        deletion_protected=raw.get("DeletionProtection", "none") != "none",
+        zones=raw.get("AvailabilityZones", []),
+        subnets=[subnet.strip() for subnet in (raw.get("VPCZoneIdentifier") or "").split(",") if subnet.strip()],
+        tags=tags,
+        template=next(iter(templates_of(raw)), None),
+        launch_configuration=raw.get("LaunchConfigurationName"),
+        in_lattice=any(source.get("Type") == "vpc-lattice" for source in raw.get("TrafficSources", [])),
+        checked_by_balancers="ELB" in raw.get("HealthCheckType", ""),
+    )
+
+
+def templates_of(raw: Mapping[str, Any]) -> list[TemplateVersion]:
+    """The group's own template first, then those that a mixed instances policy names for single types."""
+    mixed = raw.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
+    named = [raw.get("LaunchTemplate")]
+    named += [holder.get("LaunchTemplateSpecification") for holder in [mixed, *mixed.get("Overrides", [])]]
+    return [
+        TemplateVersion(
+            id=each.get("LaunchTemplateId", ""),
+            name=each.get("LaunchTemplateName", ""),
+            version=each.get("Version") or "$Default",
+        )
+        for each in named
+        if each
+    ]
+
+
+def _parse_instance(raw: Mapping[str, Any]) -> Instance:
+    state = raw["LifecycleState"]
+    return Instance(
+        id=raw["InstanceId"],
+        zone=raw.get("AvailabilityZone", ""),
+        state=state,
+        up=state == "InService" and raw["HealthStatus"].lower() == "healthy",
+        leaving=not state.startswith(("Pending", "InService")),
+        weight=int(raw.get("WeightedCapacity") or 1),
+        launched_from=next((str(each) for each in templates_of(raw)), raw.get("LaunchConfigurationName", "")),
+    )
+
+
+def raw_groups(aws: Aws, **selection: Any) -> Iterator[Mapping[str, Any]]:
+    paginator = aws.autoscaling.get_paginator("describe_auto_scaling_groups")
+    for page in paginator.paginate(PaginationConfig={"PageSize": 100}, **selection):
+        yield from page["AutoScalingGroups"]
+
+
+def every_raw_group(aws: Aws) -> list[Mapping[str, Any]]:
+    groups: list[Mapping[str, Any]] = aws.share("auto scaling groups", lambda: list(raw_groups(aws)))
+    return groups
+
+
+def find_group(aws: Aws, name: str) -> AutoScalingGroup | None:
+    if name in aws.already_read:
+        return AutoScalingGroup.model_validate(found) if (found := aws.already_read[name]) else None
+    return next((parse_group(raw) for raw in raw_groups(aws, AutoScalingGroupNames=[name])), None)
+
+
+def groups_matching(aws: Aws, pattern: str) -> list[AutoScalingGroup]:
+    # Groups made by others carry no tag to filter on, so the whole region is listed.
+    groups = [parse_group(raw) for raw in every_raw_group(aws) if re.fullmatch(pattern, raw["AutoScalingGroupName"])]
+    return sorted(groups, key=lambda group: (group.created, group.name))
+
+
+class DescribeAutoScalingGroups(SharedRead):
+    def run(self, aws: Aws) -> dict[str, Any]:
+        found = {
+            raw["AutoScalingGroupName"]: parse_group(raw) for raw in raw_groups(aws, AutoScalingGroupNames=self.names)
+        }
+        return {name: found.get(name) for name in self.names}
+
+
+class AutoScalingGroupWait(GroupWait):
+    def shared_read(self) -> tuple[type[SharedRead] | None, str]:
+        return DescribeAutoScalingGroups, self.group
+
+
+class FindAutoScalingGroup(Read[AutoScalingGroup | None]):
+    group: str
+
+    def run(self, aws: Aws) -> AutoScalingGroup | None:
+        return find_group(aws, self.group)
+
+
+class ListAutoScalingGroups(Read[list[AutoScalingGroup]]):
+    """The groups whose whole name matches, oldest first."""
+
+    pattern: str
+
+    def run(self, aws: Aws) -> list[AutoScalingGroup]:
+        return groups_matching(aws, self.pattern)

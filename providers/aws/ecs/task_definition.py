@@ -1,0 +1,262 @@
+"""Builds a task definition. This runs inside activities, so that what it inherits never enters a history."""
+
+from copy import deepcopy
+from typing import Any
+
+from pydantic import BaseModel
+
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.outcomes import Notice, OperationFailed, invalid
+
+GROUP_LABEL = "spinnaker.servergroup"
+# The role that AWS's console and guides make for this purpose.
+USUAL_EXECUTION_ROLE = "ecsTaskExecutionRole"
+# Describing a task definition adds these, and exports keep them.
+DESCRIBED_ONLY = frozenset(
+    """compatibilities deleteRequestedAt deregisteredAt registeredAt registeredBy requiresAttributes revision status
+    taskDefinitionArn""".split()  # noqa: SIM905
+)
+PYTHON_TYPES = {"structure": dict, "map": dict, "list": list, "string": str, "boolean": bool, "integer": int}
+
+Json = dict[str, Any]
+
+
+class Port(BaseModel):
+    # None means the main container.
+    container: str | None = None
+    number: int
+
+
+class ServiceIdentity(BaseModel):
+    """What Spinnaker tells every container about its server group."""
+
+    group: str
+    cluster: str
+    stack: str | None = None
+    detail: str | None = None
+
+    @property
+    def container(self) -> str:
+        return self.group.removeprefix(f"{self.cluster}-")
+
+
+class TaskDefinitionSpec(BaseModel):
+    """Where to start from, and what to change. With neither `revision` nor `document`, one empty container."""
+
+    revision: str | None = None
+    document: Json | None = None
+    main_container: str | None = None
+    # For the main container.
+    container: Json = {}
+    environment: dict[str, str] = {}
+    secrets: dict[str, str] = {}
+    labels: dict[str, str] = {}
+    cpu: int | None = None
+    memory: int | None = None
+    # By container.
+    images: dict[str, str] = {}
+    ports: list[Port] = []
+    protocol: str = "tcp"
+    task_role: str | None = None
+    execution_role: str | None = None
+    network_mode: str | None = None
+    # For a definition that names none.
+    default_network_mode: str | None = None
+    fargate: bool = False
+
+    @property
+    def from_scratch(self) -> bool:
+        return self.revision is None and self.document is None
+
+
+class TaskDefinition:
+    """`arguments` are those of RegisterTaskDefinition. What is wrong with them is gathered in `problems`."""
+
+    def __init__(self, aws: Aws, recipe: TaskDefinitionSpec, identity: ServiceIdentity) -> None:
+        self._aws = aws
+        self._recipe = recipe
+        self.problems: list[Notice] = []
+        self.arguments: Json = self._start(identity) | {"family": identity.cluster}
+        self._containers: dict[str, Json] = {each["name"]: each for each in self.arguments["containerDefinitions"]}
+        self._set_task()
+        self._set_main_container()
+        self._set_images()
+        # The container behind each of the recipe's ports.
+        self.listeners = [self._open(port) for port in recipe.ports]
+        for container in self._containers.values():
+            _introduce(container, identity)
+        self.guessed_execution_role = "executionRoleArn" not in self.arguments and self._needs_execution_role()
+        if self.guessed_execution_role:
+            self.arguments["executionRoleArn"] = self._role_arn(USUAL_EXECUTION_ROLE)
+
+    @property
+    def network_mode(self) -> str:
+        return str(self.arguments.get("networkMode", "bridge"))
+
+    @property
+    def images(self) -> dict[str, str]:
+        return {name: each.get("image", "") for name, each in self._containers.items()}
+
+    def _start(self, identity: ServiceIdentity) -> Json:
+        recipe = self._recipe
+        if recipe.from_scratch:
+            return {"containerDefinitions": [{"name": identity.container, "essential": True}]}
+        shape = self._aws.ecs.meta.service_model.operation_model("RegisterTaskDefinition").input_shape
+        assert shape is not None
+        if recipe.document is None:
+            described = self._described(recipe.revision or "")
+            return {key: deepcopy(value) for key, value in described.items() if key in shape.members and value != []}
+        # As `aws ecs describe-task-definition` prints it, or bare.
+        document = recipe.document.get("taskDefinition", recipe.document)
+        if isinstance(document, dict):
+            document = {key: value for key, value in document.items() if key not in DESCRIBED_ONLY}
+        start: Json = self._fitted(document, shape, "taskDefinition")
+        if not self.problems:
+            names = [each.get("name") for each in start.get("containerDefinitions", [])]
+            if not names or not all(names) or len(set(names)) < len(names):
+                self._report("taskDefinition.containerDefinitions", "Give containers, each with a name of its own.")
+        if self.problems:
+            raise OperationFailed.of(self.problems)
+        return start
+
+    def _described(self, revision: str) -> Json:
+        with ignoring(Kind.MISSING):
+            return dict(self._aws.ecs.describe_task_definition(taskDefinition=revision)["taskDefinition"])
+        message = f"There is no task definition {revision!r} in {self._aws.region}."
+        raise OperationFailed.of([invalid("taskDefinition", message)])
+
+    def _fitted(self, value: Any, shape: Any, path: str) -> Any:
+        """Checks against ECS's own schema. botocore would too, but it quotes values, which may be secret."""
+        kind = shape.type_name
+        if kind == "string" and isinstance(value, int | float):
+            return str(value).lower()
+        if kind == "integer" and isinstance(value, str) and value.isdecimal():
+            return int(value)
+        if kind in PYTHON_TYPES and type(value) is not PYTHON_TYPES[kind]:
+            self._report(path, f"{path} should be of type {'object' if PYTHON_TYPES[kind] is dict else kind}.")
+        elif kind == "list":
+            return [self._fitted(each, shape.member, f"{path}.{index}") for index, each in enumerate(value)]
+        elif kind == "map":
+            return {key: self._fitted(each, shape.value, f"{path}.{key}") for key, each in value.items()}
+        elif kind == "structure":
+            given = {key: each for key, each in value.items() if each is not None}
+            for key in [key for key in given if key not in shape.members]:
+                self._report(f"{path}.{key}", f"{path}.{key} is not a field of an ECS task definition.")
+                del given[key]
+            return {key: self._fitted(each, shape.members[key], f"{path}.{key}") for key, each in given.items()}
+        return value
+
+    def _set_task(self) -> None:
+        recipe, arguments = self._recipe, self.arguments
+        for key, role in (("taskRoleArn", recipe.task_role), ("executionRoleArn", recipe.execution_role)):
+            if role := role or arguments.pop(key, None):
+                arguments[key] = self._role_arn(role)
+        if mode := recipe.network_mode or arguments.get("networkMode") or recipe.default_network_mode:
+            arguments["networkMode"] = mode
+        if recipe.fargate:
+            arguments["requiresCompatibilities"] = sorted({*arguments.get("requiresCompatibilities", []), "FARGATE"})
+            if self.network_mode != "awsvpc":
+                self._report("networkMode", f"Fargate runs only awsvpc tasks, and this one is {self.network_mode}.")
+            for field, key, value in (("computeUnits", "cpu", recipe.cpu), ("reservedMemory", "memory", recipe.memory)):
+                if not (value or key in arguments):
+                    self._report(field, f"Fargate needs the task's {key}: give {field}.")
+
+    def _set_main_container(self) -> None:
+        recipe = self._recipe
+        changes = (recipe.container, recipe.environment, recipe.secrets, recipe.labels, recipe.cpu, recipe.memory)
+        main = self._container(None, "loadBalancedContainer") if any(changes) else None
+        if main is None:
+            return
+        main |= recipe.container
+        _merge(main, "environment", "value", recipe.environment)
+        _merge(main, "secrets", "valueFrom", recipe.secrets)
+        main["dockerLabels"] = main.get("dockerLabels", {}) | recipe.labels
+        # A container's hard limit would go on capping it, or be refused for exceeding the task's.
+        if recipe.memory and str(main.get("memory")) == self.arguments.get("memory"):
+            main["memory"] = recipe.memory
+        for task_key, key, value in (("cpu", "cpu", recipe.cpu), ("memory", "memoryReservation", recipe.memory)):
+            sized_by_task = recipe.fargate or task_key in self.arguments
+            # A container that had the whole task to itself still has.
+            if value and (
+                not sized_by_task or recipe.from_scratch or str(main.get(key)) == self.arguments.get(task_key)
+            ):
+                main[key] = value
+            if value and sized_by_task:
+                self.arguments[task_key] = str(value)
+
+    def _set_images(self) -> None:
+        for name, image in self._recipe.images.items():
+            if container := self._container(name, "containerMappings"):
+                container["image"] = image
+        for name, container in self._containers.items():
+            if not container.get("image") and not self.problems:
+                self._report("containerMappings", f"The container {name!r} has no image.")
+
+    def _open(self, port: Port) -> str:
+        container = self._container(port.container, "targetGroupMappings")
+        if container is None:
+            return ""
+        mappings = container.setdefault("portMappings", [])
+        if all(each.get("containerPort") != port.number for each in mappings):
+            if self._recipe.document is not None:
+                self._report("targetGroupMappings", f"The container {container['name']!r} maps no port {port.number}.")
+            host_port = port.number if self.network_mode in ("awsvpc", "host") else 0
+            mappings.append({"containerPort": port.number, "hostPort": host_port, "protocol": self._recipe.protocol})
+        return str(container["name"])
+
+    def _container(self, name: str | None, field: str) -> Json | None:
+        recipe, containers = self._recipe, self._containers
+        name = name or recipe.main_container or next((port.container for port in recipe.ports if port.container), None)
+        # An inline container is named after its version, so no pipeline can know the name.
+        if recipe.from_scratch or (name is None and len(containers) == 1):
+            return next(iter(containers.values()))
+        if name not in containers:
+            problem = f"has no container {name!r}" if name else "has several containers, so say which is meant"
+            self._report(field, f"The task definition {problem}. It has: {', '.join(containers)}.")
+        return containers.get(name or "")
+
+    def _needs_execution_role(self) -> bool:
+        for container in self._containers.values():
+            log = container.get("logConfiguration", {})
+            if any(map(container.get, ("secrets", "repositoryCredentials", "environmentFiles"))) or log.get(
+                "secretOptions"
+            ):
+                return True
+            if self._recipe.fargate and (
+                ".dkr.ecr." in container.get("image", "") or log.get("logDriver") == "awslogs"
+            ):
+                return True
+        return False
+
+    def _role_arn(self, role: str) -> str:
+        aws = self._aws
+        return role if role.startswith("arn:") else f"arn:{aws.ecs.meta.partition}:iam::{aws.account_id}:role/{role}"
+
+    def _report(self, field: str, message: str) -> None:
+        self.problems.append(invalid(field, message))
+
+
+def _merge(container: Json, key: str, value_key: str, values: dict[str, str]) -> None:
+    """ECS refuses a name that is both a variable and a secret, so the new one replaces either."""
+    for each in ("environment", "secrets"):
+        if each in container:
+            container[each] = [entry for entry in container[each] if entry.get("name") not in values]
+    if values:
+        container[key] = container.get(key, []) + [{"name": name, value_key: value} for name, value in values.items()]
+
+
+def _introduce(container: Json, identity: ServiceIdentity) -> None:
+    facts = (
+        ("SERVER_GROUP", GROUP_LABEL, identity.group),
+        ("CLOUD_STACK", "spinnaker.stack", identity.stack),
+        ("CLOUD_DETAIL", "spinnaker.detail", identity.detail),
+    )
+    labels = container.setdefault("dockerLabels", {})
+    for variable, label, value in facts:
+        if value:
+            _merge(container, "environment", "value", {variable: value})
+            labels[label] = value
+        elif labels.pop(label, None):
+            # It was the source's.
+            container["environment"] = [each for each in container["environment"] if each.get("name") != variable]

@@ -1,0 +1,1 @@
+"""Load balancers: their listeners and target groups, who is registered, and who is healthy."""

@@ -1,0 +1,72 @@
+"""Judges a server group by its load balancers, instance by instance: balancers are shared between groups."""
+
+from collections import Counter
+
+from providers.aws.elb.targets import RegisteredTarget, Targets, TargetState
+from providers.outcomes import Notice
+from providers.server_groups import Health, HealthGoal, Instance, ServerGroup, target_group_name
+from providers.steps import Pending
+
+NOT_REGISTERED = RegisteredTarget(TargetState.UNHEALTHY, "not registered")
+
+
+def health_of(group: ServerGroup, targets: Targets) -> Health:
+    health = Health()
+    balancers = [targets[name] for name in group.load_balancers + group.target_groups]
+    for instance in group.instances:
+        states = [balancer[instance.id].state for balancer in balancers if instance.id in balancer]
+        if balancers:
+            serving = TargetState.HEALTHY in states and not instance.leaving
+        else:
+            serving = instance.up and not group.disabled
+        if serving:
+            health.serving.append(instance.id)
+        if serving and instance.up and states.count(TargetState.HEALTHY) == len(balancers):
+            health.healthy.append(instance.id)
+        if any(state is not TargetState.DRAINING for state in states):
+            health.registered.append(instance.id)
+    return health
+
+
+def shortfall(group: ServerGroup, targets: Targets, goal: HealthGoal) -> Pending | None:
+    """None when enough of the group is healthy in every one of `targets`."""
+    problems = {instance.id: _problem(instance, targets, goal) for instance in group.instances}
+    healthy = group.units([instance_id for instance_id, problem in problems.items() if problem is None])
+    if healthy >= goal.units:
+        return None
+    detail = f"{healthy} of {goal.units} healthy"
+    if reasons := Counter(problem.reason for problem in problems.values() if problem):
+        detail += " (" + "; ".join(f"{count} {reason}" for reason, count in reasons.most_common(3)) + ")"
+    unchecked = group.units(
+        [each for each, problem in problems.items() if problem and problem.state is TargetState.UNCHECKED]
+    )
+    if unchecked and group.capacity.desired - unchecked < goal.units:
+        message = (
+            f"{group.name} can never turn healthy: {detail}. "
+            "Give its target groups a listener and a health check, and enable the group's zones on the load balancer."
+        )
+        return Pending(detail=detail, give_up=Notice(code="UNHEALTHY", message=message, field="targetGroups"))
+    return Pending(detail=detail)
+
+
+def still_attached(instance_ids: list[str], targets: Targets, *, draining_counts: bool) -> Pending | None:
+    """None when the load balancers have let go of these instances."""
+    attached = [
+        instance_id
+        for instance_id in instance_ids
+        if any(
+            instance_id in balancer and (draining_counts or balancer[instance_id].state is not TargetState.DRAINING)
+            for balancer in targets.values()
+        )
+    ]
+    return Pending(detail=f"{len(attached)} of {len(instance_ids)} still in a load balancer") if attached else None
+
+
+def _problem(instance: Instance, targets: Targets, goal: HealthGoal) -> RegisteredTarget | None:
+    if instance.leaving or (goal.platform and not instance.up):
+        return RegisteredTarget(TargetState.UNHEALTHY, f"{instance.state}, not up")
+    for name, balancer in targets.items():
+        target = balancer.get(instance.id, NOT_REGISTERED)
+        if target.state is not TargetState.HEALTHY:
+            return RegisteredTarget(target.state, f"in {target_group_name(name)}: {target.reason}")
+    return None

@@ -1,0 +1,136 @@
+"""Puts instances into one balancer, and takes them out. It goes by its name if classic, else by its ARN."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import ClassVar
+
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.edits import KeyedEdit, ReadCache, Value
+from providers.aws.elb.health import still_attached
+from providers.aws.elb.targets import RegisteredTarget, TargetState, classic_targets, target_group_targets
+from providers.aws.network import NetworkLookup
+from providers.aws.steps import Read, Wait
+from providers.batching import batches
+from providers.outcomes import NotYet, OperationFailed
+from providers.server_groups import target_group_name
+from providers.steps import Pending
+
+REGISTERED = "registered"
+
+
+def targets_of(aws: Aws, balancer: str) -> dict[str, RegisteredTarget]:
+    return (target_group_targets if balancer.startswith("arn:") else classic_targets)(aws, balancer)
+
+
+def healthy_targets(aws: Aws, balancer: str) -> list[str]:
+    targets = targets_of(aws, balancer).items()
+    return sorted(each for each, target in targets if target.state is TargetState.HEALTHY or target.assumed_healthy)
+
+
+class ResolveBalancers(Read[list[str]]):
+    load_balancers: list[str]
+    target_groups: list[str]
+
+    def run(self, aws: Aws) -> list[str]:
+        network = NetworkLookup(aws)
+        balancers = network.classic_load_balancers(self.load_balancers)
+        balancers += network.target_groups(self.target_groups, None, "instance", "targetGroupNames")
+        if network.problems:
+            raise OperationFailed.of(network.problems)
+        return list(dict.fromkeys(balancers))
+
+
+class ReadHealthyTargets(Read[dict[str, list[str]]]):
+    balancers: list[str]
+
+    def run(self, aws: Aws) -> dict[str, list[str]]:
+        return {balancer: healthy_targets(aws, balancer) for balancer in self.balancers}
+
+
+class SetRegistrations(KeyedEdit):
+    """By instance id."""
+
+    kind = "registration"
+
+    def label(self) -> str:
+        return target_group_name(self.name) + ("" if self.name.startswith("arn:") else " (classic)")
+
+    def current(self, read: ReadCache) -> Value:
+        targets = read(targets_of, self.name)
+        return {each: REGISTERED for each, target in targets.items() if target.state is not TargetState.DRAINING}
+
+    def put(self, aws: Aws, value: Value) -> None:
+        register(aws, *self._balancers(), list(value))
+
+    def remove_keys(self, aws: Aws, keys: list[str]) -> None:
+        deregister(aws, *self._balancers(), keys)
+
+    def _balancers(self) -> tuple[list[str], list[str]]:
+        return ([], [self.name]) if self.name.startswith("arn:") else ([self.name], [])
+
+
+class AwaitInstancesDrained(Wait):
+    timeout_code: ClassVar[str] = "DRAIN_TIMED_OUT"
+
+    balancers: list[str]
+    instance_ids: list[str]
+
+    def check(self, aws: Aws) -> Pending | None:
+        targets = {balancer: targets_of(aws, balancer) for balancer in self.balancers}
+        return still_attached(self.instance_ids, targets, draining_counts=True)
+
+
+TARGETS_PER_CALL = 200
+
+
+def register(aws: Aws, load_balancers: list[str], target_groups: list[str], instance_ids: list[str]) -> None:
+    """Skips instances that are not running; the health wait that follows will miss them if it matters."""
+
+    def classic(name: str, ids: list[str]) -> object:
+        return aws.elb.register_instances_with_load_balancer(
+            LoadBalancerName=name, Instances=[{"InstanceId": each} for each in ids]
+        )
+
+    def modern(arn: str, ids: list[str]) -> object:
+        return aws.elbv2.register_targets(TargetGroupArn=arn, Targets=[{"Id": each} for each in ids])
+
+    senders = [partial(classic, name) for name in load_balancers] + [partial(modern, arn) for arn in target_groups]
+    for send in senders:
+        for refused in _refused_batches(send, instance_ids):
+            for instance_id in refused:
+                with ignoring(Kind.BAD_TARGET):
+                    send([instance_id])
+
+
+def deregister(aws: Aws, load_balancers: list[str], target_groups: list[str], instance_ids: list[str]) -> None:
+    """Sends every id rather than trust a read, which may be stale, of who is registered."""
+
+    def classic(name: str, ids: list[str]) -> object:
+        return aws.elb.deregister_instances_from_load_balancer(
+            LoadBalancerName=name, Instances=[{"InstanceId": each} for each in ids]
+        )
+
+    def modern(arn: str, ids: list[str]) -> object:
+        return aws.elbv2.deregister_targets(TargetGroupArn=arn, Targets=[{"Id": each} for each in ids])
+
+    balancers = [(name, partial(classic, name), classic_targets) for name in load_balancers]
+    balancers += [(arn, partial(modern, arn), target_group_targets) for arn in target_groups]
+    for balancer, send, read in balancers:
+        with ignoring(Kind.MISSING):
+            for refused in _refused_batches(send, instance_ids):
+                targets = read(aws, balancer)
+                remaining = [
+                    each for each in refused if each in targets and targets[each].state is not TargetState.DRAINING
+                ]
+                if any(_refused_batches(send, remaining)):
+                    raise NotYet(f"{balancer} lists targets that it will not deregister")
+
+
+def _refused_batches(send: Callable[[list[str]], object], instance_ids: list[str]) -> Iterator[list[str]]:
+    """Sends every batch, and yields those that AWS refused whole because of one bad id."""
+    for batch in batches(instance_ids, TARGETS_PER_CALL):
+        with ignoring(Kind.BAD_TARGET):
+            send(batch)
+            continue
+        yield batch

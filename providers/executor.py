@@ -1,0 +1,94 @@
+"""Runs one attempt at a step, and sorts whatever goes wrong into business failures and transient ones."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from providers.attempts import Abandoned, Attempt, Transient, current_attempt
+from providers.outcomes import NotYet, OperationFailed
+from providers.settings import Timing
+from providers.steps import ReadStep, Step, WaitStep, WriteStep
+from providers.systems import Fail, Retry, System
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Executor:
+    """Makes single attempts. Whoever calls it does the retrying, by the rules in `providers.retries`."""
+
+    def __init__(
+        self, systems: Iterable[System[Any]], timing: Timing, now: Callable[[], datetime] = lambda: datetime.now(UTC)
+    ) -> None:
+        self.timing = timing
+        self._systems = {system.name: system for system in systems}
+        self._now = now
+
+    def run(self, step: ReadStep[Any] | WriteStep[Any], attempt: Attempt) -> Any:
+        return self._attempt(step, step.run, attempt)
+
+    def poll(self, step: WaitStep, attempt: Attempt, asked: datetime | None = None) -> bool:
+        """One look; true when the wait is over. `asked` is when the look began, if a shared read came first."""
+        asked = asked or self._now()
+        pending = self._attempt(step, step.check, attempt)
+        if pending is None:
+            return True
+        attempt.memory.detail = pending.detail
+        overdue = step.deadline is not None and asked >= step.deadline
+        if pending.give_up is None:
+            attempt.memory.stuck_since = None
+        else:
+            tolerance = self.timing.patience_seconds if pending.may_mend else self.timing.stale_read_seconds
+            if self._stuck_for(attempt) > tolerance or overdue:
+                raise OperationFailed.of([pending.give_up])
+        if overdue:
+            raise OperationFailed(step.timeout_code, f"{step.summary()}: timed out with {pending.detail}.")
+        return False
+
+    def pauses(self) -> Iterator[float]:
+        """Seconds between polls: short at first, since many waits only confirm a write."""
+        pause = self.timing.poll_seconds / 8
+        while True:
+            yield pause
+            pause = min(pause * 2, self.timing.poll_seconds)
+
+    def _attempt(self, step: Step, action: Callable[[Any], T], attempt: Attempt) -> T:
+        token = current_attempt.set(attempt)
+        try:
+            return self._classified(step, action, attempt)
+        except OperationFailed as failure:
+            failure.untouched = attempt.number == 1 and not attempt.wrote and not attempt.in_doubt
+            raise
+        finally:
+            current_attempt.reset(token)
+
+    def _classified(self, step: Step, action: Callable[[Any], T], attempt: Attempt) -> T:
+        system = self._systems[step.system]
+        try:
+            return action(system.client(step, attempt))
+        except OperationFailed:
+            raise
+        except Abandoned as error:
+            raise Transient(str(error)) from None
+        except NotYet as error:
+            raise self._for_a_while(attempt, OperationFailed("CLOUD_BUSY", f"{step.summary()}: {error}")) from None
+        except Exception as error:
+            match system.diagnose(step, error):
+                case Retry(message):
+                    raise Transient(message, in_doubt=attempt.in_doubt) from None
+                case Fail(failure, may_clear):
+                    raise self._for_a_while(attempt, failure) if may_clear else failure from None
+            # A bug. Retrying lets a fixed worker finish the job.
+            log.exception("%s failed unexpectedly", type(step).__name__)
+            raise Transient(f"{type(error).__name__}: {error}", in_doubt=attempt.in_doubt, is_bug=True) from None
+
+    def _for_a_while(self, attempt: Attempt, failure: OperationFailed) -> Exception:
+        if self._stuck_for(attempt) > self.timing.busy_seconds:
+            return failure
+        return Transient(str(failure), in_doubt=attempt.in_doubt)
+
+    def _stuck_for(self, attempt: Attempt) -> float:
+        now = self._now()
+        attempt.memory.stuck_since = attempt.memory.stuck_since or now
+        return (now - attempt.memory.stuck_since).total_seconds()

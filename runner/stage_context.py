@@ -1,0 +1,88 @@
+"""Reads names from a stage context that nothing has checked yet: for listings, routing and locks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cloud_ops.naming import cluster_name, cluster_of
+from runner.contract import OperationRequest, RunMemo
+from runner.workflow_support.naming import clipped
+
+SUBJECT_KEYS = ("serverGroupName", "asgName", "cluster", "loadBalancerName", "securityGroupName")
+
+
+def summarize(operation_type: str, bag: dict[str, Any], plan: bool = False) -> str:
+    """Takes the bag unchecked, and uses only names from it: the rest may be secret."""
+
+    def text(*keys: str) -> str:
+        return next((bag[key][:80] for key in keys if isinstance(bag.get(key), str) and bag[key]), "")
+
+    subject = text(*SUBJECT_KEYS) or cluster_name(text("application"), text("stack"), text("freeFormDetails"))
+    account, strategy = text("account", "credentials"), text("strategy")
+    words = [
+        "plan" if plan else "",
+        operation_type[:80],
+        subject,
+        account and f"in {account}",
+        strategy and f"({strategy})",
+    ]
+    return " ".join(word for word in words if word)
+
+
+def provider_of(bag: dict[str, Any]) -> str:
+    return str(bag.get("cloudProvider") or bag.get("cloudProviderType") or bag.get("provider") or "aws")
+
+
+def account_of(bag: dict[str, Any]) -> str:
+    """Where the two differ, `credentials` is the one that Clouddriver acts in."""
+    return str(bag.get("credentials") or bag.get("account") or "")
+
+
+def applications_of(bag: dict[str, Any]) -> list[str]:
+    """In lower case. A group's name says more than `application`, which may be that of the pipeline."""
+    names = [name.partition("-")[0] for name in clusters_of(bag)] or _texts(bag, "application")
+    return list(dict.fromkeys(name.lower() for name in names or _texts(bag.get("moniker"), "app")))
+
+
+def clusters_of(bag: dict[str, Any]) -> list[str]:
+    asgs = bag.get("asgs")
+    holders = asgs if asgs and isinstance(asgs, list) else [bag]
+    named = [cluster_of(name) for each in holders for name in _texts(each, "serverGroupName", "asgName")[:1]]
+    if not named and "availabilityZones" in bag and (application := _texts(bag, "application")):
+        stack, detail = ("".join(_texts(bag, *keys)[:1]) for keys in (["stack"], ["freeFormDetails", "detail"]))
+        return [cluster_name(application[0], stack, detail)]
+    return named or (_texts(bag.get("moniker"), "cluster") + _texts(bag, "cluster"))[:1]
+
+
+def regions_of(bag: dict[str, Any]) -> list[str]:
+    return list(dict.fromkeys(region for _, region in regions_named(bag)))
+
+
+def regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Read from the raw bag, so that a bad region is reported even when the rest cannot be parsed."""
+    asgs = bag.get("asgs")
+    named: dict[str, Any] = {key: bag.get(key) for key in ("region", "regions", "availabilityZones")}
+    named["asgs"] = [each.get("region") for each in asgs if isinstance(each, dict)] if isinstance(asgs, list) else []
+    for field, value in named.items():
+        for region in value if isinstance(value, list | dict) else [value]:
+            if isinstance(region, str) and region:
+                yield field, region
+
+
+def _texts(holder: Any, *keys: str) -> list[str]:
+    values = [holder.get(key) for key in keys] if isinstance(holder, dict) else []
+    return [value for value in values if value and isinstance(value, str)]
+
+
+def memo_of(request: OperationRequest) -> RunMemo:
+    bag = request.stage_context
+    return RunMemo(
+        summary=summarize(request.operation_type, bag, request.plan),
+        application=clipped("".join(applications_of(bag)[:1])) or None,
+        account=clipped(account_of(bag)) or None,
+        actor=request.actor and clipped(request.actor),
+        reason=request.reason and clipped(request.reason),
+    )
+
+
+def without(bag: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    return {key: value for key, value in bag.items() if key not in keys}

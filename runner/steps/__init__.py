@@ -1,0 +1,1 @@
+"""Runs an operation's steps as Temporal activities."""

@@ -1,0 +1,157 @@
+"""Runs an operation's steps as activities, from workflow code."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError
+from temporalio.exceptions import TimeoutError as ActivityTimeout
+
+from cloud_ops.runtime import Interrupted, RetriesExhausted
+from providers.outcomes import Notice, OperationFailed
+from providers.settings import Timing
+from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
+from runner.contract import Progress
+from runner.workflow_support.conditions import wait_until
+from runner.workflow_support.naming import clipped, wait_queue
+
+PROGRESS_LINES_KEPT = 200
+TRIED_LOCALLY: tuple[type[Step], ...] = (ReadStep, WaitStep)
+# What a wait answers as a local activity, when one look was not enough.
+STILL_WAITING = "still waiting"
+
+
+class TemporalRuntime:
+    def __init__(self) -> None:
+        self.timing = Timing()
+        self.current: str | None = None
+        # When set, steps give up at this time instead of a whole retry window after their start.
+        self.give_up_at: datetime | None = None
+        self._interruption: Interrupted | None = None
+        self._undoing = False
+        self._lines: deque[str] = deque(maxlen=PROGRESS_LINES_KEPT)
+        self._line_count = 0
+
+    def interrupt(self, interruption: Interrupted) -> None:
+        if self._interruption is None or self._interruption.preempted_by is None:
+            self._interruption = interruption
+
+    def progress(self) -> Progress:
+        return Progress(lines=list(self._lines), first_line=self._line_count - len(self._lines), current=self.current)
+
+    def now(self) -> datetime:
+        return workflow.now()
+
+    def report(self, progress: str) -> None:
+        self._lines.append(progress)
+        self._line_count += 1
+
+    def begin_undo(self) -> None:
+        self._undoing = True
+        self.give_up_at = self.give_up_at or self.now() + timedelta(seconds=self.timing.retry_window_seconds)
+
+    def raise_if_interrupted(self) -> None:
+        if self._interruption and self._interrupted():
+            raise self._interruption
+
+    async def sleep(self, seconds: float, why: str) -> None:
+        self.current = f"{why} ({seconds:.0f} s)"
+        await self.until(lambda: False, seconds, why)
+
+    async def until(self, condition: Callable[[], bool], seconds: float, why: str) -> None:
+        """Returns when the condition holds or the time is up."""
+        await wait_until(lambda: condition() or self._interrupted(), seconds, clipped(why))
+        self.raise_if_interrupted()
+
+    async def perform(self, step: Step) -> Any:
+        self.raise_if_interrupted()
+        self.current = step.summary()
+        workflow.set_current_details(self.current)
+        try:
+            result = await self._result(step)
+        except (ActivityError, ApplicationError) as error:
+            raise _translated(error, step) from None
+        if isinstance(step, WriteStep):
+            self.report(step.summary())
+        return result_adapter(type(step)).validate_python(result)
+
+    async def _result(self, step: Step) -> Any:
+        name, argument, summary = step.activity_name, step.to_wire(), clipped(step.summary())
+        attempt_timeout = timedelta(seconds=self.timing.write_timeout_seconds)
+        if isinstance(step, TRIED_LOCALLY):
+            # One cheap try. A regular activity then does the retrying or the waiting, where it can be seen.
+            try:
+                answer = await workflow.execute_local_activity(
+                    name,
+                    argument,
+                    start_to_close_timeout=min(attempt_timeout, self._window(step)),
+                    retry_policy=RetryPolicy(maximum_attempts=1),
+                    summary=summary,
+                )
+            except FailureError as error:
+                if _business_failure(error):
+                    raise
+            else:
+                if isinstance(step, ReadStep) or answer != STILL_WAITING:
+                    return answer
+        waits = isinstance(step, WaitStep)
+        handle = workflow.start_activity(
+            name,
+            argument,
+            task_queue=wait_queue(workflow.info().task_queue) if waits else None,
+            schedule_to_close_timeout=self._window(step),
+            start_to_close_timeout=None if waits else attempt_timeout,
+            heartbeat_timeout=timedelta(seconds=self.timing.heartbeat_seconds),
+            retry_policy=RetryPolicy(
+                initial_interval=timedelta(seconds=self.timing.first_retry_seconds),
+                maximum_interval=timedelta(seconds=max(self.timing.max_retry_seconds, self.timing.first_retry_seconds)),
+            ),
+            cancellation_type=(
+                workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED
+                if isinstance(step, WriteStep)
+                else workflow.ActivityCancellationType.TRY_CANCEL
+            ),
+            summary=summary,
+        )
+        await wait_until(lambda: handle.done() or self._interrupted())
+        if handle.done():
+            return handle.result()
+        handle.cancel()
+        try:
+            # A write that got through first counts as done; the next step meets the interruption.
+            return await handle
+        except (FailureError, asyncio.CancelledError):
+            self.raise_if_interrupted()
+            raise
+
+    def _window(self, step: Step) -> timedelta:
+        if self.give_up_at:
+            if self.give_up_at <= self.now():
+                raise RetriesExhausted(f"{step.summary()}: the retry window had closed.")
+            return self.give_up_at - self.now()
+        waiting = step.deadline - self.now() if isinstance(step, WaitStep) and step.deadline else timedelta()
+        return waiting + timedelta(seconds=self.timing.retry_window_seconds)
+
+    def _interrupted(self) -> bool:
+        return self._interruption is not None and (not self._undoing or self._interruption.preempted_by is not None)
+
+
+def _business_failure(error: BaseException) -> OperationFailed | None:
+    cause = error.cause if isinstance(error, ActivityError) else error
+    if not (isinstance(cause, ApplicationError) and cause.type == OperationFailed.__name__):
+        return None
+    failure = OperationFailed.of(Notice.model_validate(notice) for notice in cause.details[0]["notices"])
+    failure.untouched = cause.details[0]["untouched"]
+    return failure
+
+
+def _translated(error: FailureError, step: Step) -> Exception:
+    if failure := _business_failure(error):
+        return failure
+    last = error.cause.cause or error.cause if isinstance(error.cause, ActivityTimeout) else error.cause or error
+    message = last.message if isinstance(last, FailureError) else str(last)
+    return RetriesExhausted(f"{step.summary()}: still failing when the retry window closed. Last error: {message}")

@@ -1,0 +1,1 @@
+"""What every workflow of the project, and its activities, share."""

@@ -1,0 +1,372 @@
+import pytest
+
+from providers.aws.elb.elbv2 import SetUpLoadBalancer
+from tests.scenarios import standard_world
+from tests.support.resources import (
+    HERE,
+    cancel_at_confirmation,
+    certificate,
+    example,
+    members,
+    refused,
+    security_groups,
+    unchanged,
+    undone,
+)
+from tests.support.shop import codes, serving, succeeded
+
+UPSERT, DELETE = "upsertLoadBalancer", "deleteLoadBalancer"
+CART = example(UPSERT)
+SHOP = HERE | {"name": "shop", "loadBalancerType": "application"}
+CLASSIC = HERE | {"name": "shop-classic"}
+TO_HTTPS = [{"type": "redirect", "redirectActionConfig": {"protocol": "HTTPS", "port": 443, "statusCode": "HTTP_301"}}]
+
+
+def listener(port, group, *rules, **more):
+    return {
+        "protocol": "HTTP",
+        "port": port,
+        "defaultActions": [{"targetGroupName": group}],
+        "rules": list(rules),
+    } | more
+
+
+def rule(priority, group, path="/api/*"):
+    conditions = [{"field": "path-pattern", "values": [path]}]
+    return {"priority": priority, "conditions": conditions, "actions": [{"targetGroupName": group}]}
+
+
+def classic_listener(port, inner, **more):
+    return {"externalProtocol": "HTTP", "externalPort": port, "internalProtocol": "HTTP", "internalPort": inner} | more
+
+
+def balancers(inline, region="us-east-1"):
+    return {
+        each["LoadBalancerName"]: each
+        for each in inline.aws("elbv2", region).describe_load_balancers()["LoadBalancers"]
+    }
+
+
+def classics(inline):
+    return {
+        each["LoadBalancerName"]: each
+        for each in inline.aws("elb").describe_load_balancers()["LoadBalancerDescriptions"]
+    }
+
+
+def ports(classic):
+    return {
+        each["Listener"]["LoadBalancerPort"]: each["Listener"]["InstancePort"]
+        for each in classic["ListenerDescriptions"]
+    }
+
+
+def target_groups(inline):
+    """Without the seeded one for containers, which plays no part here."""
+    found = inline.aws("elbv2").describe_target_groups()["TargetGroups"]
+    return {each["TargetGroupName"]: each for each in found if each["TargetGroupName"] != "shop-ecs"}
+
+
+def listeners(inline, name):
+    reply = inline.aws("elbv2").describe_listeners(LoadBalancerArn=balancers(inline)[name]["LoadBalancerArn"])
+    return {each["Port"]: each for each in reply["Listeners"]}
+
+
+def routes(inline, name):
+    """The target group, or else the type of action, by port and priority."""
+    return {
+        (port, each["Priority"]): action["TargetGroupArn"].split("/")[1]
+        if action["Type"] == "forward"
+        else action["Type"]
+        for port, found in listeners(inline, name).items()
+        for each in inline.aws("elbv2").describe_rules(ListenerArn=found["ListenerArn"])["Rules"]
+        for action in each["Actions"]
+    }
+
+
+def attributes(reply):
+    return {each["Key"]: each["Value"] for each in reply["Attributes"]}
+
+
+def certificates(inline, name, port):
+    reply = inline.aws("elbv2").describe_listener_certificates(ListenerArn=listeners(inline, name)[port]["ListenerArn"])
+    return [each["CertificateArn"] for each in reply["Certificates"]]
+
+
+def test_an_application_balancer_is_made_in_each_region_with_all_that_belongs_to_it(inline):
+    api = {"name": "cart-api", "protocol": "http", "port": "9090", "attributes": {"deregistrationDelay": 30}}
+    request = CART | {
+        "availabilityZones": {"us-east-1": ["us-east-1a", "us-east-1b"], "us-east-2": []},
+        "targetGroups": [*CART["targetGroups"], api],
+        "listeners": [listener(8080, "cart-main", rule(5, "cart-api")), listener(80, "", defaultActions=TO_HTTPS)],
+        "idleTimeout": 90,
+    }
+
+    result = succeeded(inline.run("upsertAmazonLoadBalancerDescription", request))
+
+    cart, groups, elbv2 = balancers(inline)["cart"], target_groups(inline), inline.aws("elbv2")
+    assert result.output["loadBalancers"] == {
+        region: {"name": "cart", "dnsName": balancers(inline, region)["cart"]["DNSName"]}
+        for region in request["availabilityZones"]
+    }
+    assert (cart["Scheme"], cart["SecurityGroups"]) == ("internal", [security_groups(inline)["shop"]["GroupId"]])
+    assert routes(inline, "cart") == {
+        (8080, "default"): "cart-main",
+        (8080, "5"): "cart-api",
+        (80, "default"): "redirect",
+    }
+    check = ("HealthCheckPath", "HealthCheckIntervalSeconds", "HealthyThresholdCount", "Matcher")
+    assert [groups["cart-main"][key] for key in check] == ["/health", 10, 10, {"HttpCode": "200-299"}]
+    draining = attributes(elbv2.describe_target_group_attributes(TargetGroupArn=groups["cart-api"]["TargetGroupArn"]))
+    idling = attributes(elbv2.describe_load_balancer_attributes(LoadBalancerArn=cart["LoadBalancerArn"]))
+    assert (draining["deregistration_delay.timeout_seconds"], idling["idle_timeout.timeout_seconds"]) == ("30", "90")
+    assert unchanged(inline.run(UPSERT, request)).warnings == result.warnings == []
+
+
+def test_a_network_balancer_reports_the_fields_that_it_cannot_use(inline):
+    group = {"name": "cart-tcp", "protocol": "TCP", "port": 7000, "healthCheckPath": "/up"}
+    request = CART | {
+        "loadBalancerType": "NETWORK",
+        "isInternal": False,
+        "idleTimeout": 60,
+        "targetGroups": [group | {"attributes": {"proxyProtocolV2": True}}],
+        "listeners": [listener(7000, "cart-tcp", protocol="TCP")],
+    }
+
+    result = succeeded(inline.run(UPSERT, request))
+
+    assert [each.field for each in result.warnings] == ["idleTimeout", "targetGroups.0.healthCheckPath"]
+    assert [balancers(inline)["cart"][key] for key in ("Type", "Scheme")] == ["network", "internet-facing"]
+    assert target_groups(inline)["cart-tcp"]["HealthCheckProtocol"] == "TCP"
+    unchanged(inline.run(UPSERT, request))
+
+
+def test_a_change_removes_what_is_not_listed_and_an_undo_puts_it_all_back(inline):
+    names = [{"name": f"cart-{each}", "protocol": "HTTP", "port": 8080} for each in ("main", "old", "new")]
+    first, second, third = (certificate(inline, f"{each}.example.com") for each in "abc")
+
+    def secure(port, group, *rules, arns):
+        return listener(port, group, *rules, protocol="HTTPS", certificates=[{"certificateArn": arn} for arn in arns])
+
+    original = [
+        secure(443, "cart-main", rule(1, "cart-old"), rule(2, "cart-old", "/b"), arns=[first, second]),
+        secure(8443, "cart-old", rule(1, "cart-main"), arns=[first, third]),
+    ]
+    succeeded(inline.run(UPSERT, CART | {"targetGroups": names[:2], "listeners": original}))
+    before = routes(inline, "cart")
+    change = CART | {
+        "targetGroups": [names[0] | {"healthyThreshold": 3}, names[2]],
+        "listeners": [secure(443, "cart-new", rule(1, "cart-main"), rule(3, "cart-new", "/c"), arns=[second, third])],
+        "deletionProtection": True,
+    }
+
+    inline.faults.refuse("elasticloadbalancing:ModifyLoadBalancerAttributes", times=1)
+    undone(inline.run(UPSERT, change))
+    assert (routes(inline, "cart"), sorted(target_groups(inline))) == (before, ["cart-main", "cart-old", "shop-main"])
+    assert [certificates(inline, "cart", port) for port in (443, 8443)] == [[first, second], [first, third]]
+    assert target_groups(inline)["cart-main"]["HealthyThresholdCount"] == 10
+
+    succeeded(inline.run(UPSERT, change))
+    assert routes(inline, "cart") == {(443, "default"): "cart-new", (443, "1"): "cart-main", (443, "3"): "cart-new"}
+    assert sorted(target_groups(inline)) == ["cart-main", "cart-new", "shop-main"]
+    assert certificates(inline, "cart", 443)[0] == second
+    assert set(certificates(inline, "cart", 443)) == {second, third}
+    unchanged(inline.run(UPSERT, change))
+
+
+def test_a_failed_creation_leaves_nothing_even_with_deletion_protection(inline):
+    def fail_at_the_end(runtime, step):
+        if type(step).__name__ == "AwaitBalancerActive":
+            inline.faults.refuse("elasticloadbalancing:DescribeLoadBalancers", times=1)
+
+    undone(inline.run(UPSERT, CART | {"deletionProtection": True}, fail_at_the_end))
+
+    assert (list(balancers(inline)), list(target_groups(inline))) == (["shop"], ["shop-main"])
+
+
+@pytest.mark.parametrize(("key", "code"), [("cloudops:run", "NAME_TAKEN"), ("team", "CLOUD_BUSY")])
+def test_a_balancer_that_someone_else_has_just_made_is_neither_adopted_nor_deleted(inline, key, code):
+    def get_there_first(runtime, step):
+        if isinstance(step, SetUpLoadBalancer):
+            inline.aws("elbv2").create_load_balancer(
+                Name="cart", Subnets=step.after["Subnets"], Tags=[{"Key": key, "Value": "theirs"}]
+            )
+
+    assert codes(inline.run(UPSERT, CART, get_there_first).errors) == [code]
+    assert (routes(inline, "cart"), list(target_groups(inline))) == ({}, ["shop-main"])
+
+
+def test_a_new_balancer_whose_tags_lag_is_still_ours(inline):
+    inline.faults.inject("stale_read", "elasticloadbalancing:DescribeTags", times=None)
+
+    succeeded(inline.run(UPSERT, CART))
+
+    assert routes(inline, "cart") == {(80, "default"): "cart-main"}
+
+
+def test_the_guard_keeps_the_last_way_to_healthy_instances(inline):
+    standard_world(inline)
+    elsewhere = SHOP | {"targetGroups": CART["targetGroups"], "listeners": CART["listeners"]}
+    for operation, request in ((UPSERT, SHOP | {"listeners": []}), (UPSERT, elsewhere), (DELETE, SHOP)):
+        refused(inline.run(operation, request), "TRAFFIC_GUARD")
+
+    succeeded(inline.run(UPSERT, SHOP | {"idleTimeout": 30}))
+    succeeded(inline.run(UPSERT, SHOP | {"listeners": [listener(81, "shop-main")]}))
+    assert (routes(inline, "shop"), sum(serving(inline).values())) == ({(81, "default"): "shop-main"}, 4)
+
+    forced = succeeded(inline.run(DELETE, SHOP, force=True))
+    assert (balancers(inline), list(target_groups(inline))) == ({}, ["shop-main"])
+    assert codes(forced.warnings) == ["TARGET_GROUP_KEPT"]
+
+
+def test_the_guard_counts_functions_whose_health_is_not_checked(inline):
+    elbv2 = inline.aws("elbv2")
+    [group] = elbv2.create_target_group(Name="api", TargetType="lambda", HealthCheckEnabled=False)["TargetGroups"]
+    arn, balancer = group["TargetGroupArn"], elbv2.describe_load_balancers(Names=["shop"])["LoadBalancers"][0]
+    elbv2.create_listener(
+        LoadBalancerArn=balancer["LoadBalancerArn"],
+        Protocol="HTTP",
+        Port=81,
+        DefaultActions=[{"Type": "forward", "TargetGroupArn": arn}],
+    )
+    elbv2.register_targets(TargetGroupArn=arn, Targets=[{"Id": "arn:aws:lambda:us-east-1:123456789012:function:api"}])
+    [row] = elbv2.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]
+    assert row["TargetHealth"]["State"] == "unavailable"
+
+    refused(inline.run(DELETE, SHOP), "TRAFFIC_GUARD")
+
+
+def test_the_guard_covers_classic_balancers(inline):
+    standard_world(inline)
+    joining = HERE | {"instanceIds": members(inline), "loadBalancerNames": ["shop-classic"]}
+    succeeded(inline.run("registerInstancesWithLoadBalancer", joining))
+
+    refused(inline.run(UPSERT, CLASSIC | {"listeners": []}), "TRAFFIC_GUARD")
+    refused(inline.run(DELETE, CLASSIC), "TRAFFIC_GUARD")
+    succeeded(inline.run("deleteAmazonLoadBalancerDescription", CLASSIC, atomic=True))
+
+    assert classics(inline) == {}
+
+
+def test_deleting_takes_unused_target_groups_along_but_respects_protection(inline):
+    succeeded(inline.run(UPSERT, CART | {"deletionProtection": True}))
+    refused(inline.run(DELETE, example(DELETE), force=True), "PROTECTED")
+    succeeded(inline.run(UPSERT, CART | {"deletionProtection": False}))
+    assert (
+        refused(inline.run(DELETE, example(DELETE, loadBalancerType=None)), "INVALID_INPUT").field == "loadBalancerType"
+    )
+    inline.faults.inject("throttle", "elasticloadbalancing:DescribeLoadBalancers", times=3)
+
+    succeeded(inline.run(DELETE, example(DELETE)))
+
+    assert (list(balancers(inline)), list(target_groups(inline))) == (["shop"], ["shop-main"])
+    assert codes(unchanged(inline.run(DELETE, example(DELETE))).warnings) == ["NOTHING_CHANGED"]
+
+
+def test_a_listener_that_authenticates_is_left_alone(inline):
+    arn = listeners(inline, "shop")[80]["ListenerArn"]
+    cognito = {"UserPoolArn": "arn:pool", "UserPoolClientId": "client", "UserPoolDomain": "domain"}
+    actions = [{"Type": "authenticate-cognito", "AuthenticateCognitoConfig": cognito}]
+    inline.aws("elbv2").modify_listener(
+        ListenerArn=arn, DefaultActions=actions + listeners(inline, "shop")[80]["DefaultActions"]
+    )
+
+    refused(inline.run(UPSERT, SHOP | {"listeners": [listener(80, "shop-main")]}), "UNSUPPORTED")
+
+
+def test_a_classic_balancer_is_made_from_the_fields_that_spinnakers_ui_sends(inline):
+    request = HERE | {
+        "type": UPSERT,
+        "clusterName": "cart-main",
+        "availabilityZones": {},
+        "regionZones": ["us-east-1a"],
+        "usePreferredZones": True,
+        "subnetType": "internal",
+        "securityGroups": ["shop"],
+        "listeners": [classic_listener(80, 8080)],
+        "healthCheckProtocol": "HTTP",
+        "healthCheckPort": 8080,
+        "healthCheckPath": "/up",
+        "healthyThreshold": 3,
+        "deregistrationDelay": 45,
+    }
+
+    result = succeeded(inline.run(UPSERT, request))
+
+    made = classics(inline)["cart-main-frontend"]
+    settings = inline.aws("elb").describe_load_balancer_attributes(LoadBalancerName="cart-main-frontend")
+    assert result.output["loadBalancers"] == {"us-east-1": {"name": "cart-main-frontend", "dnsName": made["DNSName"]}}
+    assert (ports(made), len(made["Subnets"]), made["Scheme"]) == ({80: 8080}, 1, "internal")
+    assert [made["HealthCheck"][key] for key in ("Target", "Interval", "HealthyThreshold")] == ["HTTP:8080/up", 10, 3]
+    assert settings["LoadBalancerAttributes"]["ConnectionDraining"] == {"Enabled": True, "Timeout": 45}
+    assert unchanged(inline.run(UPSERT, request)).warnings == result.warnings == []
+
+
+def test_classic_listeners_are_replaced_and_come_back_with_their_policies_on_undo(inline):
+    inline.aws("elb").create_lb_cookie_stickiness_policy(LoadBalancerName="shop-classic", PolicyName="sticky")
+    old, new = certificate(inline, "a.example.com"), certificate(inline, "b.example.com")
+    secure = classic_listener(443, 8080, externalProtocol="HTTPS", sslCertificateId=old)
+    first = [classic_listener(80, 8080, policyNames=["sticky"]), classic_listener(81, 8081), secure]
+    succeeded(inline.run(UPSERT, CLASSIC | {"listeners": first}))
+
+    def described():
+        return {
+            each["Listener"]["LoadBalancerPort"]: each
+            for each in classics(inline)["shop-classic"]["ListenerDescriptions"]
+        }
+
+    before = described()
+    change = CLASSIC | {
+        "listeners": [classic_listener(80, 9090), secure | {"sslCertificateId": new}],
+        "healthInterval": 20,
+    }
+    undone(inline.run(UPSERT, change, cancel_at_confirmation()))
+    unknown = secure | {"internalPort": 9090, "sslCertificateId": old[:-4] + "0000"}
+    undone(inline.run(UPSERT, CLASSIC | {"listeners": [unknown]}))
+    assert described() == before
+
+    succeeded(inline.run(UPSERT, change))
+    assert ports(classics(inline)["shop-classic"]) == {80: 9090, 443: 8080}
+    assert (described()[80]["PolicyNames"], described()[443]["Listener"]["SSLCertificateId"]) == (["sticky"], new)
+    assert [classics(inline)["shop-classic"]["HealthCheck"][key] for key in ("Target", "Interval")] == ["TCP:8080", 20]
+
+
+@pytest.mark.parametrize(
+    ("request_", "field"),
+    [
+        (CART | {"loadBalancerName": "x" * 33}, "loadBalancerName"),
+        (CART | {"loadBalancerType": None, "targetGroups": None}, "listeners.0"),
+        (CART | {"listeners": [listener(443, "cart-main", protocol="HTTPS")]}, "listeners.0"),
+        (CART | {"listeners": [listener(80, "unheard-of")]}, "targetGroups"),
+        (CART | {"listeners": [listener(80, "shop-main")]}, "targetGroups"),
+        (CART | {"regionZones": ["us-east-1a"]}, "availabilityZones"),
+        (CART | {"subnetType": "external"}, "subnetType"),
+        (CART | {"securityGroups": ["unheard-of"]}, "securityGroups"),
+        (SHOP | {"isInternal": True}, "isInternal"),
+        (SHOP | {"loadBalancerType": "network"}, "loadBalancerType"),
+        (SHOP | {"targetGroups": [{"name": "shop-main", "protocol": "HTTP", "port": 1}]}, "targetGroups"),
+    ],
+)
+def test_what_aws_could_not_do_is_refused_before_any_write(inline, request_, field):
+    assert refused(inline.run(UPSERT, request_), "INVALID_INPUT").field == field
+    assert not [call for call in inline.cloud.calls if call.write]
+
+
+def test_a_target_group_is_kept_when_ecs_may_not_be_asked_about_it(inline):
+    succeeded(inline.run(UPSERT, CART))
+    inline.faults.refuse("ecs:ListClusters")
+
+    result = succeeded(inline.run(DELETE, example(DELETE)))
+
+    assert (codes(result.warnings), "cart-main" in target_groups(inline)) == (["TARGET_GROUP_KEPT"], True)
+
+
+def test_an_exports_unused_cookie_settings_are_not_sent_for_a_network_target_group(inline):
+    exported = {"stickinessEnabled": False, "stickinessType": "lb_cookie", "stickinessDuration": 86400}
+    group = {"name": "cart-main", "protocol": "TCP", "port": 8080, "attributes": exported}
+    network = {"loadBalancerType": "network", "listeners": [listener(80, "cart-main", protocol="TCP")]}
+
+    succeeded(inline.run(UPSERT, CART | network | {"targetGroups": [group]}))
+
+    [sent] = [step.after for step in inline.steps if type(step).__name__ == "SetTargetGroupAttributes"]
+    assert (sent, routes(inline, "cart")) == ({"stickiness.enabled": "false"}, {(80, "default"): "cart-main"})

@@ -1,1 +1,0 @@
-from tests.support.adapters import ec2, provider  # noqa: F401
