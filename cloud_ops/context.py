@@ -1,8 +1,10 @@
 """How an operation reads, writes and waits: the same under Temporal, in a plan and in tests."""
 
+import asyncio
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -11,10 +13,11 @@ from typing import Any, TypeVar, cast
 from pydantic import BaseModel
 
 from cloud_ops.runtime import Interrupted, Runtime
-from cloud_ops.saga import Action, CleanupTask, Record, Saga, Undo, UndoDeclined
+from cloud_ops.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
+from providers.activity_names import is_built_in
 from providers.outcomes import Change, Notice, OperationFailed
 from providers.settings import Timing
-from providers.steps import ReadStep, WaitStep, WriteStep
+from providers.steps import ReadStep, Step, WaitStep, WriteStep
 
 T = TypeVar("T")
 
@@ -33,6 +36,16 @@ class PlannedWrite(Change):
 
 
 class Context:
+    """An operation's only way to the outside: steps, time, progress, and the undo of what it writes.
+
+    A write says what becomes of it on failure, in one of four ways:
+
+    - `write(step, undo=other)`: one step takes it back.
+    - inside `with undone_by(text, action)`: the action takes back all of the block's writes.
+    - inside a `CleanupTask` handed to `finish`: it follows a commit, and is listed if it never happens.
+    - `write(step, irreversible=True)`: neither it nor anything before it is undone.
+    """
+
     def __init__(self, runtime: Runtime, run_id: str, mode: Mode, timing: Timing, wait_seconds: float) -> None:
         self.atomic = mode.atomic
         self.force = mode.force
@@ -48,50 +61,52 @@ class Context:
         self.output: BaseModel | None = None
         self._runtime = runtime
         self._wait_seconds = wait_seconds
-        self._cover: Undo | None = None
-        self._chore: CleanupTask | None = None
         self._reads_fresh_at: datetime | None = None
+        self._writes_in_flight: list[asyncio.Event] = []
+        # True in the task that unwinds. Any other that is still running by then is refused its next step.
+        self._unwinds: ContextVar[bool] = ContextVar("unwinds", default=False)
 
     async def read(self, step: ReadStep[T]) -> T:
-        return cast(T, await self._runtime.perform(step))
+        return cast(T, await self._perform(step))
 
-    async def write(self, step: WriteStep[T], undo: WriteStep[Any] | None = None) -> T:
-        """Makes a change. With no undo, and outside `undone_by`, nothing before it can be undone either."""
+    async def write(self, step: WriteStep[T], undo: WriteStep[Any] | None = None, *, irreversible: bool = False) -> T:
+        """Makes a change, or lists it in a plan. Inside `undone_by`, the block's action stands in for `undo`.
+
+        A plugin's write with no undo counts as irreversible. One of ours has to say so.
+        """
         self._runtime.raise_if_interrupted()
         if self.undoing:
             return await self._send(step)
-        undoable = list(self.saga.undos), list(self.saga.stranded)
-        holder = self._register(undo)
+        if not (undo or irreversible or self.saga.covers_writes) and is_built_in(type(step)):
+            raise TypeError(f"{type(step).__name__} needs an undo, an undone_by block or irreversible=True")
+        own = Undo(f"revert ({undo.summary()})", partial(self._send, undo)) if undo else None
         if self.planning:
-            text = (self._cover or self.saga.undos[-1]).text if self.saga.undos else None
+            text = self.saga.plan(own)
             self.plan.append(PlannedWrite(**step.change().model_dump(), undo=text, destructive=step.is_destructive()))
             return step.planned()
-        record = self.saga.record(step.change(), holder)
-        try:
-            result = await self._send(step)
-        except OperationFailed as failure:
-            if failure.untouched:
-                self.saga.erase(record, holder)
-                if holder is self.saga.stranded:
-                    # The point of no return was not passed after all.
-                    self.saga.undos, self.saga.stranded = undoable
-            raise
-        record.certain = True
-        return result
+        with self.saga.writing(step.change(), own):
+            return await self._send(step)
 
     async def wait(self, step: WaitStep, at_most_seconds: float | None = None) -> None:
         """Polls for up to `stageTimeoutMs`. A plan skips it."""
         if not self.planning:
             seconds = self.timing.undo_wait_seconds if self.undoing else self._wait_seconds
             deadline = self.now() + timedelta(seconds=min(seconds, at_most_seconds or seconds))
-            await self._runtime.perform(step.model_copy(update={"deadline": deadline}))
+            await self._perform(step.model_copy(update={"deadline": deadline}))
 
     async def sleep(self, seconds: float, why: str) -> None:
         if seconds > 0 and not self.planning:
             await self._runtime.sleep(seconds, why)
 
+    def patched(self, change: str) -> bool:
+        """Whether to take the steps of the named change: false in a run that passed this point before it was made.
+
+        The first answer for a name holds for the rest of the run.
+        """
+        return self._runtime.patched(change)
+
     async def let_reads_catch_up(self) -> None:
-        """Call before a read whose answer decides whether to skip a write."""
+        """Sleeps until a read is sure to show the last write. Call it before a read that may skip a write."""
         await self.sleep(self.seconds_until_reads_are_fresh(), "Let AWS catch up with the last write")
 
     def seconds_until_reads_are_fresh(self) -> float:
@@ -111,96 +126,56 @@ class Context:
         if (notice := Notice(code=code, message=message, field=field)) not in self.warnings:
             self.warnings.append(notice)
 
-    @contextmanager
-    def undone_by(self, text: str, action: Action) -> Iterator[None]:
-        """One undo for all the writes in the block, in place of their own. It must cope with any of them missing.
+    def undone_by(self, text: str, action: Action) -> AbstractContextManager[None]:
+        """Registers one undo for all the writes in the block. It must cope with any of them missing.
 
         A later block with the same action adds to the same undo, which keeps its place in the order.
         """
-        if self._cover or self._chore or self.undoing:
-            yield
-            return
-        self._cover = next((undo for undo in self.saga.undos if undo.action == action), None)
-        if self._cover is None:
-            self._cover = Undo(text, action)
-            self.saga.undos.append(self._cover)
-        try:
-            yield
-        finally:
-            self._cover = None
+        return nullcontext() if self.undoing else self.saga.undo_block(text, action)
 
-    @contextmanager
-    def undone_only_after(self, check: Action) -> Iterator[None]:
-        """Each undo that the block registers runs `check` first, which may raise UndoDeclined."""
+    def reserve_undo(self, text: str, action: Action) -> None:
+        """Puts a later `undone_by` block's action here in the order, so that it runs after the undos that follow."""
+        self.saga.reserve(text, action)
 
-        async def checked(action: Action) -> None:
-            await check()
-            await action()
-
-        earlier = list(self.saga.undos)
-        try:
-            yield
-        finally:
-            for undo in self.saga.undos:
-                if undo not in earlier:
-                    undo.action = partial(checked, undo.action)
+    def undone_only_after(self, check: Action) -> AbstractContextManager[None]:
+        """Makes each undo that the block registers run `check` first, which may raise UndoDeclined."""
+        return self.saga.checked_first(check)
 
     def commit(self) -> None:
-        """What has been done so far stays, whatever happens next."""
+        """Keeps what has been done so far, whatever happens next."""
         self.saga.commit()
 
     def always(self, cleanup: CleanupTask) -> CleanupTask:
-        """Owes work in every outcome but preemption. On success, hand the result to `finish`."""
-        self.saga.finalizers.append(cleanup)
+        """Registers clean-up that runs on failure too, unless the run is preempted. On success, hand it to `finish`."""
+        self.saga.always(cleanup)
         return cleanup
 
     def postpone(self, cleanups: list[CleanupTask]) -> list[CleanupTask]:
-        """Owes committed work that must wait. Hand the result to `finish`; until then, a failure lists it."""
-        self.saga.cleanups += cleanups
+        """Registers clean-up that cannot run yet, so that a failure lists it. Later, hand it to `finish`."""
+        self.saga.postpone(cleanups)
         return cleanups
 
     async def finish(self, cleanups: Sequence[CleanupTask]) -> None:
-        """Commits, then does the cleanups in order. A failure lists the unfinished ones in `leftBehind`."""
-        if self.undoing:
-            for cleanup in cleanups:
-                await cleanup.action()
+        """Commits, then runs the clean-up in order. A failure lists what is unfinished in `leftBehind`."""
+        if not self.undoing:
+            await self.saga.finish(cleanups)
             return
-        self.commit()
-        outer = self._chore
-        # These say more exactly what remains of the cleanup that they are part of.
-        others = [cleanup for cleanup in self.saga.cleanups if cleanup is not outer and cleanup not in cleanups]
-        self.saga.cleanups = [cleanup for cleanup in cleanups if cleanup not in self.saga.finalizers] + others
-        try:
-            for cleanup in cleanups:
-                self._chore = cleanup
-                await cleanup.action()
-                for owed in (self.saga.cleanups, self.saga.finalizers):
-                    if cleanup in owed:
-                        owed.remove(cleanup)
-        finally:
-            self._chore = outer
+        for cleanup in cleanups:
+            await cleanup.action()
 
     async def unwind(self, preempted: bool) -> list[Notice]:
-        """Undoes in reverse, and returns what went wrong in doing so."""
+        """Undoes a failed run, and returns what went wrong in doing so. Only the engine calls it."""
         self.undoing = True
+        self._unwinds.set(True)
+        # An undo must not overtake a write that another of the operation's tasks has sent.
+        for answered in list(self._writes_in_flight):
+            await answered.wait()
         self._runtime.begin_undo()
         errors: list[Notice] = []
-        obstacle = "the operation was preempted" if preempted else None
-        for undo in reversed(self.saga.undos):
-            if undo.records:
-                obstacle = obstacle or await self._try(undo.text, undo.action, errors)
-                if obstacle:
-                    self.saga.leave(undo.records, f"not undone: {obstacle}")
-                else:
-                    self.saga.undone(undo)
-        for cleanup in [] if preempted or not self.saga.records else list(self.saga.finalizers):
-            if not await self._try(f"finish with {cleanup.unfinished.name}", cleanup.action, errors):
-                self.saga.finalizers.remove(cleanup)
-        self.saga.close()
+        await self.saga.unwind(partial(self._attempt_undo, errors), preempted)
         return errors
 
-    async def _try(self, text: str, action: Action, errors: list[Notice]) -> str | None:
-        """None on success, else why not."""
+    async def _attempt_undo(self, errors: list[Notice], text: str, action: Action) -> str | None:
         try:
             self.progress(f"Undo: {text}")
             await self.let_reads_catch_up()
@@ -214,24 +189,21 @@ class Context:
             return f"could not {text}"
         return None
 
-    def _register(self, undo: WriteStep[Any] | None) -> list[Record]:
-        """Says, before a write is made, what becomes of it on failure."""
-        if self._chore:
-            return []
-        if self._cover:
-            return self._cover.records
-        if undo is None:
-            self.saga.pass_point_of_no_return()
-            return self.saga.stranded
-        self.saga.undos.append(Undo(f"revert ({undo.summary()})", lambda: self.write(undo)))
-        return self.saga.undos[-1].records
+    async def _perform(self, step: Step) -> Any:
+        if self.undoing and not self._unwinds.get():
+            raise Interrupted
+        return await self._runtime.perform(step)
 
     async def _send(self, step: WriteStep[T]) -> T:
+        self._writes_in_flight.append(answered := asyncio.Event())
         try:
-            result: T = await self._runtime.perform(step)
+            result: T = await self._perform(step)
         except Exception as error:
             self._note_write(answered=isinstance(error, OperationFailed))
             raise
+        finally:
+            self._writes_in_flight.remove(answered)
+            answered.set()
         self._note_write(answered=True)
         return result
 

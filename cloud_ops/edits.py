@@ -2,19 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 from pydantic.alias_generators import to_pascal
 
 from cloud_ops.context import Context
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.saga import CleanupTask, UndoDeclined
 from providers.aws.edits import AnyEdit, AwaitEditsShown, Edit, Existence, ReadCurrentValues, Value, drop_nones
 from providers.steps import Location
-
-T = TypeVar("T")
 
 
 def aws_value(model: BaseModel, *left_out: str) -> Value:
@@ -38,14 +37,6 @@ def needed(pairs: Iterable[tuple[Edit, Value | None]]) -> list[Edit]:
     return [change for edit, current in pairs if (change := edit.starting_from(current))]
 
 
-async def twice_unless(context: Context, read: Callable[[], Awaitable[T]], found: Callable[[T], object] = bool) -> T:
-    """Believes that something is missing only when a second read, too late to be stale, agrees."""
-    if found(answer := await read()):
-        return answer
-    await context.sleep(context.timing.stale_read_seconds, "Make sure that it is missing")
-    return await read()
-
-
 class Editor:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -63,7 +54,7 @@ class Editor:
         async def compare() -> list[Edit]:
             return needed([pair for batch in _by_place(edits) for pair in await self._with_current(batch)])
 
-        return await twice_unless(self._context, compare, lambda found: len(found) == len(edits))
+        return await read_confirming_absence(self._context, compare, lambda found: len(found) == len(edits))
 
     async def apply(self, edits: Sequence[Edit]) -> list[str]:
         receipts = []

@@ -7,6 +7,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
+from cloud_ops.formats import CURRENT_FORMAT, is_too_new, run_format
 from providers.outcomes import Notice, invalid
 
 MAX_SECONDS = 30 * 24 * 3600
@@ -65,11 +66,20 @@ class Fields(BaseModel):
     def _drop_unset(cls, bag: Any) -> Any:
         if not isinstance(bag, dict):
             return bag
+        ignored = cls.keys_of_later_formats()
         return {
             key: value
             for key, value in bag.items()
-            if value is not None and (value != "" or key in cls.blank_is_a_value)
+            if value is not None and (value != "" or key in cls.blank_is_a_value) and key not in ignored
         }
+
+    @classmethod
+    def keys_of_later_formats(cls) -> set[str]:
+        """The keys that meant nothing yet when this run began."""
+        if run_format() == CURRENT_FORMAT:
+            return set()
+        fields = cls.model_fields.items()
+        return {key for name, field in fields if is_too_new(field) for key in (*wire_names(field), name)}
 
 
 class OperationInput(Fields):

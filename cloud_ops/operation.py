@@ -38,7 +38,7 @@ class CloudOperation(ABC, Generic[Input, Output]):
     cloud_provider: ClassVar[str] = "aws"
     # Other wire names for it.
     aliases: ClassVar[tuple[str, ...]] = ()
-    # New requests get the highest. Keep an older class registered until its runs have ended.
+    # For a whole rewrite: new requests get the highest. A smaller change uses `Context.patched`.
     version: ClassVar[int] = 1
     iam_actions: ClassVar[tuple[str, ...]]
     example: ClassVar[dict[str, Any]]

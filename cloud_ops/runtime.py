@@ -29,6 +29,9 @@ class Runtime(Protocol):
 
     def now(self) -> datetime: ...
 
+    def patched(self, change: str) -> bool:
+        """False only in the replay of a run that passed this point before the change was made."""
+
     def raise_if_interrupted(self) -> None: ...
 
     def begin_undo(self) -> None:

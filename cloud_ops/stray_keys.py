@@ -1,8 +1,12 @@
 """Judges the keys of a bag that its input has no field for."""
 
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import Any, get_args, get_origin
 
+from rapidfuzz.distance import OSA
+
+from cloud_ops.formats import FIRST_FORMAT, is_too_new, run_format
 from cloud_ops.inputs import Fields, wire_names
 from providers.outcomes import Notice, invalid
 
@@ -30,23 +34,43 @@ SPINNAKER_FIELDS = frozenset(
 )
 
 
+# Each is compared with every field that the request lacks, which takes time.
+MAX_UNKNOWN_KEYS = 1000
+
+
 def judge_stray_keys(
-    model: type[Fields], bag: dict[str, Any], other_fields: Collection[str], path: str = ""
+    model: type[Fields], bag: dict[str, Any], other_fields: Collection[str]
 ) -> Iterator[tuple[bool, Notice]]:
     """Yields (is an error, notice). `other_fields` are those of every other operation."""
-    fields = {key: field for name, field in model.model_fields.items() for key in (*wire_names(field), name)}
-    absent = [wire_names(field)[0] for field in model.model_fields.values() if not set(wire_names(field)) & set(bag)]
-    for key, value in bag.items():
-        if key in fields:
-            for nested_model, nested_path, nested_bag in _nested(fields[key].annotation, value, path + key):
-                yield from judge_stray_keys(nested_model, nested_bag, (), f"{nested_path}.")
-        elif key in BOOKKEEPING or value in (None, "", [], {}):
-            continue
-        elif key not in SPINNAKER_FIELDS and (meant := next((name for name in absent if _typo(key, name)), None)):
+    for count, (path, key, value, absent) in enumerate(_stray_keys(model, bag, "")):
+        if count == MAX_UNKNOWN_KEYS and run_format() > FIRST_FORMAT:
+            yield True, invalid(None, f"More than {MAX_UNKNOWN_KEYS} keys are not fields. Remove them.")
+            return
+        if key not in SPINNAKER_FIELDS and (meant := next((name for name in absent if _typo(key, name)), None)):
             yield True, invalid(path + key, f"{path + key} is not a field. Did you mean {path + meant}?")
-        elif (key in SPINNAKER_FIELDS or key in other_fields) and value not in (False, "false"):
+        elif (key in SPINNAKER_FIELDS or (not path and key in other_fields)) and value not in (False, "false"):
             message = f"{path + key} has no effect on this operation."
             yield False, Notice(code="FIELD_IGNORED", message=message, field=path + key)
+
+
+def _stray_keys(model: type[Fields], bag: dict[str, Any], path: str) -> Iterator[tuple[str, str, Any, list[str]]]:
+    """Yields each one's path, key and value, and the fields beside it that were not given."""
+    fields, spellings = _fields_of(model, run_format())
+    absent = [names[0] for names in spellings if bag.keys().isdisjoint(names)]
+    for key, value in bag.items():
+        if key in fields:
+            for nested_model, nested_path, nested_bag in _nested(fields[key], value, path + key):
+                yield from _stray_keys(nested_model, nested_bag, f"{nested_path}.")
+        elif key not in BOOKKEEPING and value not in (None, "", [], {}):
+            yield path, key, value, absent
+
+
+@cache
+def _fields_of(model: type[Fields], format: int) -> tuple[dict[str, Any], list[list[str]]]:
+    """Each field's type by every key that gives it, and each field's wire names. `format` only keys the cache."""
+    fields = {name: field for name, field in model.model_fields.items() if not is_too_new(field)}
+    types = {key: field.annotation for name, field in fields.items() for key in (*wire_names(field), name)}
+    return types, [wire_names(field) for field in fields.values()]
 
 
 def _nested(annotation: Any, value: Any, path: str) -> Iterator[tuple[type[Fields], str, dict[str, Any]]]:
@@ -63,17 +87,5 @@ def _nested(annotation: Any, value: Any, path: str) -> Iterator[tuple[type[Field
 def _typo(key: str, field: str) -> bool:
     typed, real = key.lower().replace("_", "").replace("-", "").strip(), field.lower()
     allowed = 2 if len(real) >= 12 else 1 if len(real) >= 5 else 0
-    return abs(len(typed) - len(real)) <= allowed and _edits(typed, real) <= allowed
-
-
-def _edits(a: str, b: str) -> int:
-    """Insertions, deletions, substitutions and swaps of neighbours."""
-    rows = [list(range(len(b) + 1))]
-    for i in range(1, len(a) + 1):
-        row = [i]
-        for j in range(1, len(b) + 1):
-            row.append(min(row[-1] + 1, rows[-1][j] + 1, rows[-1][j - 1] + (a[i - 1] != b[j - 1])))
-            if i > 1 and j > 1 and a[i - 1] == b[j - 2] and a[i - 2] == b[j - 1]:
-                row[j] = min(row[j], rows[-2][j - 2] + 1)
-        rows.append(row)
-    return rows[-1][-1]
+    # Insertions, deletions, substitutions and swaps of neighbours.
+    return OSA.distance(typed, real, score_cutoff=allowed) <= allowed

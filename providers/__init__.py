@@ -2,7 +2,7 @@
 
 from providers.aws.client.clients import Aws
 from providers.aws.steps import Read, Wait, Write
-from providers.outcomes import Change, NotYet, OperationFailed
+from providers.outcomes import Change, Notice, NotYet, OperationFailed
 from providers.steps import Location, Pending
 
-__all__ = ["Aws", "Change", "Location", "NotYet", "OperationFailed", "Pending", "Read", "Wait", "Write"]
+__all__ = ["Aws", "Change", "Location", "NotYet", "Notice", "OperationFailed", "Pending", "Read", "Wait", "Write"]

@@ -36,7 +36,11 @@ UNPREFIXED = frozenset(
 )
 
 
+def is_built_in(step_type: type) -> bool:
+    return step_type.__module__.startswith(OUR_PACKAGES)
+
+
 def default_activity_name(step_type: type) -> str:
     """Our later steps get a prefix, so that adding one cannot clash with a plugin's step of the same name."""
     name = step_type.__name__
-    return f"cloudops.{name}" if step_type.__module__.startswith(OUR_PACKAGES) and name not in UNPREFIXED else name
+    return f"cloudops.{name}" if is_built_in(step_type) and name not in UNPREFIXED else name

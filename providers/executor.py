@@ -1,7 +1,7 @@
 """Runs one attempt at a step, and sorts whatever goes wrong into business failures and transient ones."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -45,13 +45,6 @@ class Executor:
         if overdue:
             raise OperationFailed(step.timeout_code, f"{step.summary()}: timed out with {pending.detail}.")
         return False
-
-    def pauses(self) -> Iterator[float]:
-        """Seconds between polls: short at first, since many waits only confirm a write."""
-        pause = self.timing.poll_seconds / 8
-        while True:
-            yield pause
-            pause = min(pause * 2, self.timing.poll_seconds)
 
     def _attempt(self, step: Step, action: Callable[[Any], T], attempt: Attempt) -> T:
         token = current_attempt.set(attempt)

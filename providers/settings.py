@@ -1,9 +1,20 @@
 """The parts of cloudops.toml that say which accounts exist and how patient to be with them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    model_serializer,
+)
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
@@ -32,7 +43,19 @@ class Account(Table):
     max_share_removed: Annotated[float, Field(gt=0, le=1)] = 1
 
 
+FIRST_TIMING_KEYS = frozenset(
+    f"{name}_seconds"
+    for name in """retry_window first_retry max_retry poll heartbeat write_timeout stale_read late_write busy patience
+    undo_wait""".split()  # noqa: SIM905
+)
+
+
 class Timing(Table):
+    """How patient a worker is. Each run keeps a copy in its history, which other releases must be able to read."""
+
+    # Only the settings file is held to the known keys, by `TimingTable`.
+    model_config = ConfigDict(extra="ignore")
+
     retry_window_seconds: PositiveFloat = 2 * 3600
     first_retry_seconds: PositiveFloat = 1
     max_retry_seconds: PositiveFloat = 30
@@ -52,7 +75,30 @@ class Timing(Table):
     # Each wait within an undo.
     undo_wait_seconds: PositiveFloat = 1800
 
+    @model_serializer(mode="wrap")
+    def _without_unused_additions(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leaves out a later key that is at its default, since the first release refuses keys that it does not know."""
+        fields = type(self).model_fields
+        return {
+            key: value
+            for key, value in serialize(self).items()
+            if key in FIRST_TIMING_KEYS or value != fields[key].default
+        }
+
     @property
     def call_timeout_seconds(self) -> float:
         """For connecting, and again for the reply."""
         return self.write_timeout_seconds / 6
+
+
+class _StrictTiming(Timing):
+    model_config = ConfigDict(extra="forbid")
+
+
+def _refusing_unknown_keys(table: Any) -> Any:
+    if isinstance(table, dict):
+        _StrictTiming.model_validate(table)
+    return table
+
+
+TimingTable = Annotated[Timing, BeforeValidator(_refusing_unknown_keys)]

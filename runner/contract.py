@@ -70,11 +70,16 @@ class WorkflowResult(Wire):
         return self.status is Status.SUCCEEDED
 
     @property
+    def needs_attention(self) -> bool:
+        """Something was left behind, or the state is unknown."""
+        return bool(self.left_behind) or any(error.code == STATE_UNKNOWN for error in self.errors)
+
+    @property
     def exit_code(self) -> int:
         codes = {error.code for error in self.errors}
         if self.succeeded:
             return 0
-        if self.left_behind or STATE_UNKNOWN in codes:
+        if self.needs_attention:
             return 3
         if self.status is Status.WORKFLOW_FAILED:
             return 4

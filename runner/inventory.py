@@ -46,7 +46,7 @@ class DescribeClusters:
         return deployed
 
 
-class Reader:
+class ReadOnlyRuntime:
     """As much of a runtime as reading takes. Someone is waiting at a prompt, so it gives up soon."""
 
     def __init__(self, executor: Executor) -> None:
@@ -66,7 +66,10 @@ class Reader:
         await asyncio.sleep(seconds)
 
     def now(self) -> datetime:
-        return datetime.now(UTC)
+        return datetime.now(UTC)  # noqa: TID251 (it runs in an activity)
+
+    def patched(self, change: str) -> bool:
+        return True
 
     def raise_if_interrupted(self) -> None: ...
 
@@ -92,10 +95,11 @@ class Inventory:
             return Deployed(errors=[invalid("account", "The worker's settings list no such account and region.")])
         parts = await asyncio.gather(*(self._region(name, region, query.application) for name, region in places))
         groups = [group for part in parts for group in part.server_groups]
-        holders = await _lock_holders()
-        for group in groups:
-            account_id = self._settings.accounts[group.account].account_id
-            group.lock_holder = holders.get(lock_id(account_id, group.region, group.cluster))
+        accounts = self._settings.accounts
+        locks = [lock_id(accounts[group.account].account_id, group.region, group.cluster) for group in groups]
+        holders = await _lock_holders(set(locks))
+        for group, lock in zip(groups, locks, strict=True):
+            group.lock_holder = holders.get(lock)
         return Deployed(
             server_groups=sorted(groups, key=lambda group: (group.account, group.region, group.cluster, group.created)),
             errors=[error for part in parts for error in part.errors],
@@ -103,7 +107,7 @@ class Inventory:
         )
 
     async def _region(self, account: str, region: str, application: str | None) -> Deployed:
-        context = Context(Reader(self._executor), "", Mode(plan=True), self._settings.timing, 0)
+        context = Context(ReadOnlyRuntime(self._executor), "", Mode(plan=True), self._settings.timing, 0)
         operations = installed_operations().current
         providers = {
             each.cloud_provider: each.provider for each in operations if issubclass(each, ServerGroupOperation)
@@ -153,10 +157,12 @@ async def _described(provider: str, groups: ServerGroups[Any], listed: list[Any]
     ]
 
 
-async def _lock_holders() -> dict[str, str]:
+async def _lock_holders(wanted: set[str]) -> dict[str, str]:
     client = activity.client()
     holders: dict[str, str] = {}
     async for lock in client.list_workflows(f"WorkflowType = '{LOCK_WORKFLOW}' AND ExecutionStatus = 'Running'"):
+        if lock.id not in wanted:
+            continue
         with suppress(RPCError):
             holder = await client.get_workflow_handle(lock.id).query(ClusterLock.holder)
             # A lock that nobody waits for has not noticed if its holder was terminated.

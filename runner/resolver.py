@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from cloud_ops.formats import CURRENT_FORMAT, FIRST_FORMAT
 from cloud_ops.inputs import OperationInput, problems_in, wire_names
 from cloud_ops.operation import Credentials
 from cloud_ops.registry import OperationClass, Registry, key_of
@@ -38,6 +39,7 @@ class Resolution(BaseModel):
     # What to lock for Clouddriver, if `operation` cannot say.
     clusters: list[ClusterKey] = []
     searchable: bool = False
+    format: int = FIRST_FORMAT
 
 
 class Resolver:
@@ -48,7 +50,7 @@ class Resolver:
         self.searchable = False
 
     def resolve(self, argument: Any, pinned: Engine | None = None) -> Resolution:
-        resolution = Resolution(timing=self._settings.timing, searchable=self.searchable)
+        resolution = Resolution(timing=self._settings.timing, searchable=self.searchable, format=CURRENT_FORMAT)
         if not isinstance(argument, dict):
             shape = f"one JSON object, nested at most {MAX_DEPTH} deep, with operationType and stageContext"
             resolution.errors.append(invalid(None, f"Pass {shape}."))

@@ -37,8 +37,8 @@ async def register(client: Client) -> bool:
     return True
 
 
-def publish(digest: RunMemo) -> None:
-    values = {APPLICATION: digest.application, ACCOUNT: digest.account, STATUS: digest.status and digest.status.value}
+def publish(memo: RunMemo) -> None:
+    values = {APPLICATION: memo.application, ACCOUNT: memo.account, STATUS: memo.status and memo.status.value}
     updates = [
         SearchAttributeKey.for_keyword(key).value_set(value)
         for key, value in values.items()

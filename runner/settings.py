@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from cloud_ops.operation import Credentials
-from providers.settings import Account, SettingsFile, Table, Timing
+from providers.settings import Account, SettingsFile, Table, Timing, TimingTable
 
 
 class SettingsError(Exception):
@@ -102,7 +102,7 @@ class RoutingSettings(Table):
 
 class Settings(Table):
     accounts: dict[str, Account] = {}
-    timing: Timing = Timing()
+    timing: TimingTable = Timing()
     routing: RoutingSettings | None = None
     serve: ServeSettings = ServeSettings()
     pipelines: Pipelines = Pipelines()

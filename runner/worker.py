@@ -1,5 +1,6 @@
 """The stateless worker."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -67,7 +68,8 @@ async def running_worker(
 
     @activity.defn(name=RESOLVE_ACTIVITY)
     async def resolve(unresolved: Unresolved) -> Resolution:
-        return resolver.resolve(unresolved.argument, unresolved.pinned)
+        # In a thread, since a large request would hold up every heartbeat on this loop.
+        return await asyncio.to_thread(resolver.resolve, unresolved.argument, unresolved.pinned)
 
     executor = Executor(systems_for(settings, sessions), settings.timing)
     steps = step_types().values()

@@ -9,17 +9,15 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
-from temporalio.exceptions import ApplicationError
 
+from cloud_ops.accepted_input import parse_accepted
 from cloud_ops.execution import Outcome, Status, outcome_from_exception
+from cloud_ops.formats import adopt_format
 from cloud_ops.registry import installed_operations
 from cloud_ops.runtime import Interrupted
 from providers.outcomes import OperationFailed
-from runner import search_attributes
 from runner.contract import (
-    MEMO_KEY,
     PROGRESS_QUERY,
-    RESULT_FAILURE,
     RUNNER_WORKFLOW,
     Engine,
     OperationRequest,
@@ -37,6 +35,7 @@ from runner.runners import CloudOperationRunner, Job, TemporalRunner
 from runner.stage_context import memo_of, without
 from runner.steps.runtime import TemporalRuntime
 from runner.workflow_support.conditions import until_done
+from runner.workflow_support.ending import finish_run, record_memo, recorded_memo
 from runner.workflow_support.raw_argument import any_argument_count, decoded
 
 RESOLVE_ACTIVITY = "ResolveOperation"
@@ -51,10 +50,12 @@ class Unresolved(BaseModel):
 
 @workflow.defn(name=RUNNER_WORKFLOW)
 class UntypedCloudOperationRunner:
+    """Resolves a request, takes its locks, runs it on the chosen engine, and ends with a `WorkflowResult`."""
+
     def __init__(self) -> None:
         self._runtime = TemporalRuntime()
         self._locks = LockHolder(self._runtime)
-        self._digest = RunMemo()
+        self._memo = RunMemo()
         self._searchable = False
         self._type_label = "other"
 
@@ -68,34 +69,33 @@ class UntypedCloudOperationRunner:
         result = result_of(outcome, workflow.info().workflow_id, named[:200] if isinstance(named, str) else "")
         self._runtime.current = None
         self._announce(result)
-        if result.status is Status.WORKFLOW_FAILED:
-            raise ApplicationError(result.errors[0].message, result, type=RESULT_FAILURE, non_retryable=True)
-        return result
+        return finish_run(result, self._current_memo(), searchable=self._searchable)
 
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> Progress:
-        return self._runtime.progress().model_copy(update={"waiting_for": self._locks.waiting_for})
+        return self._runtime.log.progress(self._runtime.current, self._locks.waiting_for)
 
     @workflow.signal(name=STATUS_SIGNAL)
-    def lock_news(self, news: LockStatus) -> None:
-        self._locks.on_status(news)
+    def lock_status(self, status: LockStatus) -> None:
+        self._locks.on_status(status)
 
     async def _run(self, argument: Any) -> Outcome:
         resolution = await workflow.execute_local_activity(
             RESOLVE_ACTIVITY,
-            Unresolved(argument=argument, pinned=_recorded_digest().engine),
+            Unresolved(argument=argument, pinned=recorded_memo().engine),
             result_type=Resolution,
             start_to_close_timeout=timedelta(seconds=30),
             retry_policy=RetryPolicy(maximum_interval=timedelta(minutes=2)),
             summary="Check the request and choose the operation",
         )
+        adopt_format(resolution.format)
         self._runtime.timing = resolution.timing
         self._searchable = resolution.searchable
         job = _job(argument, resolution)
         runner: CloudOperationRunner | None = TemporalRunner(self._runtime, job) if job else None
         self._type_label = job.operation.operation_type if job else self._type_label
         with suppress(ValidationError):
-            self._digest = memo_of(OperationRequest.model_validate(argument))
+            self._memo = memo_of(OperationRequest.model_validate(argument))
         if resolution.errors:
             errors = resolution.errors + (await runner.preflight(resolution.errors) if runner else [])
             return Outcome(Status.FAILED, errors=errors, warnings=resolution.warnings)
@@ -103,9 +103,9 @@ class UntypedCloudOperationRunner:
         if resolution.engine is Engine.CLOUDDRIVER:
             runner = ClouddriverRunner(self._runtime, request, resolution.clusters, twin=runner)
         assert runner
-        self._record(engine=resolution.engine)
-        self._digest.engine = resolution.engine or Engine.TEMPORAL
-        log.info("Started: %s", self._digest.summary, extra={"fields": {"actor": self._digest.actor}})
+        record_memo(self._current_memo(resolution.engine), searchable=self._searchable, if_changed=True)
+        self._memo.engine = resolution.engine or Engine.TEMPORAL
+        log.info("Started: %s", self._memo.summary, extra={"fields": {"actor": self._memo.actor}})
         outcome = await self._run_locked(runner, request)
         outcome.warnings = resolution.warnings + outcome.warnings
         return outcome
@@ -128,32 +128,18 @@ class UntypedCloudOperationRunner:
         await self._locks.release(runner.quiet_seconds())
         return outcome
 
-    def _record(self, **news: Any) -> None:
-        recorded = _recorded_digest()
-        digest = (self._digest if self._digest.summary else recorded).model_copy(update=news)
+    def _current_memo(self, engine: Engine | None = None) -> RunMemo:
+        recorded = recorded_memo()
+        memo = self._memo if self._memo.summary else recorded
         # A retry that is refused must not free the next one to go elsewhere.
-        digest.engine = digest.engine or recorded.engine
-        if digest != recorded:
-            workflow.upsert_memo({MEMO_KEY: digest})
-        if self._searchable:
-            search_attributes.publish(digest)
+        return memo.model_copy(update={"engine": engine or memo.engine or recorded.engine})
 
     def _announce(self, result: WorkflowResult) -> None:
-        self._record(status=result.status, left_behind=len(result.left_behind))
-        engine = self._digest.engine or "none"
+        engine = self._memo.engine or "none"
         count_operation(result, self._type_label, str(engine))
         codes = [error.code for error in result.errors]
         fields = {"status": result.status, "engine": engine, "errors": codes, "leftBehind": len(result.left_behind)}
-        log.info("Ended: %s", self._digest.summary, extra={"fields": fields})
-
-
-def _recorded_digest() -> RunMemo:
-    """Another client may have put anything under that key."""
-    try:
-        digest: RunMemo = workflow.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
-    except (ValueError, RuntimeError):
-        return RunMemo()
-    return digest
+        log.info("Ended: %s", self._memo.summary, extra={"fields": fields})
 
 
 def _job(argument: Any, resolution: Resolution) -> Job | None:
@@ -162,5 +148,5 @@ def _job(argument: Any, resolution: Resolution) -> Job | None:
     # A worker that lacks the recorded class fails this workflow task, which leaves it to one that has it.
     operation = installed_operations().by_key[resolution.operation]
     request = OperationRequest.model_validate(argument)
-    input = operation.input_type().model_validate(without(request.stage_context, resolution.unusable))
+    input = parse_accepted(operation.input_type(), without(request.stage_context, resolution.unusable))
     return Job(request, operation, input, resolution.credentials)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from cloud_ops.context import Context
-from cloud_ops.edits import Editor, twice_unless
+from cloud_ops.edits import Editor
 from cloud_ops.load_balancers.fields import ENCRYPTED, TargetGroupFields, attribute_texts
 from cloud_ops.load_balancers.input import UpsertBalancerInput
 from cloud_ops.load_balancers.plan import LoadBalancerPlan, dropping
+from cloud_ops.reading import read_confirming_absence
 from providers.aws.client.clients import without_none
 from providers.aws.edits import OWNER, Edit, Value
 from providers.aws.elb.elbv2 import (
@@ -63,7 +64,7 @@ class ModernBalancer:
         listed = {group.name: group for group in self.input.target_groups or []}
         names = sorted(listed.keys() | self._routed())
         read = partial(self.context.read, FindTargetGroups(at=self.at, names=names))
-        found = await twice_unless(self.context, read, lambda found: len(found) == len(names))
+        found = await read_confirming_absence(self.context, read, lambda found: len(found) == len(names))
         problems = [_conflict(name, listed.get(name), found.get(name), vpc_id, balancer_arn) for name in names]
         if any(problems):
             raise OperationFailed.of(invalid("targetGroups", f"{each} in {self.at}.") for each in problems if each)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from cloud_ops.context import Context
-from cloud_ops.edits import twice_unless
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.resources import guard_is_on, traffic_guard
 from providers.aws.edits import ID, Edit, Existence
 from providers.aws.elb.elbv2 import SetUpTargetGroup
@@ -45,7 +45,7 @@ class LoadBalancerPlan:
 async def find_balancer(context: Context, at: Location, name: str, type: str | None) -> Balancer | None:
     """With no type it means a classic one, but one of another kind is more likely a mistake than nothing."""
     search = FindLoadBalancer(at=at, name=name, classic=type in (None, "classic"))
-    found = await twice_unless(context, partial(context.read, search))
+    found = await read_confirming_absence(context, partial(context.read, search))
     if found is None and type is None:
         found = await context.read(FindLoadBalancer(at=at, name=name, classic=False))
     if found and found.type != (type or "classic"):

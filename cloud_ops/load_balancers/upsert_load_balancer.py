@@ -89,23 +89,23 @@ class UpsertLoadBalancer(CloudOperation[UpsertBalancerInput, UpsertBalancerOutpu
             if input.kind == "classic":
                 return await changed_classic(context, input, at, balancer, security_groups)
             return await modern.changed(balancer, security_groups)
-        placement = await context.read(self._site(input, at, input.vpc_id))
+        placement = await context.read(self._placement_search(input, at, input.vpc_id))
         if input.kind == "application" and len(placement.subnets) < 2:
             message = f"An application load balancer needs subnets in two zones of {at}."
             raise OperationFailed(INVALID_INPUT, message, "availabilityZones")
         internal = "internal" in (input.subnet_type or "") if input.is_internal is None else input.is_internal
-        placement = {OWNER: context.owner} | without_none(
+        settings = {OWNER: context.owner} | without_none(
             Subnets=sorted(placement.subnets.values()),
             Scheme="internal" if internal else "internet-facing",
             SecurityGroups=await self._security_groups(input, at, placement.vpc_id) or None,
         )
         return (
-            new_classic(input, at, placement)
+            new_classic(input, at, settings)
             if input.kind == "classic"
-            else await modern.new(placement.vpc_id, placement)
+            else await modern.new(placement.vpc_id, settings)
         )
 
-    def _site(self, input: UpsertBalancerInput, at: Location, vpc_id: str | None) -> FindBalancerSite:
+    def _placement_search(self, input: UpsertBalancerInput, at: Location, vpc_id: str | None) -> FindBalancerSite:
         return FindBalancerSite(
             at=at,
             zones=input.zones(at.region),
@@ -123,7 +123,7 @@ class UpsertLoadBalancer(CloudOperation[UpsertBalancerInput, UpsertBalancerOutpu
                 message = f"{input.balancer} in {at} has {field} {str(actual).lower()}, which AWS cannot change."
                 raise OperationFailed(INVALID_INPUT, message, field)
         if input.subnet_ids or input.subnet_type:
-            placement = await self.context.read(self._site(input, at, balancer.vpc_id))
+            placement = await self.context.read(self._placement_search(input, at, balancer.vpc_id))
             differs = set(placement.subnets.values()) != set(balancer.subnet_ids)
         else:
             differs = set(input.zones(at.region) or balancer.zones) != set(balancer.zones)

@@ -4,9 +4,10 @@ from typing import ClassVar
 from pydantic import Field
 
 from cloud_ops.alarms.alarm_fields import ResourceName
-from cloud_ops.edits import Editor, twice_unless
+from cloud_ops.edits import Editor
 from cloud_ops.inputs import either
 from cloud_ops.operation import Credentials
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.resources import warn_missing
 from cloud_ops.scaling.policy_operation import PolicyOperation
 from cloud_ops.server_groups.targets import TargetedInput, TargetsOutput, names_of
@@ -34,7 +35,7 @@ class DeleteScalingPolicy(PolicyOperation[DeletePolicyInput, TargetsOutput]):
         doomed: list[Edit] = []
         for target in targets:
             at, group = target.groups.at, target.group.name
-            scaling = await twice_unless(self.context, partial(self.read_scaling, target), arns)
+            scaling = await read_confirming_absence(self.context, partial(self.read_scaling, target), arns)
             if not (policy := arns(scaling)):
                 warn_missing(self.context, f"policy {input.policy_name!r} on {group}", at)
                 continue

@@ -5,9 +5,10 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, FiniteFloat, model_validator
 
 from cloud_ops.alarms.alarm_fields import AlarmFields, Dimension, ResourceName, Statistic
-from cloud_ops.edits import Editor, aws_value, fingerprint, twice_unless
+from cloud_ops.edits import Editor, aws_value, fingerprint
 from cloud_ops.inputs import Count, Fields, Name, either
 from cloud_ops.operation import Credentials
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.scaling.policy_operation import PolicyOperation
 from cloud_ops.server_groups.targets import TargetedInput
 from providers.aws.cloudwatch.alarms import SetMetricAlarm
@@ -152,7 +153,7 @@ class UpsertScalingPolicy(PolicyOperation[ScalingPolicyInput, ScalingPolicyOutpu
         return ScalingPolicyOutput(policy_name=name, policy_arn=arn, alarm_name=alarm_name)
 
     async def _arn(self, editor: Editor, policy: Edit) -> str:
-        if current := await twice_unless(self.context, partial(editor.current, policy)):
+        if current := await read_confirming_absence(self.context, partial(editor.current, policy)):
             return str(current[ID])
         if self.context.planning:
             return f"(the ARN of {policy.name})"

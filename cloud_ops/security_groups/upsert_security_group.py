@@ -3,9 +3,10 @@ from functools import partial
 from pydantic import Field
 
 from cloud_ops.context import Context
-from cloud_ops.edits import Editor, needed, twice_unless
+from cloud_ops.edits import Editor, needed
 from cloud_ops.inputs import Fields
 from cloud_ops.operation import CloudOperation, Credentials
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.resources import locks_on
 from cloud_ops.security_groups.input import GroupIngress, GroupName, IpIngress, SecurityGroupInput
 from cloud_ops.tags import TagChanges
@@ -52,7 +53,7 @@ class UpsertSecurityGroupOutput(Fields):
 
 async def find_security_group(context: Context, at: Location, name: str, vpc_id: str | None) -> SecurityGroupSearch:
     read = partial(context.read, FindSecurityGroup(at=at, name=name, vpc_id=vpc_id))
-    return await twice_unless(context, read, lambda search: search.group)
+    return await read_confirming_absence(context, read, lambda search: search.group)
 
 
 class UpsertSecurityGroup(CloudOperation[UpsertSecurityGroupInput, UpsertSecurityGroupOutput]):

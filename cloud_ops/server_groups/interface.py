@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 from cloud_ops import naming
 from cloud_ops.context import Context
 from cloud_ops.operation import Credentials
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.saga import CleanupTask
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image, Instance, ServerGroup
@@ -103,18 +105,12 @@ class ServerGroups(ABC, Generic[G]):
         return [group for group in await self.matching(naming.cluster_pattern(cluster)) if not group.deleting]
 
     async def find(self, name: str) -> G | None:
-        """Believes that a group is missing only when a second read, too late to be stale, agrees."""
-        if group := await self.look_up(name):
-            return group
-        await self.context.sleep(self.context.timing.stale_read_seconds, f"Make sure that {name} is missing")
-        return await self.look_up(name)
+        """The named group. It is missing only if two reads agree."""
+        return await read_confirming_absence(self.context, partial(self.look_up, name), what=name)
 
     async def find_cluster(self, cluster: str) -> list[G]:
-        """Like `find`, for a whole cluster."""
-        if groups := await self.cluster(cluster):
-            return groups
-        await self.context.sleep(self.context.timing.stale_read_seconds, f"Make sure that {cluster} is empty")
-        return await self.cluster(cluster)
+        """The cluster's groups. It is empty only if two reads agree."""
+        return await read_confirming_absence(self.context, partial(self.cluster, cluster), what=cluster)
 
     async def fresh(self, name: str) -> G:
         """A group that was seen earlier, as it is after this operation's writes."""

@@ -32,9 +32,9 @@ class Rollout:
         self._size: Capacity | None = None
 
     async def hold_sizes(self, old: Sequence[ServerGroup]) -> None:
-        # Takes the first place among the undos, or keeping the new group would skip those that let go of the old.
-        with self.context.undone_by(self.undo_text(), self.withdraw):
-            pass
+        """Stops the old groups from scaling in while traffic moves off them."""
+        # Withdrawing may decline, which skips every undo registered before it. Letting go of the old must not be one.
+        self.context.reserve_undo(self.undo_text(), self.withdraw)
         for group in old:
             await self.groups.hold_size(await self.groups.fresh(group.name))
 

@@ -12,8 +12,8 @@ from orchestrator.cli.output import plain, print_json, show, tell
 from orchestrator.cli.pipelines import graph_picture
 from orchestrator.cli.signals import signal_before, stop_signals
 from orchestrator.client.client import Client
-from orchestrator.client.connection import NO_WORKER, worker_is_polling
 from orchestrator.client.views import RUNNING, RunStatus
+from orchestrator.connection import NO_WORKER, worker_is_polling
 from orchestrator.errors import CloudOpsError
 from runner.contract import WorkflowResult
 

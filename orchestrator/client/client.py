@@ -3,21 +3,22 @@
 import asyncio
 import builtins
 import re
-import time
 import uuid
 from collections.abc import Sequence
 from datetime import timedelta
+from operator import not_
 from typing import Self
 
 from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowFailureError
+from tenacity import AsyncRetrying, RetryError, retry_if_exception, retry_if_result, stop_after_delay, wait_fixed
 
 from orchestrator.actor import current_actor
-from orchestrator.client.connection import NO_NAMESPACE, NO_WORKER, connect, translate_rpc_errors, worker_is_polling
 from orchestrator.client.listing import Filter, find_runs
 from orchestrator.client.resuming import resume
-from orchestrator.client.runs import result_of_run, start_once
+from orchestrator.client.runs import start_once
 from orchestrator.client.views import RUNNING, RunStatus, RunSummary, activity_of, progress_of
+from orchestrator.connection import NO_NAMESPACE, NO_WORKER, connect, translate_rpc_errors, worker_is_polling
 from orchestrator.errors import Refused, Unavailable
 from orchestrator.pipelines.contract import PipelineRequest
 from providers.outcomes import INVALID_INPUT
@@ -32,6 +33,7 @@ from runner.contract import (
     WorkflowResult,
 )
 from runner.limits import excess
+from runner.results import result_of_run
 from runner.stage_context import memo_of
 
 # How long a wait rides out a Temporal that is restarting.
@@ -77,7 +79,7 @@ class Client:
         request.check_size()
         id = new_id("pipeline") if id is None else id
         request = request.model_copy(update={"actor": request.actor or current_actor()})
-        await start_once(self._temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.digest())
+        await start_once(self._temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.memo())
         return id
 
     async def resume_pipeline(self, id: str, *, skip: Sequence[str] = ()) -> None:
@@ -85,18 +87,20 @@ class Client:
         await resume(self._temporal, id, skip, current_actor())
 
     async def wait(self, id: str) -> WorkflowResult:
-        down_since = None
+        """Waits for the run's result, riding out each outage of Temporal for up to a minute."""
         while True:
             try:
                 with translate_rpc_errors(self._temporal, id):
-                    if down_since:
-                        await self._temporal.get_workflow_handle(id).describe()
-                        down_since = None
                     return await result_of_run(self._temporal, id)
-            except Unavailable as error:
-                down_since = down_since or time.monotonic()
-                if time.monotonic() - down_since > OUTAGE_SECONDS or error.code == NO_NAMESPACE:
-                    raise
+            except Unavailable:
+                await AsyncRetrying(
+                    retry=retry_if_exception(
+                        lambda error: isinstance(error, Unavailable) and error.code != NO_NAMESPACE
+                    ),
+                    stop=stop_after_delay(OUTAGE_SECONDS),
+                    wait=wait_fixed(1),
+                    reraise=True,
+                )(run_exists, self._temporal, id)
                 await asyncio.sleep(1)
 
     async def status(self, id: str) -> RunStatus:
@@ -105,7 +109,10 @@ class Client:
             description = await handle.describe()
             status = await RunStatus.of(description)
             if status.status != RUNNING:
-                status.result = await result_of_run(self._temporal, id)
+                status.result = result = await result_of_run(self._temporal, id)
+                # The result decides: some runs of earlier releases recorded no status in their memo.
+                status.status = result.status
+                status.needs_attention = result.needs_attention
                 return status
             status.progress = await progress_of(handle)
             for pending in description.raw_description.pending_activities[:1]:
@@ -166,13 +173,17 @@ def check_size(request: OperationRequest) -> None:
 
 async def require_worker(temporal: Temporal, id: str | None = None) -> None:
     """Refuses to queue new work that would start, unwatched, whenever a worker next came along."""
-    deadline = time.monotonic() + WORKER_GRACE_SECONDS
-    while not await worker_is_polling(temporal):
-        if id and await run_exists(temporal, id):
-            return
-        if time.monotonic() > deadline:
-            raise Unavailable("NO_WORKER", f"{NO_WORKER} Nothing was submitted.")
-        await asyncio.sleep(0.2)
+
+    async def may_go_on() -> bool:
+        return await worker_is_polling(temporal) or bool(id and await run_exists(temporal, id))
+
+    retrying = AsyncRetrying(
+        retry=retry_if_result(not_), stop=stop_after_delay(WORKER_GRACE_SECONDS), wait=wait_fixed(0.2)
+    )
+    try:
+        await retrying(may_go_on)
+    except RetryError:
+        raise Unavailable("NO_WORKER", f"{NO_WORKER} Nothing was submitted.") from None
 
 
 async def run_exists(temporal: Temporal, id: str) -> bool:

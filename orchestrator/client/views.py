@@ -33,20 +33,20 @@ class RunSummary(Wire):
 
     @classmethod
     async def of(cls, run: WorkflowExecution) -> Self:
-        digest = await run.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
+        memo = await run.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
         running = run.status is WorkflowExecutionStatus.RUNNING
         return cls(
             operation_id=run.id,
-            status=RUNNING if running else digest.status or Status.WORKFLOW_FAILED,
-            summary=digest.summary or run.workflow_type,
-            application=digest.application,
-            account=digest.account,
-            engine=digest.engine,
-            actor=digest.actor,
-            reason=digest.reason,
+            status=RUNNING if running else memo.status or Status.WORKFLOW_FAILED,
+            summary=memo.summary or run.workflow_type,
+            application=memo.application,
+            account=memo.account,
+            engine=memo.engine,
+            actor=memo.actor,
+            reason=memo.reason,
             started=run.start_time,
             ended=run.close_time,
-            needs_attention=not running and (digest.left_behind > 0 or digest.status is None),
+            needs_attention=not running and (memo.left_behind > 0 or memo.status is None),
         )
 
 

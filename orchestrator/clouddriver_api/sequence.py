@@ -1,22 +1,17 @@
 """Runs the operations of one request in order, so that the server need remember nothing."""
 
 import asyncio
-from contextlib import suppress
 from typing import Any
 
 from temporalio import workflow
-from temporalio.common import WorkflowIDReusePolicy
-from temporalio.exceptions import ApplicationError, ChildWorkflowError, WorkflowAlreadyStartedError
+from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from cloud_ops.execution import Status
 from orchestrator.clouddriver_api.protocol import SEQUENCE_TYPE
 from providers.outcomes import Notice
 from runner.contract import (
-    MEMO_KEY,
     PROGRESS_QUERY,
-    RESULT_FAILURE,
     RUNNER_WORKFLOW,
-    STATE_UNKNOWN,
     OperationRequest,
     Progress,
     RunMemo,
@@ -24,7 +19,11 @@ from runner.contract import (
     WorkflowResult,
 )
 from runner.stage_context import memo_of
+from runner.workflow_support.children import child_result, start_child
 from runner.workflow_support.conditions import until_done
+from runner.workflow_support.ending import finish_run, record_memo, recorded_memo
+from runner.workflow_support.failures import result_from_failure
+from runner.workflow_support.progress_log import ProgressLog
 
 SEQUENCE_WORKFLOW = "OperationSequence"
 
@@ -43,7 +42,8 @@ def with_dns_target(request: OperationRequest, dns_name: str | None) -> Operatio
 @workflow.defn(name=SEQUENCE_WORKFLOW)
 class OperationSequence:
     def __init__(self) -> None:
-        self._progress = Progress()
+        self._log = ProgressLog()
+        self._current: str | None = None
         self._cancelled = False
         self._child: workflow.ChildWorkflowHandle[Any, WorkflowResult] | None = None
 
@@ -51,14 +51,14 @@ class OperationSequence:
     async def run(self, sequence: Sequence) -> WorkflowResult:
         work = asyncio.create_task(self._run(sequence.requests))
         result = _combined(await until_done(work, self._cancel), len(sequence.requests))
-        digest = workflow.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
-        ending = {"status": result.status, "left_behind": len(result.left_behind)}
-        workflow.upsert_memo({MEMO_KEY: digest.model_copy(update=ending)})
-        return result
+        if result.status is Status.WORKFLOW_FAILED and not workflow.patched("fail-sequence"):
+            record_memo(recorded_memo().model_copy(update={"status": result.status}))
+            return result
+        return finish_run(result, recorded_memo())
 
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> Progress:
-        return self._progress
+        return self._log.progress(self._current)
 
     def _cancel(self) -> None:
         self._cancelled = True
@@ -70,35 +70,20 @@ class OperationSequence:
         for number, request in enumerate(requests, start=1):
             if self._cancelled or (results and not results[-1].succeeded):
                 break
-            id, digest = f"{workflow.info().workflow_id}-{number}", memo_of(request)
-            self._progress.current = f"{digest.summary}, as {id}"
-            results.append(await self._result(with_dns_target(request, _last_dns_name(results)), id, digest))
-            self._progress.lines.append(f"{digest.summary}: {results[-1].status}")
+            id, memo = f"{workflow.info().workflow_id}-{number}", memo_of(request)
+            self._current = f"{memo.summary}, as {id}"
+            results.append(await self._result(with_dns_target(request, _last_dns_name(results)), id, memo))
+            self._log.add(f"{memo.summary}: {results[-1].status}")
         return results
 
-    async def _result(self, request: OperationRequest, id: str, digest: RunMemo) -> WorkflowResult:
+    async def _result(self, request: OperationRequest, id: str, memo: RunMemo) -> WorkflowResult:
         try:
-            self._child = await workflow.start_child_workflow(
-                RUNNER_WORKFLOW,
-                request.to_wire(),
-                id=id,
-                result_type=WorkflowResult,
-                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
-                memo={MEMO_KEY: digest},
-            )
-            if self._cancelled:
-                self._child.cancel()
-            return await self._child
-        except (ChildWorkflowError, WorkflowAlreadyStartedError) as error:
-            cause = error.cause or error
-        if isinstance(cause, ApplicationError) and cause.type == RESULT_FAILURE:
-            with suppress(ValueError, IndexError):
-                return WorkflowResult.model_validate(cause.details[0])
-        unknown = Notice(code=STATE_UNKNOWN, message=f"{id} ended without a result ({cause}), so nothing was undone.")
-        return WorkflowResult(
-            status=Status.WORKFLOW_FAILED, operation_id=id, operation_type=request.operation_type, errors=[unknown]
-        )
+            self._child = await start_child(RUNNER_WORKFLOW, request.to_wire(), id, memo)
+        except WorkflowAlreadyStartedError as error:
+            return result_from_failure(error, id, request.operation_type)
+        if self._cancelled:
+            self._child.cancel()
+        return await child_result(self._child, id, request.operation_type)
 
 
 def _last_dns_name(results: list[WorkflowResult]) -> str | None:

@@ -1,5 +1,6 @@
 """Tasks, kept nowhere but in Temporal. A task's id is its workflow's."""
 
+import asyncio
 import hashlib
 import json
 import re
@@ -13,15 +14,15 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from orchestrator.client.client import require_worker, run_exists
-from orchestrator.client.connection import translate_rpc_errors
-from orchestrator.client.runs import result_of_run
 from orchestrator.client.views import progress_of
 from orchestrator.clouddriver_api.access import Caller, accounts_in
 from orchestrator.clouddriver_api.protocol import Problem, Task, ended_task, running_task
 from orchestrator.clouddriver_api.sequence import SEQUENCE_WORKFLOW, Sequence, with_dns_target
+from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Refused
 from runner.contract import MEMO_KEY, RUNNER_WORKFLOW, TASK_QUEUE, OperationRequest
 from runner.resolver import Resolver
+from runner.results import result_of_run
 from runner.stage_context import memo_of
 from runner.workflow_support.naming import clipped
 
@@ -46,13 +47,13 @@ class Tasks:
         if not caller.reaches(accounts):
             raise Problem(403, "This token is not for every account that the request names.")
         id = task_id(client_request_id, accounts)
-        if errors := self._errors(requests):
+        if errors := await asyncio.to_thread(self._errors, requests):
             # A known id is answered whatever the body, or the rules, have become.
             if client_request_id and await run_exists(self._temporal, id):
                 return id
             raise Problem.invalid(*errors)
         await require_worker(self._temporal, id)
-        digest, alone = memo_of(requests[0]), len(requests) == 1
+        memo, alone = memo_of(requests[0]), len(requests) == 1
         with translate_rpc_errors(self._temporal), suppress(WorkflowAlreadyStartedError):
             await self._temporal.start_workflow(
                 RUNNER_WORKFLOW if alone else SEQUENCE_WORKFLOW,
@@ -60,8 +61,8 @@ class Tasks:
                 id=id,
                 task_queue=TASK_QUEUE,
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                memo={MEMO_KEY: digest, ACCOUNTS_MEMO: accounts},
-                static_summary=clipped(digest.summary),
+                memo={MEMO_KEY: memo, ACCOUNTS_MEMO: accounts},
+                static_summary=clipped(memo.summary),
             )
         return id
 

@@ -11,7 +11,7 @@ from typing import Self
 from temporalio.client import Client as Temporal
 from tenacity import AsyncRetrying, RetryError, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from orchestrator.client.connection import connect, require_namespace
+from orchestrator.connection import connect, require_namespace
 from orchestrator.errors import Unavailable
 from orchestrator.local.temporal_binary import temporal_binary
 

@@ -7,15 +7,13 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.exceptions import ApplicationError, ChildWorkflowError
+from temporalio.exceptions import ChildWorkflowError
 
 from cloud_ops.execution import Outcome, Status
 from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.contract import StageOperation
 from providers.outcomes import Notice, OperationFailed
 from runner.contract import (
-    MEMO_KEY,
-    RESULT_FAILURE,
     RUNNER_WORKFLOW,
     STATE_UNKNOWN,
     OperationRequest,
@@ -24,6 +22,7 @@ from runner.contract import (
 )
 from runner.limits import excess
 from runner.stage_context import memo_of
+from runner.workflow_support.children import child_result, start_child
 from runner.workflow_support.conditions import wait_until
 from runner.workflow_support.naming import clipped
 
@@ -31,6 +30,8 @@ T = TypeVar("T")
 
 
 class ChildOperations:
+    """The child workflows of one stage or canary, with what they changed. Setting `stopping` cancels them."""
+
     def __init__(self, id_prefix: str, actor: str | None, reason: str | None) -> None:
         self.id_prefix = id_prefix
         self.actor = actor
@@ -87,27 +88,15 @@ class ChildOperations:
         return await self.child(key, RUNNER_WORKFLOW, request.to_wire(), memo_of(request))
 
     async def child(
-        self, key: str, workflow_type: str, argument: Any, digest: RunMemo, deadline: datetime | None = None
+        self, key: str, workflow_type: str, argument: Any, memo: RunMemo, deadline: datetime | None = None
     ) -> dict[str, Any]:
         if (earlier := self.operations.get(key)) and earlier.status is Status.SUCCEEDED:
             return earlier.output
         self.raise_if_stopping()
         id = self.id_of(key)
         self.operations[key] = StageOperation(operation_id=id)
-        handle = await workflow.start_child_workflow(
-            workflow_type,
-            argument,
-            id=id,
-            result_type=WorkflowResult,
-            # So that it undoes itself even if the pipeline is terminated.
-            parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
-            memo={MEMO_KEY: digest},
-            static_summary=clipped(digest.summary),
-        )
-        try:
-            result: WorkflowResult = await self.unless_stopped(handle, deadline)
-        except ChildWorkflowError as error:
-            result = _result_of_failure(error, id)
+        handle = await start_child(workflow_type, argument, id, memo)
+        result = await child_result(self.unless_stopped(handle, deadline), id)
         self.operations[key] = StageOperation(operation_id=id, status=result.status, output=result.output)
         self._gather(result)
         if result.status is Status.CANCELLED and not any(error.code == STATE_UNKNOWN for error in result.errors):
@@ -138,11 +127,3 @@ def operation_request(operation_type: str, bag: dict[str, Any]) -> OperationRequ
     context = {key: value for key, value in bag.items() if key != "force"}
     force = str(bag.get("force")).lower() == "true"
     return OperationRequest(operation_type=operation_type, stage_context=context, force=force)
-
-
-def _result_of_failure(error: ChildWorkflowError, id: str) -> WorkflowResult:
-    if isinstance(error.cause, ApplicationError) and error.cause.type == RESULT_FAILURE:
-        return WorkflowResult.model_validate(error.cause.details[0])
-    message = f"{id} ended without a result ({error.cause}), so nothing was undone. Check `cloudops clusters`."
-    errors = [Notice(code=STATE_UNKNOWN, message=message)]
-    return WorkflowResult(status=Status.WORKFLOW_FAILED, operation_id=id, operation_type="", errors=errors)

@@ -45,7 +45,7 @@ class PipelineRequest(Wire):
         if problem := size_problem(vars(self)):
             raise Refused(INVALID_INPUT, problem)
 
-    def digest(self) -> RunMemo:
+    def memo(self) -> RunMemo:
         name, application = (
             word[:80] if isinstance(word, str) else ""
             for word in (

@@ -1,13 +1,12 @@
 """One run's state, and what a stage and its expressions can see of it."""
 
-from collections import deque
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
 from temporalio import workflow
 
+from cloud_ops.formats import FIRST_FORMAT
 from orchestrator.pipelines.children import ChildOperations
 from orchestrator.pipelines.contract import PipelineRequest, StageRecord
 from orchestrator.pipelines.definition import Definition, Stage
@@ -15,8 +14,8 @@ from orchestrator.pipelines.expressions.evaluation import Absent, Scope, render
 from orchestrator.pipelines.expressions.syntax import ExpressionError
 from providers.outcomes import Notice
 from providers.settings import Timing
-from runner.steps.runtime import PROGRESS_LINES_KEPT
 from runner.workflow_support.naming import clipped
+from runner.workflow_support.progress_log import ProgressLog
 
 
 class Preparation(BaseModel):
@@ -28,6 +27,7 @@ class Preparation(BaseModel):
     timing: Timing = Timing()
     time_zone: str = "UTC"
     searchable: bool = False
+    format: int = FIRST_FORMAT
     # The stages of the run that this one resumes.
     earlier: list[StageRecord] = []
 
@@ -36,25 +36,15 @@ def trigger_of(request: PipelineRequest, parameters: dict[str, Any]) -> dict[str
     return {"type": "manual", "user": request.actor or "unknown"} | request.trigger | {"parameters": parameters}
 
 
-@dataclass
-class Journal:
-    lines: deque[str] = field(default_factory=lambda: deque(maxlen=PROGRESS_LINES_KEPT))
-    count: int = 0
-
-    def add(self, line: str) -> None:
-        self.lines.append(line)
-        self.count += 1
-
-
 class Execution:
     def __init__(
-        self, request: PipelineRequest, definition: Definition, preparation: Preparation, journal: Journal
+        self, request: PipelineRequest, definition: Definition, preparation: Preparation, log: ProgressLog
     ) -> None:
         self.id = workflow.info().workflow_id
         self.request = request
         self.definition = definition
         self.preparation = preparation
-        self.journal = journal
+        self.log = log
         self.skipped = {ref for each in request.skip + request.also_skip for ref in definition.called(each)}
         self.runs = {ref: StageRun(self, definition.stages[ref], place) for place, ref in enumerate(definition.stages)}
 
@@ -87,7 +77,7 @@ class StageRun(ChildOperations, Scope):
 
     def say(self, detail: str) -> None:
         self.record.detail = clipped(detail)
-        self.execution.journal.add(f"{self.stage.name}: {self.record.detail}")
+        self.execution.log.add(f"{self.stage.name}: {self.record.detail}")
 
     def context(self, *leaving_out: str) -> dict[str, Any]:
         """The stage's fields, each evaluated once."""

@@ -6,11 +6,12 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from temporalio import activity
 
+from cloud_ops.formats import CURRENT_FORMAT
 from cloud_ops.inputs import problems_in
-from orchestrator.client.resuming import resumable_stages
 from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import PipelineRequest, size_problem
 from orchestrator.pipelines.execution import Preparation
+from orchestrator.pipelines.resuming import resumable_stages
 from orchestrator.pipelines.validation import validate
 from providers.outcomes import invalid
 from runner.resolver import MAX_PROBLEMS
@@ -53,5 +54,6 @@ class Preparer:
             timing=self._settings.timing,
             time_zone=self._settings.pipelines.time_zone,
             searchable=self._searchable,
+            format=CURRENT_FORMAT,
             earlier=earlier,
         )

@@ -94,7 +94,7 @@ class Scheduler:
         record.errors = list(dict.fromkeys(record.errors + run.effects.errors))[:MAX_STAGE_ERRORS]
         if record.errors or record.status is StageStatus.CANCELED:
             record.detail = record.errors[0].message[:200] if record.errors else ""
-        self._execution.journal.add(f"{run.stage.name}: {record.status}{record.detail and f' ({record.detail})'}")
+        self._execution.log.add(f"{run.stage.name}: {record.status}{record.detail and f' ({record.detail})'}")
         if record.status.lets_children_run:
             for operation in record.operations.values():
                 operation.output = {}

@@ -7,40 +7,41 @@ from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
-from temporalio.exceptions import ApplicationError
 
 from cloud_ops.execution import Outcome, Status
+from cloud_ops.formats import adopt_format
 from orchestrator.notifications.pipeline import Event, notify_pipeline
 from orchestrator.pipelines.contract import PipelineProgress, PipelineRequest, StageStatus, StageView
 from orchestrator.pipelines.definition import Header, read_definition
-from orchestrator.pipelines.execution import Execution, Journal, Preparation, StageRun
+from orchestrator.pipelines.execution import Execution, Preparation, StageRun
 from orchestrator.pipelines.outcome import outcome_of, stages_output
 from orchestrator.pipelines.preparation import PREPARE_ACTIVITY, Unprepared
-from orchestrator.pipelines.queue import QUEUE_STATUS_SIGNAL, QueueStatus, join_queue, leave_queue
+from orchestrator.pipelines.queue import QUEUE_STATUS_SIGNAL, QueueMember, QueueStatus
 from orchestrator.pipelines.scheduler import Scheduler, await_window
 from orchestrator.pipelines.stages.catalogue import stage_type
 from orchestrator.pipelines.stages.judgment import JUDGMENT, approvals_problem
 from providers.outcomes import Notice
-from runner import search_attributes
 from runner.contract import (
-    MEMO_KEY,
     PIPELINE_WORKFLOW,
     PROGRESS_QUERY,
-    RESULT_FAILURE,
     RunMemo,
     WorkflowResult,
     result_of,
 )
-from runner.workflow_support.conditions import until_done, wait_until
+from runner.workflow_support.conditions import until_done
+from runner.workflow_support.ending import finish_run, record_memo
+from runner.workflow_support.progress_log import ProgressLog
 from runner.workflow_support.raw_argument import any_argument_count, decoded
 
 
 @workflow.defn(name=PIPELINE_WORKFLOW)
 class Pipeline:
+    """Checks a pipeline, waits its turn, and runs its stages. Each cloud operation is a child workflow."""
+
     def __init__(self) -> None:
-        self._journal = Journal()
-        self._digest = RunMemo(summary="pipeline")
-        self._queue_status = QueueStatus()
+        self._log = ProgressLog()
+        self._memo = RunMemo(summary="pipeline")
+        self._queue = QueueMember()
         self._cancelled = False
         self._searchable = False
         self._execution: Execution | None = None
@@ -51,27 +52,20 @@ class Pipeline:
     async def run(self, raw: RawValue) -> WorkflowResult:
         outcome = await until_done(asyncio.create_task(self._run(decoded(raw))), self._cancel)
         result = result_of(outcome, workflow.info().workflow_id, PIPELINE_WORKFLOW)
-        self._record(status=result.status, left_behind=len(result.left_behind))
-        if result.status is Status.WORKFLOW_FAILED:
-            raise ApplicationError(result.errors[0].message, result, type=RESULT_FAILURE, non_retryable=True)
-        return result
+        return finish_run(result, self._memo, searchable=self._searchable)
 
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> PipelineProgress:
         records = self._execution.records() if self._execution else []
         running = [f"{each.name}: {each.detail}" for each in records if each.status is StageStatus.RUNNING]
         return PipelineProgress(
-            lines=list(self._journal.lines),
-            first_line=self._journal.count - len(self._journal.lines),
-            current="; ".join(running[:3]) or None,
-            waiting_for=self._queue_status.behind,
+            **self._log.progress("; ".join(running[:3]) or None, self._queue.status.behind).model_dump(),
             stages=[StageView(**{name: getattr(each, name) for name in StageView.model_fields}) for each in records],
         )
 
     @workflow.signal(name=QUEUE_STATUS_SIGNAL)
-    def turn(self, turn: QueueStatus) -> None:
-        if not self._queue_status.granted:
-            self._queue_status = turn
+    def queue_status(self, status: QueueStatus) -> None:
+        self._queue.on_status(status)
 
     async def perform(self, run: StageRun) -> None:
         await await_window(run)
@@ -92,12 +86,6 @@ class Pipeline:
         if self._scheduler:
             self._scheduler.halt()
 
-    def _record(self, **news: Any) -> None:
-        digest = self._digest.model_copy(update=news)
-        workflow.upsert_memo({MEMO_KEY: digest})
-        if self._searchable:
-            search_attributes.publish(digest)
-
     async def _run(self, argument: Any) -> Outcome:
         preparation = await workflow.execute_local_activity(
             PREPARE_ACTIVITY,
@@ -107,30 +95,28 @@ class Pipeline:
             retry_policy=RetryPolicy(maximum_interval=timedelta(minutes=2)),
             summary="Check the pipeline",
         )
+        adopt_format(preparation.format)
         self._searchable = preparation.searchable
         with suppress(ValueError):
-            self._digest = PipelineRequest.model_validate(argument).digest()
+            self._memo = PipelineRequest.model_validate(argument).memo()
         # A resumption that is refused hands the record on, so that it can be tried again.
         record = stages_output(preparation.earlier) if preparation.earlier else {}
         if preparation.errors:
             return Outcome(Status.FAILED, record, preparation.errors, preparation.warnings)
         request = PipelineRequest.model_validate(argument)
-        self._record()
-        execution = Execution(request, read_definition(request.pipeline, []), preparation, self._journal)
+        record_memo(self._memo, searchable=self._searchable)
+        execution = Execution(request, read_definition(request.pipeline, []), preparation, self._log)
         self._execution, self._scheduler = execution, Scheduler(execution, self.perform)
         if obstacle := await self.obstacle(execution):
             return Outcome(Status.FAILED, record, [obstacle], preparation.warnings)
         return await self._run_in_turn(execution, self._scheduler, execution.definition.header)
 
     async def _run_in_turn(self, execution: Execution, scheduler: Scheduler, header: Header) -> Outcome:
-        entry = await join_queue(header) if header.slots else None
-        if entry:
-            await wait_until(
-                lambda: bool(self._queue_status.granted or self._queue_status.superseded_by or self._cancelled)
-            )
-        if self._cancelled or self._queue_status.superseded_by:
+        if header.slots:
+            await self._queue.take_turn(header, lambda: self._cancelled)
+        if self._cancelled or self._queue.status.superseded_by:
             outcome = outcome_of(execution, cancelled=True)
-            if newer := self._queue_status.superseded_by:
+            if newer := self._queue.status.superseded_by:
                 message = f"{newer} took its place in the queue. Set keepWaitingPipelines to run both."
                 outcome.errors = [Notice(code="SUPERSEDED", message=message)]
         else:
@@ -139,6 +125,5 @@ class Pipeline:
             outcome = outcome_of(execution, self._cancelled)
             errors = outcome.errors
             await self.announce(execution, "failed" if errors else "complete", errors[0].message if errors else "")
-        if entry:
-            await leave_queue(entry)
+        await self._queue.leave()
         return outcome

@@ -20,6 +20,7 @@ from runner.lock.messages import (
     LockStatus,
 )
 from runner.lock.workflow import ClusterLock
+from runner.workflow_support.heartbeats import heartbeating
 
 WATCH_POLL_SECONDS = 2
 
@@ -37,13 +38,14 @@ def unless_gone() -> Iterator[None]:
 async def join_lock_queue(request: LockRequest) -> LockStatus:
     start = WithStartWorkflowOperation(
         ClusterLock.run,
-        LockState(),
+        # Used only if the lock's workflow is not running.
+        LockState(holder=request.last_holder),
         id=request.lock,
         task_queue=activity.info().task_queue,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
     )
     return await activity.client().execute_update_with_start_workflow(
-        ClusterLock.join, request, start_workflow_operation=start
+        ClusterLock.join, request.model_copy(update={"last_holder": None}), start_workflow_operation=start
     )
 
 
@@ -58,9 +60,9 @@ async def await_lock_holder_end(holder: LockRequest) -> float:
     """Returns for how long its last write may still be in flight."""
     handle = activity.client().get_workflow_handle(holder.operation_id, run_id=holder.run_id)
     with unless_gone():
-        while (closed := (await handle.describe()).close_time) is None:
-            activity.heartbeat()
-            await asyncio.sleep(WATCH_POLL_SECONDS)
+        async with heartbeating():
+            while (closed := (await handle.describe()).close_time) is None:
+                await asyncio.sleep(WATCH_POLL_SECONDS)
         return max(0.0, holder.fence_seconds - (datetime.now(UTC) - closed).total_seconds())
     return 0.0
 

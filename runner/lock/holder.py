@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -20,23 +21,26 @@ from runner.lock.messages import (
 )
 from runner.metrics import time_lock_wait
 from runner.steps.runtime import TemporalRuntime
+from runner.workflow_support.queues import await_turn
 
-# Joining again is harmless, and mends a lock whose workflow someone has terminated.
-REJOIN_SECONDS = 600
 CALL_TIMEOUT = timedelta(seconds=20)
 QUICK_JOIN_TIMEOUT = timedelta(seconds=3)
 JOIN_SUMMARY = "Take the cluster lock"
 
 
 class LockHolder:
+    """Takes a run's cluster locks, and gives them back."""
+
     def __init__(self, runtime: TemporalRuntime) -> None:
         self.waiting_for: str | None = None
         self._runtime = runtime
         self._joined: list[str] = []
         self._granted: set[str] = set()
         self._names: dict[str, str] = {}
+        self._last_holders: dict[str, LockRequest | None] = {}
 
     def on_status(self, status: LockStatus) -> None:
+        self._last_holders[status.lock] = status.holder_request
         if status.preempted_by:
             self._runtime.interrupt(Interrupted(status.preempted_by))
         if status.granted:
@@ -76,17 +80,25 @@ class LockHolder:
                 )
 
     async def _await_grant(self, lock: str, preempt: bool) -> None:
-        while lock not in self._granted:
+        def granted() -> bool:
+            return lock in self._granted
+
+        async def wait(seconds: float) -> None:
             self._runtime.current = "Wait for the cluster lock"
-            await self._runtime.until(lambda: lock in self._granted, REJOIN_SECONDS, self._runtime.current)
-            if lock not in self._granted:
-                await self._join(lock, preempt)
+            await self._runtime.until(granted, seconds, self._runtime.current)
+
+        await await_turn(granted, wait, partial(self._join, lock, preempt))
 
     async def _join(self, lock: str, preempt: bool) -> None:
         info, timing = workflow.info(), self._runtime.timing
         fence = timing.write_timeout_seconds
         request = LockRequest(
-            lock=lock, operation_id=info.workflow_id, run_id=info.run_id, preempt=preempt, fence_seconds=fence
+            lock=lock,
+            operation_id=info.workflow_id,
+            run_id=info.run_id,
+            preempt=preempt,
+            fence_seconds=fence,
+            last_holder=self._last_holders.get(lock),
         )
         try:
             status: LockStatus = await workflow.execute_local_activity(

@@ -30,6 +30,8 @@ class LockRequest(BaseModel):
     preempt: bool = False
     # How long this run's writes may still be landing if it is terminated.
     fence_seconds: float
+    # Set on a rejoin, so that a lock which was terminated comes back held.
+    last_holder: "LockRequest | None" = None
 
 
 class LockRelease(BaseModel):
@@ -43,6 +45,7 @@ class LockStatus(BaseModel):
     lock: str
     granted: bool = False
     holder: str | None = None
+    holder_request: LockRequest | None = None
     preempted_by: str | None = None
 
 

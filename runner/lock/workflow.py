@@ -29,7 +29,7 @@ class ClusterLock:
     @workflow.init
     def __init__(self, state: LockState) -> None:
         self._state = state
-        self._told = {request.run_id: self._news_for(request) for request in self._everyone()}
+        self._told = {request.run_id: self._status_for(request) for request in self._everyone()}
         self._changed = False
         self._watch: asyncio.Task[None] | None = None
         self._watched: LockRequest | None = None
@@ -40,8 +40,8 @@ class ClusterLock:
             self._changed = False
             self._advance()
             self._watch_holder()
-            await self._spread_news()
-            # Time has passed while the status went out.
+            await self._send_statuses()
+            # Time has passed while the statuses went out.
             if self._changed or self._can_grant():
                 continue
             quiet = state.quiet_until - workflow.time()
@@ -60,7 +60,7 @@ class ClusterLock:
             state.queue.insert(place, request)
             self._advance()
             self._changed = True
-        status = self._told[request.run_id] = self._news_for(request)
+        status = self._told[request.run_id] = self._status_for(request)
         return status
 
     @workflow.signal
@@ -88,17 +88,17 @@ class ClusterLock:
         if self._can_grant():
             self._state.holder = self._state.queue.pop(0)
 
-    def _news_for(self, request: LockRequest) -> LockStatus:
+    def _status_for(self, request: LockRequest) -> LockStatus:
         if request != self._state.holder:
-            return LockStatus(lock=request.lock, holder=self.holder())
+            return LockStatus(lock=request.lock, holder=self.holder(), holder_request=self._state.holder)
         preemptor = next((waiter.operation_id for waiter in self._state.queue if waiter.preempt), None)
         return LockStatus(lock=request.lock, granted=True, preempted_by=preemptor)
 
-    async def _spread_news(self) -> None:
+    async def _send_statuses(self) -> None:
         uninformed = [
-            request for request in self._everyone() if self._told.get(request.run_id) != self._news_for(request)
+            request for request in self._everyone() if self._told.get(request.run_id) != self._status_for(request)
         ]
-        await asyncio.gather(*(self._tell(request, self._news_for(request)) for request in uninformed))
+        await asyncio.gather(*(self._tell(request, self._status_for(request)) for request in uninformed))
 
     async def _tell(self, request: LockRequest, status: LockStatus) -> None:
         may_have_written = request.run_id in self._told and self._told[request.run_id].granted

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from providers.retries import poll_pauses
 from providers.settings import Timing
 from runner.limits import excess
 from runner.routing.messages import (
@@ -27,6 +28,7 @@ from runner.routing.messages import (
     Watch,
 )
 from runner.settings import RoutingSettings, SettingsError
+from runner.workflow_support.heartbeats import heartbeating
 
 TOKEN_VARIABLE = "CLOUDOPS_CLOUDDRIVER_TOKEN"
 NOT_CONFIGURED = "this worker's settings have no [routing] table"
@@ -98,25 +100,17 @@ class Clouddriver:
         if self._http is None:
             raise ApplicationError(NOT_CONFIGURED)
         missing_since = None
-        pause = self._timing.poll_seconds / 8
-        while True:
-            found, detail = await self._beating(asyncio.create_task(_look(self._http, watch)))
-            activity.heartbeat({"detail": detail})
-            if found and not found.lost:
-                return found
-            missing_since = (missing_since or time.monotonic()) if found else None
-            if found and missing_since and time.monotonic() - missing_since > self._timing.patience_seconds:
-                return found
-            await self._beating(asyncio.create_task(asyncio.sleep(pause, (None, detail))))
-            pause = min(pause * 2, self._timing.poll_seconds)
-
-    async def _beating(self, work: asyncio.Task[tuple[TaskEnd | None, str]]) -> tuple[TaskEnd | None, str]:
-        try:
-            while not (await asyncio.wait([work], timeout=self._timing.heartbeat_seconds / 3))[0]:
-                activity.heartbeat()
-            return work.result()
-        finally:
-            work.cancel()
+        pauses = poll_pauses(self._timing)
+        async with heartbeating() as heartbeat:
+            while True:
+                found, detail = await _look(self._http, watch)
+                heartbeat.show(detail)
+                if found and not found.lost:
+                    return found
+                missing_since = (missing_since or time.monotonic()) if found else None
+                if found and missing_since and time.monotonic() - missing_since > self._timing.patience_seconds:
+                    return found
+                await asyncio.sleep(next(pauses))
 
 
 @asynccontextmanager

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor as ThreadPool
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
@@ -17,9 +17,12 @@ from providers.attempts import Attempt, HeartbeatState, Transient
 from providers.aws.steps import SharedRead, Wait
 from providers.executor import Executor
 from providers.outcomes import OperationFailed
+from providers.retries import poll_pauses, retry_delay
 from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
 from runner.steps.poll_batcher import PollBatcher
 from runner.steps.runtime import STILL_WAITING
+from runner.workflow_support.failures import as_activity_failure
+from runner.workflow_support.heartbeats import Heartbeat, heartbeating
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -27,7 +30,7 @@ log = logging.getLogger(__name__)
 # A wait rides out this many failed polls in a row before it hands the retrying back to Temporal.
 FAILED_POLLS_TOLERATED = 3
 # Most waits only confirm a write, and must not queue behind the long ones.
-POLLS_OUT_OF_TURN = 2
+UNBATCHED_POLLS = 2
 
 
 @lru_cache(maxsize=10_000)
@@ -36,6 +39,8 @@ def _first_seen(run_id: str | None) -> float:
 
 
 class StepActivities:
+    """Turns one attempt of the executor into an activity's result, or into a failure that Temporal understands."""
+
     def __init__(self, executor: Executor, threads: ThreadPool) -> None:
         self._executor = executor
         self._timing = executor.timing
@@ -51,54 +56,49 @@ class StepActivities:
 
     async def _perform(self, step: Step) -> Any:
         info = activity.info()
-        memory = (
-            HeartbeatState.model_validate(info.heartbeat_details[0]) if info.heartbeat_details else HeartbeatState()
-        )
+        memory = HeartbeatState.model_validate(info.heartbeat_details[0] if info.heartbeat_details else {})
         attempt = Attempt(operation_id=info.workflow_id or "", number=info.attempt, memory=memory)
         attempt.operation_began = _first_seen(info.workflow_run_id)
-        heartbeats = asyncio.create_task(self._keep_beating(attempt))
-        try:
-            if isinstance(step, WaitStep) and info.is_local:
-                over = await self._in_thread(attempt, partial(self._executor.poll, step, attempt))
-                return None if over else STILL_WAITING
-            if isinstance(step, WaitStep):
-                return await self._wait(step, attempt)
-            assert isinstance(step, ReadStep | WriteStep)
-            result = await self._in_thread(attempt, lambda: self._executor.run(step, attempt))
-            if isinstance(step, WriteStep):
-                log.info("%s", step.summary())
-            return result_adapter(type(step)).dump_python(result, mode="json")
-        except OperationFailed as failure:
-            details = {"notices": [notice.model_dump() for notice in failure.notices], "untouched": failure.untouched}
-            raise ApplicationError(str(failure), details, type=OperationFailed.__name__, non_retryable=True) from None
-        except Transient as error:
-            self._beat(attempt)
-            delay = self._delay_after_doubt(attempt) if error.in_doubt else None
-            raise ApplicationError(str(error), type=Transient.__name__, next_retry_delay=delay) from None
-        except asyncio.CancelledError:
-            reasons = activity.cancellation_details()
-            if attempt.in_doubt and reasons and reasons.worker_shutdown:
-                delay = self._delay_after_doubt(attempt)
-                raise ApplicationError("The worker stopped.", type=Transient.__name__, next_retry_delay=delay) from None
-            raise
-        finally:
-            heartbeats.cancel()
+        async with heartbeating(partial(memory.model_dump, mode="json")) as heartbeat:
+            try:
+                return await self._attempt(step, attempt, heartbeat)
+            except OperationFailed as failure:
+                raise as_activity_failure(failure) from None
+            except Transient as error:
+                heartbeat.beat()
+                raise self._retry(str(error), attempt, in_doubt=error.in_doubt) from None
+            except asyncio.CancelledError:
+                reasons = activity.cancellation_details()
+                if attempt.in_doubt and reasons and reasons.worker_shutdown:
+                    raise self._retry("The worker stopped.", attempt, in_doubt=True) from None
+                raise
 
-    async def _wait(self, step: WaitStep, attempt: Attempt) -> None:
-        """Holds a thread only while it polls."""
+    async def _attempt(self, step: Step, attempt: Attempt, heartbeat: Heartbeat) -> Any:
+        if isinstance(step, WaitStep) and activity.info().is_local:
+            over = await self._in_thread(attempt, partial(self._executor.poll, step, attempt))
+            return None if over else STILL_WAITING
+        if isinstance(step, WaitStep):
+            return await self._wait(step, attempt, heartbeat)
+        assert isinstance(step, ReadStep | WriteStep)
+        result = await self._in_thread(attempt, lambda: self._executor.run(step, attempt))
+        if isinstance(step, WriteStep):
+            log.info("%s", step.summary())
+        return result_adapter(type(step)).dump_python(result, mode="json")
+
+    async def _wait(self, step: WaitStep, attempt: Attempt, heartbeat: Heartbeat) -> None:
+        """Polls until the wait is over. It holds a thread only while it looks."""
         failures = 0
-        for number, pause in enumerate(self._executor.pauses()):
+        for number, pause in enumerate(poll_pauses(self._timing)):
             # The runner has just had a look of its own.
             await asyncio.sleep(pause)
-            asked, detail = datetime.now(UTC), attempt.memory.detail
+            asked = datetime.now(UTC)
             try:
-                if number >= POLLS_OUT_OF_TURN and isinstance(step, Wait):
+                if number >= UNBATCHED_POLLS and isinstance(step, Wait):
                     attempt.already_read = await self._batcher.turn(step.at, *step.shared_read())
                 if await self._in_thread(attempt, partial(self._executor.poll, step, attempt, asked)):
                     return
                 failures = 0
-                if attempt.memory.detail != detail:
-                    self._beat(attempt)
+                heartbeat.show(attempt.memory.detail)
             except Transient:
                 failures += 1
                 if failures > FAILED_POLLS_TOLERATED:
@@ -123,18 +123,6 @@ class StepActivities:
             await asyncio.gather(running, return_exceptions=True)
             raise
 
-    def _delay_after_doubt(self, attempt: Attempt) -> timedelta:
-        """Long enough for the lost call to land first, so that it cannot overwrite a later step."""
-        timing = self._timing
-        backoff = min(timing.first_retry_seconds * 2 ** min(attempt.number - 1, 20), timing.max_retry_seconds)
-        return timedelta(seconds=max(backoff, timing.late_write_seconds))
-
-    async def _keep_beating(self, attempt: Attempt) -> None:
-        timeout = activity.info().heartbeat_timeout
-        while timeout:
-            await asyncio.sleep(timeout.total_seconds() / 4)
-            self._beat(attempt)
-
-    def _beat(self, attempt: Attempt) -> None:
-        if not activity.info().is_local:
-            activity.heartbeat(attempt.memory.model_dump(mode="json"))
+    def _retry(self, message: str, attempt: Attempt, *, in_doubt: bool) -> ApplicationError:
+        delay = retry_delay(self._timing, attempt.number, in_doubt=in_doubt)
+        return ApplicationError(message, type=Transient.__name__, next_retry_delay=delay)

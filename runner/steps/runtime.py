@@ -1,7 +1,6 @@
 """Runs an operation's steps as activities, from workflow code."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
@@ -12,20 +11,22 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 from temporalio.exceptions import TimeoutError as ActivityTimeout
 
 from cloud_ops.runtime import Interrupted, RetriesExhausted
-from providers.outcomes import Notice, OperationFailed
+from providers.retries import give_up_time
 from providers.settings import Timing
 from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
-from runner.contract import Progress
 from runner.workflow_support.conditions import wait_until
+from runner.workflow_support.failures import business_failure
 from runner.workflow_support.naming import clipped, wait_queue
+from runner.workflow_support.progress_log import ProgressLog
 
-PROGRESS_LINES_KEPT = 200
 TRIED_LOCALLY: tuple[type[Step], ...] = (ReadStep, WaitStep)
 # What a wait answers as a local activity, when one look was not enough.
 STILL_WAITING = "still waiting"
 
 
 class TemporalRuntime:
+    """The runtime of real runs: each step is an activity, each sleep a timer, and Temporal does the retrying."""
+
     def __init__(self) -> None:
         self.timing = Timing()
         self.current: str | None = None
@@ -33,22 +34,20 @@ class TemporalRuntime:
         self.give_up_at: datetime | None = None
         self._interruption: Interrupted | None = None
         self._undoing = False
-        self._lines: deque[str] = deque(maxlen=PROGRESS_LINES_KEPT)
-        self._line_count = 0
+        self.log = ProgressLog()
 
     def interrupt(self, interruption: Interrupted) -> None:
         if self._interruption is None or self._interruption.preempted_by is None:
             self._interruption = interruption
 
-    def progress(self) -> Progress:
-        return Progress(lines=list(self._lines), first_line=self._line_count - len(self._lines), current=self.current)
-
     def now(self) -> datetime:
         return workflow.now()
 
     def report(self, progress: str) -> None:
-        self._lines.append(progress)
-        self._line_count += 1
+        self.log.add(progress)
+
+    def patched(self, change: str) -> bool:
+        return workflow.patched(change)
 
     def begin_undo(self) -> None:
         self._undoing = True
@@ -93,7 +92,7 @@ class TemporalRuntime:
                     summary=summary,
                 )
             except FailureError as error:
-                if _business_failure(error):
+                if business_failure(error):
                     raise
             else:
                 if isinstance(step, ReadStep) or answer != STILL_WAITING:
@@ -133,24 +132,14 @@ class TemporalRuntime:
             if self.give_up_at <= self.now():
                 raise RetriesExhausted(f"{step.summary()}: the retry window had closed.")
             return self.give_up_at - self.now()
-        waiting = step.deadline - self.now() if isinstance(step, WaitStep) and step.deadline else timedelta()
-        return waiting + timedelta(seconds=self.timing.retry_window_seconds)
+        return give_up_time(self.timing, step, self.now()) - self.now()
 
     def _interrupted(self) -> bool:
         return self._interruption is not None and (not self._undoing or self._interruption.preempted_by is not None)
 
 
-def _business_failure(error: BaseException) -> OperationFailed | None:
-    cause = error.cause if isinstance(error, ActivityError) else error
-    if not (isinstance(cause, ApplicationError) and cause.type == OperationFailed.__name__):
-        return None
-    failure = OperationFailed.of(Notice.model_validate(notice) for notice in cause.details[0]["notices"])
-    failure.untouched = cause.details[0]["untouched"]
-    return failure
-
-
 def _translated(error: FailureError, step: Step) -> Exception:
-    if failure := _business_failure(error):
+    if failure := business_failure(error):
         return failure
     last = error.cause.cause or error.cause if isinstance(error.cause, ActivityTimeout) else error.cause or error
     message = last.message if isinstance(last, FailureError) else str(last)

@@ -1,13 +1,34 @@
 """A release must not strand the work that an earlier one left running."""
 
 import asyncio
+import hashlib
+from functools import partial
 
 import pytest
 from temporalio import workflow
 
+from cloud_ops.context import Context
+from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
+from cloud_ops.ecs.launch import ServiceLaunch
+from cloud_ops.ecs.services import EcsServices
+from cloud_ops.edits import Editor
 from cloud_ops.registry import installed_operations, key_of
+from cloud_ops.saga import Saga
 from cloud_ops.server_groups.rollout import Rollout
-from tests.histories.archive import WORKFLOWS, load, operation_key, recorded_paths, replay_failures, workflow_type
+from cloud_ops.server_groups.strategies.rolling_push import RollingPush
+from providers.batching import batches
+from tests.histories.archive import (
+    FOLDER,
+    WORKFLOWS,
+    load,
+    operation_key,
+    recorded_paths,
+    replay_failures,
+    workflow_type,
+)
+
+# Of the names and contents of each release's histories.
+RELEASED = {"release-1": "ccc0bf8d08ef8f97a6c6c2d08d6580018fc1ae9139fd099acc032c663419f807"}
 
 
 @pytest.fixture(scope="module")
@@ -15,9 +36,44 @@ def recorded():
     return {f"{path.parent.name}/{path.name}": load(path) for path in recorded_paths()}
 
 
-def test_every_recorded_history_replays(recorded):
+@pytest.fixture
+def undos(monkeypatch):
+    """The undo functions that were registered, and those that were run."""
+    registered, ran = set(), set()
+    reserve, attempt = Saga.reserve, Context._attempt_undo
+
+    def name_of(action):
+        while isinstance(action, partial):
+            action = action.args[0] if action.func.__name__ == "checked" else action.func
+        return action.__qualname__
+
+    def reserving(saga, text, action):
+        registered.add(name_of(action))
+        return reserve(saga, text, action)
+
+    def attempting(context, errors, text, action):
+        ran.add(name_of(action))
+        return attempt(context, errors, text, action)
+
+    monkeypatch.setattr(Saga, "reserve", reserving)
+    monkeypatch.setattr(Context, "_attempt_undo", attempting)
+    return registered, ran
+
+
+def test_every_recorded_history_replays_and_every_undo_is_in_one(recorded, undos):
     failures = asyncio.run(replay_failures(recorded.values()))
     assert {name: str(failure) for name, failure in zip(recorded, failures, strict=True) if failure} == {}
+    registered, ran = undos
+    assert len(registered) > 10
+    assert registered - ran == set(), "no history runs these, so a change to them could strand a run unnoticed"
+
+
+@pytest.mark.parametrize("release", RELEASED)
+def test_a_releases_histories_are_never_changed(release):
+    digest = hashlib.sha256()
+    for path in sorted((FOLDER / release).iterdir()):
+        digest.update(path.name.encode() + path.read_bytes())
+    assert digest.hexdigest() == RELEASED[release], "put them back, and patch the code instead"
 
 
 def test_every_workflow_and_operation_has_a_history(recorded):
@@ -28,7 +84,47 @@ def test_every_workflow_and_operation_has_a_history(recorded):
     assert operations - {operation_key(history) for history in recorded.values()} == set(), advice
 
 
-def test_a_replay_notices_a_changed_operation(recorded, monkeypatch):
-    monkeypatch.setattr(Rollout, "serve_side_by_side", lambda rollout: rollout.context.sleep(1, "Something new"))
-    deploys = [history for history in recorded.values() if operation_key(history) == "aws/createServerGroup/1"]
-    assert any(isinstance(failure, workflow.NondeterminismError) for failure in asyncio.run(replay_failures(deploys)))
+def breaks_a_replay(recorded, operation):
+    """Whether any of the first release's runs of the operation no longer replays."""
+
+    async def first_failure(histories):
+        for some in batches(histories, 10):
+            if failure := next(filter(None, await replay_failures(some)), None):
+                return failure
+        return None
+
+    prefix = f"release-1/UntypedCloudOperationRunner-{operation}-"
+    histories = [history for name, history in recorded.items() if name.startswith(prefix)]
+    assert histories
+    return isinstance(asyncio.run(first_failure(histories)), workflow.NondeterminismError)
+
+
+@pytest.mark.parametrize("patched", [False, True])
+def test_a_new_read_in_shared_code_needs_a_patch(recorded, monkeypatch, patched):
+    start = Rollout.start_healthy_group
+
+    async def with_a_read(rollout):
+        if not patched or rollout.context.patched("read-the-cluster-first"):
+            await rollout.groups.cluster(rollout.input.cluster)
+        await start(rollout)
+
+    monkeypatch.setattr(Rollout, "start_healthy_group", with_a_read)
+    assert breaks_a_replay(recorded, "aws-cloneServerGroup") is not patched
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "operation"),
+    [
+        (RollingPush, "_undo", "aws-createServerGroup"),
+        (AutoScalingGroups, "_restore_size", "aws-resizeServerGroup"),
+        (EcsServices, "_restore", "ecs-resizeServerGroup"),
+        (Editor, "_undo", "aws-upsertLoadBalancer"),
+        (ServiceLaunch, "discard", "ecs-cloneServerGroup"),
+    ],
+)
+def test_a_replay_notices_a_changed_undo(recorded, monkeypatch, owner, method, operation):
+    async def broken(*_):
+        raise RuntimeError
+
+    monkeypatch.setattr(owner, method, broken)
+    assert breaks_a_replay(recorded, operation)

@@ -5,7 +5,7 @@ import re
 import httpx
 import pytest
 
-from orchestrator.client.connection import connect
+from orchestrator.connection import connect
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import free_ports
 from orchestrator.worker import full_worker

@@ -8,7 +8,7 @@ from tests.support.cli import eventually
 
 
 def test_those_who_ask_during_a_read_share_the_next_one():
-    sharing, reads, may_end = ReadCoalescer(), [], threading.Event()
+    coalescer, reads, may_end = ReadCoalescer(), [], threading.Event()
 
     def read():
         reads.append(number := len(reads) + 1)
@@ -16,19 +16,21 @@ def test_those_who_ask_during_a_read_share_the_next_one():
         return number
 
     with ThreadPoolExecutor(4) as threads:
-        first = threads.submit(sharing.read, "groups", read)
+        first = threads.submit(coalescer.read, "groups", read)
         eventually(lambda: reads)
-        later = [threads.submit(sharing.read, "groups", read) for _ in range(3)]
+        later = [threads.submit(coalescer.read, "groups", read) for _ in range(3)]
         # One of the three waits to lead, and two wait for its answer.
-        eventually(lambda: "groups" in sharing._boarding and len(sharing._boarding["groups"]._condition._waiters) == 2)
-        assert sharing.read("another region", lambda: "its own") == "its own"
+        eventually(
+            lambda: "groups" in coalescer._next_read and len(coalescer._next_read["groups"]._condition._waiters) == 2
+        )
+        assert coalescer.read("another region", lambda: "its own") == "its own"
         may_end.set()
 
     assert (first.result(), [each.result() for each in later]) == (1, [2, 2, 2])
 
 
 def test_a_failure_is_not_remembered():
-    sharing = ReadCoalescer()
+    coalescer = ReadCoalescer()
     with pytest.raises(ZeroDivisionError):
-        sharing.read("groups", lambda: 1 / 0)
-    assert sharing.read("groups", lambda: "fresh") == "fresh"
+        coalescer.read("groups", lambda: 1 / 0)
+    assert coalescer.read("groups", lambda: "fresh") == "fresh"

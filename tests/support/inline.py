@@ -14,6 +14,7 @@ from providers.attempts import Attempt, HeartbeatState, Transient
 from providers.executor import Executor
 from providers.local.clock import Delays, VirtualClock
 from providers.local.seed import REGIONS
+from providers.retries import give_up_time, poll_pauses, retry_delay
 from providers.settings import Timing
 from providers.steps import WaitStep, result_adapter
 from runner.contract import result_of
@@ -51,6 +52,9 @@ class InlineRuntime:
     def begin_undo(self):
         self.undo_deadline = self.now() + timedelta(seconds=self.executor.timing.retry_window_seconds)
 
+    def patched(self, change):
+        return True
+
     def raise_if_interrupted(self):
         if self.interruption and (self.undo_deadline is None or self.interruption.preempted_by):
             raise self.interruption
@@ -70,8 +74,7 @@ class InlineRuntime:
 
     def _retry(self, step):
         timing = self.executor.timing
-        start = step.deadline if isinstance(step, WaitStep) else self.now()
-        give_up_at = self.undo_deadline or start + timedelta(seconds=timing.retry_window_seconds)
+        give_up_at = self.undo_deadline or give_up_time(timing, step, self.now())
         attempt = Attempt(memory=HeartbeatState())
         while True:
             try:
@@ -80,14 +83,13 @@ class InlineRuntime:
                 if error.is_bug:
                     raise
                 self.raise_if_interrupted()
-                backoff = min(timing.first_retry_seconds * 2 ** min(attempt.number - 1, 20), timing.max_retry_seconds)
-                self.clock.sleep(max(backoff, timing.late_write_seconds if error.in_doubt else 0))
+                self.clock.sleep(retry_delay(timing, attempt.number, in_doubt=error.in_doubt).total_seconds())
                 if self.now() >= give_up_at:
                     raise RetriesExhausted(f"{step.summary()}: {error}") from None
             attempt = Attempt(number=attempt.number + 1, memory=attempt.memory)
 
     def pauses(self):
-        return self.executor.pauses()
+        return poll_pauses(self.executor.timing)
 
     def _poll(self, step, attempt):
         start = self.now()

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from cloud_ops.ecs.services import EcsServices
-from cloud_ops.edits import twice_unless
 from cloud_ops.inputs import Name, Names, OperationInput, either
 from cloud_ops.naming import cluster_of
 from cloud_ops.operation import CloudOperation, Credentials
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.saga import CleanupTask
 from cloud_ops.server_groups.guard import guard_traffic
 from cloud_ops.server_groups.targets import InstancesOutput
@@ -88,4 +88,4 @@ class TerminateEcsTasks(CloudOperation[TasksInput, InstancesOutput]):
 
     async def _locate(self, input: TasksInput, credentials: Credentials) -> list[FoundTask]:
         read = partial(self.context.read, LocateEcsTasks(at=credentials.at(input.region), task_ids=input.ecs_task_ids))
-        return await twice_unless(self.context, read, lambda found: len(found) == len(input.ecs_task_ids))
+        return await read_confirming_absence(self.context, read, lambda found: len(found) == len(input.ecs_task_ids))

@@ -16,7 +16,7 @@ from orchestrator.approvals.endpoint import approvals_namespace
 from orchestrator.approvals.wording import moment, outcome_phrase
 from orchestrator.cli.output import JsonFlag, print_json, show, table
 from orchestrator.client.client import require_worker
-from orchestrator.client.connection import connect, translate_rpc_errors
+from orchestrator.connection import connect, translate_rpc_errors
 from orchestrator.errors import Refused, Unavailable
 from providers.outcomes import INVALID_INPUT
 

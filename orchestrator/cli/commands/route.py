@@ -10,7 +10,7 @@ from cloud_ops.registry import installed_operations
 from orchestrator.cli import requests
 from orchestrator.cli.output import JsonFlag, print_json, show
 from orchestrator.client.client import new_id, require_worker
-from orchestrator.client.connection import connect, translate_rpc_errors
+from orchestrator.connection import connect, translate_rpc_errors
 from orchestrator.errors import Unavailable
 from runner.contract import TASK_QUEUE, OperationRequest
 from runner.routing.explain import ExplainRoute

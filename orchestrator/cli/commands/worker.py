@@ -7,7 +7,7 @@ import typer
 from orchestrator import telemetry
 from orchestrator.cli.output import JsonFlag, print_json
 from orchestrator.cli.signals import stop_signals
-from orchestrator.client.connection import connect, require_namespace
+from orchestrator.connection import connect, require_namespace
 from runner import search_attributes
 from runner.contract import TASK_QUEUE
 from runner.settings import load_settings

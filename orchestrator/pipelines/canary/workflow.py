@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel
 from temporalio import workflow
-from temporalio.exceptions import ApplicationError
 
+from cloud_ops.accepted_input import parse_accepted
 from cloud_ops.execution import Outcome, Status, outcome_from_exception
+from cloud_ops.formats import FIRST_FORMAT, adopt_format
 from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.canary import groups
 from orchestrator.pipelines.canary.config import CanaryConfig, CanaryInput, Deployments
@@ -20,9 +21,10 @@ from orchestrator.pipelines.children import ChildOperations
 from providers.outcomes import OperationFailed
 from providers.settings import Timing
 from providers.steps import Location
-from runner.contract import PROGRESS_QUERY, RESULT_FAILURE, Progress, WorkflowResult, result_of
+from runner.contract import PROGRESS_QUERY, Progress, WorkflowResult, result_of
 from runner.steps.runtime import TemporalRuntime
 from runner.workflow_support.conditions import until_done
+from runner.workflow_support.ending import fail_unless_decided, finish_run, recorded_memo
 
 CANARY_WORKFLOW = "CanaryAnalysis"
 # CloudWatch's newest periods are still filling.
@@ -37,6 +39,7 @@ class CanaryRequest(BaseModel):
     timing: Timing
     actor: str | None
     reason: str | None
+    format: int = FIRST_FORMAT
 
 
 @workflow.defn(name=CANARY_WORKFLOW)
@@ -44,31 +47,32 @@ class CanaryAnalysis:
     @workflow.init
     def __init__(self, request: CanaryRequest) -> None:
         self._request = request
-        self._work = ChildOperations(workflow.info().workflow_id, request.actor, request.reason)
+        self._children = ChildOperations(workflow.info().workflow_id, request.actor, request.reason)
         self._runtime = TemporalRuntime()
         self._runtime.timing = request.timing
         self._output: dict[str, Any] = {"canaryScores": []}
 
     @workflow.run
     async def run(self, request: CanaryRequest) -> WorkflowResult:
+        adopt_format(request.format)
         outcome = await until_done(
-            asyncio.create_task(self._run(CanaryInput.model_validate(request.stage))), self._stop
+            asyncio.create_task(self._run(parse_accepted(CanaryInput, request.stage))), self._stop
         )
         result = result_of(outcome, workflow.info().workflow_id, "kayentaCanary")
-        if result.status is Status.WORKFLOW_FAILED:
-            raise ApplicationError(result.errors[0].message, result, type=RESULT_FAILURE, non_retryable=True)
-        return result
+        if workflow.patched("record-canary-status"):
+            return finish_run(result, recorded_memo())
+        return fail_unless_decided(result)
 
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> Progress:
-        return self._runtime.progress()
+        return self._runtime.log.progress(self._runtime.current)
 
     async def pause_until(self, moment: datetime, why: str) -> None:
         self._runtime.current = f"{why} until {moment:%H:%M:%S} UTC"
-        await self._work.sleep_until(moment, why)
+        await self._children.sleep_until(moment, why)
 
     def _stop(self) -> None:
-        self._work.stopping = True
+        self._children.stopping = True
         self._runtime.interrupt(Interrupted())
 
     async def _run(self, input: CanaryInput) -> Outcome:
@@ -84,7 +88,7 @@ class CanaryAnalysis:
             )
         except Exception as error:
             outcome = outcome if outcome.errors else outcome_from_exception(error)
-        effects = self._work.effects
+        effects = self._children.effects
         await self._tear_down(outcome)
         status = Status.WORKFLOW_FAILED if effects.status is Status.WORKFLOW_FAILED else outcome.status
         return replace(effects, status=status, output=self._output, errors=outcome.errors + effects.errors)
@@ -94,16 +98,16 @@ class CanaryAnalysis:
         creations = {}
         for pair, region in enumerate(groups.regions(deployments)):
             search = groups.baseline_search(deployments.baseline, region)
-            (found,) = (await self._work.operate(f"find-{pair}", "findImage", search))["deploymentDetails"]
+            (found,) = (await self._children.operate(f"find-{pair}", "findImage", search))["deploymentDetails"]
             images = {"baseline": found["imageId"], "canary": self._request.images[region]}
             if images["canary"] in (found["imageId"], found["imageName"]):
-                self._work.warn("SAME_IMAGE", f"In {region} the canary has the image that is running already.")
+                self._children.warn("SAME_IMAGE", f"In {region} the canary has the image that is running already.")
             for role, image in images.items():
                 creations[f"{role}-{pair}"] = groups.creation(
                     deployments, pair, role, found["sourceServerGroup"], image
                 )
-        await self._work.together(
-            (self._work.operate(key, *each) for key, each in creations.items()), stop_on_failure=True
+        await self._children.together(
+            (self._children.operate(key, *each) for key, each in creations.items()), stop_on_failure=True
         )
 
     async def _analyse(self, config: CanaryConfig, pairs: int) -> None:
@@ -151,14 +155,14 @@ class CanaryAnalysis:
             raise OperationFailed("CANARY_FAILED", message)
 
     def _made(self, key: str) -> list[dict[str, Any]]:
-        made: list[dict[str, Any]] = self._work.operations[key].output.get("deployments", [])
+        made: list[dict[str, Any]] = self._children.operations[key].output.get("deployments", [])
         return made
 
     async def _tear_down(self, outcome: Outcome) -> None:
         self._runtime.current = "Destroying the baseline and canary groups"
         # No request to stop reaches this one.
-        cleanup = ChildOperations(self._work.id_prefix, self._work.actor, self._work.reason)
-        cleanup.effects = self._work.effects
+        cleanup = ChildOperations(self._children.id_prefix, self._children.actor, self._children.reason)
+        cleanup.effects = self._children.effects
 
         async def destroy(key: str, group: dict[str, Any]) -> None:
             at, name = Location(account=group["account"], region=group["location"]), group["serverGroupName"]
@@ -171,4 +175,4 @@ class CanaryAnalysis:
                 outcome.errors += outcome_from_exception(error).errors
                 outcome.status = Status.FAILED if outcome.status is Status.SUCCEEDED else outcome.status
 
-        await asyncio.gather(*(destroy(key, group) for key in self._work.operations for group in self._made(key)))
+        await asyncio.gather(*(destroy(key, group) for key in self._children.operations for group in self._made(key)))

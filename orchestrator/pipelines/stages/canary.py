@@ -1,5 +1,6 @@
 from temporalio import workflow
 
+from cloud_ops.formats import run_format
 from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.canary import groups
 from orchestrator.pipelines.canary.config import CanaryInput, Deployments
@@ -48,6 +49,7 @@ class CanaryStage(StageType):
         context = run.context()
         deployments, deadline = read(CanaryInput, context).deployments, read(Timed, context).deadline()
         request = CanaryRequest(
+            format=run_format(),
             stage=context,
             images={
                 region: context.get("amiName") or image_for(run, region) or "" for region in groups.regions(deployments)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ from typing import Any
 import httpx
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from orchestrator.pipelines.expressions.library import read_json
 from orchestrator.pipelines.webhooks.calls import POLL_ACTIVITY, SEND_ACTIVITY, Poll, WebhookCall, WebhookReply, at_path
@@ -21,6 +21,7 @@ from orchestrator.pipelines.webhooks.hosts import REFUSED, host_of, parsed, requ
 from providers.outcomes import OperationFailed
 from runner.limits import excess
 from runner.settings import Settings
+from runner.workflow_support.heartbeats import Heartbeat, heartbeating
 
 FAILED = "WEBHOOK_FAILED"
 MAX_REPLY_BYTES = 64 * 1024
@@ -52,7 +53,7 @@ class Webhooks:
     @activity.defn(name=POLL_ACTIVITY)
     async def poll(self, poll: Poll) -> WebhookReply:
         """The deadline is judged only after a look, so that time spent with no worker fails nothing."""
-        async with self._as_activity() as news:
+        async with self._as_activity() as heartbeat:
             while True:
                 asked = datetime.now(UTC)
                 reply = await self._answered(poll.call)
@@ -66,37 +67,32 @@ class Webhooks:
                 if poll.call.deadline and asked >= poll.call.deadline:
                     raise OperationFailed("TIMED_OUT", f"The webhook timed out with {seen}.")
                 progress = poll.progress_path and at_path(reply.body, poll.progress_path)
-                news["detail"] = str(progress or seen)[:200]
+                heartbeat.show(str(progress or seen)[:200])
                 await asyncio.sleep(self._timing.poll_seconds)
 
     @asynccontextmanager
-    async def _as_activity(self) -> AsyncIterator[dict[str, str]]:
-        """What is put in the dictionary shows in `cloudops status`."""
-        news: dict[str, str] = {}
-
-        async def keep_beating() -> None:
-            while True:
-                await asyncio.sleep(self._timing.heartbeat_seconds / 4)
-                activity.heartbeat(news)
-
-        heartbeats = asyncio.create_task(keep_beating())
+    async def _as_activity(self) -> AsyncIterator[Heartbeat]:
         try:
-            yield news
+            async with heartbeating() as heartbeat:
+                yield heartbeat
         except OperationFailed as failure:
             raise ApplicationError(str(failure), type=failure.notices[0].code, non_retryable=True) from None
-        finally:
-            heartbeats.cancel()
 
     async def _answered(self, call: WebhookCall) -> WebhookReply:
-        give_up_at = time.monotonic() + min(RETRY_SECONDS, self._timing.retry_window_seconds)
-        while True:
-            try:
-                return await self._attempt(call)
-            except Unanswered as error:
-                overdue = call.deadline is not None and datetime.now(UTC) >= call.deadline
-                if overdue or time.monotonic() >= give_up_at:
-                    raise OperationFailed("TIMED_OUT" if overdue else FAILED, f"Gave up retrying: {error}") from None
-            await asyncio.sleep(min(MAX_PAUSE_SECONDS, self._timing.max_retry_seconds))
+        def overdue() -> bool:
+            return call.deadline is not None and datetime.now(UTC) >= call.deadline
+
+        out_of_time = stop_after_delay(min(RETRY_SECONDS, self._timing.retry_window_seconds))
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(Unanswered),
+            stop=lambda state: overdue() or out_of_time(state),
+            wait=wait_fixed(min(MAX_PAUSE_SECONDS, self._timing.max_retry_seconds)),
+            reraise=True,
+        )
+        try:
+            return await retrying(self._attempt, call)
+        except Unanswered as error:
+            raise OperationFailed("TIMED_OUT" if overdue() else FAILED, f"Gave up retrying: {error}") from None
 
     async def _attempt(self, call: WebhookCall) -> WebhookReply:
         url, method, payload = parsed(call.url), call.method, call.payload

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
-from cloud_ops.edits import twice_unless
 from cloud_ops.inputs import Fields, Name, Text, either
 from cloud_ops.operation import CloudOperation, Credentials
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.resources import RegionalInput
 from providers.aws.ec2.image_catalogue import BY_VERSIONED_NAME, FindNewestImage, closeness
 from providers.outcomes import Notice, OperationFailed, invalid
@@ -59,7 +59,7 @@ class FindImageFromTags(CloudOperation[FindImageFromTagsInput, FindImageFromTags
         for region in input.all_regions():
             at = Location(account=input.image_owner_account or credentials.name, region=region)
             search = FindNewestImage(at=at, package=input.package_name or "", tags=input.tags, owners=owners)
-            if image := await twice_unless(self.context, partial(self.context.read, search)):
+            if image := await read_confirming_absence(self.context, partial(self.context.read, search)):
                 found.append(TaggedImage(ami=image.id, image_id=image.id, image_name=image.name, region=region))
                 if search.package and closeness(image, search.package) < BY_VERSIONED_NAME:
                     message = f"{image.name} in {at} has {search.package!r} in its name, but may be another package."

@@ -8,10 +8,10 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
-from cloud_ops.edits import twice_unless
 from cloud_ops.inputs import Name, Names, OperationInput, either
 from cloud_ops.naming import cluster_of
 from cloud_ops.operation import CloudOperation, Credentials
+from cloud_ops.reading import read_confirming_absence
 from cloud_ops.saga import CleanupTask
 from cloud_ops.server_groups.guard import guard_traffic
 from cloud_ops.server_groups.targets import InstancesOutput
@@ -133,7 +133,7 @@ class InstancesOperation(CloudOperation[Instances, InstancesOutput], Generic[Ins
             self.context.read, LocateInstances(at=credentials.at(input.region), instance_ids=input.instance_ids)
         )
         # One that seems to have no group would escape the lock and the guard.
-        return await twice_unless(
+        return await read_confirming_absence(
             self.context,
             read,
             lambda found: all(each in found.states and each in found.groups for each in input.instance_ids),

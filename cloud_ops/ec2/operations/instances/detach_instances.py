@@ -51,7 +51,7 @@ class DetachInstances(InstancesOperation[DetachInput]):
             for batch in batches(ids, IDS_PER_DETACH)
         ]
         # Apart from the rest, so that the minimum is restored if AWS refuses it.
-        await context.write(first)
+        await context.write(first, irreversible=True)
         terminate = input.terminate_detached_instances
 
         async def confirm() -> None:

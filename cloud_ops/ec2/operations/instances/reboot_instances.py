@@ -22,7 +22,7 @@ class RebootInstances(InstancesOperation[InstancesInput]):
         watched = [] if self.context.atomic else sorted(balancers)
         healthy = await self.context.read(ReadHealthyTargets(at=fleet.at, balancers=watched))
         for batch in batches(ids, IDS_PER_EC2_CALL):
-            await self.context.write(RebootEc2Instances(at=fleet.at, instance_ids=batch))
+            await self.context.write(RebootEc2Instances(at=fleet.at, instance_ids=batch), irreversible=True)
         self.context.commit()
         healthy_in = {balancer: [each for each in targets if each in ids] for balancer, targets in healthy.items()}
         if any(healthy_in.values()):

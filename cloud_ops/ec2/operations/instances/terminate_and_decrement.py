@@ -62,7 +62,7 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
         await fleet.groups.resume(group.name, paused)
         unpinning = [fleet.groups.defer_restore_min(group.name, desired, minimum)] if desired != minimum else []
         pausing = self._owe_pausing(fleet, group.name, paused)
-        await context.write(TerminateAndDecrement(at=fleet.at, group=group.name, instance_ids=ids))
+        await context.write(TerminateAndDecrement(at=fleet.at, group=group.name, instance_ids=ids), irreversible=True)
 
         async def confirm() -> None:
             await context.wait(AwaitInstancesLeft(at=fleet.at, group=group.name, instance_ids=ids, completely=False))

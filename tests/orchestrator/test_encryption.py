@@ -8,7 +8,7 @@ from temporalio.api.workflowservice.v1 import ListWorkflowExecutionsRequest
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from orchestrator import Client, PipelineRequest, Refused
-from orchestrator.client.encryption import KEYS_VARIABLE, Unreadable, data_converter
+from orchestrator.encryption import KEYS_VARIABLE, Unreadable, data_converter
 from orchestrator.local.testing import LocalStack
 from runner import search_attributes
 from runner.worker import RUNNER_WORKFLOWS

@@ -14,7 +14,7 @@ from temporalio.envconfig import ClientConfig
 from temporalio.runtime import Runtime
 from temporalio.service import RPCError, RPCStatusCode
 
-from orchestrator.client.encryption import data_converter
+from orchestrator.encryption import data_converter
 from orchestrator.errors import Refused, Unavailable
 from runner.contract import TASK_QUEUE
 
