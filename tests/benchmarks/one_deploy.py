@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from orchestrator.local.temporal_binary import cache_directory
+from orchestrator.local.conda import cache_directory
 from tests.benchmarks.harness import Figure, bench, timed
 from tests.support.cli import CLOUDOPS
 from tests.support.fleet import deploy_to
