@@ -12,7 +12,7 @@ unexport AWS_PROFILE AWS_SESSION_TOKEN
 # Tests and benchmarks start many processes, which would each compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint docs chaos bench proof
+.PHONY: install demo test test-fast upgrade lint docs chaos bench proof
 
 install: $(INSTALLED)
 
@@ -27,6 +27,14 @@ demo: $(INSTALLED)
 # Many tests wait on timers, so four processes pay even on two cores.
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal --quiet
+
+# Without the tests that start a server or sweep a scenario, and with only a sample of the recorded histories.
+test-fast: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --quiet -m 'not slow'
+
+# Installs each earlier release from git, and has today's code finish the work that it began.
+upgrade: $(INSTALLED)
+	$(BIN)/pytest --quiet tests/upgrade
 
 # SIZE is the share of the runs to make.
 proof: $(INSTALLED)

@@ -22,6 +22,12 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "_cloudops_servers" in item.fixturenames or item.path.parent.name == "sweep":
+            item.add_marker("slow")
+
+
 @pytest.fixture
 def cloud(_cloudops_cloud):
     """The seeded local cloud, with no Temporal."""
