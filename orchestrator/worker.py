@@ -7,8 +7,6 @@ from dataclasses import replace
 
 from temporalio.client import Client as Temporal
 
-from orchestrator.approvals.endpoint import ensure_endpoint
-from orchestrator.approvals.reachability import ApprovalsProbe, EndpointLookup
 from orchestrator.approvals.service import ApprovalService
 from orchestrator.approvals.workflow import ApprovalWorkflow
 from orchestrator.clouddriver_api.sequence import OperationSequence
@@ -26,6 +24,8 @@ from providers.aws.identity import CheckIdentity
 from providers.executor import Executor
 from providers.outcomes import OperationFailed
 from providers.steps import Location
+from runner.approvals.endpoint import ensure_endpoint
+from runner.approvals.reachability import ApprovalsProbe, EndpointLookup
 from runner.settings import Settings
 from runner.systems import systems_for
 from runner.worker import WorkerRegistrations, running_worker

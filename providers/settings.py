@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +13,7 @@ from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     SerializerFunctionWrapHandler,
+    StringConstraints,
     ValidationInfo,
     model_serializer,
 )
@@ -31,6 +33,35 @@ class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
 
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("should be a time zone such as Europe/London") from None
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+# A name, or `group:` and a group. `*` is any text.
+NamePattern = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{C}*$")
+]
+NamePatterns = Annotated[list[NamePattern], Field(max_length=100)]
+
+
+class Policy(Table):
+    """What an account asks of every change."""
+
+    # With any, each change needs a yes from one of them. An empty list is refused, as it would read as "nobody".
+    approvers: Annotated[NamePatterns, Field(min_length=1)] | None = None
+    # Who may ask for a change; by default, anyone.
+    deployers: NamePatterns | None = None
+    # Who may pass a freeze or a required approval; by default, any deployer.
+    break_glass: NamePatterns | None = None
+    # Who may look at the account through `cloudops serve`, beside those above; by default, anyone signed in.
+    readers: NamePatterns | None = None
+
+
 class Account(Table):
     account_id: Annotated[str, Field(pattern=r"^\d{12}$")]
     regions: Annotated[list[Annotated[str, Field(pattern=r"^[a-z]+(-[a-z]+)+-\d+$")]], Field(min_length=1)]
@@ -41,6 +72,7 @@ class Account(Table):
     image_owners: list[str] = []
     # The largest share of a cluster's serving capacity that one operation may remove without `force`.
     max_share_removed: Annotated[float, Field(gt=0, le=1)] = 1
+    policy: Policy | None = None
 
 
 FIRST_TIMING_KEYS = frozenset(

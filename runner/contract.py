@@ -2,14 +2,15 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
 
 from cloud_ops.execution import Outcome, Status
 from providers.outcomes import INVALID_INPUT, Change, Notice
 from providers.server_groups import Capacity
+from runner.identity import Identity
 
 RUNNER_WORKFLOW = "UntypedCloudOperationRunner"
 PIPELINE_WORKFLOW = "Pipeline"
@@ -24,6 +25,11 @@ MEMO_KEY = "cloudops"
 STATE_UNKNOWN = "STATE_UNKNOWN"
 UNSUPPORTED = "UNSUPPORTED"
 
+# For a key that a later release added: it is left off the wire while it is None, since older workers refuse it.
+OMITTED = Field(exclude_if=lambda value: value is None)
+# A reason that must be given, so one that is blank is refused.
+Justification = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+
 
 class Engine(StrEnum):
     TEMPORAL = "temporal"
@@ -34,6 +40,24 @@ class Wire(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, hide_input_in_errors=True
     )
+
+
+class PipelineOrigin(Wire):
+    """What a pipeline says of one of its operations. The runner refuses it from anyone but a parent workflow."""
+
+    # The pipeline's workflow id and run id.
+    id: str
+    run_id: str
+    # Its stages in the operation's account, as an approver is told of them, and the images that they ship.
+    stages: list[str] = []
+    images: list[str] = []
+    skipped: list[str] = []
+    # The keys of the nearest judgments that were approved. The runner asks the approvals service about each.
+    judgments: list[str] = []
+    # A denial that the pipeline has met, and that no later approval has answered.
+    denial: str | None = None
+    # The operation destroys a group that its parent, a canary, made.
+    canary_cleanup: bool = False
 
 
 class OperationRequest(Wire):
@@ -48,6 +72,11 @@ class OperationRequest(Wire):
     preempt: bool = False
     actor: str | None = None
     reason: str | None = None
+    # Why it must pass a freeze or a required approval.
+    break_glass: Annotated[Justification | None, OMITTED] = None
+    # Set by `cloudops serve`, for a caller who has signed in.
+    identity: Annotated[Identity | None, OMITTED] = None
+    origin: Annotated[PipelineOrigin | None, OMITTED] = None
 
     def to_wire(self) -> dict[str, Any]:
         """Without the flags that are off, which an older worker may not know."""

@@ -5,7 +5,6 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -14,11 +13,12 @@ from pydantic import (
     SecretStr,
     StringConstraints,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 
 from cloud_ops.operation import Credentials
-from providers.settings import Account, SettingsFile, Table, Timing, TimingTable
+from providers.settings import Account, Policy, SettingsFile, Table, TimeZone, Timing, TimingTable
 
 
 class SettingsError(Exception):
@@ -48,14 +48,6 @@ class ApprovalSettings(Table):
     answer_seconds: PositiveFloat = 20
 
 
-def _time_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError("should be a time zone such as Europe/London") from None
-    return name
-
-
 # host, *.domain, host:port or host:*
 Host = Annotated[str, Field(pattern=r"^((\*\.)?[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\])(:([0-9]+|\*))?$")]
 
@@ -68,7 +60,7 @@ class Secret(Table):
 
 class Pipelines(Table):
     # Of execution windows. Spinnaker's default, so that an exported window means the same hours.
-    time_zone: Annotated[str, AfterValidator(_time_zone)] = "America/Los_Angeles"
+    time_zone: TimeZone = "America/Los_Angeles"
     webhook_hosts: list[Host] = []
     secrets: dict[str, Secret] = {}
 
@@ -100,6 +92,20 @@ class RoutingSettings(Table):
     clouddriver_ca: SettingsFile | None = None
 
 
+def _database_url(url: SecretStr, info: ValidationInfo) -> SecretStr:
+    text = url.get_secret_value()
+    if (file := text.removeprefix("sqlite:///")) not in (text, "", ":memory:"):
+        return SecretStr(f"sqlite:///{Path((info.context or {}).get('folder', ''), file)}")
+    if not re.fullmatch(r"postgres(ql)?://\S*", text):
+        raise ValueError("should be postgresql://USER@HOST/DATABASE or sqlite:///FILE")
+    return url
+
+
+class HistorySettings(Table):
+    # PostgreSQL's own PGPASSWORD can hold the password. A relative file is beside the settings.
+    url: Annotated[SecretStr, AfterValidator(_database_url)]
+
+
 class Settings(Table):
     accounts: dict[str, Account] = {}
     timing: TimingTable = Timing()
@@ -108,6 +114,23 @@ class Settings(Table):
     pipelines: Pipelines = Pipelines()
     approvals: ApprovalSettings = ApprovalSettings()
     notifications: Notifications = Field(default={}, validate_default=True)
+    history: HistorySettings | None = None
+
+    @model_validator(mode="after")
+    def _one_policy_for_each_aws_account(self) -> Self:
+        for name, account in self.accounts.items():
+            if account.policy not in (None, self.policy(name)):
+                raise ValueError(f"accounts.{name} has another name for the same AWS account with a different policy")
+        return self
+
+    def names_of(self, name: str) -> list[str]:
+        """Every name that the settings give to the same AWS account."""
+        account = self.accounts.get(name)
+        return [other for other, each in self.accounts.items() if account and each.account_id == account.account_id]
+
+    def policy(self, name: str) -> Policy | None:
+        """The account's policy, under whichever of its names that is written."""
+        return next(filter(None, (self.accounts[each].policy for each in self.names_of(name))), None)
 
     def credentials(self, name: str) -> Credentials:
         account = self.accounts[name]

@@ -16,9 +16,9 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator.approvals import rules
-from orchestrator.approvals.contract import Approval, ApprovalRequest, ApprovalSummary, Attachment, Decision, Opening
 from orchestrator.approvals.workflow import APPROVAL_WORKFLOW, SUMMARY_MEMO, ApprovalWorkflow
 from orchestrator.errors import Refused
+from runner.approvals.contract import Approval, ApprovalRequest, ApprovalSummary, Attachment, Decision, Opening
 from runner.contract import TASK_QUEUE
 
 # Every outcome completes the workflow, and so stands. Only one that was stopped without an outcome frees its key.

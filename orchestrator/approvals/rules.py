@@ -1,12 +1,11 @@
 """Who may do what to an approval. Each check raises `Refused`, and changes nothing."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 
-from orchestrator.actor import CI_VARIABLES
-from orchestrator.approvals import contract
-from orchestrator.approvals.contract import (
+from orchestrator.errors import Refused
+from providers.outcomes import INVALID_INPUT
+from runner.approvals import contract
+from runner.approvals.contract import (
     Approval,
     ApprovalRequest,
     ApprovalStatus,
@@ -15,16 +14,8 @@ from orchestrator.approvals.contract import (
     Note,
     Opening,
 )
-from orchestrator.approvals.wording import outcome_phrase
-from orchestrator.errors import Refused
-from providers.outcomes import INVALID_INPUT
-
-CI_JOB = re.compile(rf" \(({'|'.join(CI_VARIABLES)}) .*")
-
-
-def person(name: str) -> str:
-    """Alice is the same person in any case, and when one of her CI jobs asks."""
-    return CI_JOB.sub("", unicodedata.normalize("NFKC", name).casefold())
+from runner.approvals.wording import outcome_phrase
+from runner.identity import Identity, identity_of, matches, person
 
 
 def people(names: Iterable[str]) -> set[str]:
@@ -66,16 +57,28 @@ def check_request(approval: Approval, request: ApprovalRequest) -> None:
 
 def check_decision(approval: Approval, decision: Decision) -> None:
     check_pending(approval)
-    who = decision.decided_by
-    if decision.approved and person(who) in people(approval.requesters):
+    who, identity = decision.decided_by, identity_of(decision.identity, decision.decided_by)
+    if approval.scope and approval.scope.verified_only and approval.scope.required and not identity.verified:
+        message = (
+            f"Only someone who has signed in may decide {approval.key!r}. Set CLOUDOPS_URL and log in."
+        )
+        raise Refused(contract.NOT_SIGNED_IN, message)
+    if decision.approved and people([who, identity.name]) & people(approval.requesters):
         raise Refused(contract.SELF_APPROVAL, f"{who} requested {approval.key!r}, so someone else must approve it.")
-    if approval.approvers and person(who) not in people(approval.approvers):
+    if not may_decide(approval, identity):
         message = f"{who} may not decide {approval.key!r}. Ask one of: {', '.join(approval.approvers)}."
         raise Refused(contract.NOT_AN_APPROVER, message)
     must_choose = decision.approved and len(approval.inputs) > 1
     if (decision.input or must_choose) and decision.input not in approval.inputs:
         offer = f"needs one of these inputs: {', '.join(approval.inputs)}" if approval.inputs else "takes no input"
         raise Refused(INVALID_INPUT, f"The approval {approval.key!r} {offer}.")
+
+
+def may_decide(approval: Approval, who: Identity) -> bool:
+    if approval.scope and approval.scope.required:
+        return matches(who, approval.approvers)
+    named = person(who.name) in people(approval.approvers)
+    return not approval.approvers or named or (who.verified and matches(who, approval.approvers))
 
 
 def check_reminder(approval: Approval) -> None:

@@ -16,22 +16,25 @@ from temporalio.common import (
 from temporalio.exceptions import ActivityAlreadyStartedError, ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from orchestrator.approvals import rules, wording
+from orchestrator.approvals import rules
 from orchestrator.approvals.client import ApprovalClient, opening_of, unless_closed, workflow_id
-from orchestrator.approvals.contract import (
-    Approval,
-    ApprovalRequest,
-    Approvals,
-    Attachment,
-    Decision,
-    OutcomeNotice,
-    Reminder,
-)
 from orchestrator.approvals.workflow import ApprovalWorkflow
 from orchestrator.errors import Refused
 from orchestrator.notifications import delivery
 from orchestrator.notifications.hooks import Hooks
 from orchestrator.notifications.message import Channels, Message, tidy
+from runner.approvals import wording
+from runner.approvals.contract import (
+    Approval,
+    ApprovalRequest,
+    Approvals,
+    Attachment,
+    Decision,
+    Lookup,
+    OutcomeNotice,
+    Reminder,
+)
+from runner.identity import person
 
 
 @contextmanager
@@ -100,7 +103,13 @@ class ApprovalService:
     @sync_operation
     async def submit_decision(self, context: StartOperationContext, input: Decision) -> Approval:
         with _answering() as approval_client:
-            return await approval_client.decide(input, context.request_id)
+            # Callers in other namespaces are not this one's administrators, so they cannot vouch for a name.
+            return await approval_client.decide(input.model_copy(update={"identity": None}), context.request_id)
+
+    @sync_operation
+    async def get_approval(self, context: StartOperationContext, input: Lookup) -> Approval:
+        with _answering() as approval_client:
+            return await approval_client.get(input.key)
 
     @sync_operation
     async def attach_context(self, context: StartOperationContext, input: Attachment) -> None:
@@ -115,7 +124,7 @@ class ApprovalService:
         requester = input.requester or approval.requesters[0]
         digest = hashlib.sha256(f"{input.key}\n{input.request_id or context.request_id}".encode()).hexdigest()
         id = f"notification/{digest[:32]}"
-        for channel in (await self._hooks.choose(Channels(names=[rules.person(requester)]))).names:
+        for channel in (await self._hooks.choose(Channels(names=[person(requester)]))).names:
             # Started, not awaited: a hook that is down must not hold up the caller.
             with suppress(ActivityAlreadyStartedError):
                 await approval_client.temporal.start_activity(

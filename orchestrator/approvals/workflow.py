@@ -8,8 +8,11 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
-from orchestrator.approvals import rules, wording
-from orchestrator.approvals.contract import (
+from orchestrator.approvals import rules
+from orchestrator.errors import Refused
+from orchestrator.notifications.delivery import announce
+from runner.approvals import wording
+from runner.approvals.contract import (
     NOT_REQUESTED,
     Approval,
     ApprovalRequest,
@@ -19,8 +22,6 @@ from orchestrator.approvals.contract import (
     Decision,
     Opening,
 )
-from orchestrator.errors import Refused
-from orchestrator.notifications.delivery import announce
 
 APPROVAL_WORKFLOW = "Approval"
 SUMMARY_MEMO = "approval"
@@ -66,6 +67,7 @@ class ApprovalWorkflow:
             approval.status = ApprovalStatus.PENDING
             approval.instructions = request.instructions
             approval.approvers = request.approvers
+            approval.scope = request.scope
             approval.inputs = list(dict.fromkeys(request.inputs))
             approval.requested_at = workflow.now()
             approval.expires_at = workflow.now() + timedelta(seconds=request.expires_in_seconds)
@@ -81,6 +83,7 @@ class ApprovalWorkflow:
     def decide(self, decision: Decision) -> Approval:
         approval = self._approval
         approval.decided_by, approval.reason, approval.input = decision.decided_by, decision.reason, decision.input
+        approval.identity, approval.submitted_by = decision.identity, decision.submitted_by
         if decision.approved and len(approval.inputs) == 1:
             approval.input = approval.inputs[0]
         self._end(ApprovalStatus.APPROVED if decision.approved else ApprovalStatus.DENIED)

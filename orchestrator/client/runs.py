@@ -13,7 +13,7 @@ from runner.results import result_of_run, started_with
 from runner.workflow_support.naming import clipped
 
 # Who asked and why does not make it another request, nor does having been resumed.
-INCIDENTAL_KEYS = ("actor", "reason", "resumes", "alsoSkip")
+INCIDENTAL_KEYS = ("actor", "identity", "reason", "breakGlass", "resumes", "alsoSkip")
 
 
 async def start_once(

@@ -12,13 +12,13 @@ from temporalio.api.operatorservice.v1 import UpdateNexusEndpointRequest
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client as Temporal
 
-from orchestrator.approvals.endpoint import find_endpoint, spec_for
 from orchestrator.client.client import Client
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
 from orchestrator.worker import full_worker
 from providers.local.cloud import LocalCloud
 from providers.local.seed import REGIONS
+from runner.approvals.endpoint import find_endpoint, spec_for
 from runner.contract import OperationRequest, WorkflowResult
 from runner.settings import Settings
 

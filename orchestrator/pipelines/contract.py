@@ -2,14 +2,15 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
 from cloud_ops.execution import Status
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT, Change, Notice
-from runner.contract import Progress, RunMemo, Wire
+from runner.contract import OMITTED, Justification, Progress, RunMemo, Wire
+from runner.identity import Identity
 from runner.limits import excess
 from runner.workflow_support.naming import clipped
 
@@ -37,12 +38,15 @@ class PipelineRequest(Wire):
     also_skip: list[str] = []
     actor: str | None = None
     reason: str | None = None
+    # As on an operation's request. Each of the pipeline's operations inherits them.
+    break_glass: Annotated[Justification | None, OMITTED] = None
+    identity: Annotated[Identity | None, OMITTED] = None
 
     def to_wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def check_size(self) -> None:
-        if problem := size_problem(vars(self)):
+        if problem := size_problem(vars(self) | {"identity": None}):
             raise Refused(INVALID_INPUT, problem)
 
     def memo(self) -> RunMemo:

@@ -11,14 +11,14 @@ from temporalio.client import WorkflowUpdateRPCTimeoutOrCancelledError
 from orchestrator.actor import current_actor
 from orchestrator.approvals import rules
 from orchestrator.approvals.client import ApprovalClient
-from orchestrator.approvals.contract import Approval, ApprovalSummary, Attachment, Decision, Input
-from orchestrator.approvals.endpoint import approvals_namespace
-from orchestrator.approvals.wording import moment, outcome_phrase
 from orchestrator.cli.output import JsonFlag, print_json, show, table
 from orchestrator.client.client import require_worker
 from orchestrator.connection import connect, translate_rpc_errors
 from orchestrator.errors import Refused, Unavailable
 from providers.outcomes import INVALID_INPUT
+from runner.approvals.contract import Approval, ApprovalSummary, Attachment, Decision, Input
+from runner.approvals.endpoint import approvals_namespace
+from runner.approvals.wording import moment, outcome_phrase
 
 ANSWER_SECONDS = 45
 FLAGS = {"key": "KEY", "decided_by": "--as", "requester": "--as"}

@@ -14,15 +14,15 @@ from temporalio.exceptions import TimeoutError as TemporalTimeout
 
 from cloud_ops.inputs import Fields
 from cloud_ops.stray_keys import judge_stray_keys
-from orchestrator.approvals import contract, reachability
-from orchestrator.approvals.contract import Approval, ApprovalRequest, Approvals, ApprovalStatus
-from orchestrator.approvals.wording import approve_command, outcome_phrase
 from orchestrator.notifications.message import tidy
 from orchestrator.notifications.pipeline import slack_channels
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import StageType
 from providers.outcomes import Notice, OperationFailed, invalid
+from runner.approvals import contract, reachability
+from runner.approvals.contract import Approval, ApprovalRequest, Approvals, ApprovalStatus
+from runner.approvals.wording import approve_command, outcome_phrase
 
 JUDGMENT = "manualJudgment"
 

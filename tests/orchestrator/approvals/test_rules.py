@@ -1,9 +1,9 @@
 import pytest
 
 from orchestrator.approvals import rules
-from orchestrator.approvals.contract import Approval, ApprovalRequest, Attachment, Decision, Note
 from orchestrator.errors import Refused
 from orchestrator.pipelines.stages.judgment import JudgmentFields, judgment_problems
+from runner.approvals.contract import Approval, ApprovalRequest, Attachment, Decision, Note
 
 OPENING = {"key": "k", "subject": "s", "requester": "sam"}
 

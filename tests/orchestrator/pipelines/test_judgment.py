@@ -8,14 +8,14 @@ import pytest
 from temporalio.api.operatorservice.v1 import DeleteNexusEndpointRequest
 from temporalio.service import RPCError, RPCStatusCode
 
-from orchestrator.approvals import endpoint, reachability
 from orchestrator.approvals.client import ApprovalClient
-from orchestrator.approvals.contract import Decision
 from orchestrator.errors import Refused
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
 from orchestrator.local.testing import LocalStack, Servers
 from orchestrator.pipelines.stages import judgment
+from runner.approvals import endpoint, reachability
+from runner.approvals.contract import Decision
 from runner.settings import ApprovalSettings
 from tests.support.approvals import hooked
 from tests.support.cli import cloudops, eventually

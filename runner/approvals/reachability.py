@@ -10,9 +10,9 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ChildWorkflowError, NexusOperationError, is_cancelled_exception
 from temporalio.service import RPCError
 
-from orchestrator.approvals.contract import ENDPOINT, NOT_REQUESTED, Approvals, Reminder
-from orchestrator.approvals.endpoint import create_command, find_endpoint, spec_for
 from providers.outcomes import Notice
+from runner.approvals.contract import ENDPOINT, NOT_REQUESTED, Approvals, Reminder
+from runner.approvals.endpoint import create_command, find_endpoint, spec_for
 from runner.settings import ApprovalSettings
 
 LOOK_ACTIVITY = "LookUpApprovalsEndpoint"

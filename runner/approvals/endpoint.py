@@ -9,7 +9,7 @@ from temporalio.api.operatorservice.v1 import CreateNexusEndpointRequest, ListNe
 from temporalio.client import Client as Temporal
 from temporalio.service import RPCError, RPCStatusCode
 
-from orchestrator.approvals.contract import ENDPOINT
+from runner.approvals.contract import ENDPOINT
 from runner.contract import TASK_QUEUE
 
 OPERATOR_TIMEOUT = timedelta(seconds=5)

@@ -3,7 +3,7 @@
 import shlex
 from datetime import datetime
 
-from orchestrator.approvals.contract import Approval, ApprovalStatus
+from runner.approvals.contract import Approval, ApprovalStatus
 
 
 def moment(time: datetime | None) -> str:
@@ -17,7 +17,8 @@ def outcome_phrase(approval: Approval) -> str:
     if approval.status is ApprovalStatus.WITHDRAWN:
         return f"was withdrawn at {moment(approval.decided_at)}, when its caller was cancelled"
     details = "".join(f" ({each})" for each in (approval.input, approval.reason) if each)
-    return f"was {approval.status.lower()} by {approval.decided_by} at {moment(approval.decided_at)}{details}"
+    typed = f", as typed by {approval.submitted_by}" if approval.submitted_by else ""
+    return f"was {approval.status.lower()} by {approval.decided_by} at {moment(approval.decided_at)}{details}{typed}"
 
 
 def approve_command(key: str) -> str:

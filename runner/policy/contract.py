@@ -1,0 +1,62 @@
+"""Freezes and refusals, on the wire."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, StringConstraints
+
+from runner.contract import Justification, Wire
+from runner.identity import Identity
+
+FROZEN = "FROZEN"
+NOT_ALLOWED = "NOT_ALLOWED"
+NOT_APPROVED = "NOT_APPROVED"
+APPROVAL_DENIED = "APPROVAL_DENIED"
+
+# One workflow for the namespace. Its memo lists the freezes that people have set, so any client can read them.
+FREEZES_WORKFLOW = "Freezes"
+FREEZES_ID = "freezes"
+FREEZES_MEMO = "freezes"
+MAX_FREEZE_SECONDS = 366 * 24 * 3600
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255, pattern=r"^\P{C}*$")]
+
+
+class Freeze(Wire):
+    account: str
+    # It holds under every name of this AWS account.
+    account_id: str
+    # None for the whole account.
+    service: str | None = None
+    reason: str
+    # None for one that the settings schedule.
+    by: str | None = None
+    since: datetime
+    # None until someone lifts it.
+    until: datetime | None = None
+
+    def holds_at(self, moment: datetime) -> bool:
+        return self.until is None or moment < self.until
+
+
+class UnfreezeRequest(Wire):
+    model_config = ConfigDict(extra="forbid")
+
+    account: Name
+    service: Name | None = None
+    reason: Justification | None = None
+    actor: str | None = None
+    # Set by `cloudops serve`, for a caller who has signed in.
+    identity: Identity | None = None
+
+
+class FreezeRequest(UnfreezeRequest):
+    reason: Justification
+    # None until someone lifts it.
+    seconds: Annotated[float, Field(gt=0, le=MAX_FREEZE_SECONDS)] | None = None
+
+
+class Unfrozen(Wire):
+    lifted: list[Freeze]
+    # What still holds in the account: another service's freeze, or a scheduled one.
+    remaining: list[Freeze]
