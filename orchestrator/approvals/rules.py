@@ -59,9 +59,7 @@ def check_decision(approval: Approval, decision: Decision) -> None:
     check_pending(approval)
     who, identity = decision.decided_by, identity_of(decision.identity, decision.decided_by)
     if approval.scope and approval.scope.verified_only and approval.scope.required and not identity.verified:
-        message = (
-            f"Only someone who has signed in may decide {approval.key!r}. Set CLOUDOPS_URL and log in."
-        )
+        message = f"Only someone who has signed in may decide {approval.key!r}. Set CLOUDOPS_URL and log in."
         raise Refused(contract.NOT_SIGNED_IN, message)
     if decision.approved and people([who, identity.name]) & people(approval.requesters):
         raise Refused(contract.SELF_APPROVAL, f"{who} requested {approval.key!r}, so someone else must approve it.")
