@@ -1,7 +1,6 @@
 import pytest
 from temporalio import workflow
 
-from tests.support.cli import eventually
 from tests.support.pipelines import run, stage, stages_of
 from tests.support.runs import status
 from tests.support.shop import deploy, succeeded
@@ -36,7 +35,5 @@ def test_a_canary_that_passed_says_so_under_its_own_id(local_stack, monkeypatch,
     shown = status(local_stack, id)
 
     assert (shown.status, shown.needs_attention) == ("SUCCEEDED", False)
-    if not as_first_released:
-        eventually(
-            lambda: id in [each.operation_id for each in local_stack.call(local_stack.client.list(status="SUCCEEDED"))]
-        )
+    memo = local_stack.call(local_stack.call(local_stack._temporal.get_workflow_handle(id).describe()).memo())
+    assert memo["cloudops"]["status"] == (None if as_first_released else "SUCCEEDED")
