@@ -17,7 +17,7 @@ from providers.steps import Location
 
 
 def aws_value(model: BaseModel, *left_out: str) -> Value:
-    """For input fields that are named as AWS names them."""
+    """Converts input fields that are named as AWS names them to AWS's spelling."""
 
     def renamed(value: Any) -> Any:
         if isinstance(value, dict):
@@ -28,21 +28,23 @@ def aws_value(model: BaseModel, *left_out: str) -> Value:
 
 
 def fingerprint(value: Any) -> str:
-    """For the name of what was given none: the same request then means the same resource."""
+    """A short hash for naming a resource that was given no name, so that the same request means the same resource."""
     return hashlib.sha256(json.dumps(drop_nones(value), sort_keys=True).encode()).hexdigest()[:8]
 
 
 def needed(pairs: Iterable[tuple[Edit, Value | None]]) -> list[Edit]:
-    """Of edits paired with what is there now, those that would change something."""
+    """Takes edits paired with their current values, and keeps those that would change something."""
     return [change for edit, current in pairs if (change := edit.starting_from(current))]
 
 
 class Editor:
+    """Applies `Edit`s for an operation: it writes only what differs, registers each undo, and confirms by a read."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
     async def make(self, edits: Sequence[Edit]) -> list[str]:
-        """For edits that do not know their `before`. Returns AWS's receipts."""
+        """Reads the current values, applies the edits that differ from them, and returns AWS's receipts."""
         return await self.apply(await self.differing(edits))
 
     async def current(self, edit: Edit) -> Value | None:

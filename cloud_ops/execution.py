@@ -20,6 +20,8 @@ class Status(StrEnum):
 
 @dataclass
 class Outcome:
+    """How an operation ended, before it is given its id and becomes a `WorkflowResult`."""
+
     status: Status
     output: dict[str, Any] = field(default_factory=dict)
     errors: list[Notice] = field(default_factory=list)

@@ -23,6 +23,8 @@ def key_of(operation: OperationClass) -> str:
 
 
 class Registry:
+    """The installed operations, by key and by name."""
+
     def __init__(self, classes: Iterable[OperationClass]) -> None:
         self.by_key: dict[str, OperationClass] = {}
         for operation in sorted(classes, key=lambda each: (each.operation_type, each.cloud_provider, each.version)):
@@ -32,7 +34,7 @@ class Registry:
         self.current = list(newest.values())
 
     def named(self, wire_name: str) -> dict[str, OperationClass]:
-        """By cloud provider."""
+        """The operations that go by this name, by cloud provider."""
         return {each.cloud_provider: each for each in self.current if wire_name in (each.operation_type, *each.aliases)}
 
     def built_in(self) -> list[OperationClass]:

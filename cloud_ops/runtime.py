@@ -35,6 +35,6 @@ class Runtime(Protocol):
     def raise_if_interrupted(self) -> None: ...
 
     def begin_undo(self) -> None:
-        """From here on only preemption interrupts, and all steps share one retry window."""
+        """Starts the undo: from here on only preemption interrupts, and all steps share one retry window."""
 
     def report(self, progress: str) -> None: ...

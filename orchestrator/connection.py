@@ -26,7 +26,7 @@ NO_WORKER = f"No worker is polling the task queue {TASK_QUEUE}. Start one with `
 
 
 async def connect(runtime: Runtime | None = None, **overrides: Any) -> Temporal:
-    """With no overrides, by Temporal's own settings."""
+    """Connects to Temporal: with no overrides, by Temporal's own settings."""
     try:
         config: dict[str, Any] = overrides or dict(ClientConfig.load_client_connect_config())
     except (RuntimeError, ValueError, OSError) as error:

@@ -53,7 +53,7 @@ def start_logging() -> None:
 
 
 def keep_quiet() -> None:
-    """For a worker that shares a terminal with a person, whose progress already shows each failed attempt."""
+    """Silences a worker that shares a terminal with a person, whose progress already shows each failed attempt."""
     logging.basicConfig(level=logging.ERROR, format="worker: %(message)s")
     Runtime.set_default(runtime(None), error_if_already_set=False)
 

@@ -41,6 +41,6 @@ def is_built_in(step_type: type) -> bool:
 
 
 def default_activity_name(step_type: type) -> str:
-    """Our later steps get a prefix, so that adding one cannot clash with a plugin's step of the same name."""
+    """The class's name, with a prefix if it is one of our later steps, so that it cannot clash with a plugin's."""
     name = step_type.__name__
     return f"cloudops.{name}" if is_built_in(step_type) and name not in UNPREFIXED else name

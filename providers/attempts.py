@@ -35,6 +35,8 @@ class Transient(Exception):
 
 @dataclass
 class Attempt:
+    """One try at a step: whether it may still make calls, and what its calls are known to have done."""
+
     operation_id: str = ""
     number: int = 1
     memory: HeartbeatState = field(default_factory=HeartbeatState)

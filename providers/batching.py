@@ -7,6 +7,6 @@ T = TypeVar("T")
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:
-    """Never yields an empty list, which AWS would read as "everything"."""
+    """Splits the items into lists of at most `size`. None is empty, which AWS would read as "everything"."""
     for start in range(0, len(items), size):
         yield list(items[start : start + size])

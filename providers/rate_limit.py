@@ -84,6 +84,6 @@ class AdaptiveRateLimiter:
             self._cut_at, self._calls_since_cut = now, 0
 
     def _rate(self) -> float | None:
-        """None when there is no need to hold back."""
+        """The calls a second now allowed, or None when there is no need to hold back."""
         calm = self._now() - self._cut_at
         return self._rate_after_cut + GAIN_PER_SECOND * calm if calm < FORGET_SECONDS else None

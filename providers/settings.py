@@ -119,7 +119,7 @@ class Timing(Table):
 
     @property
     def call_timeout_seconds(self) -> float:
-        """For connecting, and again for the reply."""
+        """One call's limit for connecting, and again for the reply."""
         return self.write_timeout_seconds / 6
 
 

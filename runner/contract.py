@@ -79,7 +79,7 @@ class OperationRequest(Wire):
     origin: Annotated[PipelineOrigin | None, OMITTED] = None
 
     def to_wire(self) -> dict[str, Any]:
-        """Without the flags that are off, which an older worker may not know."""
+        """The request as JSON, without the flags that are off, which an older worker may not know."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 

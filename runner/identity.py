@@ -30,7 +30,7 @@ def identity_of(vouched: Identity | None, typed: str | None) -> Identity:
 
 
 def person(name: str) -> str:
-    """Alice is the same person in any case, and when one of her CI jobs asks."""
+    """Reduces a name to the person behind it, ignoring case and the CI job that they act through."""
     return CI_JOB.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 

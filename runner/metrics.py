@@ -14,7 +14,10 @@ BUCKETS = dict.fromkeys((OPERATION_DURATION, LOCK_WAIT), (0.1, 1, 5, 15, 60, 180
 
 
 def count_operation(result: WorkflowResult, operation_type: str, engine: str) -> None:
-    """`operation_type` must come from the registry: a caller's text would make for endless series."""
+    """Counts an operation that has ended.
+
+    `operation_type` must come from the registry: a caller's text would make for endless series.
+    """
     meter = workflow.metric_meter()
     labels = {"operation_type": operation_type, "engine": engine, "status": result.status.value}
     meter.create_counter("cloudops_operations_total", "Operations that have ended").add(1, labels)

@@ -43,6 +43,8 @@ class Resolution(BaseModel):
 
 
 class Resolver:
+    """Checks a request against the registry and the settings, and chooses its operation and engine."""
+
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self._registry = registry
         self._settings = settings
@@ -121,7 +123,7 @@ class Resolver:
     def _parse(
         self, input_type: type[OperationInput], request: OperationRequest, resolution: Resolution
     ) -> OperationInput | None:
-        """Where some fields are wrong it reads the rest, so that their problems are reported too."""
+        """Parses the stage context. Where some fields are wrong it reads the rest, to report their problems too."""
         try:
             input = input_type.model_validate(request.stage_context)
         except ValidationError as error:

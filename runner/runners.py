@@ -46,6 +46,8 @@ class Job:
 
 
 class TemporalRunner:
+    """Runs the operation in this workflow, with our own steps."""
+
     def __init__(self, runtime: TemporalRuntime, job: Job) -> None:
         self._job = job
         self._timing = runtime.timing

@@ -33,12 +33,15 @@ def provider_of(bag: dict[str, Any]) -> str:
 
 
 def account_of(bag: dict[str, Any]) -> str:
-    """Where the two differ, `credentials` is the one that Clouddriver acts in."""
+    """The account that the bag names. Where it differs from `account`, Clouddriver acts in `credentials`."""
     return str(bag.get("credentials") or bag.get("account") or "")
 
 
 def applications_of(bag: dict[str, Any]) -> list[str]:
-    """In lower case. A group's name says more than `application`, which may be that of the pipeline."""
+    """The applications that the bag is about, in lower case.
+
+    A group's name says more than `application`, which may be that of the pipeline.
+    """
     names = [name.partition("-")[0] for name in clusters_of(bag)] or _texts(bag, "application")
     return list(dict.fromkeys(name.lower() for name in names or _texts(bag.get("moniker"), "app")))
 
@@ -58,7 +61,7 @@ def regions_of(bag: dict[str, Any]) -> list[str]:
 
 
 def regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Read from the raw bag, so that a bad region is reported even when the rest cannot be parsed."""
+    """Yields each (field, region) in the raw bag, so that a bad region is reported whatever else is wrong."""
     asgs = bag.get("asgs")
     named: dict[str, Any] = {key: bag.get(key) for key in ("region", "regions", "availabilityZones")}
     named["asgs"] = [each.get("region") for each in asgs if isinstance(each, dict)] if isinstance(asgs, list) else []

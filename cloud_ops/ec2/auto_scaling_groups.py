@@ -46,7 +46,7 @@ SIZING_PROCESSES = ["Launch", "Terminate"]
 
 
 def _best(group: AutoScalingGroup, healthy: list[str], original: AutoScalingGroup) -> list[str]:
-    """Enough healthy instances to fill the group's original size, those that it had then first."""
+    """Chooses enough healthy instances to fill the group's original size, preferring those that it had then."""
     veterans = {instance.id for instance in original.instances}
     best: list[str] = []
     for instance_id in sorted(healthy, key=lambda each: each not in veterans):
@@ -56,6 +56,8 @@ def _best(group: AutoScalingGroup, healthy: list[str], original: AutoScalingGrou
 
 
 class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
+    """Server groups as EC2 auto scaling groups."""
+
     iam_actions = IAM_ACTIONS
 
     def __init__(self, context: Context, credentials: Credentials, region: str) -> None:

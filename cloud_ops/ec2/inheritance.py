@@ -107,7 +107,10 @@ def _subnet_override(input: LaunchInput, source: SourceGroup, at: Location) -> l
 
 
 def _tags(source: AutoScalingGroup, cluster: str) -> dict[str, str]:
-    """Spinnaker would count a group with another cluster's moniker tags as that cluster's."""
+    """Returns the tags that the new group inherits.
+
+    Spinnaker would count a group with another cluster's moniker tags as that cluster's.
+    """
     moved = cluster_of(source.name) != cluster
     return {
         key: value

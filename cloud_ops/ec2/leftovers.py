@@ -1,4 +1,4 @@
-"""What was made for one group alone, and so goes with it."""
+"""Finds and deletes the alarms and templates that were made for one group alone."""
 
 import re
 from dataclasses import dataclass, field
@@ -32,7 +32,10 @@ def template_name(group: str, token: str) -> str:
 
 
 def named_for(name: str, group: str) -> bool:
-    """Ours end in part of a token, Spinnaker's in a time. Only a numbered group's name says enough by itself."""
+    """Whether a template or launch configuration is named after the group.
+
+    Ours end in part of a token, Spinnaker's in a time. Only a numbered group's name says enough by itself.
+    """
     ending = "(-.*)?" if cluster_of(group) != group else r"-([0-9a-f]{12}|\d{14})"
     return any(re.fullmatch(re.escape(start) + ending, name) for start in (group, _prefix(group)))
 

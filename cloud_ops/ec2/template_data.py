@@ -136,7 +136,10 @@ def _credits(
 
 
 def _network(data: dict[str, Any], fields: TemplateFields, security_groups: list[str]) -> dict[str, Any]:
-    """AWS takes security groups beside the interfaces only when no interface is described."""
+    """Builds the template's network settings.
+
+    AWS takes security groups beside the interfaces only when no interface is described.
+    """
     interfaces = data.get("NetworkInterfaces", [])
     ipv6 = fields.associate_ipv6_address
     primary: dict[str, Any] = next((each for each in interfaces if not each.get("DeviceIndex")), {})

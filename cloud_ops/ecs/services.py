@@ -36,6 +36,8 @@ ECS_CHOOSES = "ECS replaces all of a service's tasks, in its own order and at th
 
 
 class EcsServices(ServerGroups[EcsService]):
+    """Server groups as ECS services."""
+
     iam_actions = IAM_ACTIONS
     unsupported = {"desiredPercentage": "ECS cannot keep a running task out of its target groups. Resize instead."} | {
         f"termination.{field}": ECS_CHOOSES

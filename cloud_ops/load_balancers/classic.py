@@ -66,7 +66,10 @@ async def changed_classic(
 
 
 def listener_edits(at: Location, name: str, present: dict[int, Value], wanted: list[Listener]) -> list[Edit]:
-    """New ports open before old ones close. AWS cannot change a listener's route, so that port closes briefly."""
+    """Lists the edits that give a classic load balancer the requested listeners.
+
+    New ports open before old ones close. AWS cannot change a listener's route, so that port closes briefly.
+    """
     edits: list[Edit] = []
     for listener in wanted:
         port, value, have = listener.port, listener.classic_value(), present.get(listener.port)

@@ -114,7 +114,10 @@ class ModernBalancer:
         return edits
 
     def _unlisted(self, balancer: Balancer) -> list[Edit]:
-        """These go last, with no undo: made again, they would have other ARNs than those that other tools know."""
+        """Lists the deletions of what the request no longer names.
+
+        These go last, with no undo: made again, they would have other ARNs than those that other tools know.
+        """
         listed = {each.port: {rule.priority for rule in each.rules} for each in self.input.listeners or []}
         deletions: list[Edit] = []
         for port, listener in sorted(balancer.listeners.items()):

@@ -204,7 +204,10 @@ class TargetGroupFields(Fields):
         return self.health_check_protocol or present or usual
 
     def health_check(self, present: str | None) -> Value:
-        """`present` is the protocol of the check that the target group has, if it exists."""
+        """Builds the target group's health check.
+
+        `present` is the protocol of the check that the target group has, if it exists.
+        """
         protocol, matcher = self.checked_by(present), self.health_check_matcher
         defaults: Value = {
             "HealthCheckProtocol": protocol,

@@ -43,7 +43,10 @@ class LoadBalancerPlan:
 
 
 async def find_balancer(context: Context, at: Location, name: str, type: str | None) -> Balancer | None:
-    """With no type it means a classic one, but one of another kind is more likely a mistake than nothing."""
+    """Finds the load balancer that the request names.
+
+    With no type it means a classic one, but one of another kind is more likely a mistake than nothing.
+    """
     search = FindLoadBalancer(at=at, name=name, classic=type in (None, "classic"))
     found = await read_confirming_absence(context, partial(context.read, search))
     if found is None and type is None:
@@ -59,7 +62,7 @@ def routed_by(balancer: Balancer) -> set[str]:
 
 
 async def guard_classic(context: Context, at: Location, name: str) -> None:
-    """For a classic load balancer that is to lose all its listeners."""
+    """Applies the traffic guard to a classic load balancer that is to lose all its listeners."""
     if guard_is_on(context) and (healthy := (await context.read(ReadHealthyTargets(at=at, balancers=[name])))[name]):
         raise traffic_guard(f"This would cut off the {len(healthy)} healthy instances behind {name} in {at}.")
 

@@ -15,7 +15,10 @@ FIELD = "copySourceScalingPoliciesAndActions"
 
 
 def renamed(name: str, source: str, group: str) -> str:
-    """Alarm names are unique in a region, so a copy's name must hold its group's."""
+    """Names the copy of a rule.
+
+    Alarm names are unique in a region, so a copy's name must hold its group's.
+    """
     return (name.replace(source, group) if source in name else f"{group}-{name}")[:MAX_NAME]
 
 
@@ -52,7 +55,7 @@ class ScalingCopy(ABC):
         left = [arn.rpartition(":")[2] for arn in self._source_target_groups if arn not in balancers]
 
         def applies(kind: str, rule: Policy | Alarm) -> bool:
-            """Scaling on others' traffic could shrink the group under its own."""
+            """Whether to copy the rule. One that scales on others' traffic could shrink the group under its own."""
             if watched := [each for each in left if f'{each}"' in json.dumps(rule.settings)]:
                 message = f"{group} in {at} gets no copy of {kind} {rule.name}: it is not in {watched[0]}."
                 context.warn("NOT_INHERITED", message, FIELD)

@@ -14,7 +14,7 @@ PortOrIcmpCode = Annotated[int, Field(ge=-1, le=65535)]
 
 
 def _network(cidr: str) -> str:
-    """10.0.0.5/8 might mean one host or sixteen million, so it is refused."""
+    """Checks a CIDR block. 10.0.0.5/8 might mean one host or sixteen million, so it is refused."""
     return str(ipaddress.ip_network(cidr.strip()))
 
 

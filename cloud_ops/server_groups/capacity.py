@@ -46,7 +46,7 @@ def in_service(group: ServerGroup, health: Health) -> list[Instance]:
 
 
 def first_to_go(group: ServerGroup, health: Health, keep: int) -> list[str]:
-    """Whom to take out so that no fewer than `keep` units stay: the unhealthy, then evenly from the zones."""
+    """Chooses instances to take out, leaving at least `keep` units: the unhealthy first, then evenly by zone."""
     candidates = in_service(group, health)
     zones: dict[str, list[Instance]] = {}
     for instance in candidates:

@@ -66,7 +66,10 @@ class TrimRule:
 def reasons_to_spare(
     cluster: Sequence[ServerGroup], active: Collection[str], deployed: Collection[str], rule: TrimRule
 ) -> dict[str, str]:
-    """`cluster` is oldest first. The groups left out of the result are the ones to act on."""
+    """Says, by name, why each group is spared.
+
+    `cluster` is oldest first. The groups left out of the result are the ones to act on.
+    """
     settled, protected = {}, {}
     first_deployed = None
     for group in cluster:

@@ -86,19 +86,19 @@ class ResizeInput(TargetedInput):
                 yield invalid("unpinMinimumCapacity", "Give the minimum to go back to as savedCapacity.min.")
 
     def stepped(self, current: Capacity) -> Capacity:
-        """For scale_up and scale_down."""
+        """The capacity after a scale_up or scale_down."""
         sign = -1 if self.action == "scale_down" else 1
         return Capacity(**{key: max(0, value + sign * self._step(value)) for key, value in current})
 
     def matching(self, cluster: Sequence[Capacity]) -> Capacity:
-        """For scale_to_cluster."""
+        """The capacity after a scale_to_cluster."""
         desired, high = max(each.desired for each in cluster), max(each.max for each in cluster)
         return Capacity(
             min=max(each.min for each in cluster), max=high, desired=min(desired + self._step(desired), high)
         )
 
     def modified(self, capacity: Capacity) -> Capacity:
-        """For scale_exact and scale_to_server_group."""
+        """The capacity after a scale_exact or scale_to_server_group, with the request's modifiers applied."""
         if self.scale_pct is not None:
             capacity = CapacityFields(desired=share(capacity.desired, self.scale_pct)).over(capacity)
         low, desired = capacity.min, capacity.desired

@@ -39,7 +39,10 @@ from runner.identity import person
 
 @contextmanager
 def _answering() -> Iterator[ApprovalClient]:
-    """Any other error counts as an outage: it is retried, and a few in a row cut off the caller's whole namespace."""
+    """Turns a refusal into a Nexus error that is not retried.
+
+    Any other error counts as an outage: it is retried, and a few in a row cut off the caller's whole namespace.
+    """
     try:
         yield ApprovalClient(nexus.client())
     except Refused as refusal:
@@ -70,7 +73,10 @@ class RequestApproval(nexus.TemporalOperationHandler[ApprovalRequest, Approval])
     async def _wait_for_outcome(
         self, client: nexus.TemporalNexusClient, request: ApprovalRequest
     ) -> nexus.TemporalOperationResult[Approval] | None:
-        """None if the workflow has closed, or the server will attach no more callers to it."""
+        """Attaches the caller to the approval's workflow.
+
+        None if the workflow has closed, or the server will attach no more callers to it.
+        """
         try:
             with unless_closed():
                 return await client.start_workflow(

@@ -81,7 +81,7 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -
 
 @contextmanager
 def _own_database() -> Iterator[Path]:
-    """Beside the settings, whose account names its runs refer to."""
+    """Locks and yields the session's database. It is kept beside the settings, whose accounts its runs name."""
     folder = settings_path().resolve().parent / ".cloudops"
     folder.mkdir(mode=0o700, exist_ok=True)
     (folder / ".gitignore").write_text("*\n")

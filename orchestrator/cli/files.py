@@ -17,7 +17,10 @@ CORE_TAG = "tag:yaml.org,2002:"
 
 
 def read_document(path: str, max_bytes: int = MAX_REQUEST_BYTES) -> Any:
-    """`-` is stdin. The limit applies to the file, and again to what its aliases expand to."""
+    """Reads a JSON or YAML file.
+
+    `-` is stdin. The limit applies to the file, and again to what its aliases expand to.
+    """
     name = "stdin" if path == "-" else path
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:

@@ -33,7 +33,10 @@ def print_json(document: Any) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """Never wraps or cuts a cell, so that ids can be copied and lines can be searched."""
+    """Lays rows out in columns.
+
+    Never wraps or cuts a cell, so that ids can be copied and lines can be searched.
+    """
     cells = [[plain("-" if cell is None else cell) for cell in row] for row in [headings, *rows]]
     widths = [max(len(row[column]) for row in cells) for column in range(len(headings))]
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]

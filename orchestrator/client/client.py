@@ -137,7 +137,7 @@ class Client:
         left_behind: bool = False,
         limit: int | None = None,
     ) -> builtins.list[RunSummary]:
-        """Newest first: what is running, and what ended within `since`."""
+        """Lists, newest first, what is running and what ended within `since`."""
         with translate_rpc_errors(self._temporal):
             return await find_runs(self._temporal, Filter(since, application, account, status, left_behind), limit)
 

@@ -52,7 +52,7 @@ class Filter:
 
 
 async def find_runs(temporal: Temporal, wanted: Filter, limit: int | None) -> list[RunSummary]:
-    """Newest first."""
+    """Lists the runs that match the filter, newest first."""
 
     async def matching(clauses: list[str]) -> list[RunSummary]:
         found = []

@@ -36,7 +36,10 @@ async def start_once(
 async def start_run(
     temporal: Temporal, workflow: str, argument: dict[str, Any], id: str, memo: RunMemo, again: bool = False
 ) -> bool:
-    """False if the id is taken: by any earlier run, or with `again` by one that has not ended."""
+    """Starts a workflow, and says whether it did.
+
+    It does not if the id is taken: by any earlier run, or with `again` by one that has not ended.
+    """
     try:
         await temporal.start_workflow(
             workflow,

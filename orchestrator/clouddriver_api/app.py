@@ -114,7 +114,10 @@ def build_app(temporal: Temporal, settings: Settings) -> FastAPI:
 
 
 def _documentation(path: str) -> dict[str, Any]:
-    """By hand, since FastAPI would read a body that it knew of before checking the token or the size."""
+    """Describes a route's body for OpenAPI.
+
+    FastAPI is not told of the body, since it would read it before checking the token or the size.
+    """
     schema = (CONTEXT if "{name}" in path else OPERATIONS).json_schema()
     example = installed_operations().named("resizeServerGroup")["aws"].example
     content = {"schema": schema, "example": example if "{name}" in path else [{"resizeServerGroup": example}]}

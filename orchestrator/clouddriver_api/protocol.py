@@ -63,7 +63,7 @@ class Task(Wire):
 
 
 def requests_in(body: bytes, provider: str | None, name: str | None) -> list[OperationRequest]:
-    """With a `name`, the body is that operation's bare context."""
+    """Reads the operations in a body. With a `name`, the body is that operation's bare context."""
     try:
         document = from_json(body, allow_inf_nan=False)
     except ValueError as error:

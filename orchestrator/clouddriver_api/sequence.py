@@ -33,7 +33,7 @@ class Sequence(Wire):
 
 
 def with_dns_target(request: OperationRequest, dns_name: str | None) -> OperationRequest:
-    """In Clouddriver, a DNS record with no target points at the load balancer made earlier in the request."""
+    """Points a DNS record with no target at the load balancer made earlier in the request, as Clouddriver does."""
     if dns_name and request.operation_type == "upsertAmazonDNSDescription" and not request.stage_context.get("target"):
         return request.model_copy(update={"stage_context": request.stage_context | {"target": dns_name}})
     return request
@@ -41,6 +41,8 @@ def with_dns_target(request: OperationRequest, dns_name: str | None) -> Operatio
 
 @workflow.defn(name=SEQUENCE_WORKFLOW)
 class OperationSequence:
+    """Runs each operation as a child workflow, and stops at the first that does not succeed."""
+
     def __init__(self) -> None:
         self._log = ProgressLog()
         self._current: str | None = None

@@ -36,7 +36,7 @@ class Notification:
 
 
 async def announce(lines: Iterable[str], channels: Iterable[str] = ()) -> None:
-    """For workflows. Returns once Temporal holds the message, without waiting for any hook."""
+    """Sends a message from workflow code. It returns once Temporal holds it, without waiting for any hook."""
     await asyncio.shield(_hand_over(tidy(lines), list(channels) or [DEFAULT_CHANNEL]))
 
 

@@ -22,7 +22,7 @@ class Channels(BaseModel):
 
 
 def tidy(lines: Iterable[str]) -> list[str]:
-    """Users' text cannot start a line of its own, or make a message too long to be accepted."""
+    """Puts users' text on one line and shortens it, so that it cannot forge a line or make a message too long."""
     printable = ("".join(each if each.isprintable() else " " for each in line[: MAX_LINE + 1]) for line in lines)
     return [line if len(line) <= MAX_LINE else f"{line[:MAX_LINE]}…" for line in printable if line.strip()]
 

@@ -14,7 +14,10 @@ MAX_CHANNEL = 200
 async def notify_pipeline(
     notifications: list[dict[str, Any]], event: Event, *, pipeline_id: str, application: str, name: str, detail: str
 ) -> None:
-    """For workflows. Waits for no hook, and raises nothing but the caller's own cancellation."""
+    """Sends a pipeline's notifications from workflow code.
+
+    It waits for no hook, and raises nothing but the caller's own cancellation.
+    """
     title = " ".join(part for part in ("Pipeline", name, application and f"of {application}") if part)
     for remark, channels in audiences(notifications, f"pipeline.{event}").items():
         await announce([f"{title} {VERBS[event]} ({pipeline_id}).", detail, remark], channels)

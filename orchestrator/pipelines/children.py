@@ -65,7 +65,7 @@ class ChildOperations:
             raise Interrupted from None
 
     async def together(self, parts: Iterable[Coroutine[Any, Any, Any]], *, stop_on_failure: bool) -> None:
-        """Returns, or raises, only when every part has ended."""
+        """Runs the parts side by side. It returns, or raises, only when every part has ended."""
 
         async def watched(part: Coroutine[Any, Any, Any]) -> None:
             try:

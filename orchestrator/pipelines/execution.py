@@ -37,6 +37,8 @@ def trigger_of(request: PipelineRequest, parameters: dict[str, Any]) -> dict[str
 
 
 class Execution:
+    """One run of a pipeline: its request, its definition and each stage's state."""
+
     def __init__(
         self, request: PipelineRequest, definition: Definition, preparation: Preparation, log: ProgressLog
     ) -> None:
@@ -54,6 +56,8 @@ class Execution:
 
 
 class StageRun(ChildOperations, Scope):
+    """One stage of a run: its record, its child workflows, and the names that its expressions can see."""
+
     def __init__(self, execution: Execution, stage: Stage, place: int) -> None:
         # The run's id makes a resumed stage's operations new ones.
         prefix = f"{execution.id}.{workflow.info().run_id[-8:]}.{place + 1}"

@@ -47,6 +47,8 @@ class QueueState(BaseModel):
 
 @workflow.defn(name="PipelineQueue")
 class PipelineQueue:
+    """Admits a pipeline's runs up to its limit, in order, and drops waiters that a newer run supersedes."""
+
     @workflow.init
     def __init__(self, state: QueueState) -> None:
         self._state = state

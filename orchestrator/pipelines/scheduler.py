@@ -40,6 +40,8 @@ async def await_window(run: StageRun) -> None:
 
 
 class Scheduler:
+    """Runs a pipeline's stages in the order of its graph."""
+
     def __init__(self, execution: Execution, perform: Perform) -> None:
         self._execution = execution
         self._perform = perform

@@ -33,7 +33,7 @@ DROPPED_KEYS = {
 
 
 def validate(request: PipelineRequest, settings: Settings | None = None, id: str = "") -> Findings:
-    """Without a worker's settings, any account, region, host and secret passes."""
+    """Checks a whole pipeline. Without a worker's settings, any account, region, host and secret passes."""
     findings = Findings()
     if problem := size_problem(vars(request)):
         findings.errors.append(invalid("pipeline", problem))
@@ -198,7 +198,7 @@ class _Validation:
             check.need(f"--skip {stage.ref}", f"{message} Run it where it belongs.", UNSUPPORTED)
 
     def _check_expressions(self, check: StageCheck) -> bool:
-        """False once there are too many to go on."""
+        """Checks a stage's expressions, and returns False once there are too many to go on."""
         stage = check.stage
         sources = [condition_source(stage.condition)] if stage.condition else []
         for source in [*sources, *stage_type(stage.type).expressions(stage.context)]:

@@ -31,7 +31,7 @@ class Window(Fields):
     """1 is Sunday."""
 
     def next_opening(self, now: datetime, zone: str) -> datetime:
-        """`now` itself while the window is open."""
+        """When the window next opens: `now` itself while it is open."""
         local = ZoneInfo(zone)
         starts = [time(), *(time(span.start_hour, span.start_min) for span in self.whitelist)]
         # Over two weeks, since the clocks' change can swallow a weekly window.

@@ -12,7 +12,7 @@ from providers.steps import Pending
 
 
 def canonical(name: str) -> str:
-    """Route 53 gives names back in lower case, with a final dot, and with * as an octal escape."""
+    """Spells a name as Route 53 gives it back: in lower case, with a final dot, and with * as an octal escape."""
     return re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), name).lower().rstrip(".") + "."
 
 

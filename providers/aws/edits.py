@@ -39,7 +39,7 @@ def covers(actual: Any, wanted: Any, *, exact: bool = True) -> bool:
 
 
 def drop_nones(value: Any) -> Any:
-    """Without the Nones, at any depth."""
+    """Removes the keys whose value is None, at any depth."""
     if isinstance(value, dict):
         return {key: drop_nones(each) for key, each in value.items() if each is not None}
     return [drop_nones(each) for each in value] if isinstance(value, list) else value
@@ -85,7 +85,7 @@ class Edit(Write[str | None]):
 
     @abstractmethod
     def put(self, aws: Aws, value: Value) -> str | None:
-        """May return AWS's receipt for the change."""
+        """Writes the value. It may return AWS's receipt for the change."""
 
     def remove(self, aws: Aws, value: Value) -> str | None:
         raise OperationFailed("UNSUPPORTED", f"AWS cannot unset this part of {self.label()} in {self.at}.")
@@ -104,7 +104,7 @@ class Edit(Write[str | None]):
         return covers(current, wanted, exact=exact)
 
     def starting_from(self, current: Value | None) -> Self | None:
-        """None when there is nothing to change."""
+        """This edit with its `before` filled in, or None when there is nothing to change."""
         return None if self.is_shown_by(current, exact=True) else self.between(current, self.after)
 
     def reversal(self, current: Value | None) -> tuple[Self | None, bool]:

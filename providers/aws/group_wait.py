@@ -14,7 +14,7 @@ class GroupWait(Wait):
         return Pending(detail=f"{self.group} not listed by AWS")
 
     def rivals(self, enabled: Iterable[str]) -> Pending | None:
-        """None when no other group of the cluster is enabled."""
+        """Says which other groups of the cluster are enabled, or None when there are none."""
         others = [name for name in enabled if name != self.group]
         if not others:
             return None

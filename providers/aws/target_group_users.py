@@ -41,7 +41,7 @@ class ReadTargetGroupUse(Read[dict[str, TargetGroupUse]]):
 
 
 def _ecs_users(aws: Aws) -> dict[str, list[str]] | None:
-    """By target group ARN. None when ECS may not be asked."""
+    """Lists the ECS services that use each target group, by its ARN. None when ECS may not be asked."""
     with ignoring(Kind.DENIED):
         users: dict[str, list[str]] = {}
         for raw in services_matching(aws, ".*"):

@@ -55,7 +55,7 @@ class LockHolder:
     async def acquire(
         self, clusters: list[ClusterKey], preempt: bool, before_waiting: Callable[[], Awaitable[None]] | None
     ) -> None:
-        """In sorted order, so that two runners cannot each hold what the other wants."""
+        """Takes the locks in sorted order, so that two runners cannot each hold what the other wants."""
         self._names = {lock_id(*cluster): cluster.name for cluster in clusters}
         asked = workflow.now()
         for lock in sorted(self._names):

@@ -26,6 +26,8 @@ UNWATCHED_SECONDS = 3 * 3600
 
 @workflow.defn(name=LOCK_WORKFLOW)
 class ClusterLock:
+    """A first-come queue for one cluster, whose head holds the lock. A preemptor goes to the front."""
+
     @workflow.init
     def __init__(self, state: LockState) -> None:
         self._state = state

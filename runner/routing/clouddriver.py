@@ -56,7 +56,7 @@ class RemoteTask(BaseModel):
     result_objects: list[Any] | None = Field(None, alias="resultObjects")
 
     def end(self) -> TaskEnd | None:
-        """None while it runs."""
+        """How the task ended, or None while it runs."""
         if not (self.status.failed or self.status.completed):
             return None
         objects = [each for each in self.result_objects or [] if isinstance(each, dict)]

@@ -36,7 +36,7 @@ class Route(Wire):
 
 
 def route(request: OperationRequest, registry: Registry, live: LiveRules | None, pinned: Engine | None = None) -> Route:
-    """`pinned` is the engine of an earlier run under the same id."""
+    """Chooses the engine for a request. `pinned` is the engine of an earlier run under the same id."""
     facts = Facts.of(request, registry)
     if live is None:
         return Route(engine=Engine.TEMPORAL, reason="the worker's settings have no [routing] table", facts=facts)

@@ -1,4 +1,4 @@
-"""Lets the long waits of one account and region poll in rounds, so that many of them cost little more than a few."""
+"""Lets the long waits of one account and region poll in batches, so that many of them cost little more than a few."""
 
 import asyncio
 import time
@@ -21,6 +21,8 @@ Answers = dict[str, Any]
 
 
 class PollBatcher:
+    """Groups the polls of many waits by account and region, so that one read answers them all."""
+
     def __init__(self, read: Callable[[SharedRead], Awaitable[Answers]], gap_seconds: float) -> None:
         self._read = read
         self._gap = gap_seconds

@@ -23,7 +23,7 @@ def any_argument_count(run: Run[R]) -> Run[R]:
 
 
 def decoded(raw: RawValue | None) -> Any:
-    """None unless it is one readable JSON value."""
+    """Decodes a workflow's argument, giving None unless it is one readable JSON value."""
     if raw is not None and raw.payload.metadata.get("encoding") == b"json/plain":
         with suppress(ValueError, RuntimeError):
             return workflow.payload_converter().from_payload(raw.payload)

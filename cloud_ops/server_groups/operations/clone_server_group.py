@@ -1,4 +1,4 @@
-"""cloneServerGroup, but for what a provider's groups are made of."""
+"""The provider-independent part of cloneServerGroup."""
 
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar

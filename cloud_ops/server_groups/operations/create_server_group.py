@@ -1,4 +1,4 @@
-"""createServerGroup, but for what a provider's groups are made of."""
+"""The provider-independent part of createServerGroup."""
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -69,6 +69,8 @@ def default_source(cluster: list[ServerGroup], for_capacity: bool) -> ServerGrou
 
 
 class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy]):
+    """Creates a server group in each region by a strategy. A provider supplies `prepare`."""
+
     abilities: ClassVar[tuple[Ability, ...]] = ("create", "enable", "disable", "resize", "destroy", "update")
 
     @abstractmethod
@@ -198,7 +200,10 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         return rollout
 
     async def _follow_source(self, input: Deploy, rollout: Rollout) -> None:
-        """Earlier regions may have taken hours, and this one's source may have scaled out since it was read."""
+        """Raises the new group's size if its source has grown.
+
+        Earlier regions may have taken hours, and this one's source may have scaled out since it was read.
+        """
         groups, source = rollout.groups, rollout.source
         current = await groups.look_up(source.name) if source else None
         # A source in another region or account may have a namesake here.

@@ -8,12 +8,14 @@ from cloud_ops.server_groups.rollout import Rollout
 
 
 class Strategy(ABC):
+    """How a new group takes over from the old ones, written once for every provider."""
+
     replaces_old_groups: ClassVar[bool] = True
     # The wire names of the strategy fields that it acts on.
     fields: ClassVar[tuple[str, ...]] = ()
 
     def check(self, rollout: Rollout) -> None:  # noqa: B027
-        """May refuse, before anything is written in any region."""
+        """Checks that the strategy can be used. It may refuse, before anything is written in any region."""
 
     @abstractmethod
     async def roll_out(self, rollout: Rollout) -> list[CleanupTask]:

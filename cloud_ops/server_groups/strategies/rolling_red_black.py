@@ -15,7 +15,7 @@ def partial_steps(percentages: Iterable[int]) -> list[int]:
 
 
 def still_serving(desired: int, percentage: int) -> int:
-    """Short of 100%, some of the old group always stays."""
+    """How much of the old group serves at this step. Short of 100%, some always stays."""
     return max(desired - share(desired, percentage), min(desired, 1))
 
 

@@ -114,7 +114,7 @@ class NetworkSeeder:
         return arn
 
     def _ecs_cluster(self, name: str) -> str:
-        """With one host, for tasks that are not on Fargate."""
+        """Makes an ECS cluster with one host, for tasks that are not on Fargate."""
         self.aws.ecs.create_cluster(clusterName=name)
         image = self.aws.ec2.register_image(Name=f"ecs-host-{name}")["ImageId"]
         (host,) = self.aws.ec2.run_instances(ImageId=image, MinCount=1, MaxCount=1)["Instances"]

@@ -64,7 +64,7 @@ def clusters_mentioned(operations: list[PlannedOperation]) -> dict[tuple[Locatio
 
 
 def _mentions(bag: dict[str, Any], creates: bool) -> Iterator[tuple[Location, str, str | None]]:
-    """As (where, cluster, group or None)."""
+    """Yields what the operation refers to, as (where, cluster, group or None)."""
     account, source = account_of(bag), bag.get("source")
     for each in [source, *(bag["asgs"] if isinstance(bag.get("asgs"), list) else [])]:
         for group in texts(each, "asgName", "serverGroupName")[:1]:

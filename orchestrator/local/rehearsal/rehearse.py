@@ -133,7 +133,10 @@ async def rehearse_on(
 
 
 def _extras(settings: Settings) -> WorkerRegistrations:
-    """It has no activity that sends a webhook, and its settings name no hook to notify."""
+    """What a rehearsal's worker runs.
+
+    It has no activity that sends a webhook, and its settings name no hook to notify.
+    """
     notifying = approval_extras(settings)
     return WorkerRegistrations(
         workflows=[*notifying.workflows, Pipeline, PipelineQueue, HurriedCanary],

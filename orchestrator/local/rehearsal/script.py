@@ -82,7 +82,10 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
 
 
 def _become(bag: dict[str, Any], stage: Stage, type: str, **fields: Any) -> None:
-    """It keeps its own fields only if they are known to be ours, and so worth evaluating."""
+    """Rewrites a stage as one of another type.
+
+    It keeps its own fields only if they are known to be ours, and so worth evaluating.
+    """
     for key in stage.context if stage.type not in STAGE_TYPES or type == "checkPreconditions" else ():
         bag.pop(key)
     bag.update(name=stage.name, type=type, **fields)
@@ -139,7 +142,7 @@ def _limit_waits(bag: dict[str, Any], timeout_ms: int) -> None:
 
 
 def renamed(value: Any, names: dict[str, str]) -> Any:
-    """With the ids that the local cloud chose in place of the file's."""
+    """Puts the ids that the local cloud chose in place of the file's."""
     if isinstance(value, dict):
         return {key: renamed(each, names) for key, each in value.items()}
     if isinstance(value, list):

@@ -27,7 +27,10 @@ def baseline_search(baseline: Baseline, region: str) -> dict[str, Any]:
 
 
 def creation(deployments: Deployments, pair: int, role: str, source: str, image: str) -> tuple[str, dict[str, Any]]:
-    """(operation type, stage context). `source` is the group that the baseline's image was found in."""
+    """Builds the (operation type, stage context) that makes one group.
+
+    `source` is the group that the baseline's image was found in.
+    """
     baseline, region = deployments.baseline, regions(deployments)[pair]
     if (name := parse_name(baseline.cluster)) is None:
         raise OperationFailed(INVALID_INPUT, f"{baseline.cluster!r} is not a cluster's name.", "deployments.baseline")

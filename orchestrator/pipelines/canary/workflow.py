@@ -44,6 +44,8 @@ class CanaryRequest(BaseModel):
 
 @workflow.defn(name=CANARY_WORKFLOW)
 class CanaryAnalysis:
+    """Makes a baseline and a canary group, judges their metrics, and destroys both."""
+
     @workflow.init
     def __init__(self, request: CanaryRequest) -> None:
         self._request = request

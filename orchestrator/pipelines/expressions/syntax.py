@@ -85,7 +85,7 @@ def parse(source: str) -> Node:
 
 
 def split(text: str) -> list[str]:
-    """Plain text at the even places, and the source of an expression at each odd one."""
+    """Splits a text into plain text at the even places and the source of an expression at each odd one."""
     parts, position = [], 0
     while (opening := text.find("${", position)) >= 0:
         depth = 0

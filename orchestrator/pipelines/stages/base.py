@@ -39,7 +39,7 @@ class StageType(ABC):
 
     @abstractmethod
     async def run(self, run: StageRun) -> None:
-        """Workflow code. It fills `run.record.outputs`, and raises OperationFailed or Interrupted."""
+        """Runs the stage, as workflow code. It fills `run.record.outputs`, or raises OperationFailed or Interrupted."""
 
     def expressions(self, context: dict[str, Any]) -> Iterator[str]:
         """The source of each expression that the stage evaluates."""

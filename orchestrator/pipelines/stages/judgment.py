@@ -36,7 +36,7 @@ WITHDRAW_SECONDS = 5
 
 
 def _values(given: Any) -> Any:
-    """Spinnaker writes [{value: x}], and leaves blank rows in."""
+    """Reads a list of choices. Spinnaker writes [{value: x}], and leaves blank rows in."""
     listed = given if isinstance(given, list) else [given]
     values = (each.get("value", each or None) if isinstance(each, dict) else each for each in listed)
     return [str(value).lower() if isinstance(value, bool) else value for value in values if value not in (None, "")]

@@ -23,7 +23,7 @@ JsonPath = Annotated[str, AfterValidator(_checked_path)]
 
 
 def at_path(document: Any, path: str) -> Any:
-    """None where there is nothing."""
+    """The value at a JSON path, or None where there is nothing."""
     for name, place, single_quoted, double_quoted in re.findall(PATH_STEP, path):
         if place:
             fits = isinstance(document, list) and -len(document) <= int(place) < len(document)

@@ -12,7 +12,7 @@ DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:
-    """By the client's own parser, so that the host that is checked is the one that is called."""
+    """Parses a URL with the HTTP client's own parser, so that the host that is checked is the one that is called."""
     try:
         url = base.join(text.strip()) if base else httpx.URL(text.strip())
         valid = url.scheme in DEFAULT_PORTS and bool(url.host) and 0 < (url.port or 1) < 65536
@@ -26,7 +26,7 @@ def parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:
 
 
 def host_of(url: httpx.URL) -> str:
-    """As the settings name it. The rest of a URL may be secret, so messages give only this."""
+    """The URL's host, as the settings name it. The rest of a URL may be secret, so messages give only this."""
     return url.netloc.decode().lower()
 
 

@@ -8,13 +8,18 @@ from typing import Any
 
 
 class ReadCoalescer:
+    """Lets concurrent callers share one read."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._next_read: dict[Hashable, Future[Any]] = {}
         self._under_way: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
     def read(self, key: Hashable, read: Callable[[], Any]) -> Any:
-        """Nobody joins a read that has begun, so no answer is older than its question. Do not change the answer."""
+        """Makes the read, or shares the next one with the same key.
+
+        Nobody joins a read that has begun, so no answer is older than its question. Do not change the answer.
+        """
         with self._lock:
             leads = key not in self._next_read
             answer = self._next_read.setdefault(key, Future())

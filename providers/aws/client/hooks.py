@@ -17,7 +17,7 @@ def is_write(call: str) -> bool:
 
 
 def watch(client: Any, count: Callable[[str, str, str], None]) -> None:
-    """`count` is told each call's service, name and outcome."""
+    """Hooks every call of the client. `count` is told each call's service, name and outcome."""
     service = client.meta.service_model.service_name
 
     def answered(model: Any, http_response: Any, parsed: Any, **_: Any) -> None:

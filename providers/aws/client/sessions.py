@@ -108,7 +108,7 @@ class AccountSession:
         self._verified = True
 
     def assume_role(self) -> None:
-        """Ahead of the step's own calls, so that a refusal is not taken for a write that went unanswered."""
+        """Assumes the account's role now, so that a refusal is not taken for a write that went unanswered."""
         if self._role:
             self._role.get_frozen_credentials()
 

@@ -11,7 +11,10 @@ from providers.server_groups import Image
 
 
 def find_image(aws: Aws, name_or_id: str, trusted_owners: list[str]) -> Any:
-    """Anyone can publish or share an image under any name, so a name matches only trusted owners' images."""
+    """Finds an image by its id or name.
+
+    Anyone can publish or share an image under any name, so a name matches only trusted owners' images.
+    """
     if re.fullmatch(r"ami-[0-9a-f]+", name_or_id):
         images: list[Any] = []
         with ignoring(Kind.MISSING, Kind.REFUSED):

@@ -29,7 +29,7 @@ def listed(instance_ids: list[str]) -> str:
 
 
 def instance_states(aws: Aws, instance_ids: list[str]) -> dict[str, str]:
-    """By a filter, since one unknown id among InstanceIds fails the whole call."""
+    """Reads each instance's state. It uses a filter, since one unknown id among InstanceIds fails the whole call."""
     paginator = aws.ec2.get_paginator("describe_instances")
     return {
         instance["InstanceId"]: instance["State"]["Name"]

@@ -19,7 +19,7 @@ WITH_PORTS = ("tcp", "udp", "icmp", "icmpv6")
 
 
 def rule_key(protocol: str, start: int | None, end: int | None, source: str) -> str:
-    """Such as "tcp 80:443 from 10.0.0.0/8", in the form that AWS gives a rule back."""
+    """Spells a rule in the form that AWS gives it back, such as "tcp 80:443 from 10.0.0.0/8"."""
     protocol = PROTOCOL_NAMES.get(protocol, protocol)
     ports = ":".join(str(-1 if port is None else port) for port in (start, end))
     return f"{protocol} {ports} from {source}" if protocol in WITH_PORTS else f"{protocol} from {source}"
@@ -38,7 +38,7 @@ def _permission(key: str, details: Value, own_id: str) -> Any:
 
 
 def _rules(raw: Any) -> Value:
-    """Without those from prefix lists, which a request cannot name and so never revokes."""
+    """Lists a group's rules, without those from prefix lists, which a request cannot name and so never revokes."""
     rules = {}
     for permission in raw.get("IpPermissions", []):
         for each in (

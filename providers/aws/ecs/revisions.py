@@ -24,13 +24,16 @@ def revision_of(arn: str) -> int:
 
 
 def active_revisions(aws: Aws, family: str) -> Iterator[str]:
-    """Newest first."""
+    """Lists the family's active revisions, newest first."""
     pages = aws.ecs.get_paginator("list_task_definitions").paginate(familyPrefix=family, status="ACTIVE", sort="DESC")
     return (arn for page in pages for arn in page["taskDefinitionArns"] if last_part(arn).startswith(f"{family}:"))
 
 
 def describe_definition(aws: Aws, arn: str) -> Raw:
-    """With its tags; empty if it is gone. It may hold secrets: keep it out of results."""
+    """Reads a task definition.
+
+    With its tags; empty if it is gone. It may hold secrets: keep it out of results.
+    """
     with ignoring(Kind.MISSING):
         reply = aws.ecs.describe_task_definition(taskDefinition=arn, include=["TAGS"])
         return {**reply["taskDefinition"], "tags": reply.get("tags", [])}
@@ -46,7 +49,7 @@ class OwnRevisions(BaseModel):
     after: int
 
     def find(self, aws: Aws) -> list[str]:
-        """Oldest first."""
+        """Finds the matching revisions, oldest first."""
         own = []
         for arn in active_revisions(aws, self.family):
             if revision_of(arn) <= self.after:

@@ -126,7 +126,10 @@ class PutEcsScheduledAction(ServiceWrite):
 
 
 def _is_over(action: ScheduledAction, now: datetime) -> bool:
-    """AWS goes on listing an action that has had its one run, and a copy of it could run at once."""
+    """Whether a scheduled action will never run again.
+
+    AWS goes on listing an action that has had its one run, and a copy of it could run at once.
+    """
     if action.end and action.end <= now:
         return True
     # ZoneInfo raises KeyError for a zone that it lacks. What cannot be read here is left for AWS to judge.

@@ -54,7 +54,7 @@ def ecs_clusters(aws: Aws) -> list[str]:
 
 
 def describe_services(aws: Aws, ecs_cluster: str, names: Sequence[str]) -> Iterator[Raw]:
-    """ECS goes on listing a deleted service as INACTIVE; those are left out."""
+    """Describes services, leaving out the deleted ones that ECS goes on listing as INACTIVE."""
     with ignoring(Kind.MISSING):
         for batch in batches(names, 10):
             reply = aws.ecs.describe_services(cluster=ecs_cluster, services=batch, include=["TAGS"])
@@ -66,7 +66,7 @@ def describe_service(aws: Aws, ecs_cluster: str, name: str) -> Raw | None:
 
 
 def known_service(aws: Aws, ecs_cluster: str, name: str) -> Raw:
-    """For a service that was just read or made."""
+    """Reads a service that was just read or made, and so should be there."""
     raw = describe_service(aws, ecs_cluster, name)
     if raw is None:
         raise NotYet(f"ECS does not list the service {name}")
@@ -107,7 +107,10 @@ def read_sizings(aws: Aws, services: Sequence[Raw]) -> list[Sizing]:
 
 
 def has_health_check(aws: Aws, task_definition: str) -> bool | None:
-    """None while ECS does not show a revision that was just registered."""
+    """Whether the task definition has a health check.
+
+    None while ECS does not show a revision that was just registered.
+    """
     with ignoring(Kind.MISSING):
         definition = aws.ecs.describe_task_definition(taskDefinition=task_definition)["taskDefinition"]
         return any("healthCheck" in each and each.get("essential", True) for each in definition["containerDefinitions"])

@@ -61,7 +61,10 @@ class Sizing(BaseModel):
 
     @property
     def held_back(self) -> bool:
-        """Wholly or partly disabled. The tag alone does not say so: Spinnaker enables without removing it."""
+        """Whether the service is wholly or partly disabled.
+
+        The tag alone does not say so: Spinnaker enables without removing it.
+        """
         by_spinnaker = self.bounds is not None and self.count == 0
         return self.frozen and (self.parked is not None or by_spinnaker)
 
@@ -71,7 +74,7 @@ class Sizing(BaseModel):
 
     @property
     def capacity(self) -> Capacity:
-        """Of a disabled service, the size that it comes back at."""
+        """The service's size or, if it is disabled, the size that it comes back at."""
         if self.held_back and self.parked:
             size = self.parked.capacity
             return Capacity(min=size.min, desired=max(size.desired, self.count), max=max(size.max, self.count))
@@ -94,7 +97,7 @@ class Sizing(BaseModel):
         return Sizing(count=count, bounds=bounds, parked=parked)
 
     def with_count(self, count: int) -> "Sizing":
-        """As near to it as the bounds allow."""
+        """This sizing with another count, or as near to it as the bounds allow."""
         fitted = min(max(count, self.bounds.min), self.bounds.max) if self.bounds else count
         return self.model_copy(update={"count": fitted})
 

@@ -238,7 +238,10 @@ class TaskDefinition:
 
 
 def _merge(container: Json, key: str, value_key: str, values: dict[str, str]) -> None:
-    """ECS refuses a name that is both a variable and a secret, so the new one replaces either."""
+    """Adds variables and secrets to a container.
+
+    ECS refuses a name that is both a variable and a secret, so the new one replaces either.
+    """
     for each in ("environment", "secrets"):
         if each in container:
             container[each] = [entry for entry in container[each] if entry.get("name") not in values]

@@ -25,7 +25,7 @@ def describe_tasks(aws: Aws, ecs_cluster: str, tasks: Sequence[str]) -> list[Raw
 
 
 def tasks_of(aws: Aws, service: Raw) -> list[Raw]:
-    """Running, stopping and lately stopped ones, oldest first."""
+    """Lists a service's running, stopping and lately stopped tasks, oldest first."""
     ecs_cluster, arns = service["clusterArn"], []
     with ignoring(Kind.MISSING):
         # In this order, so that a task that is told to stop between the two calls is not missed.

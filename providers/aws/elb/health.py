@@ -29,7 +29,7 @@ def health_of(group: ServerGroup, targets: Targets) -> Health:
 
 
 def shortfall(group: ServerGroup, targets: Targets, goal: HealthGoal) -> Pending | None:
-    """None when enough of the group is healthy in every one of `targets`."""
+    """Says what the group lacks, or None when enough of it is healthy in every one of `targets`."""
     problems = {instance.id: _problem(instance, targets, goal) for instance in group.instances}
     healthy = group.units([instance_id for instance_id, problem in problems.items() if problem is None])
     if healthy >= goal.units:
@@ -50,7 +50,7 @@ def shortfall(group: ServerGroup, targets: Targets, goal: HealthGoal) -> Pending
 
 
 def still_attached(instance_ids: list[str], targets: Targets, *, draining_counts: bool) -> Pending | None:
-    """None when the load balancers have let go of these instances."""
+    """Says which instances are still in a load balancer, or None when all have been let go."""
     attached = [
         instance_id
         for instance_id in instance_ids

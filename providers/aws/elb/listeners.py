@@ -37,7 +37,10 @@ def _arguments(aws: Aws, value: Value) -> Any:
 
 
 def _condition(raw: Any) -> Value:
-    """AWS gives the values in an old form and a new one, and refuses to be sent both."""
+    """Normalises a rule's condition.
+
+    AWS gives the values in an old form and a new one, and refuses to be sent both.
+    """
     new_form = {CONDITION_KEYS[raw["Field"]]: {"Values": raw["Values"]}} if raw.get("Values") else {}
     return new_form | {key: each for key, each in raw.items() if key == "Field" or key.endswith("Config")}
 

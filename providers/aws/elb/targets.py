@@ -43,7 +43,7 @@ def target_group_targets(aws: Aws, arn: str, /) -> dict[str, RegisteredTarget]:
 
 
 def target_group_endpoints(aws: Aws, arn: str, /) -> dict[tuple[str, int | None], RegisteredTarget]:
-    """By target id and port."""
+    """Reads a target group's targets, by id and port."""
     targets: dict[tuple[str, int | None], RegisteredTarget] = {}
     with ignoring(Kind.MISSING):
         for row in aws.elbv2.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]:

@@ -38,7 +38,10 @@ class LeavingMembers:
         return desired
 
     async def confirm_size(self, fleet: Fleet, minimum: int, desired: int) -> None:
-        """That they are leaving does not prove it: the group may be replacing them of its own accord."""
+        """Confirms that the group has shrunk.
+
+        That the instances are leaving does not prove it: the group may be replacing them of its own accord.
+        """
         before = self.group.capacity
         shrunk = Capacity(min=minimum, desired=desired, max=before.max)
         step = AwaitGroupSettings(at=fleet.at, group=self.group.name, capacity=shrunk, former_desired=before.desired)
@@ -46,7 +49,10 @@ class LeavingMembers:
 
 
 def departure_of(fleet: Fleet) -> LeavingMembers | None:
-    """None when all of them have left, or are leaving."""
+    """Finds the members that have yet to leave their group.
+
+    None when all of them have left, or are leaving.
+    """
     if unknown := [each for each in fleet.input.instance_ids if each not in fleet.states and each not in fleet.homes]:
         raise OperationFailed("NOT_FOUND", f"There is no {listed(unknown)} in {fleet.at}.", "instanceIds")
     groups = fleet.home_groups()
