@@ -2,8 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
+from cloud_ops.gate import Gate
 from cloud_ops.runtime import Interrupted, Runtime
 from cloud_ops.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
 from providers.activity_names import is_built_in
@@ -59,12 +60,14 @@ class Context:
         self.warnings: list[Notice] = []
         # What to report if the operation fails after part of it has committed.
         self.output: BaseModel | None = None
+        self.gate = Gate()
         self._runtime = runtime
         self._wait_seconds = wait_seconds
         self._reads_fresh_at: datetime | None = None
         self._writes_in_flight: list[asyncio.Event] = []
         # True in the task that unwinds. Any other that is still running by then is refused its next step.
         self._unwinds: ContextVar[bool] = ContextVar("unwinds", default=False)
+        self._recovering: ContextVar[bool] = ContextVar("recovering", default=False)
 
     async def read(self, step: ReadStep[T]) -> T:
         return cast(T, await self._perform(step))
@@ -79,6 +82,7 @@ class Context:
             return await self._send(step)
         if not (undo or irreversible or self.saga.covers_writes) and is_built_in(type(step)):
             raise TypeError(f"{type(step).__name__} needs an undo, an undone_by block or irreversible=True")
+        self.gate.check_write(step, self._recovering.get())
         own = Undo(f"revert ({undo.summary()})", partial(self._send, undo)) if undo else None
         if self.planning:
             text = self.saga.plan(own)
@@ -140,6 +144,23 @@ class Context:
     def undone_only_after(self, check: Action) -> AbstractContextManager[None]:
         """Makes each undo that the block registers run `check` first, which may raise UndoDeclined."""
         return self.saga.checked_first(check)
+
+    @contextmanager
+    def recovering(self, condition: bool) -> Iterator[None]:
+        """If the condition holds, the block's writes pass a freeze and need no approval.
+
+        It is for adding capacity and for going back to the last good version. Decide it from what was read in the
+        cloud, never from what the request says of itself.
+        """
+        token = self._recovering.set(condition or self._recovering.get())
+        try:
+            yield
+        finally:
+            self._recovering.reset(token)
+
+    async def checkpoint(self) -> None:
+        """Marks a safe place to stop, such as between waves. It fails with FROZEN if a freeze has begun."""
+        await self.gate.checkpoint()
 
     def commit(self) -> None:
         """Keeps what has been done so far, whatever happens next."""

@@ -40,6 +40,8 @@ class CloudOperation(ABC, Generic[Input, Output]):
     aliases: ClassVar[tuple[str, ...]] = ()
     # For a whole rewrite: new requests get the highest. A smaller change uses `Context.patched`.
     version: ClassVar[int] = 1
+    # It writes nothing, so no policy applies to it and it leaves no row in the history.
+    read_only: ClassVar[bool] = False
     iam_actions: ClassVar[tuple[str, ...]]
     example: ClassVar[dict[str, Any]]
 

@@ -79,6 +79,10 @@ class WriteStep(Step, Generic[T]):
         """Whether it deletes something or removes capacity."""
         return False
 
+    def shipped_images(self) -> list[str]:
+        """The images that it puts to use. An approver is shown them, and the approval holds for no other."""
+        return []
+
     def planned(self) -> T:
         """What stands in for the result in a plan."""
         return cast(T, None)

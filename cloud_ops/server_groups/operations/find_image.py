@@ -50,6 +50,7 @@ class FindImage(ServerGroupOperation[FindImageInput, FindImageOutput]):
     operation_type = "findImage"
     aliases: ClassVar[tuple[str, ...]] = ("findAmi",)
     abilities = ()
+    read_only = True
 
     async def operate(self, input: FindImageInput, credentials: Credentials) -> FindImageOutput:
         regions = [self.groups(credentials, region) for region in input.all_regions]

@@ -22,6 +22,7 @@ class FindServerGroups(ServerGroupOperation[ClusterInput, FindServerGroupsOutput
 
     operation_type = "findServerGroups"
     abilities = ()
+    read_only = True
 
     async def operate(self, input: ClusterInput, credentials: Credentials) -> FindServerGroupsOutput:
         found = {}

@@ -7,7 +7,13 @@ from cloud_ops.server_groups.operation import ServerGroupInput
 from cloud_ops.server_groups.resizing import ResizeInput
 from cloud_ops.server_groups.targets import Target, TargetedOperation, TargetsOutput, names_of
 from providers.outcomes import OperationFailed
-from providers.server_groups import Capacity
+from providers.server_groups import Capacity, ServerGroup
+
+
+def only_grows(group: ServerGroup, size: Capacity) -> bool:
+    """A disabled group does not count: more of a version that was taken out of service restores nothing."""
+    now = group.capacity
+    return not group.disabled and size.min >= now.min and size.desired >= now.desired and size.max >= now.max
 
 
 class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
@@ -35,7 +41,8 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
         await self.guard(input, removals)
         for target, size in sizes:
             goal = input.health_goal(target.groups, size.desired, takes_traffic=not target.group.disabled)
-            await resize_with_care(target.groups, target.group, size, goal if settle else None)
+            with self.context.recovering(only_grows(target.group, size)):
+                await resize_with_care(target.groups, target.group, size, goal if settle else None)
 
     async def _wanted(self, input: ResizeInput, target: Target) -> Capacity:
         groups, current = target.groups, target.group.capacity

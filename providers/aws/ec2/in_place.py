@@ -46,6 +46,9 @@ class CreateLaunchTemplateVersion(Write[str], TemplateVersionStep):
         detail = f"version {self.template.version} -> a new version, for {self.data.get('ImageId')}"
         return self.at.change("launchTemplate", self.template.name, detail)
 
+    def shipped_images(self) -> list[str]:
+        return [self.data["ImageId"]] if self.data.get("ImageId") else []
+
     def planned(self) -> str:
         return "(new)"
 

@@ -112,6 +112,9 @@ class CreateLaunchTemplate(Write[None]):
     def change(self) -> Change:
         return self.at.change("launchTemplate", self.name, f"absent -> created for {self.data.get('ImageId')}")
 
+    def shipped_images(self) -> list[str]:
+        return [self.data["ImageId"]] if self.data.get("ImageId") else []
+
     def run(self, aws: Aws) -> None:
         data = with_user_data(aws, self.data, self.user_data_from)
         with ignoring(Kind.DUPLICATE):

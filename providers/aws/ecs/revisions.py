@@ -74,6 +74,9 @@ class RegisterEcsTaskDefinition(Write[Registered]):
     def change(self) -> Change:
         return self.at.change("taskDefinition", self.own.family, f"new revision for {', '.join(self.images)}")
 
+    def shipped_images(self) -> list[str]:
+        return self.images
+
     def planned(self) -> Registered:
         return Registered(arn=f"{self.own.family}:(new)")
 

@@ -50,6 +50,7 @@ class FindImageFromTags(CloudOperation[FindImageFromTagsInput, FindImageFromTags
     """Find, in each region, a trusted owner's newest image of a package that has certain tags."""
 
     operation_type = "findImageFromTags"
+    read_only = True
     iam_actions = ("ec2:DescribeImages",)
     example = {"account": "local", "regions": ["us-east-1"], "packageName": "shop-1"}
 

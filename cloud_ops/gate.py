@@ -1,0 +1,15 @@
+"""Where an account's policy meets a running operation."""
+
+from typing import Any
+
+from providers.steps import WriteStep
+
+
+class Gate:
+    """Sees each write before it is sent or planned, except an undo's. This one lets everything pass."""
+
+    def check_write(self, step: WriteStep[Any], recovering: bool) -> None:
+        """Raises OperationFailed if the run may not make this write."""
+
+    async def checkpoint(self) -> None:
+        """Raises OperationFailed if the run must stop here."""
