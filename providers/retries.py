@@ -16,7 +16,8 @@ def retry_delay(timing: Timing, attempt_number: int, *, in_doubt: bool = False) 
 def give_up_time(timing: Timing, step: Step, now: datetime) -> datetime:
     """The end of the step's retry window. A wait's window starts at its deadline."""
     start = step.deadline if isinstance(step, WaitStep) and step.deadline else now
-    return start + timedelta(seconds=timing.retry_window_seconds)
+    window = timing.retry_window_seconds
+    return start + timedelta(seconds=min(window, step.retry_limit_seconds or window))
 
 
 def poll_pauses(timing: Timing) -> Iterator[float]:

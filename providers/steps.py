@@ -40,6 +40,8 @@ class Step(BaseModel):
     system: ClassVar[str]
     # Set it to keep the name that histories hold when the class is renamed.
     activity_name: ClassVar[str]
+    # Shortens the retry window, for a step that is safe to repeat only for so long.
+    retry_limit_seconds: ClassVar[float | None] = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

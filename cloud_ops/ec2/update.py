@@ -22,6 +22,7 @@ from providers.aws.ec2.in_place import (
     ReadInstanceLaunchTimes,
     SetGroupLaunchSource,
     TerminateForReplacement,
+    TerminateSurplus,
 )
 from providers.aws.ec2.launch_settings import LaunchSettings
 from providers.aws.ec2.lookup import FindLaunchResources
@@ -72,6 +73,14 @@ class TemplateUpdate(Update):
         )
         warn_of_overruled_fields(context, fields, before)
         after = overlaid(before, fields, found, group.name.partition("-")[0])
+        return await cls.towards(groups, group, before, after)
+
+    @classmethod
+    async def towards(
+        cls, groups: AutoScalingGroups, group: AutoScalingGroup, before: LaunchSettings, after: LaunchSettings
+    ) -> Self:
+        """For settings that are already whole and checked."""
+        context, at = groups.context, groups.at
         extended = group.template
         if extended:
             followers = await context.read(ListLaunchTemplateUsers(at=at, template_id=extended.id, version="$Latest"))
@@ -134,9 +143,15 @@ class TemplateUpdate(Update):
         return sorted(instances, key=lambda instance: times.get(instance.id, now))
 
     async def replace(self, instance_ids: list[str]) -> None:
+        await self._terminate(TerminateForReplacement, instance_ids)
+
+    async def retire(self, instance_ids: list[str]) -> None:
+        await self._terminate(TerminateSurplus, instance_ids)
+
+    async def _terminate(self, step: type[TerminateForReplacement | TerminateSurplus], instance_ids: list[str]) -> None:
         name = self._group.name
         for batch in batches(instance_ids, TERMINATIONS_PER_STEP):
-            await self._context.write(TerminateForReplacement(at=self._at, group=name, instance_ids=batch))
+            await self._context.write(step(at=self._at, group=name, instance_ids=batch))
         await self._context.wait(AwaitReplacedInstancesLeaving(at=self._at, group=name, instance_ids=instance_ids))
 
     async def await_replacements(self, goal: HealthGoal, replaced: list[str], staying: list[str]) -> None:

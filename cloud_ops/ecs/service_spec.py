@@ -1,11 +1,12 @@
 """A request, what it inherits and what it refers to, checked and merged into the settings of one service."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 from cloud_ops.ecs.launch_input import ServiceInput, TargetGroupMapping
+from cloud_ops.ecs.revision import NewRevision, identity
 from cloud_ops.ecs.services import EcsServices
-from cloud_ops.naming import cluster_of, group_name, parse_name
+from cloud_ops.naming import group_name
 from cloud_ops.server_groups.operation import warn_of_unchecked_balancers
 from providers.aws.client.clients import without_none
 from providers.aws.ecs.lookup import (
@@ -15,16 +16,9 @@ from providers.aws.ecs.lookup import (
     ServiceResources,
     is_ours_to_set,
 )
-from providers.aws.ecs.revisions import ListOwnEcsTaskDefinitions, OwnRevisions, RegisterEcsTaskDefinition, revision_of
 from providers.aws.ecs.services import EcsService
-from providers.aws.ecs.task_definition import USUAL_EXECUTION_ROLE, Port, ServiceIdentity, TaskDefinitionSpec
+from providers.aws.ecs.task_definition import USUAL_EXECUTION_ROLE, Port, TaskDefinitionSpec
 from providers.outcomes import OperationFailed
-
-
-def identity(name: str) -> ServiceIdentity:
-    parts = parse_name(name)
-    stack, detail = (parts.stack, parts.detail) if parts else (None, None)
-    return ServiceIdentity(group=name, cluster=cluster_of(name), stack=stack, detail=detail)
 
 
 def names_balancers(input: ServiceInput) -> bool:
@@ -55,8 +49,10 @@ class ServiceSpec:
     mappings: list[TargetGroupMapping]
     recipe: TaskDefinitionSpec
     resources: ServiceResources
-    # Those that this run is known to have registered.
-    revisions: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        family, found = self.recipe.family or self.cluster, self.resources
+        self.revision = NewRevision(self.groups, self.recipe, found.images, family, found.newest_revision)
 
     @classmethod
     async def draw(cls, groups: EcsServices, input: ServiceInput, cluster: str, parent: EcsService | None) -> Self:
@@ -142,34 +138,10 @@ class ServiceSpec:
         return {key: value for key, value in settings.items() if key not in impossible and value != []}
 
     async def register(self, name: str) -> str:
-        """Leaves exactly one new revision, and returns its ARN."""
-        groups = self.groups
-        registered = await groups.context.write(
-            RegisterEcsTaskDefinition(
-                at=groups.at,
-                recipe=self.recipe,
-                identity=identity(name),
-                own=self._own(),
-                images=self.resources.images,
-            )
-        )
-        self.revisions = [registered.arn]
-        if registered.may_have_twin:
-            first, *twins = sorted(await self.registered(), key=revision_of)
-            for twin in twins:
-                await groups.deregister(twin)
-            self.revisions = [first]
-        return self.revisions[0]
+        return await self.revision.register(name)
 
     async def registered(self) -> list[str]:
-        """Every active revision of this run, even one whose reply was lost."""
-        await self.groups.context.let_reads_catch_up()
-        listed = await self.groups.context.read(ListOwnEcsTaskDefinitions(at=self.groups.at, own=self._own()))
-        return list(dict.fromkeys(self.revisions + listed))
-
-    def _own(self) -> OwnRevisions:
-        owner = self.groups.context.owner
-        return OwnRevisions(family=self.cluster, owner=owner, after=self.resources.newest_revision)
+        return await self.revision.registered()
 
     def _warn(self) -> None:
         context, input, resources = self.groups.context, self.input, self.resources

@@ -1,19 +1,22 @@
 """rollingpush on ECS: the service gets a new revision, and ECS replaces its tasks."""
 
+from functools import partial
 from typing import Any, Self
 
 from cloud_ops.ecs.launch_input import ServiceInput
+from cloud_ops.ecs.revision import NewRevision
 from cloud_ops.ecs.service_spec import ServiceSpec
 from cloud_ops.ecs.services import EcsServices
 from cloud_ops.naming import cluster_of
 from cloud_ops.saga import UndoDeclined
 from cloud_ops.server_groups.interface import Update
+from cloud_ops.server_groups.operation import ServerGroupInput
 from providers.aws.ecs.health import AwaitEcsTasksReplaced
 from providers.aws.ecs.service_writes import RedeployEcsService
 from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.tasks import last_part
 from providers.outcomes import Notice, OperationFailed
-from providers.server_groups import Instance
+from providers.server_groups import HealthGoal, Instance
 
 # The settings that a push may change, each with the value that stands for its absence.
 CHANGEABLE: dict[str, Any] = {
@@ -35,39 +38,41 @@ def unordered(value: Any) -> Any:
     return sorted(map(unordered, value), key=str) if isinstance(value, list) else value
 
 
-class ServiceUpdate(Update):
+def refuse_if_held_back(groups: EcsServices, service: EcsService) -> None:
+    if service.held_back:
+        message = f"{service.name} in {groups.at} is partly disabled. Enable it first."
+        raise OperationFailed("CONSTRAINT_NOT_MET", message, "strategy")
+
+
+class RevisionUpdate(Update):
+    """Moves a service to a new revision, with `changed` settings for good and `meanwhile` ones until it has."""
+
     replaces_by_itself = True
 
-    def __init__(self, spec: ServiceSpec, service: EcsService, healthy: int) -> None:
-        self._spec = spec
-        self._groups = spec.groups
-        self._context = spec.groups.context
+    def __init__(
+        self,
+        revision: NewRevision,
+        input: ServerGroupInput,
+        service: EcsService,
+        healthy: int,
+        settings: dict[str, Any],
+        changed: dict[str, Any],
+        meanwhile: dict[str, Any],
+    ) -> None:
+        self._new = revision
+        self._input = input
+        self._groups = revision.groups
+        self._context = revision.groups.context
         self._service = service
-        self._address = spec.groups.sizer(service).address
+        self._address = revision.groups.sizer(service).address
         self._healthy_before = healthy
+        self._settings, self._changed, self._meanwhile = settings, changed, meanwhile
         self._revision: str | None = None
-        before, after = spec.inherited.settings, spec.settings(service.name)
-        self._changed = {
-            key: after.get(key, CHANGEABLE.get(key))
-            for key in sorted({*before, *after})
-            if unordered(before.get(key)) != unordered(after.get(key))
-        }
-
-    @classmethod
-    async def prepare(cls, groups: EcsServices, input: ServiceInput, service: EcsService) -> Self:
-        if service.held_back:
-            message = f"{service.name} in {groups.at} is partly disabled. Enable it first."
-            raise OperationFailed("CONSTRAINT_NOT_MET", message, "strategy")
-        spec = await ServiceSpec.draw(groups, input, cluster_of(service.name), service)
-        update = cls(spec, service, len((await groups.health([service]))[service.name].healthy))
-        update._check()
-        return update
 
     async def apply(self) -> None:
-        self._revision = await self._spec.register(self._service.name)
-        goal = self._spec.input.health_goal(self._groups, self._service.capacity.desired)
-        await self._redeploy(self._service.task_definition, self._revision, self._changed)
-        await self._context.wait(AwaitEcsTasksReplaced(**self._address, goal=goal, task_definition=self._revision))
+        self._revision = await self._new.register(self._service.name)
+        goal = self._input.health_goal(self._groups, self._service.capacity.desired)
+        await self._redeploy(self._service.task_definition, self._revision, self._changed, goal)
 
     async def revert(self) -> None:
         if self._revision is None:
@@ -76,18 +81,45 @@ class ServiceUpdate(Update):
         if service.task_definition not in (former, self._revision):
             raise UndoDeclined(f"someone else has since moved it to {last_part(service.task_definition)}")
         goal = self._groups.goal(self._healthy_before)
-        before = self._spec.inherited.settings
-        await self._redeploy(self._revision, former, {key: before.get(key, CHANGEABLE[key]) for key in self._changed})
-        await self._context.wait(AwaitEcsTasksReplaced(**self._address, goal=goal, task_definition=former))
+        await self._redeploy(self._revision, former, self._as_before(self._changed), goal)
 
     async def discard(self) -> None:
-        await self._context.finish(self._groups.deleting_leftovers([], await self._spec.registered()))
+        await self._new.discard()
 
     def made(self, instance: Instance) -> bool:
         return instance.launched_from == self._revision
 
-    async def _redeploy(self, before: str, after: str, settings: dict[str, Any]) -> None:
-        await self._context.write(RedeployEcsService(**self._address, before=before, after=after, settings=settings))
+    async def _redeploy(self, before: str, after: str, settings: dict[str, Any], goal: HealthGoal) -> None:
+        redeploy = partial(RedeployEcsService, **self._address, after=after)
+        await self._context.write(redeploy(before=before, settings=settings | self._meanwhile))
+        await self._context.wait(AwaitEcsTasksReplaced(**self._address, goal=goal, task_definition=after))
+        if self._meanwhile:
+            await self._context.write(redeploy(before=after, settings=self._as_before(self._meanwhile)))
+
+    def _as_before(self, settings: dict[str, Any]) -> dict[str, Any]:
+        return {key: self._settings.get(key, CHANGEABLE[key]) for key in settings}
+
+
+class ServiceUpdate(RevisionUpdate):
+    """Gives a service whatever a rollingpush asks for."""
+
+    def __init__(self, spec: ServiceSpec, service: EcsService, healthy: int) -> None:
+        before, after = spec.inherited.settings, spec.settings(service.name)
+        changed = {
+            key: after.get(key, CHANGEABLE.get(key))
+            for key in sorted({*before, *after})
+            if unordered(before.get(key)) != unordered(after.get(key))
+        }
+        super().__init__(spec.revision, spec.input, service, healthy, before, changed, {})
+        self._spec = spec
+
+    @classmethod
+    async def prepare(cls, groups: EcsServices, input: ServiceInput, service: EcsService) -> Self:
+        refuse_if_held_back(groups, service)
+        spec = await ServiceSpec.draw(groups, input, cluster_of(service.name), service)
+        update = cls(spec, service, len((await groups.health([service]))[service.name].healthy))
+        update._check()
+        return update
 
     def _check(self) -> None:
         spec, service = self._spec, self._service

@@ -172,6 +172,30 @@ class TerminateForReplacement(GroupWrite):
                 )
 
 
+class TerminateSurplus(GroupWrite):
+    """Terminates instances whose replacements are already there, and lowers the desired size with each."""
+
+    instance_ids: list[str]
+
+    def change(self) -> Change:
+        return self.on_group(f"{len(self.instance_ids)} replaced instances: in service -> terminated")
+
+    def is_destructive(self) -> bool:
+        return True
+
+    def run(self, aws: Aws) -> None:
+        if (group := find_group(aws, self.group)) is None:
+            return
+        spare = group.capacity.desired - group.capacity.min
+        for instance_id in _staying(group, self.instance_ids):
+            # AWS refuses to go below the minimum, which an autoscaler may have reached first.
+            spare -= group.units([instance_id])
+            with ignoring(Kind.MISSING):
+                aws.autoscaling.terminate_instance_in_auto_scaling_group(
+                    InstanceId=instance_id, ShouldDecrementDesiredCapacity=spare >= 0
+                )
+
+
 class AwaitReplacedInstancesLeaving(GroupWait):
     timeout_code: ClassVar[str] = "NOT_CONFIRMED"
 

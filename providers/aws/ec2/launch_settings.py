@@ -85,7 +85,7 @@ def _described(aws: Aws, name: str) -> Mapping[str, Any]:
     raise NotYet(f"AWS no longer lists {name}")
 
 
-def _launch_settings(aws: Aws, at: Location, group: AutoScalingGroup) -> LaunchSettings:
+def _launch_settings(aws: Aws, at: Location, group: AutoScalingGroup | UserDataSource) -> LaunchSettings:
     source = UserDataSource(at=at, launch_configuration=group.launch_configuration)
     if group.template:
         version = template_version(aws, group.template)
@@ -100,6 +100,11 @@ def _launch_settings(aws: Aws, at: Location, group: AutoScalingGroup) -> LaunchS
         data={key: value for key, value in accepted["LaunchTemplateData"].items() if key != "UserData"},
         user_data_from=source if described.get("UserData") else None,
     )
+
+
+def launch_settings_at(aws: Aws, source: UserDataSource) -> LaunchSettings:
+    """Of one version of a template, or of a launch configuration, whether or not a group uses it."""
+    return _launch_settings(aws, source.at, source)
 
 
 def _with_image_facts(aws: Aws, settings: LaunchSettings) -> LaunchSettings:

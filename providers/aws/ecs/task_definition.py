@@ -64,6 +64,10 @@ class TaskDefinitionSpec(BaseModel):
     # For a definition that names none.
     default_network_mode: str | None = None
     fargate: bool = False
+    # By default, the cluster's name.
+    family: str | None = None
+    # For a copy that keeps the revision's tags, and gains no variable, label or role that it did not have.
+    faithful: bool = False
 
     @property
     def from_scratch(self) -> bool:
@@ -77,7 +81,7 @@ class TaskDefinition:
         self._aws = aws
         self._recipe = recipe
         self.problems: list[Notice] = []
-        self.arguments: Json = self._start(identity) | {"family": identity.cluster}
+        self.arguments: Json = self._start(identity) | {"family": recipe.family or identity.cluster}
         self._containers: dict[str, Json] = {each["name"]: each for each in self.arguments["containerDefinitions"]}
         self._set_task()
         self._set_main_container()
@@ -85,8 +89,10 @@ class TaskDefinition:
         # The container behind each of the recipe's ports.
         self.listeners = [self._open(port) for port in recipe.ports]
         for container in self._containers.values():
-            _introduce(container, identity)
-        self.guessed_execution_role = "executionRoleArn" not in self.arguments and self._needs_execution_role()
+            if not recipe.faithful or GROUP_LABEL in container.get("dockerLabels", {}):
+                _introduce(container, identity)
+        roleless = not recipe.faithful and "executionRoleArn" not in self.arguments
+        self.guessed_execution_role = roleless and self._needs_execution_role()
         if self.guessed_execution_role:
             self.arguments["executionRoleArn"] = self._role_arn(USUAL_EXECUTION_ROLE)
 
@@ -122,7 +128,8 @@ class TaskDefinition:
 
     def _described(self, revision: str) -> Json:
         with ignoring(Kind.MISSING):
-            return dict(self._aws.ecs.describe_task_definition(taskDefinition=revision)["taskDefinition"])
+            reply = self._aws.ecs.describe_task_definition(taskDefinition=revision, include=["TAGS"])
+            return {**reply["taskDefinition"], "tags": reply.get("tags", []) if self._recipe.faithful else []}
         message = f"There is no task definition {revision!r} in {self._aws.region}."
         raise OperationFailed.of([invalid("taskDefinition", message)])
 
@@ -171,7 +178,8 @@ class TaskDefinition:
         main |= recipe.container
         _merge(main, "environment", "value", recipe.environment)
         _merge(main, "secrets", "valueFrom", recipe.secrets)
-        main["dockerLabels"] = main.get("dockerLabels", {}) | recipe.labels
+        if recipe.labels:
+            main["dockerLabels"] = main.get("dockerLabels", {}) | recipe.labels
         # A container's hard limit would go on capping it, or be refused for exceeding the task's.
         if recipe.memory and str(main.get("memory")) == self.arguments.get("memory"):
             main["memory"] = recipe.memory

@@ -15,6 +15,7 @@ from moto.moto_api._internal import mock_random
 
 from providers.local.patches import target_health, wraps
 from providers.local.patches.ecs_calls import Json
+from providers.local.patches.ecs_containers import containers_of, print_to_log
 from providers.local.simulation import simulation
 
 # Failures in a row before the circuit breaker trips, and stopped tasks that stay listed.
@@ -145,9 +146,7 @@ def _launch(service: Service) -> None:
         "lastStatus": "PENDING",
         "healthStatus": "UNKNOWN",
         "availabilityZone": f"{backend.region_name}a",
-        "containers": [
-            {"name": each["name"], "image": each["image"]} for each in service.definition["containerDefinitions"]
-        ],
+        "containers": containers_of(service.definition),
     }
     host = None if fargate else hosts[serial % len(hosts)]
     if host:
@@ -224,6 +223,7 @@ def _kill_if_unhealthy(service: Service, task: SimulatedTask) -> None:
 def _crash(service: Service, task: SimulatedTask) -> None:
     if task.wanted:
         task.raw["containers"][0]["exitCode"] = 1
+        print_to_log(service.backend, task.raw, task.definition["containerDefinitions"][0], "exited with 1")
         _fail(service, task, "EssentialContainerExited", "Essential container in task exited")
 
 

@@ -1,0 +1,159 @@
+"""Runs one task with a service's settings, and reads how it ended."""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, Field
+
+from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ecs.logs import excerpt_of
+from providers.aws.ecs.revisions import describe_definition
+from providers.aws.ecs.services import known_service
+from providers.aws.ecs.tasks import describe_tasks, is_alive, last_part
+from providers.aws.ecs.versions import main_container
+from providers.aws.steps import Read, Wait, Write
+from providers.outcomes import Change, Notice, NotYet, OperationFailed, invalid
+from providers.steps import Pending
+from providers.versions import LogExcerpt
+
+# The arguments of RunTask that a service has too.
+BORROWED = (
+    *("capacityProviderStrategy", "launchType", "platformVersion", "networkConfiguration"),
+    *("placementConstraints", "placementStrategy", "enableExecuteCommand"),
+)
+
+
+class TaskSettings(BaseModel):
+    task_definition: str
+    container: str
+    image: str
+    # Further arguments of RunTask.
+    arguments: dict[str, Any]
+
+
+class ReadEcsTaskSettings(Read[TaskSettings]):
+    ecs_cluster: str
+    group: str
+    container: str | None
+    image: str | None
+
+    def run(self, aws: Aws) -> TaskSettings:
+        service = known_service(aws, self.ecs_cluster, self.group)
+        definition = describe_definition(aws, service["taskDefinition"])
+        if not definition:
+            raise NotYet(f"ECS does not list {last_part(service['taskDefinition'])}")
+        container = main_container(service, definition, self.container, self.image or "")
+        if not container.get("essential", True):
+            message = f"The container {container['name']} is not essential, so its task would not end when it exits."
+            raise OperationFailed.of([invalid("container", message)])
+        arguments = {key: service[key] for key in BORROWED if service.get(key)}
+        if "capacityProviderStrategy" in arguments:
+            arguments.pop("launchType", None)
+        return TaskSettings(
+            task_definition=service["taskDefinition"],
+            container=container["name"],
+            image=container["image"],
+            arguments=arguments,
+        )
+
+
+def tasks_started_by(aws: Aws, ecs_cluster: str, token: str) -> list[str]:
+    """Those that are meant to run. ECS takes no other filter beside this one."""
+    pages = aws.ecs.get_paginator("list_tasks").paginate(cluster=ecs_cluster, startedBy=token)
+    return [last_part(arn) for page in pages for arn in page["taskArns"]]
+
+
+class RunEcsTask(Write[str]):
+    """Returns the task's id. ECS answers a repeated token with the task that the first call started."""
+
+    # ECS forgets the token an hour after its task has stopped, and would then run the command again.
+    retry_limit_seconds: ClassVar[float | None] = 50 * 60
+
+    ecs_cluster: str
+    group: str
+    owner: str
+    token: str
+    settings: TaskSettings
+    command: list[str] = Field(repr=False)
+
+    def change(self) -> Change:
+        # The arguments may hold a secret.
+        program = self.command[0].split()[0] + (" ..." if len(" ".join(self.command).split()) > 1 else "")
+        return self.at.change("task", self.group, f"{program} run once on {self.settings.image}")
+
+    def shipped_images(self) -> list[str]:
+        return [self.settings.image]
+
+    def planned(self) -> str:
+        return "(new)"
+
+    def run(self, aws: Aws) -> str:
+        reply = aws.ecs.run_task(
+            cluster=self.ecs_cluster,
+            taskDefinition=self.settings.task_definition,
+            clientToken=self.token,
+            startedBy=self.token,
+            overrides={"containerOverrides": [{"name": self.settings.container, "command": self.command}]},
+            tags=[{"key": OWNER_TAG, "value": self.owner}],
+            **self.settings.arguments,
+        )
+        if not reply["tasks"]:
+            reasons = "; ".join(f"{each.get('reason')} {each.get('detail', '')}".strip() for each in reply["failures"])
+            raise OperationFailed("LAUNCH_FAILED", f"ECS did not start the task in {self.at}: {reasons}.")
+        return last_part(reply["tasks"][0]["taskArn"])
+
+
+class FindEcsTasksStartedBy(Read[list[str]]):
+    ecs_cluster: str
+    token: str
+
+    def run(self, aws: Aws) -> list[str]:
+        with ignoring(Kind.MISSING):
+            return tasks_started_by(aws, self.ecs_cluster, self.token)
+        return []
+
+
+class AwaitEcsTaskEnded(Wait):
+    ecs_cluster: str
+    task: str
+
+    def summary(self) -> str:
+        return f"Wait for task {self.task} in {self.at} to end"
+
+    def check(self, aws: Aws) -> Pending | None:
+        for task in describe_tasks(aws, self.ecs_cluster, [self.task]):
+            return Pending(detail=f"the task {task['lastStatus']}") if is_alive(task) else None
+        # At first ECS may not list it yet, and an hour after its end no longer.
+        message = f"ECS does not list task {self.task} in {self.at}, so how it ended is not known. Read its log."
+        return Pending(
+            detail="the task not listed", give_up=Notice(code="STATE_UNKNOWN", message=message), may_mend=True
+        )
+
+
+class TaskEnding(BaseModel):
+    # None if the container never started.
+    exit_code: int | None
+    # False if ECS or a person stopped it. A command that is told to stop may still exit with 0.
+    by_itself: bool
+    log: LogExcerpt
+
+    @property
+    def succeeded(self) -> bool:
+        return self.by_itself and self.exit_code == 0
+
+
+class ReadEcsTaskEnding(Read[TaskEnding]):
+    ecs_cluster: str
+    task: str
+    container: str
+    with_lines: bool
+
+    def run(self, aws: Aws) -> TaskEnding:
+        task = next(iter(describe_tasks(aws, self.ecs_cluster, [self.task])), None)
+        if task is None or is_alive(task):
+            raise NotYet(f"ECS does not show task {self.task} as stopped")
+        code = next((each.get("exitCode") for each in task["containers"] if each["name"] == self.container), None)
+        by_itself = task.get("stopCode", "EssentialContainerExited") == "EssentialContainerExited"
+        failed = not (by_itself and code == 0)
+        log = excerpt_of(aws, task, self.container, with_lines=self.with_lines and failed)
+        return TaskEnding(exit_code=code, by_itself=by_itself, log=log)

@@ -1,0 +1,34 @@
+"""Picks a service's groups out of a region's names, or the names that may have been meant."""
+
+import re
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+from rapidfuzz import fuzz, process
+
+SUGGESTIONS = 3
+# Out of 100. It lets a slip of two letters through, and a name that is part of another.
+LIKENESS = 75
+
+
+class NameSearch(BaseModel):
+    service: str
+    # Matches the names of the service's groups.
+    pattern: str
+    # Matches the ending that a group's name has and its service's lacks.
+    suffix: str
+
+    def among(self, names: Iterable[str]) -> "NamesFound":
+        listed = list(names)
+        if groups := sorted(name for name in listed if re.fullmatch(self.pattern, name)):
+            return NamesFound(groups=groups)
+        services = sorted({re.sub(rf"{self.suffix}\Z", "", name) for name in listed})
+        near = process.extract(
+            self.service, services, scorer=fuzz.WRatio, processor=str.lower, limit=SUGGESTIONS, score_cutoff=LIKENESS
+        )
+        return NamesFound(near=[name for name, _, _ in near])
+
+
+class NamesFound(BaseModel):
+    groups: list[str] = []
+    near: list[str] = []
