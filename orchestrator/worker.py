@@ -10,6 +10,8 @@ from temporalio.client import Client as Temporal
 from orchestrator.approvals.service import ApprovalService
 from orchestrator.approvals.workflow import ApprovalWorkflow
 from orchestrator.clouddriver_api.sequence import OperationSequence
+from orchestrator.history.activities import HistoryActivities, await_change_end
+from orchestrator.history.workflows import ReadHistory, RecordChange, RecordFreeze
 from orchestrator.notifications.delivery import Notification
 from orchestrator.notifications.hooks import Hooks
 from orchestrator.pipelines.canary.workflow import CanaryAnalysis
@@ -18,6 +20,7 @@ from orchestrator.pipelines.preparation import Preparer
 from orchestrator.pipelines.queue import PipelineQueue, join_pipeline_queue
 from orchestrator.pipelines.webhooks.activities import Webhooks
 from orchestrator.pipelines.workflow import Pipeline
+from orchestrator.policy.freezes import DescribeFreezes, FreezeChecker, Freezes
 from providers.attempts import Attempt, Transient
 from providers.aws.client.sessions import Sessions
 from providers.aws.identity import CheckIdentity
@@ -33,7 +36,21 @@ from runner.worker import WorkerRegistrations, running_worker
 
 def all_extras(settings: Settings, searchable: bool = False) -> WorkerRegistrations:
     extras = with_pipelines(approval_extras(settings), settings, searchable)
-    return replace(extras, workflows=[*extras.workflows, OperationSequence])
+    history = HistoryActivities(settings)
+    return replace(
+        extras,
+        workflows=[
+            *extras.workflows,
+            OperationSequence,
+            Freezes,
+            DescribeFreezes,
+            RecordChange,
+            RecordFreeze,
+            ReadHistory,
+        ],
+        activities=[*extras.activities, FreezeChecker(settings).check],
+        wait_activities=[*extras.wait_activities, await_change_end, history.write, history.read],
+    )
 
 
 @asynccontextmanager

@@ -1,9 +1,11 @@
 """The parts of cloudops.toml that say which accounts exist and how patient to be with them."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
+from cronsim import CronSim, CronSimError
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -17,6 +19,8 @@ from pydantic import (
     ValidationInfo,
     model_serializer,
 )
+
+from providers.durations import Duration
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
@@ -49,6 +53,24 @@ NamePattern = Annotated[
 NamePatterns = Annotated[list[NamePattern], Field(max_length=100)]
 
 
+def _cron(expression: str) -> str:
+    try:
+        CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC))
+    except CronSimError as error:
+        raise ValueError(f'should be a cron expression such as "0 16 * * FRI" ({error})') from None
+    return expression
+
+
+class ScheduledFreeze(Table):
+    # When it begins.
+    cron: Annotated[str, AfterValidator(_cron)]
+    duration: Annotated[Duration, Field(gt=0)]
+    time_zone: TimeZone = "UTC"
+    # By default, the whole account.
+    service: Annotated[str, Field(min_length=1)] | None = None
+    reason: Annotated[str, Field(max_length=1000)] | None = None
+
+
 class Policy(Table):
     """What an account asks of every change."""
 
@@ -60,6 +82,7 @@ class Policy(Table):
     break_glass: NamePatterns | None = None
     # Who may look at the account through `cloudops serve`, beside those above; by default, anyone signed in.
     readers: NamePatterns | None = None
+    freezes: list[ScheduledFreeze] = []
 
 
 class Account(Table):

@@ -14,6 +14,7 @@ from runner.identity import Identity
 
 RUNNER_WORKFLOW = "UntypedCloudOperationRunner"
 PIPELINE_WORKFLOW = "Pipeline"
+CANARY_WORKFLOW = "CanaryAnalysis"
 CLUSTERS_WORKFLOW = "DescribeClusters"
 TASK_QUEUE = "cloud-operations"
 PROGRESS_QUERY = "progress"
@@ -56,8 +57,8 @@ class PipelineOrigin(Wire):
     judgments: list[str] = []
     # A denial that the pipeline has met, and that no later approval has answered.
     denial: str | None = None
-    # The operation destroys a group that its parent, a canary, made.
-    canary_cleanup: bool = False
+    # The image of a canary's baseline, which is not new to the account.
+    already_running: list[str] = []
 
 
 class OperationRequest(Wire):
@@ -158,6 +159,40 @@ class Deployed(Wire):
     warnings: list[Notice] = []
 
 
+class ServiceState(Wire):
+    """Of a service's enabled groups."""
+
+    image: str | None = None
+    size: int | None = None
+
+
+class ChangeTarget(Wire):
+    service: str | None = None
+    region: str | None = None
+    before: ServiceState | None = None
+    after: ServiceState | None = None
+
+
+class ChangeNote(Wire):
+    """What the history will say of a change, beside its result. Each target becomes a row."""
+
+    operation_type: str
+    account: str
+    actor: str
+    verified: bool = False
+    reason: str | None = None
+    break_glass: str | None = None
+    pipeline_id: str | None = None
+    skipped_stages: list[str] = []
+    approved_by: str | None = None
+    denied_by: str | None = None
+    decision_verified: bool | None = None
+    decision_submitted_by: str | None = None
+    # The images that its writes named.
+    shipped: list[str] = []
+    targets: list[ChangeTarget] = []
+
+
 class RunMemo(Wire):
     summary: str = ""
     application: str | None = None
@@ -168,3 +203,4 @@ class RunMemo(Wire):
     reason: str | None = None
     status: Status | None = None
     left_behind: int = 0
+    change: Annotated[ChangeNote | None, OMITTED] = None

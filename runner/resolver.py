@@ -16,6 +16,7 @@ from providers.settings import Timing
 from runner.contract import UNSUPPORTED, Engine, OperationRequest
 from runner.limits import MAX_DEPTH, excess
 from runner.lock.messages import ClusterKey
+from runner.policy.rules import AccountRules
 from runner.routing.live_rules import LiveRules
 from runner.routing.router import route
 from runner.settings import Settings
@@ -40,6 +41,16 @@ class Resolution(BaseModel):
     clusters: list[ClusterKey] = []
     searchable: bool = False
     format: int = FIRST_FORMAT
+    # None for a plan, for a request that is refused, and in runs of the first release.
+    policy: AccountRules | None = None
+
+    def accounts_at_stake(self, request: OperationRequest) -> list[str]:
+        """Where it may write. Our own writes are each checked as they are made, but Clouddriver's cannot be."""
+        if self.credentials and self.engine is not Engine.CLOUDDRIVER:
+            return [self.credentials.name]
+        bag = request.stage_context
+        others = (bag.get(key) for key in ("account", "targetAccount", "imageOwnerAccount"))
+        return [account_of(bag), *(str(name) for name in others if name)]
 
 
 class Resolver:

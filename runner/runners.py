@@ -8,12 +8,14 @@ from temporalio import workflow
 
 from cloud_ops.context import Context, Mode
 from cloud_ops.execution import Outcome, Status, execute
+from cloud_ops.gate import Gate
 from cloud_ops.inputs import OperationInput
 from cloud_ops.operation import CloudOperation, Credentials
 from cloud_ops.registry import OperationClass
 from providers.outcomes import INVALID_INPUT, Notice
 from runner.contract import OperationRequest
 from runner.lock.messages import ClusterKey
+from runner.policy.preview import Preview
 from runner.steps.runtime import TemporalRuntime
 
 # Looking for more mistakes in a request is a courtesy, and must not hold up the answer.
@@ -68,6 +70,16 @@ class TemporalRunner:
             return outcome.errors
         blamed = {(error.field or "").partition(".")[0] for error in known}
         return [error for error in outcome.errors if error.code == INVALID_INPUT and error.field not in blamed]
+
+    async def preview(self, runtime: TemporalRuntime, preview: Preview) -> None:
+        """Plans the operation, for the account's policy to judge."""
+        job = self._job
+        operation = self._instantiate(replace(job.mode, plan=True), runtime)
+        operation.context.gate = preview
+        preview.outcome = await execute(operation, job.input, job.credentials)
+
+    def submit_to(self, gate: Gate) -> None:
+        self._operation.context.gate = gate
 
     async def run(self) -> Outcome:
         return await execute(self._operation, self._job.input, self._job.credentials)

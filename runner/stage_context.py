@@ -28,6 +28,25 @@ def summarize(operation_type: str, bag: dict[str, Any], plan: bool = False) -> s
     return " ".join(word for word in words if word)
 
 
+def subject_of(bag: dict[str, Any]) -> str:
+    """The name of a resource that is not a server group."""
+    return "".join(_texts(bag, "loadBalancerName", "securityGroupName", "name")[:1])
+
+
+def services_named(bag: dict[str, Any]) -> list[str]:
+    return [*map(cluster_of, _texts(bag, "service")), *clusters_of(bag)]
+
+
+def images_named(bag: dict[str, Any]) -> list[str]:
+    """Each image that the request asks for, as it spells it."""
+    containers = bag.get("containerToImageMap")
+    named = _texts(bag, "amiName", "image", "dockerImageAddress", "taskDefinition")
+    for each in [bag.get("imageDescription"), *(containers.values() if isinstance(containers, dict) else [])]:
+        parts = _texts(each, "imageId", "registry", "repository", "tag")
+        named += [each] if isinstance(each, str) else [" ".join(parts)]
+    return list(dict.fromkeys(filter(None, named)))
+
+
 def provider_of(bag: dict[str, Any]) -> str:
     return str(bag.get("cloudProvider") or bag.get("cloudProviderType") or bag.get("provider") or "aws")
 

@@ -17,11 +17,14 @@ from cloud_ops.registry import installed_operations
 from providers.aws.client.sessions import Sessions
 from providers.executor import Executor
 from providers.steps import WaitStep, step_types
-from runner.contract import TASK_QUEUE
+from runner.contract import TASK_QUEUE, OperationRequest
+from runner.history.notes import start_recording
+from runner.history.service_state import ServiceStates
 from runner.inventory import DescribeClusters, Inventory
 from runner.lock.activities import LOCK_ACTIVITIES, await_lock_holder_end
 from runner.lock.workflow import ClusterLock
 from runner.metrics import aws_call_counter
+from runner.policy.lookup import PolicyLookup
 from runner.resolver import Resolution, Resolver
 from runner.routing.clouddriver import connected
 from runner.routing.explain import Explainer, ExplainRoute
@@ -64,12 +67,16 @@ async def running_worker(
 ) -> AsyncIterator[None]:
     resolver = Resolver(installed_operations(), settings)
     resolver.searchable = searchable
+    policy = PolicyLookup(settings)
     sessions.count_call = aws_call_counter((client.service_client.config.runtime or Runtime.default()).metric_meter)
 
     @activity.defn(name=RESOLVE_ACTIVITY)
     async def resolve(unresolved: Unresolved) -> Resolution:
         # In a thread, since a large request would hold up every heartbeat on this loop.
-        return await asyncio.to_thread(resolver.resolve, unresolved.argument, unresolved.pinned)
+        resolution = await asyncio.to_thread(resolver.resolve, unresolved.argument, unresolved.pinned)
+        if not resolution.errors and not (request := OperationRequest.model_validate(unresolved.argument)).plan:
+            resolution.policy = await policy.rules_for(request, resolution.accounts_at_stake(request))
+        return resolution
 
     executor = Executor(systems_for(settings, sessions), settings.timing)
     steps = step_types().values()
@@ -85,6 +92,9 @@ async def running_worker(
             workflows=[*RUNNER_WORKFLOWS, *extras.workflows],
             activities=[
                 resolve,
+                policy.freezes,
+                start_recording,
+                ServiceStates(settings, executor).read,
                 Explainer(resolver.rules).explain,
                 clouddriver.submit,
                 *LOCK_ACTIVITIES,

@@ -29,6 +29,7 @@ from runner.contract import (
 from runner.lock.holder import LockHolder
 from runner.lock.messages import STATUS_SIGNAL, LockStatus
 from runner.metrics import count_operation
+from runner.oversight import ChangeOversight, Oversight
 from runner.resolver import Resolution
 from runner.routing.legacy import ClouddriverRunner
 from runner.runners import CloudOperationRunner, Job, TemporalRunner
@@ -92,7 +93,8 @@ class UntypedCloudOperationRunner:
         self._runtime.timing = resolution.timing
         self._searchable = resolution.searchable
         job = _job(argument, resolution)
-        runner: CloudOperationRunner | None = TemporalRunner(self._runtime, job) if job else None
+        ours = TemporalRunner(self._runtime, job) if job else None
+        runner: CloudOperationRunner | None = ours
         self._type_label = job.operation.operation_type if job else self._type_label
         with suppress(ValidationError):
             self._memo = memo_of(OperationRequest.model_validate(argument))
@@ -106,25 +108,34 @@ class UntypedCloudOperationRunner:
         record_memo(self._current_memo(resolution.engine), searchable=self._searchable, if_changed=True)
         self._memo.engine = resolution.engine or Engine.TEMPORAL
         log.info("Started: %s", self._memo.summary, extra={"fields": {"actor": self._memo.actor}})
-        outcome = await self._run_locked(runner, request)
+        oversight = Oversight()
+        if resolution.policy and not (job and job.operation.read_only and runner is ours):
+            oversight = ChangeOversight(self._runtime, request, resolution, ours, self._memo)
+        outcome = await self._run_locked(runner, request, oversight)
         outcome.warnings = resolution.warnings + outcome.warnings
         return outcome
 
-    async def _run_locked(self, runner: CloudOperationRunner, request: OperationRequest) -> Outcome:
+    async def _run_locked(
+        self, runner: CloudOperationRunner, request: OperationRequest, oversight: Oversight
+    ) -> Outcome:
         async def refuse_bad_input() -> None:
+            oversight.expect_wait()
             if problems := await runner.preflight([], any_refusal=request.preempt):
                 raise OperationFailed.of(problems)
 
         try:
+            await oversight.begin()
             if request.preempt and not request.plan:
                 # Nobody's deploy is stopped half done for a request that was going to fail anyway.
                 await refuse_bad_input()
             if not request.plan:
                 before_waiting = None if request.preempt else refuse_bad_input
-                await self._locks.acquire(await runner.clusters(), request.preempt, before_waiting)
+                await self._locks.acquire(await oversight.admit(runner), request.preempt, before_waiting)
+                await oversight.before_change()
             outcome = await runner.run()
         except Exception as error:
             outcome = outcome_from_exception(error)
+        await oversight.after_change(outcome)
         await self._locks.release(runner.quiet_seconds())
         return outcome
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import re
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
 from typing import Any, TypeVar
 
+from pydantic import BaseModel
 from temporalio import workflow
 from temporalio.exceptions import ChildWorkflowError
 
@@ -17,9 +18,11 @@ from runner.contract import (
     RUNNER_WORKFLOW,
     STATE_UNKNOWN,
     OperationRequest,
+    PipelineOrigin,
     RunMemo,
     WorkflowResult,
 )
+from runner.identity import Identity
 from runner.limits import excess
 from runner.stage_context import memo_of
 from runner.workflow_support.children import child_result, start_child
@@ -27,6 +30,14 @@ from runner.workflow_support.conditions import wait_until
 from runner.workflow_support.naming import clipped
 
 T = TypeVar("T")
+
+
+class Mandate(BaseModel):
+    """The keys that an operation's request takes from its pipeline, for the account's policy and the record."""
+
+    identity: Identity | None = None
+    break_glass: str | None = None
+    origin: PipelineOrigin | None = None
 
 
 class ChildOperations:
@@ -40,6 +51,8 @@ class ChildOperations:
         self.effects = Outcome(Status.SUCCEEDED)
         self.operations: dict[str, StageOperation] = {}
         self.stopping = False
+        # Given an operation's stage context.
+        self.mandate: Callable[[dict[str, Any]], Mandate] = lambda bag: Mandate()
 
     def raise_if_stopping(self) -> None:
         if self.stopping:
@@ -82,7 +95,8 @@ class ChildOperations:
 
     async def operate(self, key: str, operation_type: str, bag: dict[str, Any]) -> dict[str, Any]:
         """Returns the operation's output. `key` tells it from the stage's other operations."""
-        request = operation_request(operation_type, bag).model_copy(update={"actor": self.actor, "reason": self.reason})
+        inherited = {"actor": self.actor, "reason": self.reason} | dict(self.mandate(bag))
+        request = operation_request(operation_type, bag).model_copy(update=inherited)
         if problem := excess(request.stage_context):
             raise OperationFailed("EXPRESSION_FAILED", f"With its expressions filled in, it is {problem}.")
         return await self.child(key, RUNNER_WORKFLOW, request.to_wire(), memo_of(request))

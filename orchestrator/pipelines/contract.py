@@ -12,6 +12,7 @@ from providers.outcomes import INVALID_INPUT, Change, Notice
 from runner.contract import OMITTED, Justification, Progress, RunMemo, Wire
 from runner.identity import Identity
 from runner.limits import excess
+from runner.policy.contract import APPROVAL_DENIED
 from runner.workflow_support.naming import clipped
 
 MAX_STAGES = 500
@@ -120,6 +121,15 @@ class StageRecord(StageView):
     operations: dict[str, StageOperation] = {}
     errors: list[Notice] = []
     left_behind: list[Change] = []
+    # A denial that it met before the pipeline was resumed.
+    denied_earlier: Annotated[str | None, OMITTED] = None
+
+    @property
+    def denial(self) -> str | None:
+        """The latest denial that it has met, in this run or an earlier one."""
+        judged = self.outputs.get("judgmentStatus") == "stop"
+        denials = (error.message for error in self.errors if judged or error.code == APPROVAL_DENIED)
+        return next(denials, self.denied_earlier)
 
 
 class PipelineProgress(Progress):

@@ -8,7 +8,7 @@ from temporalio import workflow
 
 from cloud_ops.formats import FIRST_FORMAT
 from orchestrator.pipelines.children import ChildOperations
-from orchestrator.pipelines.contract import PipelineRequest, StageRecord
+from orchestrator.pipelines.contract import PipelineRequest, StageRecord, StageStatus
 from orchestrator.pipelines.definition import Definition, Stage
 from orchestrator.pipelines.expressions.evaluation import Absent, Scope, render
 from orchestrator.pipelines.expressions.syntax import ExpressionError
@@ -30,6 +30,10 @@ class Preparation(BaseModel):
     format: int = FIRST_FORMAT
     # The stages of the run that this one resumes.
     earlier: list[StageRecord] = []
+    # The settings have a policy or a database, so operations are told which pipeline they belong to.
+    governed: bool = False
+    # The accounts whose policy requires an approval.
+    approval_accounts: list[str] = []
 
 
 def trigger_of(request: PipelineRequest, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -49,6 +53,20 @@ class Execution:
         self.log = log
         self.skipped = {ref for each in request.skip + request.also_skip for ref in definition.called(each)}
         self.runs = {ref: StageRun(self, definition.stages[ref], place) for place, ref in enumerate(definition.stages)}
+        # By account, the images that an approver there has been asked about.
+        self.shipments: dict[str, set[str]] = {}
+        for record in preparation.earlier:
+            if record.denial and (run := self.runs.get(record.ref_id)):
+                run.record.denied_earlier = record.denial
+                run.warn("DENIED_EARLIER", f"Before the pipeline was resumed: {record.denial}")
+                log.add(f"{record.name}, before the pipeline was resumed: {record.denial}")
+
+    def skipped_names(self) -> list[str]:
+        """Of the stages that the caller left out. One that had run before a resumption skipped it is not among them."""
+        waiting = (StageStatus.NOT_STARTED, StageStatus.RUNNING, StageStatus.SKIPPED)
+        return [
+            run.stage.name for ref, run in self.runs.items() if ref in self.skipped and run.record.status in waiting
+        ]
 
     def records(self) -> list[StageRecord]:
         """Each after its parents."""

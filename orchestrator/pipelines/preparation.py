@@ -47,6 +47,7 @@ class Preparer:
         except Refused as error:
             return Preparation(errors=[invalid("resumes", str(error))])
         findings = await asyncio.to_thread(validate, request, self._settings, id)
+        policies = {name: self._settings.policy(name) for name in self._settings.accounts}
         return Preparation(
             errors=findings.problems[:MAX_PROBLEMS],
             warnings=findings.warnings[:MAX_PROBLEMS],
@@ -56,4 +57,6 @@ class Preparer:
             searchable=self._searchable,
             format=CURRENT_FORMAT,
             earlier=earlier,
+            governed=bool(self._settings.history or any(policies.values())),
+            approval_accounts=[name for name, policy in policies.items() if policy and policy.approvers],
         )

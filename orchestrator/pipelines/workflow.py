@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from temporalio import workflow
@@ -19,8 +20,9 @@ from orchestrator.pipelines.preparation import PREPARE_ACTIVITY, Unprepared
 from orchestrator.pipelines.queue import QUEUE_STATUS_SIGNAL, QueueMember, QueueStatus
 from orchestrator.pipelines.scheduler import Scheduler, await_window
 from orchestrator.pipelines.stages.catalogue import stage_type
-from orchestrator.pipelines.stages.judgment import JUDGMENT, approvals_problem
+from orchestrator.pipelines.stages.mandates import JUDGMENT, irregularities, mandate_for
 from providers.outcomes import Notice
+from runner.approvals.asking import approvals_problem
 from runner.contract import (
     PIPELINE_WORKFLOW,
     PROGRESS_QUERY,
@@ -68,6 +70,7 @@ class Pipeline:
         self._queue.on_status(status)
 
     async def perform(self, run: StageRun) -> None:
+        run.mandate = partial(mandate_for, run)
         await await_window(run)
         await stage_type(run.stage.type).run(run)
 
@@ -79,6 +82,7 @@ class Pipeline:
     async def announce(self, execution: Execution, event: Event, detail: str) -> None:
         header = execution.definition.header
         names = {"application": header.application, "name": header.name}
+        detail = " ".join([*irregularities(execution), detail]).strip()
         await notify_pipeline(header.notifications, event, pipeline_id=execution.id, detail=detail, **names)
 
     def _cancel(self) -> None:

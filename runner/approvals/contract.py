@@ -19,6 +19,7 @@ MAX_REMINDERS = 1000
 MAX_CHANNELS = 10
 MAX_NAME = 200
 MAX_SUBJECT = 1000
+MAX_INSTRUCTIONS = 10_000
 DAY_SECONDS = 24 * 3600
 DEFAULT_EXPIRY_SECONDS = 3 * DAY_SECONDS
 MAX_EXPIRY_SECONDS = 365 * DAY_SECONDS
@@ -38,9 +39,14 @@ NOT_SIGNED_IN = "NOT_SIGNED_IN"
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME, pattern=r"^\P{C}*$")]
 Names = Annotated[list[Name], Field(max_length=100)]
 Subject = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_SUBJECT)]
-Instructions = Annotated[str, Field(max_length=10_000)]
+Instructions = Annotated[str, Field(max_length=MAX_INSTRUCTIONS)]
 Remark = Annotated[str, Field(max_length=2000)]
 Link = Annotated[str, Field(max_length=2000, pattern=r"^https?://\S+$")]
+
+
+def requester_name(actor: str) -> str:
+    """Any text, as a name that the service accepts."""
+    return "".join(char if char.isprintable() else " " for char in actor.strip()[:MAX_NAME]).strip() or "unknown"
 
 
 class Input(Wire):

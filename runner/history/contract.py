@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from runner.contract import Wire
 
 MAX_PAGE = 500
+NO_DATABASE = "NO_DATABASE"
 
 Text = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
 

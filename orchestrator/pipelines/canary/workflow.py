@@ -17,16 +17,17 @@ from orchestrator.pipelines.canary import groups
 from orchestrator.pipelines.canary.config import CanaryConfig, CanaryInput, Deployments
 from orchestrator.pipelines.canary.judge import Verdict, score
 from orchestrator.pipelines.canary.measurement import JudgeCanaryMetrics
-from orchestrator.pipelines.children import ChildOperations
+from orchestrator.pipelines.children import ChildOperations, Mandate
 from providers.outcomes import OperationFailed
 from providers.settings import Timing
 from providers.steps import Location
+from runner.contract import CANARY_WORKFLOW as CANARY_WORKFLOW
 from runner.contract import PROGRESS_QUERY, Progress, WorkflowResult, result_of
+from runner.stage_context import account_of
 from runner.steps.runtime import TemporalRuntime
 from runner.workflow_support.conditions import until_done
 from runner.workflow_support.ending import fail_unless_decided, finish_run, recorded_memo
 
-CANARY_WORKFLOW = "CanaryAnalysis"
 # CloudWatch's newest periods are still filling.
 SETTLING_PERIODS = 2
 MAX_SETTLING_SECONDS = 300
@@ -40,6 +41,8 @@ class CanaryRequest(BaseModel):
     actor: str | None
     reason: str | None
     format: int = FIRST_FORMAT
+    # By account.
+    mandates: dict[str, Mandate] = {}
 
 
 @workflow.defn(name=CANARY_WORKFLOW)
@@ -50,6 +53,7 @@ class CanaryAnalysis:
     def __init__(self, request: CanaryRequest) -> None:
         self._request = request
         self._children = ChildOperations(workflow.info().workflow_id, request.actor, request.reason)
+        self._children.mandate = self._mandate
         self._runtime = TemporalRuntime()
         self._runtime.timing = request.timing
         self._output: dict[str, Any] = {"canaryScores": []}
@@ -72,6 +76,9 @@ class CanaryAnalysis:
     async def pause_until(self, moment: datetime, why: str) -> None:
         self._runtime.current = f"{why} until {moment:%H:%M:%S} UTC"
         await self._children.sleep_until(moment, why)
+
+    def _mandate(self, bag: dict[str, Any]) -> Mandate:
+        return self._request.mandates.get(account_of(bag), Mandate())
 
     def _stop(self) -> None:
         self._children.stopping = True
@@ -102,6 +109,8 @@ class CanaryAnalysis:
             search = groups.baseline_search(deployments.baseline, region)
             (found,) = (await self._children.operate(f"find-{pair}", "findImage", search))["deploymentDetails"]
             images = {"baseline": found["imageId"], "canary": self._request.images[region]}
+            if origin := self._mandate({"account": deployments.baseline.account}).origin:
+                origin.already_running.append(found["imageId"])
             if images["canary"] in (found["imageId"], found["imageName"]):
                 self._children.warn("SAME_IMAGE", f"In {region} the canary has the image that is running already.")
             for role, image in images.items():
@@ -164,7 +173,7 @@ class CanaryAnalysis:
         self._runtime.current = "Destroying the baseline and canary groups"
         # No request to stop reaches this one.
         cleanup = ChildOperations(self._children.id_prefix, self._children.actor, self._children.reason)
-        cleanup.effects = self._children.effects
+        cleanup.effects, cleanup.mandate = self._children.effects, self._mandate
 
         async def destroy(key: str, group: dict[str, Any]) -> None:
             at, name = Location(account=group["account"], region=group["location"]), group["serverGroupName"]

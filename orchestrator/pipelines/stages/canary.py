@@ -1,10 +1,10 @@
 from temporalio import workflow
 
-from cloud_ops.formats import run_format
+from cloud_ops.formats import FIRST_FORMAT, run_format
 from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.canary import groups
 from orchestrator.pipelines.canary.config import CanaryInput, Deployments
-from orchestrator.pipelines.canary.workflow import CANARY_WORKFLOW, CanaryRequest
+from orchestrator.pipelines.canary.workflow import CanaryRequest
 from orchestrator.pipelines.definition import read
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import has_expression
@@ -12,7 +12,8 @@ from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.images import foresee_image, image_for
 from orchestrator.pipelines.stages.base import TIMED_OUT, StageType, Timed
 from providers.outcomes import OperationFailed
-from runner.contract import UNSUPPORTED, RunMemo
+from runner.contract import CANARY_WORKFLOW, UNSUPPORTED, RunMemo
+from runner.stage_context import account_of
 
 AUTOMATIC = "realTimeAutomatic"
 
@@ -58,6 +59,10 @@ class CanaryStage(StageType):
             actor=run.actor,
             reason=run.reason,
         )
+        for pair, region in enumerate(groups.regions(deployments) if run_format() > FIRST_FORMAT else []):
+            for role in groups.ROLES:
+                _, bag = groups.creation(deployments, pair, role, "", request.images[region])
+                request.mandates[account_of(bag)] = run.mandate(bag)
         run.say(f"comparing with {deployments.baseline.cluster}; `cloudops status {run.id_of('canary')}` has more")
         try:
             await run.child(

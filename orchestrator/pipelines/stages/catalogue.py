@@ -11,7 +11,8 @@ from orchestrator.pipelines.stages.cloud import (
     OperationStage,
     TagImageStage,
 )
-from orchestrator.pipelines.stages.judgment import JUDGMENT, JudgmentStage
+from orchestrator.pipelines.stages.judgment import JudgmentStage
+from orchestrator.pipelines.stages.mandates import JUDGMENT
 from orchestrator.pipelines.stages.preconditions import PreconditionsStage
 from orchestrator.pipelines.stages.variables import VariablesStage
 from orchestrator.pipelines.stages.wait import WaitStage

@@ -69,7 +69,7 @@ class FindImageStage(StageType):
 
 def _with_later_regions(bag: dict[str, Any], definition: Definition, ref: str) -> dict[str, Any]:
     later = [definition.stages[each] for each in definition.graph.descendants(ref)]
-    clusters = [each for stage in later if stage.type in DEPLOYS for each in _listed(stage.context) or []]
+    clusters = [each for stage in later if stage.type in DEPLOYS for each in listed_clusters(stage.context) or []]
     if not (account_of(bag) or bag.get("imageOwnerAccount")) and definition.stages[ref].type == "findImageFromTags":
         accounts = [account_of(each) for each in clusters if not has_expression(account_of(each))]
         bag = bag | {"account": next(filter(None, accounts), None)}
@@ -92,7 +92,7 @@ class DeployStage(StageType):
         self._needs_image = operation_type == "createServerGroup"
 
     def check(self, check: StageCheck) -> None:
-        if _listed(check.context) is None and has_expression(
+        if listed_clusters(check.context) is None and has_expression(
             [check.context.get("clusters"), check.context.get("cluster")]
         ):
             return
@@ -120,13 +120,13 @@ class DeployStage(StageType):
         run.say(f"deployed {', '.join(run.record.outputs.get('serverGroupNames', []))}")
 
     def _clusters(self, context: dict[str, Any], definition: Definition) -> list[list[dict[str, Any]]]:
-        if (listed := _listed(context)) is None:
+        if (listed := listed_clusters(context)) is None:
             raise OperationFailed(INVALID_INPUT, "clusters should be a list of at least one object.", "clusters")
         defaults = {"application": definition.header.application} if self._needs_image else {}
         return [by_region(defaults | without(bag, PIPELINE_KEYS)) for bag in listed]
 
 
-def _listed(context: dict[str, Any]) -> list[dict[str, Any]] | None:
+def listed_clusters(context: dict[str, Any]) -> list[dict[str, Any]] | None:
     """A list named clusters, or in older files one `cluster` or its fields inline. A cluster's keys win."""
     listed = context.get("clusters", [context["cluster"] if isinstance(context.get("cluster"), dict) else {}])
     if not isinstance(listed, list) or not listed or not all(isinstance(each, dict) for each in listed):

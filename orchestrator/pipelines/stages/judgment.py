@@ -4,13 +4,11 @@ import asyncio
 import hashlib
 import re
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 from temporalio import workflow
 from temporalio.exceptions import NexusOperationError
-from temporalio.exceptions import TimeoutError as TemporalTimeout
 
 from cloud_ops.inputs import Fields
 from cloud_ops.stray_keys import judge_stray_keys
@@ -19,20 +17,14 @@ from orchestrator.notifications.pipeline import slack_channels
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import StageType
+from orchestrator.pipelines.stages.mandates import judgment_scope
 from providers.outcomes import Notice, OperationFailed, invalid
 from runner.approvals import contract, reachability
-from runner.approvals.contract import Approval, ApprovalRequest, Approvals, ApprovalStatus
+from runner.approvals.asking import await_decision, why_undecided
+from runner.approvals.contract import Approval, ApprovalRequest, ApprovalScope, ApprovalStatus
 from runner.approvals.wording import approve_command, outcome_phrase
-
-JUDGMENT = "manualJudgment"
-
-
-# How long past its expiry a stage waits to be told the outcome. A shared approval may have been given longer by
-# another caller, so there the stage's own limit is what ends the wait.
-OWN_GRACE = timedelta(minutes=5)
-SHARED_GRACE = timedelta(seconds=5)
-ACCEPT_WITHIN = timedelta(hours=2)
-WITHDRAW_SECONDS = 5
+from runner.identity import identity_of
+from runner.policy.approval import fitted, scope_lines
 
 
 def _values(given: Any) -> Any:
@@ -91,32 +83,24 @@ def approval_key(stage: dict[str, Any], *, pipeline_id: str, ref_id: str) -> str
     return re.sub(r"[^A-Za-z0-9._]+", "-", f"{pipeline_id[:120]}-{ref_id[:40]}-{run[:8]}").lstrip("-")
 
 
-async def approvals_problem() -> Notice | None:
-    """Why a pipeline that needs approvals should not start."""
-    status = await reachability.look_up_endpoint()
-    if status.endpoint == "missing":
-        return reachability.missing_endpoint()
-    return None if status.endpoint == "here" else await reachability.probe(status.answer_seconds)
-
-
-async def judge(stage: dict[str, Any], *, pipeline_id: str, ref_id: str, requester: str) -> Judgment:
+async def judge(
+    stage: dict[str, Any], *, pipeline_id: str, ref_id: str, requester: str, scope: ApprovalScope | None = None
+) -> Judgment:
     """Waits for the decision. Every failure is a judgment that is not approved; only cancellation is raised."""
     if problems := judgment_problems(stage):
         return Judgment(False, " ".join(problem.message for problem in problems))
     request = _request(stage, pipeline_id, ref_id, requester)
+    # A key that others may share says nothing about this pipeline in particular.
+    if scope and request.withdraw_on_cancel:
+        request.scope, request.instructions = scope, _with_scope(request.instructions or "", scope)
     context = {"approvalKey": request.key}
     # The pipeline's own check may be days old.
     if (await reachability.look_up_endpoint()).endpoint == "missing":
         return Judgment(False, reachability.missing_endpoint().message, context)
     try:
-        approval = await _outcome(request)
+        approval = await await_decision(request)
     except NexusOperationError as error:
-        if isinstance(error.__cause__, TemporalTimeout):
-            reason = f"The wait for the approval {request.key} expired with no decision."
-        else:
-            cause = reachability.root_cause(error)
-            reason = f"The approval {request.key} gave no decision: {getattr(cause, 'message', cause)}"
-        return Judgment(False, reason, context)
+        return Judgment(False, why_undecided(request.key, error), context)
     approved = approval.status is ApprovalStatus.APPROVED
     return Judgment(approved, f"The approval {request.key} {outcome_phrase(approval)}.", context | _context(approval))
 
@@ -126,7 +110,7 @@ def _request(bag: dict[str, Any], pipeline_id: str, ref_id: str, requester: str)
     own_subject = tidy([f"{(stage.name or 'Manual judgment')[:200]} in the pipeline {pipeline_id[:200]}"])[0]
     return ApprovalRequest(
         key=stage.approval_key or approval_key(bag, pipeline_id=pipeline_id, ref_id=ref_id),
-        requester=next(iter(tidy([requester.strip()[: contract.MAX_NAME]])), "unknown"),
+        requester=contract.requester_name(requester),
         subject=stage.subject or stage.approval_key or own_subject,
         instructions=stage.instructions,
         approvers=stage.approvers or stage.selected_stage_roles,
@@ -137,28 +121,11 @@ def _request(bag: dict[str, Any], pipeline_id: str, ref_id: str, requester: str)
     )
 
 
-async def _outcome(request: ApprovalRequest) -> Approval:
-    own = request.withdraw_on_cancel
-    limit = timedelta(seconds=request.expires_in_seconds) + (OWN_GRACE if own else SHARED_GRACE)
-    cancellation = workflow.NexusOperationCancellationType
-    call = asyncio.ensure_future(
-        reachability.approvals().execute_operation(
-            Approvals.request_approval,
-            request,
-            schedule_to_close_timeout=limit,
-            schedule_to_start_timeout=min(limit, ACCEPT_WITHIN),
-            cancellation_type=cancellation.WAIT_REQUESTED if own else cancellation.ABANDON,
-        )
-    )
-    # Marks its error as seen, for when nobody is left to await it.
-    call.add_done_callback(lambda done: done.cancelled() or done.exception())
-    try:
-        return await asyncio.shield(call)
-    except asyncio.CancelledError:
-        # A pipeline that closed at once would take the cancellation with it; one that waited might wait for ever.
-        call.cancel()
-        await workflow.wait([call], timeout=WITHDRAW_SECONDS)
-        raise
+def _with_scope(instructions: str, scope: ApprovalScope) -> str:
+    """Ahead of the author's own text, so that no limit on length cuts it off."""
+    heading = f"From an approver of {', '.join(scope.accounts)}, a yes also lets the pipeline make its changes there."
+    lines = fitted([heading, *scope_lines(scope)], contract.MAX_INSTRUCTIONS // 2)
+    return f"{lines}\n{instructions}"[: contract.MAX_INSTRUCTIONS].rstrip()
 
 
 def _context(approval: Approval) -> dict[str, Any]:
@@ -182,7 +149,8 @@ class JudgmentStage(StageType):
         stage, id, ref = run.context() | {"name": run.stage.name}, run.execution.id, run.stage.ref
         key = run.record.outputs["approvalKey"] = approval_key(stage, pipeline_id=id, ref_id=ref)
         run.say(f"waiting for `{approve_command(key)}`")
-        deciding = asyncio.create_task(judge(stage, pipeline_id=id, ref_id=ref, requester=run.actor or "unknown"))
+        requester, scope = identity_of(run.execution.request.identity, run.actor).name, judgment_scope(run)
+        deciding = asyncio.create_task(judge(stage, pipeline_id=id, ref_id=ref, requester=requester, scope=scope))
         judgment = await run.unless_stopped(deciding)
         run.record.outputs |= judgment.context
         if not judgment.approved:

@@ -13,8 +13,7 @@ from orchestrator.errors import Refused
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
 from orchestrator.local.testing import LocalStack, Servers
-from orchestrator.pipelines.stages import judgment
-from runner.approvals import endpoint, reachability
+from runner.approvals import asking, endpoint, reachability
 from runner.approvals.contract import Decision
 from runner.settings import ApprovalSettings
 from tests.support.approvals import hooked
@@ -131,7 +130,7 @@ def test_one_decision_promotes_the_pipelines_that_share_a_key_but_not_a_cancelle
 
 
 def test_cancelling_withdraws_a_run_s_own_approval_and_a_resumed_run_asks_anew(idle_stack, monkeypatch):
-    monkeypatch.setattr(judgment, "WITHDRAW_SECONDS", 120)
+    monkeypatch.setattr(asking, "WITHDRAW_SECONDS", 120)
     stack = idle_stack
     with Hook() as hook, stack._worker(hooked(hook)):
         id = start(stack, gated(notifications=[{"type": "slack", "address": "deploys"}]))

@@ -1,0 +1,1 @@
+"""The record of changes: its SQL store, and the workflows that write and read it."""

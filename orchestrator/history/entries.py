@@ -1,0 +1,81 @@
+"""Turns a run that has ended into its rows, and rows into an announcement."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from runner.contract import ChangeNote, ChangeTarget, ServiceState, WorkflowResult
+from runner.history.contract import EntryKind, HistoryEntry
+
+MAX_LEFT_BEHIND = 20
+MAX_ANNOUNCED = 10
+
+
+def entries_of(note: ChangeNote, result: WorkflowResult, run_id: str, ended: datetime) -> list[HistoryEntry]:
+    """Each row's id depends only on the run, which is what makes a second write harmless."""
+    targets = note.targets or [ChangeTarget()]
+    shared = note.model_dump(by_alias=False, exclude={"targets", "shipped"})
+    regions = {target.region for target in targets}
+    shipped = ", ".join(note.shipped) if result.succeeded else None
+    entries = []
+    for number, target in enumerate(targets):
+        before, after = target.before or ServiceState(), target.after or ServiceState(image=shipped or None)
+        left = [
+            f"{each.type} {each.name}: {each.detail}"[:300]
+            for each in result.left_behind
+            if each.region == target.region or each.region not in regions
+        ]
+        if len(left) > MAX_LEFT_BEHIND:
+            left[MAX_LEFT_BEHIND:] = [f"and {len(left) - MAX_LEFT_BEHIND} more"]
+        entries.append(
+            HistoryEntry(
+                **shared,
+                id=f"{run_id}/{number}",
+                time=ended,
+                kind=EntryKind.BREAK_GLASS if note.break_glass else EntryKind.CHANGE,
+                service=target.service,
+                region=target.region,
+                status=result.status,
+                error=result.errors[0].code if result.errors else None,
+                image_before=before.image,
+                image_after=after.image,
+                size_before=before.size,
+                size_after=after.size,
+                left_behind=left,
+                operation_id=result.operation_id,
+            )
+        )
+    return entries
+
+
+def asker(actor: str, verified: bool) -> str:
+    return actor if verified else f"{actor} (unverified)"
+
+
+def transition(before: object, after: object) -> str | None:
+    if before == after or before is None:
+        return None if after is None else str(after)
+    return f"{before} -> {'?' if after is None else after}"
+
+
+def announcement(entries: list[HistoryEntry]) -> Iterator[str]:
+    first = entries[0]
+    ending = f"{first.status} ({first.error})" if first.error else first.status
+    yield f"{first.operation_type} in {first.account} by {asker(first.actor, first.verified)}: {ending}."
+    for entry in entries[:MAX_ANNOUNCED]:
+        facts = {
+            "image": transition(entry.image_before, entry.image_after),
+            "size": transition(entry.size_before, entry.size_after),
+            "left behind:": len(entry.left_behind),
+        }
+        where = " in ".join(filter(None, (entry.service, entry.region)))
+        yield ", ".join(filter(None, [where, *(f"{label} {value}" for label, value in facts.items() if value)]))
+    details = {
+        "Approved by": first.approved_by,
+        "Denied by": first.denied_by,
+        "Decision typed by": first.decision_submitted_by,
+        "Break-glass": first.break_glass,
+        "Skipped stages": ", ".join(first.skipped_stages),
+        "Reason": first.reason,
+        "Id": first.operation_id,
+    }
+    yield from (f"{label}: {value}" for label, value in details.items() if value)

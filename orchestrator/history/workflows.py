@@ -1,0 +1,94 @@
+"""Writes and reads the record. Each write is a workflow of its own, so a database outage holds up nothing else."""
+
+from datetime import timedelta
+
+from pydantic import BaseModel
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+from orchestrator.history.entries import announcement, asker
+from orchestrator.notifications.delivery import announce
+from runner.contract import TASK_QUEUE
+from runner.history.contract import HistoryEntry, HistoryPage, HistoryQuery
+from runner.history.notes import RECORD_WORKFLOW, Recording
+from runner.workflow_support.naming import wait_queue
+
+RECORD_FREEZE_WORKFLOW = "RecordFreeze"
+READ_WORKFLOW = "ReadHistory"
+# Of a RecordFreeze, for when there is no database to read.
+ENTRY_MEMO = "entry"
+
+AWAIT_ACTIVITY = "AwaitChangeEnd"
+WRITE_ACTIVITY = "WriteHistoryEntries"
+READ_ACTIVITY = "ReadHistoryPage"
+# A database that hangs must not use up the slots that cloud writes need.
+QUEUE = wait_queue(TASK_QUEUE)
+FOR_EVER = RetryPolicy(maximum_interval=timedelta(seconds=30))
+
+
+class Entries(BaseModel):
+    entries: list[HistoryEntry]
+
+
+class FreezeRecording(BaseModel):
+    entry: HistoryEntry
+    store: bool
+    announcement: str
+
+
+@workflow.defn(name=RECORD_WORKFLOW)
+class RecordChange:
+    """Follows one run from outside, so that it is recorded even if it is terminated."""
+
+    @workflow.run
+    async def run(self, recording: Recording) -> None:
+        note = recording.note
+        if recording.breaks_glass:
+            what = " ".join(dict.fromkeys([note.operation_type, *(each.service or "" for each in note.targets)]))
+            heading = f"{asker(note.actor, note.verified)} is breaking glass in {note.account}: {note.break_glass}"
+            await announce([heading, f"{what.strip()} ({recording.operation_id})"])
+        ended: Entries = await workflow.execute_activity(
+            AWAIT_ACTIVITY,
+            recording,
+            result_type=Entries,
+            task_queue=QUEUE,
+            start_to_close_timeout=timedelta(days=30),
+            heartbeat_timeout=timedelta(seconds=30),
+            retry_policy=FOR_EVER,
+        )
+        if recording.announce:
+            await announce(announcement(ended.entries))
+        if recording.store:
+            await _store(ended)
+
+
+@workflow.defn(name=RECORD_FREEZE_WORKFLOW)
+class RecordFreeze:
+    @workflow.run
+    async def run(self, recording: FreezeRecording) -> None:
+        await announce([recording.announcement])
+        if recording.store:
+            await _store(Entries(entries=[recording.entry]))
+
+
+@workflow.defn(name=READ_WORKFLOW)
+class ReadHistory:
+    """A worker does the reading, so that a client needs no access to the database."""
+
+    @workflow.run
+    async def run(self, query: HistoryQuery) -> HistoryPage:
+        page: HistoryPage = await workflow.execute_activity(
+            READ_ACTIVITY,
+            query,
+            result_type=HistoryPage,
+            task_queue=QUEUE,
+            start_to_close_timeout=timedelta(minutes=1),
+            retry_policy=RetryPolicy(maximum_attempts=2),
+        )
+        return page
+
+
+async def _store(entries: Entries) -> None:
+    await workflow.execute_activity(
+        WRITE_ACTIVITY, entries, task_queue=QUEUE, start_to_close_timeout=timedelta(minutes=1), retry_policy=FOR_EVER
+    )

@@ -1,0 +1,1 @@
+"""The freezes that people set and lift. The runner enforces them."""

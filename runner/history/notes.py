@@ -1,0 +1,133 @@
+"""Notes, in a run's memo, what the record will say of it. A workflow of its own reads that once the run has ended."""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from pydantic import BaseModel
+from temporalio import activity, workflow
+from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
+from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
+
+from runner.approvals.contract import Approval, ApprovalStatus
+from runner.contract import TASK_QUEUE, ChangeNote, ChangeTarget, OperationRequest, ServiceState
+from runner.history.service_state import STATES_ACTIVITY, StateQuery
+from runner.identity import identity_of
+from runner.lock.messages import ClusterKey
+from runner.stage_context import regions_of, services_named, subject_of
+from runner.workflow_support.naming import clipped
+
+RECORD_WORKFLOW = "RecordChange"
+START_ACTIVITY = "StartRecordChange"
+MAX_TARGETS = 100
+MAX_REASON = 1000
+# The record does without a before or an after sooner than hold a change up for longer.
+READ_TIMEOUT = timedelta(seconds=10)
+
+
+class Recording(BaseModel):
+    """The argument of the workflow that waits for a run to end, then records it and announces it."""
+
+    operation_id: str
+    run_id: str
+    # Stands in for the memo if Temporal has forgotten the run by then.
+    note: ChangeNote
+    store: bool
+    announce: bool
+    # It is past a freeze or an approval on its own say, which is announced at once.
+    breaks_glass: bool
+
+
+@activity.defn(name=START_ACTIVITY)
+async def start_recording(recording: Recording) -> None:
+    with suppress(WorkflowAlreadyStartedError):
+        await activity.client().start_workflow(
+            RECORD_WORKFLOW,
+            recording,
+            id=f"record/{recording.run_id}",
+            task_queue=TASK_QUEUE,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+        )
+
+
+class NoteTaker:
+    """Builds one run's `ChangeNote`. It takes only names from the stage context: the rest may be secret."""
+
+    def __init__(self, request: OperationRequest, operation_type: str, account: str, cloud_provider: str) -> None:
+        who, origin = identity_of(request.identity, request.actor), request.origin
+        self._bag: dict[str, Any] = request.stage_context
+        self._cloud_provider = cloud_provider
+        self._locked: list[tuple[str, str]] = []
+        services: list[str | None] = [*services_named(self._bag)] or [subject_of(self._bag) or None]
+        regions: list[str | None] = [*regions_of(self._bag)] or [None]
+        self.note = ChangeNote(
+            operation_type=operation_type,
+            account=clipped(account),
+            actor=who.name,
+            verified=who.verified,
+            reason=request.reason and request.reason[:MAX_REASON],
+            break_glass=request.break_glass,
+            pipeline_id=origin.id if origin else None,
+            skipped_stages=origin.skipped if origin else [],
+            targets=[
+                ChangeTarget(service=service and clipped(service), region=region and clipped(region))
+                for service in dict.fromkeys(services[:MAX_TARGETS])
+                for region in regions[:MAX_TARGETS]
+            ][:MAX_TARGETS],
+        )
+
+    async def start_recording(self, *, store: bool, announce: bool, breaks_glass: bool) -> None:
+        info = workflow.info()
+        recording = Recording(
+            operation_id=info.workflow_id,
+            run_id=info.run_id,
+            note=self.note,
+            store=store,
+            announce=announce,
+            breaks_glass=breaks_glass,
+        )
+        await workflow.execute_local_activity(
+            START_ACTIVITY,
+            recording,
+            start_to_close_timeout=timedelta(seconds=30),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=30)),
+            summary="Have it recorded and announced",
+        )
+
+    def locks(self, clusters: list[ClusterKey]) -> None:
+        """What is locked says better than the request what will change."""
+        self._locked = list(dict.fromkeys((each.region, each.name) for each in clusters))[:MAX_TARGETS]
+        if self._locked:
+            self.note.targets = [
+                ChangeTarget(service=clipped(name), region=clipped(region)) for region, name in self._locked
+            ]
+
+    def decided(self, approval: Approval | None) -> None:
+        if approval:
+            approved = approval.status is ApprovalStatus.APPROVED
+            self.note.approved_by = approval.decided_by if approved else None
+            self.note.denied_by = None if approved else approval.decided_by
+            self.note.decision_verified = bool(approval.identity and approval.identity.verified)
+            self.note.decision_submitted_by = approval.submitted_by
+
+    async def read_before(self) -> None:
+        for target, state in zip(self.note.targets, await self._states(), strict=False):
+            target.before = state
+
+    async def read_after(self) -> None:
+        for target, state in zip(self.note.targets, await self._states(), strict=False):
+            target.after = state
+
+    async def _states(self) -> list[ServiceState | None]:
+        if self._locked:
+            with suppress(FailureError):
+                states: list[ServiceState | None] = await workflow.execute_local_activity(
+                    STATES_ACTIVITY,
+                    StateQuery(account=self.note.account, cloud_provider=self._cloud_provider, services=self._locked),
+                    result_type=list[ServiceState | None],
+                    start_to_close_timeout=READ_TIMEOUT,
+                    retry_policy=RetryPolicy(maximum_attempts=1),
+                    summary="Read the image and size, for the record",
+                )
+                return states
+        return []
