@@ -19,6 +19,8 @@ class Delays:
     delete: float = 0.1
     # Between a group's tries at a launch that fails, or at replacing an instance that fails its checks.
     relaunch: float = 5
+    # Between evaluations of the alarms. On AWS it is a minute.
+    alarm: float = 1
     # How far a stale read lags, and how late a late write lands. A worker's `Timing` must allow at least as much.
     stale_read: float = 0.2
     late_write: float = 0.3

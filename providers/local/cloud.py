@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any, Self
 
 from botocore.config import Config
+from moto.cloudwatch.models import cloudwatch_backends
 
 from providers.local.clock import Clock, Delays, WallClock
 from providers.local.gateway import Gateway
-from providers.local.patches import apply_patches
-from providers.local.seed import REGIONS, seed_region
+from providers.local.patches import alarms, apply_patches, metric_data
+from providers.local.seed import ACCOUNT_ID, REGIONS, seed_region
 from providers.local.sessions import FAKE_KEY, InProcessSessions, LocalSessions, fake_session
 from providers.local.simulation import simulation
 from providers.local.transport import GatewayServer, connect_in_process
@@ -92,6 +93,20 @@ class LocalCloud:
         """From now on these instances, or task addresses, are unhealthy in every load balancer."""
         with self.paused():
             simulation.state.sick.update(target_ids)
+
+    def set_metric(
+        self, namespace: str, name: str, value: float | None, region: str = REGIONS[0], **dimensions: str
+    ) -> None:
+        """From now on the metric has this value in every period, or with None has no data."""
+        with self.paused():
+            backend = cloudwatch_backends[ACCOUNT_ID][region]
+            metric_data.set_level(backend, metric_data.Series(namespace, name, frozenset(dimensions.items())), value)
+            alarms.wake(backend)
+
+    def hold_alarm(self, name: str, state: str | None = "ALARM", region: str = REGIONS[0]) -> None:
+        """Puts the alarm in that state now, and keeps it there until this is called with None."""
+        with self.paused():
+            alarms.hold(cloudwatch_backends[ACCOUNT_ID][region], name, state)
 
     def shorten_pages(self, size: int) -> None:
         """From now on a page holds at most this many items, and says that there are more."""

@@ -29,6 +29,7 @@ INLINE_DELAYS = Delays(
     drain=2,
     delete=2,
     relaunch=60,
+    alarm=60,
     stale_read=Timing().stale_read_seconds,
     late_write=Timing().late_write_seconds,
 )

@@ -5,8 +5,8 @@ from uuid import NAMESPACE_URL, uuid5
 
 from moto.applicationautoscaling import responses
 from moto.applicationautoscaling.exceptions import AWSValidationException
-from moto.applicationautoscaling.models import ApplicationAutoscalingBackend, applicationautoscaling_backends
-from moto.cloudwatch.models import CloudWatchBackend, cloudwatch_backends
+from moto.applicationautoscaling.models import ApplicationAutoscalingBackend
+from moto.cloudwatch.models import cloudwatch_backends
 from moto.core.exceptions import JsonRESTError
 
 from providers.local.patches import replaces, wraps
@@ -16,14 +16,14 @@ from providers.local.simulation import simulation
 DESIRED_COUNT = "ecs:service:DesiredCount"
 
 
-def _service(backend: Any, resource_id: str) -> Service | None:
+def active_service(backend: Any, resource_id: str) -> Service | None:
     _, ecs_cluster, name = resource_id.split("/")
     service = services(backend.ecs_backend).get((ecs_cluster, name))
     return service if service and service.raw["status"] == "ACTIVE" else None
 
 
-def _scale(backend: Any, resource_id: str, by: int = 0) -> None:
-    service, target = _service(backend, resource_id), backend.targets.get(DESIRED_COUNT, {}).get(resource_id)
+def scale_service(backend: Any, resource_id: str, by: int = 0) -> None:
+    service, target = active_service(backend, resource_id), backend.targets.get(DESIRED_COUNT, {}).get(resource_id)
     if service and target:
         service.raw["desiredCount"] = min(
             max(service.raw["desiredCount"] + by, target.min_capacity), target.max_capacity
@@ -38,7 +38,7 @@ def _require_target(backend: Any, resource_id: str, dimension: str) -> None:
 
 @replaces(ApplicationAutoscalingBackend)
 def _ecs_service_exists_for_target(self: Any, resource_id: str) -> bool:
-    if _service(self, resource_id) is None:
+    if active_service(self, resource_id) is None:
         raise AWSValidationException(f"ECS service doesn't exist: {resource_id}")
     return True
 
@@ -52,7 +52,7 @@ def register_scalable_target(
     # AWS's ids are hexadecimal.
     target.arn = f"{target.arn.rpartition('/')[0]}/{uuid5(NAMESPACE_URL, resource_id).hex}"
     if namespace == "ecs":
-        simulation.after(simulation.delays.boot / 10, _scale, self, resource_id)
+        simulation.after(simulation.delays.boot / 10, scale_service, self, resource_id)
     return target
 
 
@@ -102,17 +102,3 @@ def _alarms_of(policy: Any) -> list[dict[str, str]]:
 
 
 vars(responses)["_build_alarms"] = _alarms_of
-
-
-@wraps(CloudWatchBackend)
-def set_alarm_state(original: Any, self: Any, alarm_name: str, reason: str, reason_data: str, state_value: str) -> None:
-    """An alarm that goes off applies its policy's first step, within range, unless that direction is suspended."""
-    original(self, alarm_name, reason, reason_data, state_value)
-    backend: Any = applicationautoscaling_backends[self.account_id][self.region_name]
-    for policy in backend.policies.values() if state_value == "ALARM" else []:
-        steps = policy.step_scaling_policy_configuration
-        if steps and policy.policy_arn in (self.alarms[alarm_name].alarm_actions or []):
-            by = steps["StepAdjustments"][0]["ScalingAdjustment"]
-            suspended = backend.targets[DESIRED_COUNT][policy.resource_id].suspended_state or {}
-            if not suspended.get("DynamicScalingOutSuspended" if by > 0 else "DynamicScalingInSuspended"):
-                _scale(backend, policy.resource_id, by)

@@ -15,6 +15,7 @@ from moto.core.responses import ActionResult, EmptyResult
 
 from providers.local.patches import replaces
 from providers.local.patches.groups import alarms_near, drop_managed_alarms, named_group
+from providers.local.patches.policy_actions import adjusted
 from providers.local.simulation import simulation
 
 ALARM_ACTIONS = ("alarm_actions", "ok_actions", "insufficient_data_actions")
@@ -118,10 +119,10 @@ def delete_policy(self: Any) -> ActionResult:
 @replaces(AutoScalingResponse)
 def execute_policy(self: Any) -> ActionResult:
     group, policy = _named_policy(self)
-    if policy["PolicyType"] != "SimpleScaling" or policy["AdjustmentType"] == "PercentChangeInCapacity":
-        raise NotImplementedError("only a simple policy that sets or adds a number can be executed")
-    base = group.desired_capacity if policy["AdjustmentType"] == "ChangeInCapacity" else 0
-    group.set_desired_capacity(min(max(base + policy["ScalingAdjustment"], group.min_size), group.max_size))
+    if policy["PolicyType"] != "SimpleScaling":
+        raise NotImplementedError("only a simple policy can be executed")
+    size = adjusted(group.desired_capacity, policy, policy["ScalingAdjustment"])
+    group.set_desired_capacity(min(max(size, group.min_size), group.max_size))
     return EmptyResult()
 
 

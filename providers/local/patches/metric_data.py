@@ -1,16 +1,16 @@
 """GetMetricData, as AWS answers it: with percentiles, and with metrics for the groups that are running.
 
 A metric that nobody has put, asked for by the name of an auto scaling group or ECS service, hovers around 100. It is
-three times that if the group's image is named "slow", and absent if it is named "silent".
+three times that if the group's image is named "slow", and absent if it is named "silent". Alarms do not see
+that made-up level: they see what `measure` gives.
 """
 
 import math
 import re
 import statistics
-from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from moto.autoscaling.models import autoscaling_backends
 from moto.cloudwatch.exceptions import ValidationError
@@ -20,6 +20,7 @@ from moto.ecs.models import ecs_backends
 
 from providers.local.patches import wraps
 from providers.local.patches.ecs_tasks import services
+from providers.local.simulation import simulation
 
 STATISTICS: dict[str, Callable[[list[float]], float]] = {
     "Average": statistics.fmean,
@@ -28,6 +29,55 @@ STATISTICS: dict[str, Callable[[list[float]], float]] = {
     "Maximum": max,
     "SampleCount": len,
 }
+
+
+class Series(NamedTuple):
+    namespace: str
+    name: str
+    dimensions: frozenset[tuple[str, str]]
+
+
+# Takes CloudWatch's backend, a series, a statistic, and a period's start and end. None means no datapoint.
+Supplier = Callable[[Any, Series, str, datetime, datetime], float | None]
+SUPPLIERS: dict[tuple[str, str], Supplier] = {}
+
+
+def supplies(namespace: str, *names: str) -> Callable[[Supplier], Supplier]:
+    """Makes the function the source of these metrics, for GetMetricData and for alarms alike."""
+
+    def install(supplier: Supplier) -> Supplier:
+        SUPPLIERS.update({(namespace, name): supplier for name in names})
+        return supplier
+
+    return install
+
+
+def set_level(backend: Any, series: Series, value: float | None) -> None:
+    """From now on every statistic of the series has this value. With None, it has no data."""
+    vars(backend).setdefault("levels", {}).setdefault(series, []).append((simulation.now(), value))
+
+
+def is_supplied(backend: Any, series: Series) -> bool:
+    """Whether the series may get data with no further call."""
+    return series[:2] in SUPPLIERS or series in getattr(backend, "levels", {})
+
+
+def measure(backend: Any, series: Series, statistic: str, start: datetime, end: datetime) -> float | None:
+    """One period's datapoint: from a level that was set, else from what was put, else from a supplier."""
+    levels: list[float | None] = [value for at, value in getattr(backend, "levels", {}).get(series, []) if at < end]
+    if levels:
+        return levels[-1]
+    put = [
+        float(datum.value)
+        for datum in backend.metric_data
+        if (datum.namespace, datum.name) == series[:2]
+        and start <= datum.timestamp.replace(tzinfo=UTC) < end
+        and {(each.name, each.value) for each in datum.dimensions} == series.dimensions
+    ]
+    if put:
+        return _statistic(statistic, put)
+    supplier = SUPPLIERS.get(series[:2])
+    return supplier(backend, series, statistic, start, end) if supplier else None
 
 
 @wraps(CloudWatchBackend)
@@ -51,21 +101,13 @@ def _points(backend: Any, wanted: Any, start: datetime, end: datetime) -> list[t
     metric, period = wanted["Metric"], timedelta(seconds=int(wanted["Period"]))
     start, end = start.replace(tzinfo=UTC), end.replace(tzinfo=UTC)
     dimensions = {each["Name"]: each["Value"] for each in metric.get("Dimensions", [])}
-    put = [
-        each
-        for each in backend.metric_data
-        if (each.namespace, each.name) == (metric["Namespace"], metric["MetricName"])
-    ]
-    if not put:
-        level = _level(backend, set(dimensions.values()))
-        moments = [start + period * count for count in range(math.ceil((end - start) / period))] if level else []
-        return [(at, level * (1 + 0.05 * math.sin(at.timestamp()))) for at in moments]
-    periods = defaultdict(list)
-    for datum in put:
-        at = datum.timestamp.replace(tzinfo=UTC)
-        if start <= at < end and {each.name: each.value for each in datum.dimensions} == dimensions:
-            periods[start + period * ((at - start) // period)].append(float(datum.value))
-    return [(at, _statistic(wanted["Stat"], values)) for at, values in periods.items()]
+    series = Series(metric["Namespace"], metric["MetricName"], frozenset(dimensions.items()))
+    moments = [start + period * count for count in range(math.ceil((end - start) / period))]
+    if is_supplied(backend, series) or any((each.namespace, each.name) == series[:2] for each in backend.metric_data):
+        values = [(at, measure(backend, series, wanted["Stat"], at, min(at + period, end))) for at in moments]
+        return [(at, value) for at, value in values if value is not None]
+    level = _level(backend, set(dimensions.values()))
+    return [(at, level * (1 + 0.05 * math.sin(at.timestamp()))) for at in moments if level]
 
 
 def _statistic(name: str, values: list[float]) -> float:
