@@ -10,6 +10,7 @@ from cloud_ops.formats import FIRST_FORMAT
 from orchestrator.pipelines.children import ChildOperations
 from orchestrator.pipelines.contract import PipelineRequest, StageRecord, StageStatus
 from orchestrator.pipelines.definition import Definition, Stage
+from orchestrator.pipelines.expressions.budget import Budget, spend
 from orchestrator.pipelines.expressions.evaluation import Absent, Scope, render
 from orchestrator.pipelines.expressions.syntax import ExpressionError
 from providers.outcomes import Notice
@@ -51,6 +52,7 @@ class Execution:
         self.definition = definition
         self.preparation = preparation
         self.log = log
+        self.budget = Budget()
         self.skipped = {ref for each in request.skip + request.also_skip for ref in definition.called(each)}
         self.runs = {ref: StageRun(self, definition.stages[ref], place) for place, ref in enumerate(definition.stages)}
         # By account, the images that an approver there has been asked about.
@@ -82,6 +84,7 @@ class StageRun(ChildOperations, Scope):
         request = execution.request
         super().__init__(prefix, clipped(request.actor or "") or None, clipped(request.reason or f"Stage {stage.name}"))
         self.execution = execution
+        self.budget = execution.budget
         self.stage = stage
         self.record = StageRecord(
             ref_id=stage.ref,
@@ -132,6 +135,7 @@ class StageRun(ChildOperations, Scope):
             names = {"id": execution.id, "name": header.name, "application": header.application}
             return names | {"trigger": self.lookup("trigger"), "stages": stages}
         if name == "deployedServerGroups":
+            spend(len(self.ancestors) + 3 * len(self.deployments()))
             return [
                 each | {"region": each["location"], "serverGroup": each["serverGroupName"]}
                 for each in self.deployments()
@@ -141,6 +145,7 @@ class StageRun(ChildOperations, Scope):
         # In "region": "${region}", the name can only mean an earlier stage's output.
         if name in self.stage.context and name not in self._rendering:
             return self.field(name)
+        spend(len(self.ancestors) // 8)
         for run in self.ancestors:
             if name in run.record.outputs:
                 return run.record.outputs[name]
@@ -151,16 +156,19 @@ class StageRun(ChildOperations, Scope):
             return self.view()
         (wanted,) = arguments
         runs = [*self.ancestors, self, *self.execution.runs.values()]
+        spend(len(runs) // 4)
+        wanted_name = str(wanted)
         by_ref = function == "stageByRefId"
-        found = next((run for run in runs if (run.stage.ref if by_ref else run.stage.name) == str(wanted)), None)
+        found = next((run for run in runs if (run.stage.ref if by_ref else run.stage.name) == wanted_name), None)
         if function == "stageExists":
             return found is not None or wanted in self.execution.runs
         if found is None:
-            raise ExpressionError(f"there is no stage {str(wanted)[:100]!r}")
+            raise ExpressionError(f"there is no stage {wanted_name[:100]!r}")
         return found.record.outputs.get("judgmentInput") if function.startswith("judg") else found.view()
 
     def view(self) -> dict[str, Any]:
         record = self.record
         names = {"refId": record.ref_id, "id": record.ref_id, "name": record.name, "type": record.type}
         context = self.stage.context | self._rendered | record.outputs
+        spend(4 + len(context) // 16)
         return names | {"status": record.status.value, "context": context, "outputs": dict(record.outputs)}

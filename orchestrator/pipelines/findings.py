@@ -9,6 +9,7 @@ from cloud_ops.registry import installed_operations
 from orchestrator.pipelines.children import operation_request
 from orchestrator.pipelines.contract import PipelineRequest
 from orchestrator.pipelines.definition import Definition, Model, Stage, read
+from orchestrator.pipelines.expressions.budget import Budget
 from orchestrator.pipelines.expressions.evaluation import Scope, render
 from orchestrator.pipelines.expressions.syntax import ExpressionError, has_expression
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
@@ -65,8 +66,9 @@ class Unknowable(ExpressionError):
 
 
 class EarlyScope(Scope):
-    def __init__(self, names: dict[str, Any]) -> None:
+    def __init__(self, names: dict[str, Any], budget: Budget | None = None) -> None:
         self.names = names
+        self.budget = budget or Budget()
 
     def lookup(self, name: str) -> Any:
         if name not in self.names:

@@ -2,6 +2,7 @@
 
 import difflib
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from cloud_ops.registry import installed_operations
@@ -9,6 +10,7 @@ from orchestrator.notifications.pipeline import undeliverable
 from orchestrator.pipelines.contract import PipelineRequest, size_problem
 from orchestrator.pipelines.definition import Definition, Stage, read, read_definition
 from orchestrator.pipelines.execution import trigger_of
+from orchestrator.pipelines.expressions.budget import Budget
 from orchestrator.pipelines.expressions.evaluation import holds, render
 from orchestrator.pipelines.expressions.inspection import inspect
 from orchestrator.pipelines.expressions.syntax import ExpressionError, condition_source, has_expression
@@ -55,6 +57,7 @@ class _Validation:
         self._names = {stage.name for stage in self._definition.stages.values()}
         self._parameters_read: set[str] = set()
         self._expression_text = 0
+        self._budget = Budget()
         # By name: the stage that sets it, and its value if that is known already.
         self._variables: dict[str, tuple[str, Any]] = {}
 
@@ -68,7 +71,7 @@ class _Validation:
         sources = [stage.ref for stage in running if stage.type in (*FINDERS, BAKE)]
         for stage in running:
             follows_image = any(definition.graph.precedes(ref, stage.ref) for ref in sources)
-            scope = EarlyScope(self._variables_before(stage) | given)
+            scope = EarlyScope(self._variables_before(stage) | given, self._budget)
             self._check_stage(
                 StageCheck(
                     self._request, definition, self._settings, findings, stage, scope, stage.context, follows_image
@@ -117,7 +120,7 @@ class _Validation:
         values = findings.parameters = (from_trigger if isinstance(from_trigger, dict) else {}) | request.parameters
         trigger = trigger_of(request, values)
         execution = {"id": self._id, "name": header.name, "application": header.application, "trigger": trigger}
-        scope = EarlyScope({"parameters": values, "trigger": trigger, "execution": execution})
+        scope = EarlyScope({"parameters": values, "trigger": trigger, "execution": execution}, self._budget)
         for parameter in header.parameter_config:
             name, why = parameter.name, "is required"
             try:
@@ -200,8 +203,10 @@ class _Validation:
     def _check_expressions(self, check: StageCheck) -> bool:
         """Checks a stage's expressions, and returns False once there are too many to go on."""
         stage = check.stage
+        if self._expression_text > MAX_EXPRESSION_TEXT:
+            return False
         sources = [condition_source(stage.condition)] if stage.condition else []
-        for source in [*sources, *stage_type(stage.type).expressions(stage.context)]:
+        for source in chain(sources, stage_type(stage.type).expressions(stage.context)):
             self._expression_text += len(source)
             if self._expression_text > MAX_EXPRESSION_TEXT:
                 message = f"The expressions come to over {MAX_EXPRESSION_TEXT // 1024} KiB. Split the pipeline."

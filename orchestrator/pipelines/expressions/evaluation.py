@@ -2,16 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from orchestrator.pipelines.expressions import values
-from orchestrator.pipelines.expressions.library import FUNCTIONS, METHODS, STAGE_FUNCTIONS
+from orchestrator.pipelines.expressions.budget import Budget, spend, spend_on
+from orchestrator.pipelines.expressions.library import CONSTANT_TIME_METHODS, FUNCTIONS, METHODS, STAGE_FUNCTIONS
 from orchestrator.pipelines.expressions.syntax import ExpressionError, Node, condition_source, parse, split, string_of
 from orchestrator.pipelines.expressions.values import as_boolean, as_text, kind, within_limit
 
 # A step is one node, or one KiB of text made.
 MAX_STEPS = 20_000
 MAX_STAGE_STEPS = 50_000
+WORK_PER_NODE = 4
+WORK_PER_SOURCE_CHARACTER = 4
 CONSTANTS = {"true": True, "false": False, "null": None}
 
 
@@ -24,6 +28,11 @@ class Scope(ABC):
 
     # Taken by all of its expressions together.
     steps = 0
+
+    @cached_property
+    def budget(self) -> Budget:
+        """Set it to share one between scopes."""
+        return Budget()
 
     @abstractmethod
     def lookup(self, name: str) -> Any:
@@ -39,7 +48,12 @@ def evaluate(source: str, scope: Scope) -> Any:
     try:
         if scope.steps > MAX_STAGE_STEPS:
             raise ExpressionError(f"the stage's expressions take over {MAX_STAGE_STEPS} steps")
-        return evaluation.value(parse(source))
+        with scope.budget.in_use():
+            spend(WORK_PER_SOURCE_CHARACTER * len(source))
+            result = evaluation.value(parse(source))
+            # Whoever asked will read it.
+            spend_on(result)
+        return result
     except ExpressionError as error:
         raise ExpressionError(f"${{{source[:100]}}}: {error}") from None
     except RecursionError:
@@ -88,10 +102,14 @@ class _Evaluation:
 
     def value(self, node: Node) -> Any:
         rule = str(node.data)
+        spend(WORK_PER_NODE)
         if rule in CONSTANTS:
             return CONSTANTS[rule]
         result = string_of(node) if rule == "string" else getattr(self, f"_{rule}")(*node.children)
         self.steps += 1 + (within_limit(len(result)) // 1024 if isinstance(result, str | list) else 0)
+        if isinstance(result, str | dict):
+            # Text may be searched for a number or a boolean, and a scope may have copied an object.
+            spend(len(result) // 32)
         if self.steps > MAX_STEPS:
             raise ExpressionError(f"it takes over {MAX_STEPS} steps")
         return result
@@ -171,22 +189,28 @@ class _Evaluation:
             return None
         if (method := METHODS.get(type(found), {}).get(str(name))) is None:
             raise ExpressionError(f"{kind(found)} has no method {name}()")
-        return _called(name, method, [found, *self._array(*arguments)])
+        if name in CONSTANT_TIME_METHODS:
+            return _called(name, method, [found, *self._array(*arguments)])
+        return _paid_for(name, method, [found, *self._array(*arguments)])
 
     def _function(self, token: str, *arguments: Node) -> Any:
         name = token[1:]
         if name in STAGE_FUNCTIONS:
-            return _called(token, self._scope.call, [name, *self._array(*arguments)])
+            given = self._array(*arguments)
+            spend_on(given)
+            return _called(token, self._scope.call, [name, *given])
         if name not in FUNCTIONS:
             raise ExpressionError(f"{token} is not supported")
-        return _called(token, FUNCTIONS[name], self._array(*arguments))
+        return _paid_for(token, FUNCTIONS[name], self._array(*arguments))
 
     def _bare_call(self, name: str, *arguments: Node) -> Any:
         raise ExpressionError(f"{name}() is not supported. Functions start with #")
 
     def _binary(self, left: Node, symbol: Node, right: Node) -> Any:
         read = self._or_null if "null" in (left.data, right.data) else self.value
-        return values.apply(str(symbol.children[0]), read(left), read(right))
+        operator = str(symbol.children[0])
+        # `==` pays for lists and objects itself, and only where it has to compare them.
+        return _called(operator, values.apply, [operator, read(left), read(right)])
 
     def _choice(self, condition: Node, then: Node, otherwise: Node) -> Any:
         return self.value(then if as_boolean(self.value(condition)) else otherwise)
@@ -218,6 +242,15 @@ def _entry(owner: Any, key: str) -> Any:
     if owner is None or isinstance(owner, dict):
         raise Absent(f"there is no {key!r}. If it may be missing, give a default with ?:")
     raise ExpressionError(f"{kind(owner)} has no {key!r}")
+
+
+def _paid_for(name: str, function: Callable[..., Any], arguments: list[Any]) -> Any:
+    """Pays for the arguments and the result. A function that does more than read and write those spends the rest."""
+    for argument in arguments:
+        spend_on(argument)
+    result = _called(name, function, arguments)
+    spend_on(result)
+    return result
 
 
 def _called(name: str, function: Callable[..., Any], arguments: list[Any]) -> Any:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.constructor import SafeConstructor
 
+from orchestrator.pipelines.expressions.budget import spend
 from orchestrator.pipelines.expressions.syntax import ExpressionError
 from orchestrator.pipelines.expressions.values import (
     as_boolean,
@@ -35,10 +36,36 @@ def read_json(text: str) -> Any:
 def _read_yaml(text: str) -> Any:
     if len(text) > MAX_YAML:
         raise ExpressionError(f"#readYaml takes at most {MAX_YAML // 1024} KiB")
+    # The scanner is slow for each token, and looks back over every open bracket for each.
+    tokens, brackets = len(re.findall(r"[-?:,\[\]{}\n]", text)), text.count("[") + text.count("{")
+    spend(1000 + 3 * len(text) + tokens * (100 + brackets // 2))
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _PayingConstructor
     try:
-        return read_json(as_json(YAML(typ="safe", pure=True).load(text)))
-    except YAMLError:
+        value = yaml.load(text)
+    except (ExpressionError, RecursionError):
+        raise
+    except Exception:
+        # A value that does not suit its tag raises anything from KeyError to AssertionError.
         raise ExpressionError("#readYaml was not given YAML") from None
+    return read_json(as_json(value))
+
+
+class _PayingConstructor(SafeConstructor):
+    """Pays for what each merge key copies, since mappings that merge one another double at every level."""
+
+    def flatten_mapping(self, node: Any) -> Any:
+        super().flatten_mapping(node)
+        spend(10 * len(node.value))
+
+
+def _last_index_of(text: str, part: str, start: int | None = None, end: int | None = None) -> int:
+    """Searches forwards in the reversed text, because `str.rfind` can take quadratic time."""
+    if not isinstance(part, str) or len(part) < 2:
+        return text.rfind(part, start, end)
+    first, last, _ = slice(start, end).indices(len(text))
+    place = text[first:last][::-1].find(part[::-1])
+    return -1 if place < 0 else last - place - len(part)
 
 
 def _substring(text: str, start: int, end: int | None = None) -> str:
@@ -106,7 +133,7 @@ METHODS: dict[type, dict[str, Callable[..., Any]]] = {
         "endsWith": str.endswith,
         "equalsIgnoreCase": lambda text, other: text.lower() == str.lower(other),
         "indexOf": str.find,
-        "lastIndexOf": str.rfind,
+        "lastIndexOf": _last_index_of,
         "concat": lambda text, more: text + more,
         "substring": _substring,
         "replace": _replace,
@@ -114,4 +141,6 @@ METHODS: dict[type, dict[str, Callable[..., Any]]] = {
         "split": _split,
     },
 }
+# These look at no more than one entry, so they cost nothing however big their owner is.
+CONSTANT_TIME_METHODS = frozenset({"isEmpty", "size", "length", "containsKey", "get", "getOrDefault"})
 METHOD_NAMES = frozenset(name for methods in METHODS.values() for name in methods)

@@ -64,8 +64,12 @@ def parser() -> Lark:
     return Lark(GRAMMAR, parser="lalr")
 
 
-@lru_cache(maxsize=4096)
 def parse(source: str) -> Node:
+    # A long expression's tree takes a megabyte, so few of those are kept.
+    return _parse_short(source) if len(source) <= 200 else _parse_long(source)
+
+
+def _parse(source: str) -> Node:
     if len(source) > MAX_LENGTH:
         raise ExpressionError(f"it is over {MAX_LENGTH} characters long")
     if java := JAVA.search(re.sub(QUOTED, "''", source)):
@@ -82,6 +86,10 @@ def parse(source: str) -> Node:
     if level:
         raise ExpressionError(f"it is nested more than {MAX_NESTING} deep")
     return tree
+
+
+_parse_short = lru_cache(maxsize=2048)(_parse)
+_parse_long = lru_cache(maxsize=64)(_parse)
 
 
 def split(text: str) -> list[str]:
@@ -105,6 +113,8 @@ def condition_source(text: str) -> str:
 
     Spinnaker pastes the values into `'${a}' == 'b'` and evaluates the result. Here they stay values.
     """
+    if len(text) > MAX_LENGTH:
+        raise ExpressionError(f"{text[:100]}: it is over {MAX_LENGTH} characters long")
     source, quote = "", None
     for place, part in enumerate(split(text)):
         if place % 2:

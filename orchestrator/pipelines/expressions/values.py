@@ -6,6 +6,7 @@ import operator
 import re
 from typing import Any
 
+from orchestrator.pipelines.expressions.budget import spend_on
 from orchestrator.pipelines.expressions.syntax import ExpressionError
 
 MAX_TEXT = 256 * 1024
@@ -25,12 +26,11 @@ def as_text(value: Any) -> str:
 
 
 def as_json(value: Any) -> str:
-    """Stops at the limit, since a list that holds another many times over is small only until it is written out."""
-    chunks, size = [], 0
-    for chunk in json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).iterencode(value):
-        chunks.append(chunk)
-        size = within_limit(size + len(chunk))
-    return "".join(chunks)
+    size = spend_on(value)
+    within_limit(size.items + size.characters)
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    within_limit(len(text))
+    return text
 
 
 def within_limit(size: int) -> int:

@@ -32,7 +32,7 @@ SCOPE = Names(
 
 @pytest.fixture(autouse=True)
 def fresh_budget():
-    SCOPE.steps = 0
+    SCOPE.steps = SCOPE.budget.spent = 0
 
 
 @pytest.mark.parametrize(
