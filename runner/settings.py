@@ -19,6 +19,7 @@ from pydantic import (
 
 from cloud_ops.operation import Credentials
 from providers.settings import Account, Policy, SettingsFile, Table, TimeZone, Timing, TimingTable
+from runner.auth_settings import AuthSettings, Origin
 
 
 class SettingsError(Exception):
@@ -73,6 +74,8 @@ class Token(Table):
 
 
 class ServeSettings(Table):
+    # Where people reach it: for sign-in, and for links in notifications.
+    url: Origin | None = None
     tokens: dict[str, Token] = {}
 
     @model_validator(mode="after")
@@ -111,6 +114,7 @@ class Settings(Table):
     timing: TimingTable = Timing()
     routing: RoutingSettings | None = None
     serve: ServeSettings = ServeSettings()
+    auth: AuthSettings | None = None
     pipelines: Pipelines = Pipelines()
     approvals: ApprovalSettings = ApprovalSettings()
     notifications: Notifications = Field(default={}, validate_default=True)

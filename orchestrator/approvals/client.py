@@ -1,6 +1,5 @@
 """The calls on an approval's workflow, shared by the service and the command line."""
 
-import builtins
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -54,12 +53,15 @@ class ApprovalClient:
             return approval
         raise rules.not_requested(key)
 
-    async def list(self, *, ended_too: bool) -> builtins.list[ApprovalSummary]:
+    async def page(self, ended_too: bool, size: int, token: bytes | None) -> tuple[list[ApprovalSummary], bytes | None]:
+        """One of Temporal's pages of approvals, and the token of the next."""
         statuses = "'Running', 'Completed'" if ended_too else "'Running'"
-        runs = self.temporal.list_workflows(f"WorkflowType = '{APPROVAL_WORKFLOW}' AND ExecutionStatus IN ({statuses})")
-        oldest_first = sorted([run async for run in runs], key=lambda run: run.start_time)
-        summaries = [await run.memo_value(SUMMARY_MEMO, None, type_hint=ApprovalSummary) for run in oldest_first]
-        return [summary for summary in summaries if summary and (ended_too or not summary.ended)]
+        query = f"WorkflowType = '{APPROVAL_WORKFLOW}' AND ExecutionStatus IN ({statuses})"
+        pages = self.temporal.list_workflows(query, page_size=size, next_page_token=token)
+        await pages.fetch_next_page()
+        runs = pages.current_page or []
+        summaries = [await run.memo_value(SUMMARY_MEMO, None, type_hint=ApprovalSummary) for run in runs]
+        return [each for each in summaries if each and (ended_too or not each.ended)], pages.next_page_token
 
     async def register(self, request: ApprovalRequest, request_id: str | None) -> None:
         """Opens the approval if need be, and has it accept the request. Does nothing to one that has closed."""

@@ -13,7 +13,7 @@ from orchestrator.cli.pipelines import graph_picture
 from orchestrator.cli.signals import signal_before, stop_signals
 from orchestrator.client.client import Client
 from orchestrator.client.views import RUNNING, RunStatus
-from orchestrator.connection import NO_WORKER, worker_is_polling
+from orchestrator.connection import NO_WORKER
 from orchestrator.errors import CloudOpsError
 from runner.contract import WorkflowResult
 
@@ -72,7 +72,7 @@ class StoppedWatching(CloudOpsError):
 
 
 async def detach(client: Client, id: str, as_json: bool) -> None:
-    if not await worker_is_polling(client._temporal):
+    if not await client.has_worker():
         tell(f"warning: {NO_WORKER} This run begins as soon as one does.")
     tell(*_ways_back(id))
     if as_json:

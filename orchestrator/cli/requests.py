@@ -7,7 +7,7 @@ import typer
 from pydantic import ValidationError
 
 from orchestrator.cli.files import parse_document, read_document, scalar
-from orchestrator.client.client import check_size
+from orchestrator.client.runs import check_size
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT
 from runner.contract import OperationRequest

@@ -1,55 +1,48 @@
-"""The Python client. The command line is built on it."""
+"""The Python client. The command line and the console are built on it."""
 
 import asyncio
 import builtins
-import re
-import uuid
+import os
 from collections.abc import Sequence
 from datetime import timedelta
-from operator import not_
 from typing import Self
 
 from temporalio.client import Client as Temporal
-from temporalio.client import WorkflowFailureError
-from tenacity import AsyncRetrying, RetryError, retry_if_exception, retry_if_result, stop_after_delay, wait_fixed
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from orchestrator.actor import current_actor
-from orchestrator.client.listing import Filter, find_runs
-from orchestrator.client.resuming import resume
-from orchestrator.client.runs import start_once
-from orchestrator.client.views import RUNNING, RunStatus, RunSummary, activity_of, progress_of
-from orchestrator.connection import NO_NAMESPACE, NO_WORKER, connect, translate_rpc_errors, worker_is_polling
-from orchestrator.errors import Refused, Unavailable
+from orchestrator.client.calls import approvals, identity, runs, workers
+from orchestrator.client.listing import MAX_PAGE, RunPage, RunQuery
+from orchestrator.client.resuming import Resumption
+from orchestrator.client.runs import check_size, new_id, wait_for_worker
+from orchestrator.client.transport import Empty, TemporalTransport, Transport
+from orchestrator.client.views import RunStatus, RunSummary
+from orchestrator.connection import NO_NAMESPACE, connect
+from orchestrator.errors import Unavailable
 from orchestrator.pipelines.contract import PipelineRequest
-from providers.outcomes import INVALID_INPUT
-from runner.contract import (
-    CLUSTERS_WORKFLOW,
-    PIPELINE_WORKFLOW,
-    RUNNER_WORKFLOW,
-    TASK_QUEUE,
-    ClusterQuery,
-    Deployed,
-    OperationRequest,
-    WorkflowResult,
-)
-from runner.limits import excess
-from runner.results import result_of_run
-from runner.stage_context import memo_of
+from runner.approvals.contract import Approval, ApprovalSummary, Attachment, Decision
+from runner.contract import ClusterQuery, Deployed, OperationRequest, WorkflowResult
+from runner.routing.router import Route
 
-# How long a wait rides out a Temporal that is restarting.
+# How long a wait rides out a Temporal, or a `serve`, that is restarting.
 OUTAGE_SECONDS = 60
-WORKER_GRACE_SECONDS = 6
+URL_VARIABLE = "CLOUDOPS_URL"
 
 
 class Client:
     """Get one from `await Client.connect()`."""
 
-    def __init__(self, temporal: Temporal) -> None:
-        self._temporal = temporal
+    def __init__(self, temporal: Temporal | Transport) -> None:
+        self._transport = TemporalTransport(temporal) if isinstance(temporal, Temporal) else temporal
 
     @classmethod
     async def connect(cls) -> Self:
-        """Uses Temporal's own settings: TEMPORAL_ADDRESS, profiles, API key, mTLS."""
+        """Goes through `cloudops serve` if CLOUDOPS_URL is set, and otherwise to Temporal, by its own settings."""
+        if url := os.environ.get(URL_VARIABLE, "").strip():
+            # Imported here, so that other commands need not load an HTTP library.
+            from orchestrator.client.http import HttpTransport
+
+            return cls(HttpTransport(url))
         return cls(await connect())
 
     async def run(
@@ -57,41 +50,46 @@ class Client:
     ) -> WorkflowResult:
         """Starts the operation and waits for it. Every ending is a result, not an exception."""
         check_size(request)
-        await require_worker(self._temporal, id)
+        await self.require_worker(id)
         return await self.wait(await self.start(request, id=id, retry_failed=retry_failed))
 
     async def start(self, request: OperationRequest, *, id: str | None = None, retry_failed: bool = False) -> str:
         """Returns the id. The same id and request attach to the earlier run, unless it failed and `retry_failed`."""
         check_size(request)
-        id = new_id(request.operation_type) if id is None else id
-        request = request.model_copy(update={"actor": request.actor or current_actor()})
-        await start_once(self._temporal, RUNNER_WORKFLOW, request.to_wire(), id, memo_of(request), retry_failed)
-        return id
+        start = runs.StartOperation(
+            request=request.model_copy(update={"actor": request.actor or current_actor()}),
+            # Chosen here, so that a caller who gets no answer can be told which id to look for.
+            id=new_id(request.operation_type) if id is None else id,
+            retry_failed=retry_failed,
+        )
+        return (await self._transport.send(runs.start_operation, start)).id
 
     async def run_pipeline(self, request: PipelineRequest, *, id: str | None = None) -> WorkflowResult:
         """Starts the pipeline and waits for it. Its stages are in the result's `output["stages"]`."""
         request.check_size()
-        await require_worker(self._temporal, id)
+        await self.require_worker(id)
         return await self.wait(await self.start_pipeline(request, id=id))
 
     async def start_pipeline(self, request: PipelineRequest, *, id: str | None = None) -> str:
         """Returns the id. The same id and request attach to the earlier run."""
         request.check_size()
-        id = new_id("pipeline") if id is None else id
-        request = request.model_copy(update={"actor": request.actor or current_actor()})
-        await start_once(self._temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.memo())
-        return id
+        start = runs.StartPipeline(
+            request=request.model_copy(update={"actor": request.actor or current_actor()}),
+            id=new_id("pipeline") if id is None else id,
+        )
+        return (await self._transport.send(runs.start_pipeline, start)).id
 
-    async def resume_pipeline(self, id: str, *, skip: Sequence[str] = ()) -> None:
+    async def resume_pipeline(self, id: str, *, skip: Sequence[str] = (), break_glass: str | None = None) -> None:
         """Runs again, under the same id, the stages that did not finish. `wait` says how that went."""
-        await resume(self._temporal, id, skip, current_actor())
+        resumption = Resumption(id=id, skip=[*skip], break_glass=break_glass, actor=current_actor())
+        await self._transport.send(runs.resume_pipeline, resumption)
 
     async def wait(self, id: str) -> WorkflowResult:
-        """Waits for the run's result, riding out each outage of Temporal for up to a minute."""
+        """Waits for the run's result, riding out each outage for up to a minute."""
         while True:
             try:
-                with translate_rpc_errors(self._temporal, id):
-                    return await result_of_run(self._temporal, id)
+                if result := (await self._transport.send(runs.result, runs.RunId(id=id))).result:
+                    return result
             except Unavailable:
                 await AsyncRetrying(
                     retry=retry_if_exception(
@@ -100,32 +98,18 @@ class Client:
                     stop=stop_after_delay(OUTAGE_SECONDS),
                     wait=wait_fixed(1),
                     reraise=True,
-                )(run_exists, self._temporal, id)
+                )(self.exists, id)
                 await asyncio.sleep(1)
 
     async def status(self, id: str) -> RunStatus:
-        handle = self._temporal.get_workflow_handle(id)
-        with translate_rpc_errors(self._temporal, id):
-            description = await handle.describe()
-            status = await RunStatus.of(description)
-            if status.status != RUNNING:
-                status.result = result = await result_of_run(self._temporal, id)
-                # The result decides: some runs of earlier releases recorded no status in their memo.
-                status.status = result.status
-                status.needs_attention = result.needs_attention
-                return status
-            status.progress = await progress_of(handle)
-            for pending in description.raw_description.pending_activities[:1]:
-                status.activity = await activity_of(self._temporal, pending)
-            return status
+        return await self._transport.send(runs.status, runs.RunId(id=id))
+
+    async def exists(self, id: str) -> bool:
+        return (await self._transport.send(runs.exists, runs.RunId(id=id))).exists
 
     async def cancel(self, id: str) -> bool:
         """Asks the run to stop and undo itself; `wait` says how that went. False if it had already ended."""
-        handle = self._temporal.get_workflow_handle(id)
-        with translate_rpc_errors(self._temporal, id):
-            if running := (await handle.describe()).close_time is None:
-                await handle.cancel()
-        return running
+        return (await self._transport.send(runs.cancel, runs.RunId(id=id))).cancel_requested
 
     async def list(
         self,
@@ -138,58 +122,68 @@ class Client:
         limit: int | None = None,
     ) -> builtins.list[RunSummary]:
         """Lists, newest first, what is running and what ended within `since`."""
-        with translate_rpc_errors(self._temporal):
-            return await find_runs(self._temporal, Filter(since, application, account, status, left_behind), limit)
+        query = RunQuery(since=since, application=application, account=account, status=status, left_behind=left_behind)
+        found: builtins.list[RunSummary] = []
+        while True:
+            page = await self.list_page(query)
+            found += page.runs
+            if page.next_cursor is None or (limit and len(found) >= limit):
+                return sorted(found[: limit or None], key=lambda run: run.started, reverse=True)
+            query = query.model_copy(update={"cursor": page.next_cursor, "limit": MAX_PAGE})
+
+    async def list_page(self, query: RunQuery) -> RunPage:
+        return await self._transport.send(runs.list_runs, query)
 
     async def clusters(
         self, application: str | None = None, *, account: str | None = None, region: str | None = None
     ) -> Deployed:
-        await require_worker(self._temporal)
-        with translate_rpc_errors(self._temporal):
-            handle = await self._temporal.start_workflow(
-                CLUSTERS_WORKFLOW,
-                ClusterQuery(application=application, account=account, region=region),
-                id=new_id("clusters"),
-                task_queue=TASK_QUEUE,
-                result_type=Deployed,
-                execution_timeout=timedelta(minutes=3),
-            )
-            try:
-                deployed: Deployed = await handle.result()
-            except WorkflowFailureError as failure:
-                message = f"No worker listed the clusters ({failure.cause}). Check its log, or name an application."
-                raise Unavailable("NO_WORKER", message) from None
-        return deployed
+        query = ClusterQuery(application=application, account=account, region=region)
+        return await self._transport.send(workers.clusters, query)
 
+    async def route(self, request: OperationRequest) -> Route:
+        """Says which engine the request would go to, and why."""
+        return await self._transport.send(workers.route, request)
 
-def new_id(kind: str) -> str:
-    return f"{re.sub(r'[^A-Za-z0-9]', '', kind)[:60]}-{uuid.uuid4().hex[:12]}"
+    async def has_worker(self) -> bool:
+        return (await self._transport.send(workers.workers, Empty())).polling
 
+    async def require_worker(self, id: str | None = None) -> None:
+        """Raises `Unavailable` if no worker polls within a few seconds, unless a run has this id already."""
 
-def check_size(request: OperationRequest) -> None:
-    if problem := excess({"operationType": request.operation_type, "stageContext": request.stage_context}):
-        raise Refused(INVALID_INPUT, f"The request is {problem}. Make it smaller.")
+        async def may_go_on() -> bool:
+            return await self.has_worker() or bool(id and await self.exists(id))
 
+        await wait_for_worker(may_go_on)
 
-async def require_worker(temporal: Temporal, id: str | None = None) -> None:
-    """Refuses to queue new work that would start, unwatched, whenever a worker next came along."""
+    async def whoami(self) -> identity.Whoami:
+        return await self._transport.send(identity.whoami, Empty())
 
-    async def may_go_on() -> bool:
-        return await worker_is_polling(temporal) or bool(id and await run_exists(temporal, id))
+    async def approvals(
+        self, *, ended_too: bool = False, namespace: str | None = None
+    ) -> builtins.list[ApprovalSummary]:
+        """Lists the open approvals, oldest first."""
+        query = approvals.ApprovalQuery(ended_too=ended_too, namespace=namespace, limit=MAX_PAGE)
+        found: builtins.list[ApprovalSummary] = []
+        while True:
+            page = await self._transport.send(approvals.list_approvals, query)
+            found += page.approvals
+            if page.next_cursor is None:
+                # One that has only notes so far has no time, and goes last.
+                return sorted(found, key=lambda each: (not each.requested_at, each.requested_at or 0))
+            query = query.model_copy(update={"cursor": page.next_cursor})
 
-    retrying = AsyncRetrying(
-        retry=retry_if_result(not_), stop=stop_after_delay(WORKER_GRACE_SECONDS), wait=wait_fixed(0.2)
-    )
-    try:
-        await retrying(may_go_on)
-    except RetryError:
-        raise Unavailable("NO_WORKER", f"{NO_WORKER} Nothing was submitted.") from None
+    async def approval(self, key: str, *, namespace: str | None = None) -> Approval:
+        return await self._transport.send(approvals.approval, approvals.ApprovalKey(key=key, namespace=namespace))
 
+    async def decide(self, decision: Decision, *, namespace: str | None = None) -> Approval:
+        return await self._transport.send(approvals.decide, approvals.Decide(decision=decision, namespace=namespace))
 
-async def run_exists(temporal: Temporal, id: str) -> bool:
-    try:
-        with translate_rpc_errors(temporal, id):
-            await temporal.get_workflow_handle(id).describe()
-    except Refused:
-        return False
-    return True
+    async def remind(self, key: str, *, namespace: str | None = None) -> Approval:
+        return await self._transport.send(approvals.remind, approvals.ApprovalKey(key=key, namespace=namespace))
+
+    async def attach(
+        self, attachment: Attachment, *, any_subject: bool = False, namespace: str | None = None
+    ) -> Approval:
+        """Adds a note or a link. With `any_subject`, an approval that exists need not have the attachment's subject."""
+        attach = approvals.Attach(attachment=attachment, any_subject=any_subject, namespace=namespace)
+        return await self._transport.send(approvals.attach, attach)

@@ -1,23 +1,36 @@
 """Finds runs. Temporal narrows the search where it can; what each run's memo says always decides."""
 
-from dataclasses import dataclass
+import base64
 from datetime import UTC, datetime, timedelta
+from typing import Annotated
 
+from pydantic import Field
 from temporalio.client import Client as Temporal
 from temporalio.service import RPCError, RPCStatusCode
 
+from orchestrator.client.transport import Arguments
 from orchestrator.client.views import RUNNING, RunSummary
+from orchestrator.errors import Refused
+from providers.outcomes import INVALID_INPUT
 from runner import search_attributes
-from runner.contract import PIPELINE_WORKFLOW, RUNNER_WORKFLOW
+from runner.contract import PIPELINE_WORKFLOW, RUNNER_WORKFLOW, Wire
+
+MAX_PAGE = 500
+# A longer time would reach back past the year 1.
+LONGEST = timedelta(days=365_000)
+
+PageSize = Annotated[int, Field(ge=1, le=MAX_PAGE)]
+Cursor = Annotated[str | None, Field(max_length=10_000, description="The `nextCursor` of the page before.")]
 
 
-@dataclass(frozen=True)
-class Filter:
-    since: timedelta | None = None
+class RunQuery(Arguments):
+    since: Annotated[timedelta | None, Field(description="Leaves out what ended longer ago, as in PT12H.")] = None
     application: str | None = None
     account: str | None = None
     status: str | None = None
     left_behind: bool = False
+    limit: PageSize = 100
+    cursor: Cursor = None
 
     def admits(self, run: RunSummary) -> bool:
         return (
@@ -30,7 +43,7 @@ class Filter:
     def clauses(self) -> list[str]:
         clauses = [f"WorkflowType IN ('{RUNNER_WORKFLOW}', '{PIPELINE_WORKFLOW}')"]
         if self.since is not None:
-            earliest = (datetime.now(UTC) - self.since).isoformat()
+            earliest = (datetime.now(UTC) - max(-LONGEST, min(self.since, LONGEST))).isoformat()
             clauses.append(f"(ExecutionStatus = 'Running' OR CloseTime >= '{earliest}')")
         if self.status:
             clauses.append(f"ExecutionStatus {'=' if self.status == RUNNING else '!='} 'Running'")
@@ -51,17 +64,34 @@ class Filter:
         ]
 
 
-async def find_runs(temporal: Temporal, wanted: Filter, limit: int | None) -> list[RunSummary]:
-    """Lists the runs that match the filter, newest first."""
+class RunPage(Wire):
+    # What is running, then what ended most recently.
+    runs: list[RunSummary]
+    # None on the last page.
+    next_cursor: str | None = None
 
-    async def matching(clauses: list[str]) -> list[RunSummary]:
-        found = []
-        async for run in temporal.list_workflows(" AND ".join(clauses)):
-            if wanted.admits(summary := await RunSummary.of(run)):
-                found.append(summary)
-            if len(found) == limit:
-                break
-        return sorted(found, key=lambda summary: summary.started, reverse=True)
+
+def to_cursor(token: bytes | None) -> str | None:
+    return base64.urlsafe_b64encode(token).decode() if token else None
+
+
+def page_token(cursor: str | None) -> bytes | None:
+    try:
+        return base64.b64decode(cursor, altchars=b"-_", validate=True) if cursor else None
+    except ValueError:
+        raise Refused(INVALID_INPUT, "The cursor is not one that a page gave. Start from the first page.") from None
+
+
+async def find_runs(temporal: Temporal, wanted: RunQuery) -> RunPage:
+    """Reads one of Temporal's pages, and keeps the runs that match."""
+
+    async def matching(clauses: list[str]) -> RunPage:
+        pages = temporal.list_workflows(
+            " AND ".join(clauses), page_size=wanted.limit, next_page_token=page_token(wanted.cursor)
+        )
+        await pages.fetch_next_page()
+        found = [await RunSummary.of(run) for run in pages.current_page or []]
+        return RunPage(runs=list(filter(wanted.admits, found)), next_cursor=to_cursor(pages.next_page_token))
 
     # A query is not encrypted.
     if not temporal.data_converter.payload_codec and (narrowing := wanted.attribute_clauses()):

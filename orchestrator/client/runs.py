@@ -1,19 +1,65 @@
 """Starts a workflow at most once for each id, and reads how it ended. Operations and pipelines share this."""
 
+import re
+import uuid
+from collections.abc import Awaitable, Callable
+from operator import not_
 from typing import Any
 
 from temporalio.client import Client as Temporal
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
+from tenacity import AsyncRetrying, RetryError, retry_if_result, stop_after_delay, wait_fixed
 
-from orchestrator.connection import translate_rpc_errors
-from orchestrator.errors import Refused
-from runner.contract import MEMO_KEY, TASK_QUEUE, RunMemo, WorkflowResult
+from orchestrator.connection import NO_WORKER, translate_rpc_errors, worker_is_polling
+from orchestrator.errors import Refused, Unavailable
+from providers.outcomes import INVALID_INPUT
+from runner.contract import MEMO_KEY, TASK_QUEUE, OperationRequest, RunMemo, WorkflowResult
+from runner.limits import excess
 from runner.results import result_of_run, started_with
 from runner.workflow_support.naming import clipped
 
 # Who asked and why does not make it another request, nor does having been resumed.
 INCIDENTAL_KEYS = ("actor", "identity", "reason", "breakGlass", "resumes", "alsoSkip")
+WORKER_GRACE_SECONDS = 6
+
+
+def new_id(kind: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9]', '', kind)[:60]}-{uuid.uuid4().hex[:12]}"
+
+
+def check_size(request: OperationRequest) -> None:
+    if problem := excess({"operationType": request.operation_type, "stageContext": request.stage_context}):
+        raise Refused(INVALID_INPUT, f"The request is {problem}. Make it smaller.")
+
+
+async def require_worker(temporal: Temporal, id: str | None = None) -> None:
+    """Refuses to queue new work that would start, unwatched, whenever a worker next came along."""
+
+    async def may_go_on() -> bool:
+        return await worker_is_polling(temporal) or bool(id and await run_exists(temporal, id))
+
+    await wait_for_worker(may_go_on)
+
+
+async def wait_for_worker(may_go_on: Callable[[], Awaitable[bool]]) -> None:
+    """Gives a worker that is starting a few seconds, then raises `Unavailable`."""
+    retrying = AsyncRetrying(
+        retry=retry_if_result(not_), stop=stop_after_delay(WORKER_GRACE_SECONDS), wait=wait_fixed(0.2)
+    )
+    try:
+        await retrying(may_go_on)
+    except RetryError:
+        raise Unavailable("NO_WORKER", f"{NO_WORKER} Nothing was submitted.") from None
+
+
+async def run_exists(temporal: Temporal, id: str) -> bool:
+    try:
+        with translate_rpc_errors(temporal, id):
+            await temporal.get_workflow_handle(id).describe()
+    except Refused:
+        return False
+    return True
 
 
 async def start_once(

@@ -13,7 +13,7 @@ from temporalio.client import WorkflowExecution
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from orchestrator.client.client import require_worker, run_exists
+from orchestrator.client.runs import require_worker, run_exists
 from orchestrator.client.views import progress_of
 from orchestrator.clouddriver_api.access import Caller, accounts_in
 from orchestrator.clouddriver_api.protocol import Problem, Task, ended_task, running_task

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import httpx
 
-from orchestrator.clouddriver_api.server import serving
 from orchestrator.local.settings import LOCAL_SETTINGS
+from orchestrator.server.serving import serving
 from runner.settings import ServeSettings, Token
 from tests.support.cli import eventually
 

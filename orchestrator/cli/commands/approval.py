@@ -1,26 +1,19 @@
 import asyncio
-import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Annotated, Any, TypeVar
 
 import typer
 from pydantic import ValidationError
-from temporalio.client import Client as Temporal
-from temporalio.client import WorkflowUpdateRPCTimeoutOrCancelledError
 
 from orchestrator.actor import current_actor
-from orchestrator.approvals import rules
-from orchestrator.approvals.client import ApprovalClient
 from orchestrator.cli.output import JsonFlag, print_json, show, table
-from orchestrator.client.client import require_worker
-from orchestrator.connection import connect, translate_rpc_errors
-from orchestrator.errors import Refused, Unavailable
+from orchestrator.client.client import Client
+from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT
-from runner.approvals.contract import Approval, ApprovalSummary, Attachment, Decision, Input
-from runner.approvals.endpoint import approvals_namespace
+from runner.approvals.contract import MAX_NAME, Approval, ApprovalSummary, Attachment, Decision, Input
 from runner.approvals.wording import moment, outcome_phrase
+from runner.identity import person
 
-ANSWER_SECONDS = 45
 FLAGS = {"key": "KEY", "decided_by": "--as", "requester": "--as"}
 
 T = TypeVar("T")
@@ -40,7 +33,7 @@ def list_approvals(
     as_json: JsonFlag = False,
 ) -> None:
     """List open approvals, oldest first."""
-    approvals = _at_desk(namespace, lambda approvals: approvals.list(ended_too=ended_too))
+    approvals = _ask(lambda client: client.approvals(ended_too=ended_too, namespace=namespace))
     if as_json:
         print_json({"approvals": approvals})
     elif approvals:
@@ -53,7 +46,7 @@ def list_approvals(
 def show_approval(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
     """Show one approval, with its notes and its decision."""
     key = _checked(Input, key=key).key
-    approval = _at_desk(namespace, lambda approvals: approvals.get(key))
+    approval = _ask(lambda client: client.approval(key, namespace=namespace))
     _answer(approval, as_json, *_description(approval))
 
 
@@ -67,13 +60,9 @@ def _deciding(approved: bool) -> Callable[..., None]:
         as_json: JsonFlag = False,
     ) -> None:
         decision = _checked(Decision, key=key, approved=approved, decided_by=_actor(who), reason=reason, input=choice)
-
-        async def send(approvals: ApprovalClient) -> Approval:
-            # A decision sent while no worker answers could take effect after this command had reported failure.
-            rules.check_decision(await approvals.get(decision.key), decision)
-            return await approvals.decide(decision, str(uuid.uuid4()))
-
-        approval = _at_desk(namespace, send)
+        if person(decision.decided_by) != person(current_actor()):
+            decision.submitted_by = current_actor()[:MAX_NAME]
+        approval = _ask(lambda client: client.decide(decision, namespace=namespace))
         _answer(approval, as_json, f"The approval {approval.key} {outcome_phrase(approval)}.")
 
     return decide
@@ -87,13 +76,7 @@ command.command("deny", help="Deny a request, for everything that waits on it.")
 def remind(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
     """Notify the approvers again."""
     key = _checked(Input, key=key).key
-
-    async def send(approvals: ApprovalClient) -> Approval:
-        await require_worker(approvals.temporal)
-        await approvals.remind(key, str(uuid.uuid4()))
-        return await approvals.get(key)
-
-    approval = _at_desk(namespace, send)
+    approval = _ask(lambda client: client.remind(key, namespace=namespace))
     _answer(approval, as_json, f"Recorded reminder {approval.reminders} for {key}.")
 
 
@@ -109,14 +92,7 @@ def attach(
 ) -> None:
     """Add a note or a link, before or after the request."""
     given = _checked(Attachment, key=key, requester=_actor(who), subject=subject or key, note=note, link=link)
-
-    async def send(approvals: ApprovalClient) -> Approval:
-        await require_worker(approvals.temporal)
-        known = None if subject else await approvals.find(given.key)
-        await approvals.attach(given.model_copy(update={"subject": known.subject}) if known else given)
-        return await approvals.get(given.key)
-
-    approval = _at_desk(namespace, send)
+    approval = _ask(lambda client: client.attach(given, any_subject=not subject, namespace=namespace))
     waiting = "" if approval.requesters else " Nobody has requested it yet."
     _answer(approval, as_json, f"Attached to {approval.key}.{waiting}")
 
@@ -137,22 +113,11 @@ def _checked(model: type[Given], **fields: Any) -> Given:
         raise Refused(INVALID_INPUT, f"{'; '.join(problems)}.") from None
 
 
-def _at_desk(namespace: str | None, errand: Callable[[ApprovalClient], Awaitable[T]]) -> T:
-    async def go() -> T:
-        temporal = await connect()
-        with translate_rpc_errors(temporal):
-            config = temporal.config()
-            config["namespace"] = namespace or await approvals_namespace(temporal)
-            try:
-                return await asyncio.wait_for(errand(ApprovalClient(Temporal(**config))), ANSWER_SECONDS)
-            except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
-                raise Unavailable(
-                    "NO_WORKER",
-                    f"No worker answered in the namespace {config['namespace']}. "
-                    "Start one there, then check with `cloudops approval show`.",
-                ) from None
+def _ask(question: Callable[[Client], Awaitable[T]]) -> T:
+    async def ask() -> T:
+        return await question(await Client.connect())
 
-    return asyncio.run(go())
+    return asyncio.run(ask())
 
 
 def _answer(approval: Approval, as_json: bool, *lines: str) -> None:

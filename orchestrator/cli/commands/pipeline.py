@@ -7,7 +7,7 @@ import typer
 from orchestrator.cli import follow, pipelines, requests
 from orchestrator.cli.output import JsonFlag, print_json, show, tell
 from orchestrator.cli.results import finish
-from orchestrator.client.client import Client, require_worker
+from orchestrator.client.client import Client
 from orchestrator.errors import Refused
 from providers.outcomes import Notice
 from runner.stage_context import account_of
@@ -84,7 +84,7 @@ def run(
     async def start() -> None:
         client = await Client.connect()
         if not detach:
-            await require_worker(client._temporal, id)
+            await client.require_worker(id)
         await _see_through(client, await client.start_pipeline(request, id=id), detach, cancel_on_signal, as_json)
 
     asyncio.run(start())
@@ -103,7 +103,7 @@ def resume(
     async def start() -> None:
         client = await Client.connect()
         if not detach:
-            await require_worker(client._temporal)
+            await client.require_worker()
         await client.resume_pipeline(id, skip=skip or [])
         await _see_through(client, id, detach, cancel_on_signal, as_json)
 

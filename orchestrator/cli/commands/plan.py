@@ -3,7 +3,7 @@ import asyncio
 from orchestrator.cli import follow, requests
 from orchestrator.cli.output import JsonFlag
 from orchestrator.cli.results import finish
-from orchestrator.client.client import Client, require_worker
+from orchestrator.client.client import Client
 
 
 def command(
@@ -28,7 +28,7 @@ def command(
 
     async def plan() -> None:
         client = await Client.connect()
-        await require_worker(client._temporal)
+        await client.require_worker()
         started = await client.start(request)
         if detach:
             await follow.detach(client, started, as_json)

@@ -1,19 +1,14 @@
 import asyncio
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from temporalio.client import WorkflowFailureError
 
 from cloud_ops.registry import installed_operations
 from orchestrator.cli import requests
 from orchestrator.cli.output import JsonFlag, print_json, show
-from orchestrator.client.client import new_id, require_worker
-from orchestrator.connection import connect, translate_rpc_errors
-from orchestrator.errors import Unavailable
-from runner.contract import TASK_QUEUE, OperationRequest
-from runner.routing.explain import ExplainRoute
+from orchestrator.client.client import Client
+from runner.contract import OperationRequest
 from runner.routing.live_rules import LiveRules
 from runner.routing.router import Route, route
 
@@ -40,16 +35,4 @@ def command(
 
 
 async def _ask_worker(request: OperationRequest) -> Route:
-    temporal = await connect()
-    await require_worker(temporal)
-    with translate_rpc_errors(temporal):
-        try:
-            return await temporal.execute_workflow(
-                ExplainRoute.run,
-                request,
-                id=new_id("route"),
-                task_queue=TASK_QUEUE,
-                execution_timeout=timedelta(minutes=1),
-            )
-        except WorkflowFailureError as failure:
-            raise Unavailable("NO_WORKER", f"No worker answered ({failure.cause}). Check its log.") from None
+    return await (await Client.connect()).route(request)

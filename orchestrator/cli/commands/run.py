@@ -3,7 +3,7 @@ import asyncio
 from orchestrator.cli import follow, requests
 from orchestrator.cli.output import JsonFlag, agrees, on_terminal, tell
 from orchestrator.cli.results import finish, notice_line, plan_lines
-from orchestrator.client.client import Client, require_worker, run_exists
+from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError
 from runner.contract import OperationRequest
 
@@ -28,7 +28,7 @@ def command(
     async def run() -> None:
         client = await Client.connect()
         if not detach:
-            await require_worker(client._temporal, id)
+            await client.require_worker(id)
         if on_terminal() and not (yes or request.plan) and await _would_start(client, id, retry_failed):
             await _confirm(client, request, as_json)
         started = await client.start(request, id=id, retry_failed=retry_failed)
@@ -41,14 +41,14 @@ def command(
 
 
 async def _would_start(client: Client, id: str | None, retry_failed: bool) -> bool:
-    if id is None or not await run_exists(client._temporal, id):
+    if id is None or not await client.exists(id):
         return True
     result = (await client.status(id)).result
     return retry_failed and result is not None and not result.succeeded
 
 
 async def _confirm(client: Client, request: OperationRequest, as_json: bool) -> None:
-    await require_worker(client._temporal)
+    await client.require_worker()
     plan = await follow.follow(client, await client.start(request.model_copy(update={"plan": True})))
     if not plan.succeeded:
         finish(plan, as_json)

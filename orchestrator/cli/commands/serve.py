@@ -20,7 +20,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Speak Clouddriver's /ops and /task protocol, so that Orca or a script can submit here."""
-    from orchestrator.clouddriver_api.server import serving
+    from orchestrator.server.serving import serving
 
     settings = load_settings()
     check_address(host, settings.serve.tokens)

@@ -8,7 +8,8 @@ from temporalio import workflow
 from temporalio.client import Client as Temporal
 
 from cloud_ops.execution import Status
-from orchestrator.client.client import Client, new_id
+from orchestrator.client.client import Client
+from orchestrator.client.runs import new_id
 from orchestrator.local.rehearsal.script import renamed, write_script
 from orchestrator.local.rehearsal.seeder import Seeder, accounts_for
 from orchestrator.local.settings import LOCAL_SETTINGS

@@ -66,7 +66,7 @@ def test_trouble_is_one_line_and_one_document(arguments, code, fragment, tmp_pat
 
 
 def test_with_no_worker_nothing_is_left_to_start_later(idle_stack, monkeypatch):
-    monkeypatch.setattr(client, "WORKER_GRACE_SECONDS", 0)
+    monkeypatch.setattr("orchestrator.client.runs.WORKER_GRACE_SECONDS", 0)
     ran = cloudops("run", "-f", EXAMPLE, "--id", "d1", env=idle_stack.environment)
     assert (ran.code, "Start one with `cloudops worker`" in ran.err) == (5, True)
     assert "nothing with the id" in cloudops("status", "d1", env=idle_stack.environment).err

@@ -166,7 +166,7 @@ def test_a_bad_request_starts_nothing(idle_stack):
 
 
 def test_with_no_worker_nothing_is_queued(idle_stack, monkeypatch):
-    monkeypatch.setattr("orchestrator.client.client.WORKER_GRACE_SECONDS", 0)
+    monkeypatch.setattr("orchestrator.client.runs.WORKER_GRACE_SECONDS", 0)
     with served(idle_stack) as http:
         assert (submit(http, CREATE).status_code, workflows(idle_stack)) == (503, 0)
 

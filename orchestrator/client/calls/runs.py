@@ -1,0 +1,119 @@
+"""Starts, reads and stops operations and pipelines."""
+
+from temporalio.client import Client as Temporal
+
+from orchestrator.client import resuming
+from orchestrator.client.listing import RunPage, RunQuery, find_runs
+from orchestrator.client.runs import check_size, new_id, run_exists, start_once
+from orchestrator.client.transport import Arguments, call
+from orchestrator.client.views import RUNNING, RunStatus, activity_of, progress_of
+from orchestrator.connection import translate_rpc_errors
+from orchestrator.pipelines.contract import PipelineRequest
+from runner.contract import PIPELINE_WORKFLOW, RUNNER_WORKFLOW, OperationRequest, Wire, WorkflowResult
+from runner.results import result_of_run
+from runner.stage_context import memo_of
+
+
+class StartOperation(Arguments):
+    request: OperationRequest
+    # The idempotency key. Without one, a call that is repeated starts a second run.
+    id: str | None = None
+    retry_failed: bool = False
+
+
+class StartPipeline(Arguments):
+    request: PipelineRequest
+    id: str | None = None
+
+
+class RunId(Arguments):
+    id: str
+
+
+class Existence(Wire):
+    exists: bool
+
+
+class Ending(Wire):
+    # None while it runs.
+    result: WorkflowResult | None = None
+
+
+class Cancellation(Wire):
+    # False if it had already ended.
+    cancel_requested: bool
+
+
+@call("POST", "/operations")
+async def start_operation(temporal: Temporal, start: StartOperation) -> RunId:
+    """Starts an operation. The same id and request attach to the earlier run, unless it failed and `retryFailed`."""
+    request = start.request
+    check_size(request)
+    id = new_id(request.operation_type) if start.id is None else start.id
+    await start_once(temporal, RUNNER_WORKFLOW, request.to_wire(), id, memo_of(request), start.retry_failed)
+    return RunId(id=id)
+
+
+@call("POST", "/pipelines")
+async def start_pipeline(temporal: Temporal, start: StartPipeline) -> RunId:
+    """Starts a pipeline. The same id and request attach to the earlier run."""
+    start.request.check_size()
+    id = new_id("pipeline") if start.id is None else start.id
+    await start_once(temporal, PIPELINE_WORKFLOW, start.request.to_wire(), id, start.request.memo())
+    return RunId(id=id)
+
+
+@call("POST", "/pipelines/resume")
+async def resume_pipeline(temporal: Temporal, resumption: resuming.Resumption) -> RunId:
+    """Runs again, under the same id, the stages that did not finish."""
+    await resuming.resume(temporal, resumption)
+    return RunId(id=resumption.id)
+
+
+@call("GET", "/runs")
+async def list_runs(temporal: Temporal, query: RunQuery) -> RunPage:
+    """A page of operations and pipelines. A page may be short, or empty, and still have a `nextCursor`."""
+    with translate_rpc_errors(temporal):
+        return await find_runs(temporal, query)
+
+
+@call("GET", "/runs/exists")
+async def exists(temporal: Temporal, run: RunId) -> Existence:
+    """Whether a run has this id."""
+    return Existence(exists=await run_exists(temporal, run.id))
+
+
+@call("GET", "/runs/status")
+async def status(temporal: Temporal, run: RunId) -> RunStatus:
+    """What a run is doing, or how it ended."""
+    handle = temporal.get_workflow_handle(run.id)
+    with translate_rpc_errors(temporal, run.id):
+        description = await handle.describe()
+        status = await RunStatus.of(description)
+        if status.status != RUNNING:
+            status.result = result = await result_of_run(temporal, run.id)
+            # The result decides: some runs of earlier releases recorded no status in their memo.
+            status.status = result.status
+            status.needs_attention = result.needs_attention
+            return status
+        status.progress = await progress_of(handle)
+        for pending in description.raw_description.pending_activities[:1]:
+            status.activity = await activity_of(temporal, pending)
+        return status
+
+
+@call("GET", "/runs/result")
+async def result(temporal: Temporal, run: RunId) -> Ending:
+    """Waits for a run's result. Over HTTP the answer comes within a few seconds: ask again while it is null."""
+    with translate_rpc_errors(temporal, run.id):
+        return Ending(result=await result_of_run(temporal, run.id))
+
+
+@call("POST", "/runs/cancel")
+async def cancel(temporal: Temporal, run: RunId) -> Cancellation:
+    """Asks a run to stop and undo itself."""
+    handle = temporal.get_workflow_handle(run.id)
+    with translate_rpc_errors(temporal, run.id):
+        if running := (await handle.describe()).close_time is None:
+            await handle.cancel()
+    return Cancellation(cancel_requested=running)

@@ -1,0 +1,64 @@
+"""The transport that goes through `cloudops serve`."""
+
+import ssl
+from functools import cache
+from typing import Any
+
+import httpx
+from pydantic import ValidationError
+
+from orchestrator.client.credentials import Credentials, server_url
+from orchestrator.client.transport import API_PREFIX, Answer, Argument, Call, Errors
+from orchestrator.errors import CloudOpsError, Refused, Unavailable
+
+NO_SERVER = "NO_SERVER"
+# Listing a large fleet is the slowest call, and has three minutes.
+TIMEOUT = httpx.Timeout(200, connect=10)
+
+
+class HttpTransport:
+    """Opens a connection for each call, so that a client needs no closing and works on any event loop."""
+
+    def __init__(self, url: str, token: str | None = None) -> None:
+        self.url = server_url(url)
+        self._credentials = Credentials(self.url, token)
+
+    async def send(self, call: Call[Argument, Answer], argument: Argument) -> Answer:
+        fields = argument.model_dump(mode="json", exclude_defaults=True)
+        # An empty list would otherwise vanish from a query string, and so mean "any".
+        query = {key: "" if value == [] else value for key, value in fields.items()}
+        content: dict[str, Any] = {"params": query} if call.method == "GET" else {"json": fields}
+        advice = "Try again once it is back."
+        if call.method == "POST":
+            advice = f"The outcome is unknown: try again{f' with the id {id}' if (id := fields.get('id')) else ''}."
+        try:
+            async with httpx.AsyncClient(verify=_tls(), timeout=TIMEOUT) as http:
+                token = await self._credentials.token(http)
+                headers = {"Authorization": f"Bearer {token}"} if token else {}
+                reply = await http.request(call.method, self.url + API_PREFIX + call.path, headers=headers, **content)
+        except httpx.HTTPError as error:
+            cause = str(error) or type(error).__name__
+            raise Unavailable(NO_SERVER, f"{self.url} did not answer ({cause}). {advice}") from None
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise Refused("INVALID_INPUT", f"The call cannot be sent: {error}.") from None
+        try:
+            if reply.is_success:
+                return call.gives.model_validate_json(reply.content)
+            raise _error_in(reply)
+        except ValidationError:
+            # A proxy's error page, or some other site.
+            message = f"{self.url} answered {reply.status_code}, but not as this release of `cloudops serve` does."
+            if reply.is_server_error or reply.status_code == 429:
+                raise Unavailable(NO_SERVER, f"{message} {advice}") from None
+            raise Refused("BAD_SETTINGS", f"{message} Check CLOUDOPS_URL.") from None
+
+
+def _error_in(reply: httpx.Response) -> CloudOpsError:
+    error = Errors.model_validate_json(reply.content).errors[0]
+    return (Unavailable if reply.is_server_error else Refused)(error.code, error.message)
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Loading the authorities' certificates takes longer than most calls."""
+    return httpx.create_ssl_context()
