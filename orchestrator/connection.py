@@ -1,9 +1,11 @@
 """Reaches Temporal, and says so plainly when it cannot."""
 
 import asyncio
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from temporalio.api.enums.v1 import TaskQueueType
@@ -22,6 +24,9 @@ CONNECT_SECONDS = 10
 # A live worker polls at least once a minute, but Temporal goes on listing a dead one for five.
 POLLER_FRESH_SECONDS = 75
 NO_NAMESPACE = "NO_NAMESPACE"
+NOT_AUTHORIZED = "TEMPORAL_NOT_AUTHORIZED"
+# How the SDK's connection errors spell the two statuses.
+REFUSED_AT_CONNECT = re.compile(r"PermissionDenied|Unauthenticated|not have permission|valid authentication cred")
 NO_WORKER = f"No worker is polling the task queue {TASK_QUEUE}. Start one with `cloudops worker`."
 
 
@@ -40,6 +45,8 @@ async def connect(runtime: Runtime | None = None, **overrides: Any) -> Temporal:
             Temporal.connect(**config, data_converter=converter, runtime=runtime), CONNECT_SECONDS
         )
     except (RuntimeError, ValueError, TimeoutError) as error:
+        if REFUSED_AT_CONNECT.search(str(error)):
+            raise _not_authorized(address, _gist(error)) from None
         raise Unavailable(
             "NO_TEMPORAL",
             f"Cannot reach Temporal at {address} ({_gist(error)}). "
@@ -62,13 +69,21 @@ def translate_rpc_errors(temporal: Temporal, id: str | None = None) -> Iterator[
         if error.status is RPCStatusCode.INVALID_ARGUMENT:
             raise Refused("INVALID_INPUT", f"Temporal refused the call: {error.message}") from None
         address = temporal.service_client.config.target_host
+        if error.status in (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNAUTHENTICATED):
+            raise _not_authorized(address, error.message) from None
+        if error.status is RPCStatusCode.RESOURCE_EXHAUSTED:
+            message = f"Temporal at {address} turned the call away at one of its limits ({error.message[:200]})."
+            again = f" with the id {id}" if id else ""
+            raise Unavailable("TEMPORAL_BUSY", f"{message} Try again later{again}, or raise the limit.") from None
         advice = f"The outcome is unknown: try again with the id {id}." if id else "Try again once it is back."
         raise Unavailable("NO_TEMPORAL", f"Temporal at {address} did not answer ({_gist(error)}). {advice}") from None
 
 
-async def require_namespace(temporal: Temporal) -> None:
+async def require_namespace(temporal: Temporal, timeout: timedelta | None = None) -> None:
+    """Checks that Temporal answers for the namespace. Temporal Cloud refuses gRPC's own health check to an API key."""
+    request = DescribeNamespaceRequest(namespace=temporal.namespace)
     with translate_rpc_errors(temporal):
-        await temporal.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=temporal.namespace))
+        await temporal.workflow_service.describe_namespace(request, timeout=timeout)
 
 
 async def worker_is_polling(temporal: Temporal) -> bool:
@@ -80,6 +95,14 @@ async def worker_is_polling(temporal: Temporal) -> bool:
     with translate_rpc_errors(temporal):
         pollers = (await temporal.workflow_service.describe_task_queue(request, retry=True)).pollers
     return any(time.time() - poller.last_access_time.seconds < POLLER_FRESH_SECONDS for poller in pollers)
+
+
+def _not_authorized(address: str, detail: str) -> Unavailable:
+    return Unavailable(
+        NOT_AUTHORIZED,
+        f"Temporal at {address} refused these credentials ({detail[:200]}). Check that TEMPORAL_API_KEY, or the client "
+        "certificate, is right, has not expired, and is allowed in TEMPORAL_NAMESPACE.",
+    )
 
 
 def _gist(error: Exception) -> str:

@@ -1,6 +1,7 @@
 """The Nexus endpoint. Its name is global to a Temporal cluster, and says which namespace holds the approvals."""
 
 import logging
+import os
 import shlex
 from datetime import timedelta
 
@@ -13,14 +14,15 @@ from runner.approvals.contract import ENDPOINT
 from runner.contract import TASK_QUEUE
 
 OPERATOR_TIMEOUT = timedelta(seconds=5)
+NAMESPACE_VARIABLE = "CLOUDOPS_APPROVALS_NAMESPACE"
 logger = logging.getLogger(__name__)
 
 
 def create_command(namespace: str) -> str:
-    return (
-        f"temporal operator nexus endpoint create --name {ENDPOINT} "
-        f"--target-namespace {shlex.quote(namespace)} --target-task-queue {TASK_QUEUE}"
-    )
+    """How to create the endpoint. Temporal Cloud has a tool of its own, and allows no caller by default."""
+    name = shlex.quote(namespace)
+    arguments = f"nexus endpoint create --name {ENDPOINT} --target-namespace {name} --target-task-queue {TASK_QUEUE}"
+    return f"temporal operator {arguments} (on Temporal Cloud: tcld {arguments} --allow-namespace {name})"
 
 
 def spec_for(namespace: str) -> EndpointSpec:
@@ -52,10 +54,18 @@ async def ensure_endpoint(temporal: Temporal) -> None:
 
 async def approvals_namespace(temporal: Temporal) -> str:
     """Where the endpoint points; the client's own namespace if there is none, or it may not ask."""
+    if named := os.environ.get(NAMESPACE_VARIABLE, "").strip():
+        return named
     try:
         endpoint = await find_endpoint(temporal)
     except RPCError as error:
         if error.status not in (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED):
             raise
+        logger.warning(
+            "Temporal does not say where the endpoint %s points, so approvals are looked for in %s. Set %s to say.",
+            ENDPOINT,
+            temporal.namespace,
+            NAMESPACE_VARIABLE,
+        )
         endpoint = None
     return (endpoint and endpoint.spec.target.worker.namespace) or temporal.namespace
