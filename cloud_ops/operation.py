@@ -23,6 +23,8 @@ class Credentials(BaseModel):
     regions: list[str]
     image_owners: list[str] = []
     max_share_removed: float = 1
+    ecs_execution_role: str | None = None
+    ecs_moniker_tags: bool = False
 
     def at(self, region: str) -> Location:
         return Location(account=self.name, region=region)

@@ -95,6 +95,10 @@ class Account(Table):
     image_owners: list[str] = []
     # The largest share of a cluster's serving capacity that one operation may remove without `force`.
     max_share_removed: Annotated[float, Field(gt=0, le=1)] = 1
+    # The name or ARN of the execution role for ECS tasks that name none.
+    ecs_execution_role: Annotated[str, Field(pattern=r"^\S+$")] | None = None
+    # Whether new ECS services get the tags of Clouddriver's `tags` naming strategy.
+    ecs_moniker_tags: bool = False
     policy: Policy | None = None
 
 

@@ -61,6 +61,17 @@ class PipelineOrigin(Wire):
     already_running: list[str] = []
 
 
+class Forwarded(Wire):
+    """How a caller sent an operation to `cloudops serve`, so that Clouddriver can be sent the same."""
+
+    # The caller's X-SPINNAKER-* headers.
+    headers: dict[Annotated[str, StringConstraints(pattern="^x-spinnaker-")], str] = {}
+    client_request_id: str | None = None
+    provider_in_path: bool = True
+    provider_in_body: bool = True
+    name_in_path: bool = False
+
+
 class OperationRequest(Wire):
     # A worker must refuse a flag that it does not know, not run without it.
     model_config = ConfigDict(extra="forbid")
@@ -78,6 +89,7 @@ class OperationRequest(Wire):
     # Set by `cloudops serve`, for a caller who has signed in.
     identity: Annotated[Identity | None, OMITTED] = None
     origin: Annotated[PipelineOrigin | None, OMITTED] = None
+    forwarded: Annotated[Forwarded | None, OMITTED] = None
 
     def to_wire(self) -> dict[str, Any]:
         """The request as JSON, without the flags that are off, which an older worker may not know."""

@@ -1,11 +1,13 @@
 """What Clouddriver's callers send and read."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from runner.contract import OperationRequest, Wire, WorkflowResult
+from runner.contract import Forwarded, OperationRequest, Wire, WorkflowResult
 from runner.routing.messages import TASK_OUTPUT
 
 MAX_OPERATIONS = 100
@@ -63,7 +65,10 @@ class Task(Wire):
 
 
 def requests_in(body: bytes, provider: str | None, name: str | None) -> list[OperationRequest]:
-    """Reads the operations in a body. With a `name`, the body is that operation's bare context."""
+    """Reads the operations in a body. With a `name`, the body is that operation's bare context.
+
+    Each records how it was sent, for Clouddriver.
+    """
     try:
         document = from_json(body, allow_inf_nan=False)
     except ValueError as error:
@@ -78,7 +83,17 @@ def requests_in(body: bytes, provider: str | None, name: str | None) -> list[Ope
         raise Problem.invalid(f"Send from 1 to {MAX_OPERATIONS} operations in one request.")
     from_path = {"cloudProvider": provider} if provider else {}
     try:
-        return [OperationRequest(operation_type=key, stage_context=bag | from_path, atomic=True) for key, bag in pairs]
+        return [
+            OperationRequest(
+                operation_type=key,
+                stage_context=bag | from_path,
+                atomic=True,
+                forwarded=Forwarded(
+                    provider_in_path=bool(provider), provider_in_body="cloudProvider" in bag, name_in_path=bool(name)
+                ),
+            )
+            for key, bag in pairs
+        ]
     except ValidationError:
         raise Problem.invalid("An operation's name must have from 1 to 200 characters.") from None
 
@@ -87,13 +102,17 @@ def running_task(id: str, lines: list[str], current: str | None = None) -> Task:
     return _task(id, [*lines, current or "Running."], [], completed=False, failed=False)
 
 
-def ended_task(id: str, result: WorkflowResult) -> Task:
-    parts = (
-        [WorkflowResult.model_validate(each) for each in result.output.get("results", [])]
-        if _is_sequence(result)
-        else [result]
-    )
-    objects = [each for part in parts for each in _result_objects(part.output)]
+def parts_of(result: WorkflowResult) -> list[WorkflowResult]:
+    """The result of each operation of a request that ran."""
+    if result.operation_type != SEQUENCE_TYPE:
+        return [result]
+    return [WorkflowResult.model_validate(each) for each in result.output.get("results", [])]
+
+
+def ended_task(id: str, result: WorkflowResult, whole: Sequence[list[Context] | None] = ()) -> Task:
+    """`whole` has, for each operation, the result objects to show in place of those that were recorded."""
+    parts = parts_of(result)
+    objects = [each for part, read in zip_longest(parts, whole) for each in read or _result_objects(part.output)]
     left = [f"Left behind: {each.name} in {each.account}/{each.region}: {each.detail}" for each in result.left_behind]
     lines = [
         *(f"{each.name} in {each.account}/{each.region}: {each.detail}" for each in result.changes),
@@ -114,10 +133,6 @@ def ended_task(id: str, result: WorkflowResult) -> Task:
     }
     lines.append(f"Orchestration failed: {message}")
     return _task(id, lines, [*objects, exception], completed=True, failed=True)
-
-
-def _is_sequence(result: WorkflowResult) -> bool:
-    return result.operation_type == SEQUENCE_TYPE
 
 
 def _task(id: str, lines: list[str], objects: list[dict[str, Any]], *, completed: bool, failed: bool) -> Task:

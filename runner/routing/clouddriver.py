@@ -16,6 +16,7 @@ from temporalio.exceptions import ApplicationError
 
 from providers.retries import poll_pauses
 from providers.settings import Timing
+from runner.contract import Forwarded
 from runner.limits import excess
 from runner.routing.messages import (
     FOLLOW_ACTIVITY,
@@ -28,6 +29,7 @@ from runner.routing.messages import (
     Watch,
 )
 from runner.settings import RoutingSettings, SettingsError
+from runner.stage_context import without
 from runner.workflow_support.heartbeats import heartbeating
 
 TOKEN_VARIABLE = "CLOUDOPS_CLOUDDRIVER_TOKEN"
@@ -81,13 +83,16 @@ class Clouddriver:
         """One POST. The workflow does the repeating, so that its history says whether any may have got through."""
         if self._http is None:
             return Receipt(delivery=Delivery.NOT_SENT, detail=NOT_CONFIGURED)
-        info = activity.info()
+        info, sent = activity.info(), submission.forwarded or Forwarded()
+        headers = sent.headers | {SENDER_HEADER: f"{path_segment(info.workflow_id or '')}/{info.workflow_run_id}"}
+        path = f"/{path_segment(submission.cloud_provider)}/ops" if sent.provider_in_path else "/ops"
+        bag = without(submission.stage_context, [] if sent.provider_in_body else ["cloudProvider"])
         try:
             reply = await self._http.post(
-                f"/{_segment(submission.cloud_provider)}/ops",
-                params={"clientRequestId": submission.client_request_id},
-                headers={SENDER_HEADER: f"{_segment(info.workflow_id or '')}/{info.workflow_run_id}"},
-                json=[{submission.operation_type: submission.stage_context}],
+                f"{path}/{path_segment(submission.operation_type)}" if sent.name_in_path else path,
+                params={"clientRequestId": sent.client_request_id or submission.client_request_id},
+                headers=[(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()],
+                json=bag if sent.name_in_path else [{submission.operation_type: bag}],
             )
         except httpx.HTTPError as error:
             delivery = Delivery.NOT_SENT if isinstance(error, NEVER_CONNECTED) else Delivery.UNCLEAR
@@ -118,6 +123,12 @@ async def connected(settings: RoutingSettings | None, timing: Timing) -> AsyncIt
     if settings is None:
         yield Clouddriver(None, timing)
         return
+    async with clouddriver_client(settings, timing) as http:
+        yield Clouddriver(http, timing)
+
+
+def clouddriver_client(settings: RoutingSettings, timing: Timing) -> httpx.AsyncClient:
+    """Makes the HTTP client for Clouddriver. A request's own X-SPINNAKER-USER replaces the configured one."""
     headers = {"X-SPINNAKER-USER": settings.clouddriver_user} if settings.clouddriver_user else {}
     if token := os.environ.get(TOKEN_VARIABLE, "").strip():
         if not (token.isascii() and token.isprintable()):
@@ -129,20 +140,19 @@ async def connected(settings: RoutingSettings | None, timing: Timing) -> AsyncIt
             tls.load_cert_chain(settings.clouddriver_certificate)
     except OSError as error:
         raise SettingsError(f"Cannot load routing.clouddriver_ca or clouddriver_certificate as PEM: {error}.") from None
-    async with httpx.AsyncClient(
+    return httpx.AsyncClient(
         base_url=settings.clouddriver_url,
         headers=headers,
         verify=tls,
         timeout=timing.call_timeout_seconds,
         trust_env=False,
-    ) as http:
-        yield Clouddriver(http, timing)
+    )
 
 
 async def _look(http: httpx.AsyncClient, watch: Watch) -> tuple[TaskEnd | None, str]:
     """The end, if it has come, and a word on how things stand."""
     try:
-        reply = await http.get(f"/task/{_segment(watch.task_id)}")
+        reply = await http.get(f"/task/{path_segment(watch.task_id)}")
         if reply.status_code == httpx.codes.NOT_FOUND:
             return TaskEnd(lost="Clouddriver no longer knows the task"), "task not found"
         if not reply.is_success:
@@ -192,5 +202,5 @@ def _described(error: httpx.HTTPError) -> str:
     return f"{type(error).__name__} {error}".strip()[:MAX_DETAIL]
 
 
-def _segment(text: str) -> str:
+def path_segment(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E")

@@ -18,6 +18,7 @@ from runner.contract import STATE_UNKNOWN, OperationRequest
 from runner.lock.messages import ClusterKey
 from runner.routing.messages import (
     FOLLOW_ACTIVITY,
+    RESULT_DROPPED,
     SUBMIT_ACTIVITY,
     TASK_OUTPUT,
     Delivery,
@@ -124,6 +125,7 @@ class ClouddriverRunner:
             cloud_provider=provider_of(bag),
             operation_type=self._request.operation_type,
             stage_context=bag,
+            forwarded=self._request.forwarded,
         )
         try:
             receipt: Receipt = await workflow.execute_activity(
@@ -176,7 +178,7 @@ class ClouddriverRunner:
         outcome.output[TASK_OUTPUT] = {"id": self._task_id, "resultObjects": end.result_objects}
         if end.result_too_big:
             message = f"The task's result is too big to keep. Read it from Clouddriver's /task/{self._task_id}."
-            outcome.warnings.append(Notice(code="RESULT_DROPPED", message=message))
+            outcome.warnings.append(Notice(code=RESULT_DROPPED, message=message))
         if end.failure:
             outcome.status = Status.CANCELLED if self._cancelled else Status.FAILED
             outcome.errors.append(Notice(code="CLOUDDRIVER_FAILED", message=f"Clouddriver failed: {end.failure}"))

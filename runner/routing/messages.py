@@ -5,12 +5,15 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from runner.contract import Forwarded
+
 SUBMIT_ACTIVITY = "SubmitToClouddriver"
 FOLLOW_ACTIVITY = "FollowClouddriverTask"
 # Names the run that sends a request, so that `cloudops serve` can tell when it is being sent its own work.
 SENDER_HEADER = "X-Cloudops-Sender"
 # The key in a result's output that holds the task's id and its result objects as they came.
 TASK_OUTPUT = "clouddriverTask"
+RESULT_DROPPED = "RESULT_DROPPED"
 
 
 class Submission(BaseModel):
@@ -18,6 +21,7 @@ class Submission(BaseModel):
     cloud_provider: str
     operation_type: str
     stage_context: dict[str, Any] = Field(repr=False)
+    forwarded: Forwarded | None = None
 
 
 class Delivery(StrEnum):

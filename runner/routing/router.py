@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cloud_ops.registry import Registry
-from providers.outcomes import Notice, invalid
+from providers.outcomes import Notice
 from runner.contract import UNSUPPORTED, Engine, OperationRequest, Wire
 from runner.routing.live_rules import LiveRules
 from runner.routing.rules import Facts, RuleVerdict
@@ -22,6 +22,16 @@ EMPTY_ON_ECS = frozenset(
 # Stages that Orca carries out itself.
 NOT_IN_CLOUDDRIVER = frozenset(
     {"disableCluster", "findImage", "findImageFromTags", "rollbackCluster", "scaleDownCluster", "shrinkCluster"}
+)
+# Orca sends these in the middle of its own stages. They keep Eureka and Spinnaker's records, which cloudops does not.
+ONLY_IN_CLOUDDRIVER = frozenset(
+    {
+        "bulkUpsertEntityTags",
+        "deleteEntityTags",
+        "disableInstancesInDiscovery",
+        "enableInstancesInDiscovery",
+        "upsertEntityTags",
+    }
 )
 
 
@@ -44,6 +54,8 @@ def route(request: OperationRequest, registry: Registry, live: LiveRules | None,
     verdicts = live.rules.judge(facts)
     if pinned:
         engine, reason = pinned, "the first run under this id went there"
+    elif request.atomic and (name := request.operation_type) in ONLY_IN_CLOUDDRIVER and not registry.named(name):
+        engine, reason = Engine.CLOUDDRIVER, f"only Clouddriver has {name}"
     elif verdicts and verdicts[-1].mismatch is None:
         engine, reason = verdicts[-1].engine, f"{verdicts[-1].rule} applies"
     else:
@@ -59,8 +71,6 @@ def route(request: OperationRequest, registry: Registry, live: LiveRules | None,
 
 def _beyond_clouddriver(request: OperationRequest, facts: Facts, because: str) -> Iterator[Notice]:
     names, remedy = set(facts.operation_types), "Route it to temporal"
-    if not facts.account:
-        yield invalid("account", "account is required.")
     if names & NOT_IN_CLOUDDRIVER or (facts.cloud_provider == "ecs" and names & EMPTY_ON_ECS):
         message = f"{because}, but Clouddriver cannot do {request.operation_type} on {facts.cloud_provider}. {remedy}."
         yield Notice(code=UNSUPPORTED, message=message, field="operationType")

@@ -27,6 +27,7 @@ class Task:
     result_objects: list = field(default_factory=list)
     line: str = "Working"
     polls: int = 0
+    outputs: list = field(default_factory=list)
 
     def complete(self, *result_objects):
         self.result_objects, self.completed = list(result_objects), True
@@ -34,7 +35,9 @@ class Task:
     def document(self):
         state = {"completed": self.completed, "complete": self.completed, "failed": self.failed, "retryable": False}
         line = {"phase": "DEPLOY", "status": self.line}
-        return {"id": self.id, "status": line | state, "history": [line], "resultObjects": self.result_objects}
+        lists = {"history": [line]}
+        lists |= {"outputs": self.outputs, "resultObjects": self.result_objects}
+        return {"id": self.id, "ownerId": "clouddriver-0", "status": line | state} | lists
 
 
 class Clouddriver(ThreadingHTTPServer):
@@ -80,7 +83,10 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(200, "<html>" if fault else {"id": task.id, "resourceUri": f"/task/{task.id}"})
 
     def do_GET(self):
-        task = next(task for task in self.server.tasks if self.path == f"/task/{task.id}")
+        task = next((task for task in self.server.tasks if self.path == f"/task/{task.id}"), None)
+        if task is None:
+            self.reply(404, {"message": "Task not found"})
+            return
         task.polls += 1
         if self.server.get_faults:
             self.reply(self.server.get_faults.pop(0), {})
