@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
+from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.gate import Gate
 from cloud_ops.runtime import Interrupted, Runtime
 from cloud_ops.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
@@ -22,12 +23,18 @@ from providers.steps import ReadStep, Step, WaitStep, WriteStep
 
 T = TypeVar("T")
 
+# The change that made operations read again before they do harm, and mark their groups.
+READS_AGAIN = "reads-again"
+# A destructive write to one of these can take capacity out of service.
+CAPACITY_TYPES = ("serverGroup", "instance", "task", "registration")
+
 
 @dataclass(frozen=True)
 class Mode:
     atomic: bool = False
     plan: bool = False
     force: bool = False
+    earlier: EarlierRun | None = None
 
 
 class PlannedWrite(Change):
@@ -55,7 +62,9 @@ class Context:
         self.owner = run_id
         self.timing = timing
         self.undoing = False
-        self.saga = Saga()
+        # What the run before this retry had committed or left behind. It is empty on a first run.
+        self.earlier = mode.earlier or EarlierRun()
+        self.saga = Saga(continues=bool(self.earlier))
         self.plan: list[PlannedWrite] = []
         self.warnings: list[Notice] = []
         # What to report if the operation fails after part of it has committed.
@@ -67,6 +76,7 @@ class Context:
         self._writes_in_flight: list[asyncio.Event] = []
         # True in the task that unwinds. Any other that is still running by then is refused its next step.
         self._unwinds: ContextVar[bool] = ContextVar("unwinds", default=False)
+        self._justifications: ContextVar[tuple[Action, ...]] = ContextVar("justifications", default=())
         self._recovering: ContextVar[bool] = ContextVar("recovering", default=False)
 
     async def read(self, step: ReadStep[T]) -> T:
@@ -77,6 +87,7 @@ class Context:
 
         A plugin's write with no undo counts as irreversible. One of ours has to say so.
         """
+        await self._confirm_justified(step)
         self._runtime.raise_if_interrupted()
         if self.undoing:
             return await self._send(step)
@@ -162,6 +173,18 @@ class Context:
         """Marks a safe place to stop, such as between waves. It fails with FROZEN if a freeze has begun."""
         await self.gate.checkpoint()
 
+    @contextmanager
+    def justified_by(self, check: Action) -> Iterator[None]:
+        """Runs `check` just before each write in the block that removes capacity, after any wait. A plan skips it.
+
+        The check reads again whatever made the write safe, and raises if that no longer holds.
+        """
+        token = self._justifications.set((*self._justifications.get(), check))
+        try:
+            yield
+        finally:
+            self._justifications.reset(token)
+
     def commit(self) -> None:
         """Keeps what has been done so far, whatever happens next."""
         self.saga.commit()
@@ -209,6 +232,12 @@ class Context:
             errors.append(Notice(code="UNDO_FAILED", message=f"Could not {text}: {error}"))
             return f"could not {text}"
         return None
+
+    async def _confirm_justified(self, step: WriteStep[Any]) -> None:
+        checks = () if self.planning else self._justifications.get()
+        if checks and step.is_destructive() and step.change().type in CAPACITY_TYPES and self.patched(READS_AGAIN):
+            for check in checks:
+                await check()
 
     async def _perform(self, step: Step) -> Any:
         if self.undoing and not self._unwinds.get():

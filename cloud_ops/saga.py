@@ -49,7 +49,9 @@ class Saga:
     back; a clean-up task, which is listed if it is unfinished; or nothing, if the write is irreversible.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, continues: bool = False) -> None:
+        # A retry owes its clean-up even before it has written anything.
+        self._continues = continues
         self.rolled_back: list[Change] = []
         self.left_behind: list[Change] = []
         # Every write that has not been undone, in order.
@@ -144,7 +146,7 @@ class Saga:
         self._finalizers.append(cleanup)
 
     def postpone(self, cleanups: Sequence[CleanupTask]) -> None:
-        self._cleanups += cleanups
+        self._cleanups += [each for each in cleanups if each not in self._finalizers]
 
     async def finish(self, cleanups: Sequence[CleanupTask]) -> None:
         """Commits, then runs the tasks in order."""
@@ -171,12 +173,13 @@ class Saga:
             else:
                 self.rolled_back += [record.change for record in reversed(undo.records)]
                 self._records = [record for record in self._records if record not in undo.records]
-        if self._records and not preempted:
+        owing = self._continues or bool(self._records)
+        if owing and not preempted:
             for cleanup in list(self._finalizers):
                 if not await attempt(f"finish with {cleanup.unfinished.name}", cleanup.action):
                     self._finalizers.remove(cleanup)
         self._leave(self._irreversible, "cannot be undone, and the operation did not finish")
-        if self._records:
+        if owing:
             self.left_behind += [cleanup.unfinished for cleanup in self._cleanups + self._finalizers]
 
     @contextmanager

@@ -5,6 +5,9 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
 
+# The code of a failure that a person, an autoscaler or another tool caused while the operation ran.
+CHANGED_MEANWHILE = "CHANGED_MEANWHILE"
+
 
 class Capacity(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -46,10 +49,22 @@ class ServerGroup(BaseModel):
     instances: list[Instance] = []
     load_balancers: list[str] = []
     target_groups: list[str] = []
+    # What our operations have noted in its tags.
+    marks: dict[str, str] = {}
+
+    @property
+    def balancers(self) -> list[str]:
+        """Its classic load balancers by name, and its target groups by ARN."""
+        return self.load_balancers + self.target_groups
 
     @property
     def balanced(self) -> bool:
-        return bool(self.load_balancers or self.target_groups)
+        return bool(self.balancers)
+
+    @property
+    def launches_from(self) -> str | None:
+        """Names the launch template's version, the launch configuration or the task definition."""
+        return None
 
     def units(self, instance_ids: Collection[str]) -> int:
         """Capacity counts weights, not instances."""
@@ -71,6 +86,12 @@ class Health(BaseModel):
     serving: list[str] = []
     # Known to at least one, and not draining.
     registered: list[str] = []
+    # By load balancer, the units that take traffic from it. One that sends the group none is left out.
+    serving_in: dict[str, int] = {}
+
+    def without(self, instance_ids: Collection[str]) -> "Health":
+        lists = {name: getattr(self, name) for name in ("healthy", "serving", "registered")}
+        return self.model_copy(update={name: [i for i in ids if i not in instance_ids] for name, ids in lists.items()})
 
 
 class HealthGoal(BaseModel):
@@ -83,6 +104,23 @@ class HealthGoal(BaseModel):
     platform: bool = True
     # Launch failures before this time belong to someone else.
     since: datetime
+    # The rest is what the request asked for beside health. A group that departs from it fails the wait.
+    balancers: list[str] = []
+    enabled: bool = False
+    launches_from: str | None = None
+    # Whether fewer units will do once something has lowered the desired size. None at all never will.
+    follows_size: bool = False
+
+    def units_for(self, desired: int) -> int:
+        return min(self.units, max(desired, 1)) if self.follows_size else self.units
+
+    def at_any_size(self) -> "HealthGoal":
+        return self.model_copy(update={"follows_size": True})
+
+    def serving_as(self, group: ServerGroup) -> "HealthGoal":
+        """Also asks that the group be enabled, and keep the load balancers and launch settings that it has here."""
+        kept = {"balancers": group.balancers, "launches_from": group.launches_from}
+        return self.model_copy(update={"enabled": True, **kept})
 
 
 def target_group_name(arn: str) -> str:

@@ -11,7 +11,7 @@ from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask, UndoDeclined
 from cloud_ops.server_groups.capacity import first_to_go
 from cloud_ops.server_groups.guard import require_stand_in
-from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.interface import NOT_DELETED, ServerGroups
 from providers.aws.ec2.auto_scaling_groups import (
     ADD_TO_LOAD_BALANCER,
     DISABLING_PROCESSES,
@@ -28,6 +28,7 @@ from providers.aws.ec2.group_writes import (
     SuspendProcesses,
 )
 from providers.aws.ec2.images import LookUpImage
+from providers.aws.ec2.marks import SetGroupMarks
 from providers.aws.ec2.templates import ReadGroupImages
 from providers.aws.ec2.traffic import DeregisterGroupInstances, RegisterGroupInstances
 from providers.aws.ec2.waits import (
@@ -39,7 +40,7 @@ from providers.aws.ec2.waits import (
     AwaitGroupShrunk,
     ReadInstanceHealth,
 )
-from providers.outcomes import OperationFailed
+from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image
 
 SIZING_PROCESSES = ["Launch", "Terminate"]
@@ -106,8 +107,9 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             joining = [each.id for each in group.instances if each.state.startswith("Pending") and not group.disabled]
             back = sorted({*health.registered, *joining})
             everyone = not group.disabled and all(each.leaving or each.id in back for each in group.instances)
-            await self._enter_service(group, running, None if everyone else back)
-            await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
+            async with self.unless_gone(group.name):
+                await self._enter_service(group, running, None if everyone else back)
+                await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
 
         with self.context.undone_by(f"enable {group.name} again", undo):
             await self._leave_service(group, running)
@@ -124,8 +126,9 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             self.context.warn("INSTANCES_MAY_BE_REPLACED", message, "desiredPercentage")
 
         async def undo() -> None:
-            await self.context.write(RegisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
-            await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
+            async with self.unless_gone(group.name):
+                await self.context.write(RegisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
+                await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
 
         with self.context.undone_by(f"register {len(going)} instances of {group.name} again", undo):
             await self.context.write(DeregisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
@@ -156,6 +159,12 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         )
         await self.context.wait(AwaitGroupSettings(at=self.at, group=name, minimum=after))
 
+    async def write_marks(self, name: str, marks: dict[str, str], removed: list[str]) -> None:
+        await self.context.write(SetGroupMarks(at=self.at, group=name, marks=marks, removed=removed))
+
+    def deleting_what_is_left(self, left_behind: Sequence[Change]) -> list[CleanupTask]:
+        return [task for each in left_behind for task in Leftovers.listed_as(each).cleanups(self.context, self.at)]
+
     async def destroy(self, group: AutoScalingGroup) -> None:
         self.refuse_if_protected(group)
         await self.delete(group.name, await Leftovers.of(self.context, self.at, group), already_deleting=group.deleting)
@@ -169,7 +178,7 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             completely = not self.context.atomic or bool(leftovers.launch_configuration)
             await self.context.wait(AwaitGroupGone(at=self.at, group=name, completely=completely))
 
-        cleanups = [CleanupTask(self.change(name, "not confirmed as deleted"), delete_group)]
+        cleanups = [CleanupTask(self.change(name, NOT_DELETED), delete_group)]
         await self.context.finish(cleanups + leftovers.cleanups(self.context, self.at))
 
     async def await_healthy(self, name: str, goal: HealthGoal, at_most_seconds: float | None = None) -> None:
@@ -223,9 +232,7 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         name, before = group.name, group.capacity
         await self.context.write(SetGroupCapacity(at=self.at, group=name, before=before, after=capacity))
         await self.resume(name, paused)
-        await self.context.wait(
-            AwaitGroupSettings(at=self.at, group=name, capacity=capacity, former_desired=before.desired)
-        )
+        await self.context.wait(AwaitGroupSettings(at=self.at, group=name, capacity=capacity, former=before))
         if goal and (capacity.desired < before.desired or (group.instances and not capacity.desired)):
             former = before.desired if before.desired != capacity.desired else None
             await self.context.wait(AwaitGroupShrunk(at=self.at, group=name, former_desired=former))

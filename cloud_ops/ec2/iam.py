@@ -67,7 +67,7 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "ec2:DeleteLaunchTemplateVersions",
         "ec2:DescribeLaunchTemplates",
     ),
-    "enable": TRAFFIC_ACTIONS,
+    "enable": (*TRAFFIC_ACTIONS, "autoscaling:CreateOrUpdateTags", "autoscaling:DeleteTags"),
     "disable": TRAFFIC_ACTIONS,
     "resize": (
         "autoscaling:ResumeProcesses",

@@ -11,13 +11,14 @@ from cloud_ops.scaling.copying import ScalingCopy
 from cloud_ops.server_groups.interface import Launch
 from cloud_ops.server_groups.operation import warn_of_unchecked_balancers
 from cloud_ops.server_groups.operations.create_server_group import SourceGroup
-from providers.aws.ec2.auto_scaling_groups import ADD_TO_LOAD_BALANCER
+from providers.aws.ec2.auto_scaling_groups import ADD_TO_LOAD_BALANCER, TemplateVersion
 from providers.aws.ec2.group_edits import EnableNewGroupMetrics
 from providers.aws.ec2.group_writes import CreateAutoScalingGroup, PutNewGroupHook, SetGroupCapacity
 from providers.aws.ec2.lookup import FindLaunchResources, LaunchResources
 from providers.aws.ec2.scaling import PutGroupScalingPolicy, PutScheduledAction, ReadGroupScaling
 from providers.aws.ec2.templates import CreateLaunchTemplate
 from providers.aws.ec2.waits import AwaitGroupSettings
+from providers.aws.marks import as_tags, with_marks
 from providers.aws.scaling_rules import ScheduledAction
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.server_groups import EMPTY, Capacity
@@ -107,12 +108,13 @@ class AutoScalingLaunch(Launch):
                 owner=context.owner,
                 # Hooks and suspensions must be in place before the first instance is.
                 capacity=EMPTY if suspended or hooks else capacity,
-                tags=input.group_tags(),
-                unpropagated=self._inherited_settings.unpropagated_tags,
+                tags=with_marks(input.group_tags(), self.marks),
+                unpropagated=[*self._inherited_settings.unpropagated_tags, *as_tags(self.marks)],
                 settings=settings | launch.group_arguments({"LaunchTemplateName": template, "Version": "1"}),
             )
         )
         self._created = True
+        self.launches_from = str(TemplateVersion(id="", name=template, version="1"))
         for hook in hooks:
             await context.write(PutNewGroupHook(at=at, group=name, hook=hook))
         if input.enabled_metrics:
@@ -125,7 +127,7 @@ class AutoScalingLaunch(Launch):
     async def grow(self, name: str, before: Capacity, after: Capacity) -> None:
         at = self._groups.at
         await self._context.write(SetGroupCapacity(at=at, group=name, before=before, after=after))
-        await self._context.wait(AwaitGroupSettings(at=at, group=name, capacity=after, former_desired=before.desired))
+        await self._context.wait(AwaitGroupSettings(at=at, group=name, capacity=after, former=before))
 
     async def carry_over_scaling(self, name: str) -> None:
         if self._scaling:

@@ -19,7 +19,10 @@ from providers.aws.ec2.templates import (
     ListLaunchTemplateUsers,
 )
 from providers.aws.steps import Read
+from providers.outcomes import Change
 from providers.steps import Location
+
+TO_DELETE = "still to be deleted"
 
 
 def _prefix(group: str) -> str:
@@ -68,12 +71,19 @@ class Leftovers:
             found.launch_configuration = await if_private("configuration", name, step)
         return found
 
+    @classmethod
+    def listed_as(cls, change: Change) -> Self:
+        """Reads back one entry of `leftBehind` that `cleanups` made. Any other entry gives nothing."""
+        named = {change.type: change.name} if change.detail == TO_DELETE else {}
+        alarms = [change.name] if "alarm" in named else []
+        return cls(alarms, named.get("launchTemplate"), named.get("launchConfiguration"))
+
     def cleanups(self, context: Context, at: Location) -> list[CleanupTask]:
         async def delete_template(name: str) -> None:
             await context.write(DeleteLaunchTemplate(at=at, name=name))
             await context.wait(AwaitLaunchTemplateGone(at=at, name=name))
 
-        owed = "still to be deleted"
+        owed = TO_DELETE
         cleanups = [
             CleanupTask(at.change("alarm", alarm, owed), partial(context.write, DeleteAlarm(at=at, name=alarm)))
             for alarm in self.alarms

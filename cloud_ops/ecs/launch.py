@@ -13,6 +13,7 @@ from providers.aws.ecs.scaling import PutEcsScalingPolicy, PutEcsScheduledAction
 from providers.aws.ecs.service_writes import CreateEcsService
 from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.sizing import Bounds, Sizing
+from providers.aws.marks import with_marks
 from providers.aws.scaling_rules import Scaling, ScheduledAction
 from providers.server_groups import Capacity
 from providers.steps import Location
@@ -75,11 +76,12 @@ class ServiceLaunch(Launch):
                 token=context.token(f"service/{sizer.at}/{name}"),
                 task_definition=revision,
                 count=capacity.desired,
-                tags=self._spec.tags,
+                tags=with_marks(self._spec.tags, self.marks),
                 settings=self._spec.settings(name),
             )
         )
         self._created = True
+        self.launches_from = revision
         # Bounds even where min is max: Spinnaker reads them, and a policy cannot be put without them.
         await sizer.move(Sizing(count=capacity.desired), _sized(capacity))
 

@@ -14,9 +14,10 @@ from cloud_ops.naming import cluster_of, cluster_pattern, next_name, sequence_of
 from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask, UndoDeclined
 from cloud_ops.server_groups.guard import require_stand_in
-from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.interface import NOT_DELETED, ServerGroups
 from providers.aws.cloudwatch.alarms import DeleteAlarm
 from providers.aws.ecs.health import AwaitEcsServiceHealthy, ReadEcsTaskHealth
+from providers.aws.ecs.marks import SetEcsServiceMarks
 from providers.aws.ecs.revisions import (
     AwaitEcsTaskDefinitionInactive,
     DeregisterEcsTaskDefinition,
@@ -29,9 +30,10 @@ from providers.aws.ecs.services import EcsService, FindEcsServices, ListEcsServi
 from providers.aws.ecs.sizing import Sizing
 from providers.aws.ecs.tasks import last_part
 from providers.aws.ecs.waits import AwaitEcsServiceGone, AwaitOnlyEnabledEcsService
-from providers.outcomes import OperationFailed
+from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal
 
+TO_REMOVE = "still to be removed"
 ECS_CHOOSES = "ECS replaces all of a service's tasks, in its own order and at the pace of its deployment configuration."
 
 
@@ -130,6 +132,16 @@ class EcsServices(ServerGroups[EcsService]):
         with self.context.undone_by(f"set the min of {name} back", partial(self._restore, sizer, former, wanted)):
             await sizer.move(former, wanted)
 
+    async def write_marks(self, name: str, marks: dict[str, str], removed: list[str]) -> None:
+        sizer = await self._sizer_named(name)
+        await self.context.write(SetEcsServiceMarks(**sizer.address, marks=marks, removed=removed))
+
+    def deleting_what_is_left(self, left_behind: Sequence[Change]) -> list[CleanupTask]:
+        def named(type: str) -> list[str]:
+            return [each.name for each in left_behind if (each.type, each.detail) == (type, TO_REMOVE)]
+
+        return self.deleting_leftovers(named("alarm"), named("taskDefinition"))
+
     async def destroy(self, group: EcsService) -> None:
         sizer, cluster = self.sizer(group), cluster_of(group.name)
         scaling = await self.context.read(ReadEcsScaling(**sizer.address, scheduled_actions=False))
@@ -154,12 +166,12 @@ class EcsServices(ServerGroups[EcsService]):
             await self.context.write(DeleteEcsService(**sizer.address))
             await self.context.wait(AwaitEcsServiceGone(**sizer.address, completely=not self.context.atomic))
 
-        return CleanupTask(self.change(sizer.name, "not confirmed as deleted"), delete)
+        return CleanupTask(self.change(sizer.name, NOT_DELETED), delete)
 
     def deleting_leftovers(self, alarms: list[str], revisions: list[str]) -> list[CleanupTask]:
         owed = [("alarm", name, partial(self.context.write, DeleteAlarm(at=self.at, name=name))) for name in alarms]
         owed += [("taskDefinition", last_part(arn), partial(self.deregister, arn)) for arn in revisions]
-        return [CleanupTask(self.at.change(kind, name, "still to be removed"), action) for kind, name, action in owed]
+        return [CleanupTask(self.at.change(kind, name, TO_REMOVE), action) for kind, name, action in owed]
 
     async def deregister(self, arn: str) -> None:
         await self.context.write(DeregisterEcsTaskDefinition(at=self.at, arn=arn))
@@ -211,8 +223,9 @@ class EcsServices(ServerGroups[EcsService]):
 
         async def undo() -> None:
             goal = self.goal(min(healthy, before.count))
-            await self._restore(sizer, before, after)
-            await self.await_healthy(group.name, goal)
+            async with self.unless_gone(group.name):
+                await self._restore(sizer, before, after)
+                await self.await_healthy(group.name, goal)
 
         with self.context.undone_by(undo_text, undo):
             await sizer.move(before, after)

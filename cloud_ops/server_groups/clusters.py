@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from cloud_ops.inputs import Fields, Name, Names
 from cloud_ops.operation import Credentials
+from cloud_ops.server_groups.marks import served_well, worst_first
 from cloud_ops.server_groups.operation import ServerGroupInput, ServerGroupOperation
 from cloud_ops.server_groups.targets import Moniker, Target, TargetsOutput
 from providers.outcomes import Notice, OperationFailed, invalid
@@ -83,8 +84,9 @@ def reasons_to_spare(
             protected[group.name] = f"it is newer than {first_deployed}, which this pipeline run deployed"
         elif rule.active_needs and group.name in active:
             protected[group.name] = f"it is active, and {rule.active_needs} is false"
-    rest = [group for group in reversed(cluster) if group.name not in settled | protected]
-    rest.sort(key=lambda each: (each.disabled, each.name not in active, -len(each.instances) * rule.prefer_larger))
+    rest = [group for group in reversed(worst_first(cluster)) if group.name not in settled | protected]
+    rest.sort(key=lambda each: -len(each.instances) * rule.prefer_larger)
+    rest.sort(key=lambda each: (each.disabled, each.name not in active, not served_well(each)))
     kept = {group.name: f"it is among the {rule.keep} to keep" for group in rest[: max(0, rule.keep - len(protected))]}
     return settled | protected | kept
 

@@ -1,15 +1,17 @@
 """What operations and strategies may ask of a provider. They never ask which provider it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 from cloud_ops import naming
-from cloud_ops.context import Context
+from cloud_ops.context import READS_AGAIN, Context
 from cloud_ops.operation import Credentials
 from cloud_ops.reading import read_confirming_absence
 from cloud_ops.saga import CleanupTask
+from cloud_ops.server_groups.marks import PINNED_MIN
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image, Instance, ServerGroup
 from providers.steps import Location
@@ -17,6 +19,10 @@ from providers.steps import Location
 G = TypeVar("G", bound=ServerGroup)
 
 Ability = Literal["read", "create", "enable", "disable", "resize", "destroy", "update"]
+
+# A retry reads these back from `leftBehind`, where earlier releases wrote them too, so they stay as they are.
+PINNED = "min is pinned at {pinned} and should be {original}"
+NOT_DELETED = "not confirmed as deleted"
 
 
 class ServerGroups(ABC, Generic[G]):
@@ -88,6 +94,65 @@ class ServerGroups(ABC, Generic[G]):
     async def await_serving_alone(self, name: str, goal: HealthGoal) -> None:
         """Confirms that it is still healthy, and that no other group of its cluster is enabled."""
 
+    async def write_marks(self, name: str, marks: dict[str, str], removed: list[str]) -> None:
+        """Makes the write behind `mark`, which registers the undo. By default, a provider keeps no marks."""
+
+    def deleting_what_is_left(self, left_behind: Sequence[Change]) -> list[CleanupTask]:
+        """Makes tasks for the things of a destroyed group that an earlier run listed as still to go."""
+        return []
+
+    @property
+    def reads_again(self) -> bool:
+        """False only in a run that began under the first release, which must keep to the steps that it had."""
+        return self.context.patched(READS_AGAIN)
+
+    async def mark(self, name: str, marks: Mapping[str, str], before: Mapping[str, str] | None = None) -> None:
+        """Sets some of a group's marks; an empty value clears one. The undo puts back those in `before`.
+
+        A refusal is only a warning, so that a role with no right to tag can still deploy and roll back.
+        """
+
+        async def write(values: dict[str, str], removed: list[str]) -> None:
+            try:
+                await self.write_marks(name, values, removed)
+            except OperationFailed as failure:
+                if failure.notices[0].code == "NOT_FOUND" and not self.context.undoing:
+                    raise
+                message = f"{name} in {self.at} could not be marked, so a later rollback may misjudge it. {failure}"
+                self.context.warn("NOT_MARKED", message)
+
+        if marks and self.reads_again:
+            former = {key: value for key, value in (before or {}).items() if key in marks}
+            undo = partial(write, former, [key for key in marks if key not in former])
+            with self.context.undone_by(f"put the marks of {name} back", undo):
+                await write(dict(marks), [])
+
+    @asynccontextmanager
+    async def unless_gone(self, name: str) -> AsyncIterator[None]:
+        """Turns the block's failure into a warning if someone has deleted the group, which then needs nothing done."""
+        try:
+            yield
+        except OperationFailed:
+            if not self.reads_again or ((group := await self.find(name)) and not group.deleting):
+                raise
+            self.context.warn("GROUP_GONE", f"Someone else has deleted {name} in {self.at} meanwhile.")
+
+    async def warn_unless_sized(self, name: str, capacity: Capacity) -> None:
+        """Reads the group once more, and says so if it does not have the size that was asked for."""
+        if self.context.planning or not self.reads_again:
+            return
+        read = partial(self.look_up, name)
+        group = await read_confirming_absence(
+            self.context, read, lambda found: found and found.capacity == capacity, what=f"the size of {name}"
+        )
+        if group is None or group.deleting:
+            raise OperationFailed("NOT_FOUND", f"Someone else has deleted {name} in {self.at}.")
+        if group.capacity != capacity:
+            message = (
+                f"{name} in {self.at} was set to {capacity}, and something else has since made it {group.capacity}."
+            )
+            self.context.warn("SIZE_CHANGED", message)
+
     def next_name(self, cluster: str, existing: Sequence[G]) -> str:
         return naming.next_name(cluster, [group.name for group in existing])
 
@@ -120,19 +185,28 @@ class ServerGroups(ABC, Generic[G]):
             raise OperationFailed("NOT_FOUND", f"Someone else has deleted {name} in {self.at}.")
         return group
 
-    def defer_restore_min(self, name: str, pinned: int, original: int) -> CleanupTask:
-        """On success, hand the result to `context.finish`."""
+    def defer_restore_min(self, name: str, pinned: int, original: int, *, marked: bool = False) -> CleanupTask:
+        """Registers the task that lowers a pinned minimum again. On success, hand it to `context.finish`.
+
+        A minimum that someone else has set meanwhile stays. `marked` says that the group carries a `pin_mark`.
+        """
 
         async def unpin() -> None:
-            if self.context.undoing:
+            context, still_pinned = self.context, True
+            if context.undoing or (self.reads_again and not context.planning):
+                if not context.undoing:
+                    await context.let_reads_catch_up()
                 group = await self.look_up(name)
-                if group is None or group.deleting or group.capacity.min != pinned:
+                if group is None or group.deleting:
                     return
-            await self.set_minimum(name, pinned, original)
+                still_pinned = group.capacity.min == pinned
+            if still_pinned:
+                await self.set_minimum(name, pinned, original)
+            if marked:
+                await self.mark(name, {PINNED_MIN: ""})
 
-        return self.context.always(
-            CleanupTask(self.change(name, f"min is pinned at {pinned} and should be {original}"), unpin)
-        )
+        unfinished = self.change(name, PINNED.format(pinned=pinned, original=original))
+        return self.context.always(CleanupTask(unfinished, unpin))
 
     def refuse_if_protected(self, group: G) -> None:
         if group.deletion_protected:
@@ -148,6 +222,7 @@ class ServerGroups(ABC, Generic[G]):
             target_groups=providers is None or "TargetGroup" in providers,
             platform=providers is None or bool(providers),
             since=self.context.now(),
+            follows_size=self.context.undoing,
         )
 
     def change(self, name: str, detail: str) -> Change:
@@ -162,6 +237,10 @@ class Launch(ABC):
     starts_enabled: bool = True
     # Where `create` reads from its source, which must last until then.
     copies_from: Location | None = None
+    # The marks that `create` gives the group.
+    marks: Mapping[str, str] = {}
+    # What the group launches from, as `ServerGroup.launches_from` spells it. It is known once `create` has returned.
+    launches_from: str | None = None
 
     @abstractmethod
     async def create(self, name: str, capacity: Capacity) -> None: ...

@@ -1,16 +1,17 @@
 """One region's deploy, as the moves that strategies are made of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from cloud_ops.saga import CleanupTask, UndoDeclined
 from cloud_ops.server_groups.capacity import share
+from cloud_ops.server_groups.clean_up import CleanUp
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import require_stand_in
 from cloud_ops.server_groups.interface import Launch, ServerGroups
-from providers.server_groups import EMPTY, Capacity, HealthGoal, ServerGroup
+from cloud_ops.server_groups.marks import VERDICT, Verdict, pin_mark, serving_from
+from providers.server_groups import Capacity, HealthGoal, ServerGroup
 
 
 @dataclass
@@ -25,31 +26,33 @@ class Rollout:
     existing: list[ServerGroup]
     # What must be done once the region has committed, ahead of the strategy's own clean-up.
     unpinning: list[CleanupTask] = field(default_factory=list)
+    # Works the size out again from a source that has grown. None when the request alone gives the size.
+    size_for: Callable[[ServerGroup], Capacity] | None = None
+    # What `record` notes on the new group, beside that it served.
+    marks: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.context = self.groups.context
         self.goal = self._goal_for(self.capacity)
         self._size: Capacity | None = None
+        self._committing = False
 
     async def hold_sizes(self, old: Sequence[ServerGroup]) -> None:
         """Stops the old groups from scaling in while traffic moves off them."""
         # Withdrawing may decline, which skips every undo registered before it. Letting go of the old must not be one.
         self.context.reserve_undo(self.undo_text(), self.withdraw)
         for group in old:
-            await self.groups.hold_size(await self.groups.fresh(group.name))
+            async with self.groups.unless_gone(group.name):
+                await self.groups.hold_size(await self.groups.fresh(group.name))
 
     async def start_share(self, percentage: int) -> None:
         """Brings the new group to part of its size, healthy."""
         desired = share(self.capacity.desired, percentage)
-        await self._bring_to(Capacity(min=min(self.capacity.min, desired), max=self.capacity.max, desired=desired))
+        size = Capacity(min=min(self.capacity.min, desired), max=self.capacity.max, desired=desired)
+        await self._bring_to(size, {})
 
     async def start_healthy_group(self) -> None:
-        capacity = self.capacity
-        if self.source and not self.context.atomic and capacity.min < capacity.desired:
-            # Scaling policies would shrink a group that does not yet carry all the traffic.
-            capacity = capacity.model_copy(update={"min": capacity.desired})
-            self.unpinning.append(self.groups.defer_restore_min(self.name, capacity.min, self.capacity.min))
-        await self._bring_to(capacity)
+        await self._bring_to_full_size()
         # Only now, so that no policy or schedule moves the size that the health wait counts on.
         with self.context.undone_by(self.undo_text(), self.withdraw):
             await self.launch.carry_over_scaling(self.name)
@@ -62,46 +65,56 @@ class Rollout:
     async def disable_old_groups(self) -> tuple[list[ServerGroup], list[ServerGroup]]:
         """Returns the cluster's other groups, and those of them that were active."""
         await self.serve_side_by_side()
-        old = [group for group in await self.groups.cluster(self.input.cluster) if group.name != self.name]
+        old = await self._others()
+        while self.groups.reads_again and self.follow_source(old):
+            self.context.progress(f"The source has grown, so {self.name} grows to {self.capacity.desired} first")
+            await self._bring_to_full_size()
+            old = await self._others()
         health = await self.groups.health(old)
         active = [group for group in old if not group.disabled or health[group.name].registered]
         for group in active:
             self.context.progress(f"Disabling {group.name}")
-            await self.groups.disable(group, health[group.name])
+            async with self.groups.unless_gone(group.name):
+                with self.context.justified_by(self.confirm_still_healthy):
+                    await self.groups.disable(group, health[group.name])
         for group in active:
-            await self.groups.await_drained(group.name)
+            async with self.groups.unless_gone(group.name):
+                await self.groups.await_drained(group.name)
         await self.groups.await_serving_alone(self.name, self.goal)
         return old, active
 
+    def follow_source(self, current: Sequence[ServerGroup]) -> bool:
+        """Raises `capacity` if the source is among these groups and has grown. Returns whether it did."""
+        source = self.source
+        # A source in another region or account may have a namesake here.
+        same = [group for group in current if source and (group.name, group.created) == (source.name, source.created)]
+        if not (source and same and self.size_for) or same[0].capacity.desired <= source.capacity.desired:
+            return False
+        capacity = self.size_for(same[0])
+        if capacity.desired <= self.capacity.desired:
+            return False
+        self.capacity = capacity
+        return True
+
     async def confirm_still_healthy(self) -> None:
-        await self.groups.await_healthy(self.name, self.goal, self.context.timing.patience_seconds)
+        """Reads again that the new group serves as the request asked. Once it is recorded, it may scale in."""
+        goal = self.goal.at_any_size() if self._committing else self.goal
+        await self.groups.await_healthy(self.name, goal, self.context.timing.patience_seconds)
+
+    async def record(self) -> None:
+        """Notes on the new group that it served well. It is the last move before the commit."""
+        if self._size and not self.context.atomic:
+            await self.groups.warn_unless_sized(self.name, self._size)
+            with self.context.undone_by(self.undo_text(), self.withdraw):
+                await self.groups.mark(self.name, serving_from(self.context.now()) | self.marks)
+        self._committing = True
 
     def destroying(self, doomed: Sequence[ServerGroup]) -> list[CleanupTask]:
-        return [
-            CleanupTask(
-                self.groups.change(group.name, "disabled, and still to be destroyed"),
-                partial(self.groups.destroy, group),
-            )
-            for group in doomed
-        ]
+        return CleanUp(self.groups, self.confirm_still_healthy).destroying(doomed)
 
     def scaling_down(self, old: Sequence[ServerGroup]) -> list[CleanupTask]:
-        sized = [group for group in old if group.capacity != EMPTY or group.instances]
-
-        async def scale_down(group: ServerGroup) -> None:
-            if group is sized[0]:
-                await self.context.sleep(self.input.delay_before_scale_down_sec, "Keep the old groups warm")
-            self.context.progress(f"Scaling down {group.name}")
-            await self.context.let_reads_catch_up()
-            if (current := await self.groups.find(group.name)) and not current.deleting:
-                await self.groups.resize(current, EMPTY, self.groups.goal(0))
-
-        return [
-            CleanupTask(
-                self.groups.change(group.name, "disabled, and still to be scaled down"), partial(scale_down, group)
-            )
-            for group in sized
-        ]
+        clean_up = CleanUp(self.groups, self.confirm_still_healthy)
+        return clean_up.scaling_down(old, self.input.delay_before_scale_down_sec)
 
     def undo_text(self) -> str:
         rollback = self.input.rollback
@@ -112,30 +125,68 @@ class Rollout:
     async def withdraw(self) -> None:
         group = await self.groups.look_up(self.name)
         if group and group.owner == self.context.owner and not group.deleting:
-            if not self.input.rollback.on_failure:
-                raise UndoDeclined("rollback.onFailure is false")
-            await require_stand_in(self.groups, self.name, even_if_alone=False)
-            health = (await self.groups.health([group]))[self.name]
+            try:
+                await self._take_out_of_service(group)
+            except UndoDeclined:
+                await self.groups.mark(self.name, {VERDICT: Verdict.FAILED})
+                raise
+        await self.launch.discard(self.name)
+
+    async def _take_out_of_service(self, group: ServerGroup) -> None:
+        if not self.input.rollback.on_failure:
+            raise UndoDeclined("rollback.onFailure is false")
+        # What served when the deploy began must be served afterwards, whatever has become of the old groups.
+        served = [old for old in self.existing if not old.disabled and old.capacity.desired]
+        await require_stand_in(
+            self.groups,
+            self.name,
+            even_if_alone=bool(served) and self.groups.reads_again,
+            balancers={balancer for old in served for balancer in old.balancers},
+        )
+        health = (await self.groups.health([group]))[self.name]
+        async with self.groups.unless_gone(self.name):
             await self.groups.disable(group, health)
             if health.serving:
                 await self.groups.await_drained(self.name)
-            if not self.input.rollback.destroy_latest:
-                raise UndoDeclined("it is kept disabled, since rollback.destroyLatest is false")
-        await self.launch.discard(self.name)
+        if not self.input.rollback.destroy_latest:
+            raise UndoDeclined("it is kept disabled, since rollback.destroyLatest is false")
 
-    async def _bring_to(self, capacity: Capacity) -> None:
+    async def _others(self) -> list[ServerGroup]:
+        return [group for group in await self.groups.cluster(self.input.cluster) if group.name != self.name]
+
+    async def _bring_to_full_size(self) -> None:
+        capacity, marks = self.capacity, {}
+        if self.source and not self.context.atomic and capacity.min < capacity.desired:
+            # Scaling policies would shrink a group that does not yet carry all the traffic.
+            marks = pin_mark(capacity.desired, capacity.min)
+            self.unpinning = [self.groups.defer_restore_min(self.name, capacity.desired, capacity.min, marked=True)]
+            capacity = capacity.model_copy(update={"min": capacity.desired})
+        await self._bring_to(capacity, marks)
+
+    async def _bring_to(self, capacity: Capacity, marks: dict[str, str]) -> None:
         # Fixed before the write, so that the first launch failure counts.
-        self.goal = self._goal_for(capacity)
+        goal = self._goal_for(capacity)
         with self.context.undone_by(self.undo_text(), self.withdraw):
             if self._size is None:
                 self.context.progress(f"Creating {self.name} in {self.groups.at}")
+                # An atomic caller finishes the deploy itself, so nothing of ours would ever change the verdict.
+                if not self.context.atomic and self.groups.reads_again:
+                    self.launch.marks = {VERDICT: Verdict.DEPLOYING} | marks
                 await self.launch.create(self.name, capacity)
             elif self._size != capacity:
+                await self.groups.mark(self.name, marks)
                 await self.launch.grow(self.name, self._size, capacity)
         self._size = capacity
+        self.goal = goal.model_copy(update={"launches_from": self.launch.launches_from})
         if not self.context.atomic:
             await self.groups.await_healthy(self.name, self.goal)
             self.context.progress(f"{self.name} is healthy")
 
     def _goal_for(self, capacity: Capacity) -> HealthGoal:
-        return self.input.health_goal(self.groups, capacity.desired, takes_traffic=self.launch.starts_enabled)
+        return launch_goal(self.groups, self.input, self.launch, capacity)
+
+
+def launch_goal(groups: ServerGroups[Any], input: DeployInput, launch: Launch, capacity: Capacity) -> HealthGoal:
+    """What the request asks of the new group."""
+    goal = input.health_goal(groups, capacity.desired, takes_traffic=launch.starts_enabled)
+    return goal.model_copy(update={"balancers": launch.balancers, "enabled": launch.starts_enabled})

@@ -1,6 +1,6 @@
 """Which existing groups a request means."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
@@ -9,11 +9,12 @@ from pydantic import Field
 from cloud_ops.inputs import Fields, Name, Names, either
 from cloud_ops.naming import cluster_of
 from cloud_ops.operation import Credentials, Output
-from cloud_ops.server_groups.guard import guard_traffic
+from cloud_ops.server_groups.guard import Removal, TrafficGuard
 from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.operation import ServerGroupInput, ServerGroupOperation
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.server_groups import ServerGroup
+from providers.steps import Location
 
 Position = Literal["current_asg_dynamic", "ancestor_asg_dynamic", "oldest_asg_dynamic", "current_asg", "ancestor_asg"]
 
@@ -128,11 +129,22 @@ class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted
             raise OperationFailed.of(missing)
         return found
 
-    async def guard(self, input: ServerGroupInput, removals: list[tuple[Target, int]]) -> None:
-        """Checks all of a region's removals together, so that two groups cannot each vouch for the other."""
-        for region, groups in {target.groups.at.region: target.groups for target, _ in removals}.items():
-            removed = {target.group.name: units for target, units in removals if target.groups.at.region == region}
-            await guard_traffic(groups, removed, exempt=input.deployed.get(region, []))
+    async def guard(
+        self, input: ServerGroupInput, removals: list[tuple[Target, int]], keeping: Sequence[int] = ()
+    ) -> dict[Location, TrafficGuard]:
+        """Checks all of a region's removals together, so that two groups cannot each vouch for the other.
+
+        `keeping` is the size that each group is to be left with: by default, none. The guards that it returns are for
+        checking again.
+        """
+        guards = {}
+        planned = list(zip(removals, keeping or [0] * len(removals), strict=True))
+        for at, groups in {target.groups.at: target.groups for target, _ in removals}.items():
+            here = [(each.group.name, units, keep) for (each, units), keep in planned if each.groups.at == at]
+            later = {name: Removal(keep) for name, units, keep in here if units > 0}
+            guards[at] = TrafficGuard(groups, later, exempt=input.deployed.get(at.region, []))
+            await guards[at].check({name: units for name, units, _ in here})
+        return guards
 
     async def _resolve(self, groups: ServerGroups[Any], wanted: Wanted, position: Position | None) -> Any:
         if wanted.name or position is None:

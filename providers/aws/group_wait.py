@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from providers.aws.steps import Wait
 from providers.outcomes import Notice
+from providers.server_groups import CHANGED_MEANWHILE
 from providers.steps import Pending
 
 
@@ -11,7 +12,14 @@ class GroupWait(Wait):
     group: str
 
     def unseen(self) -> Pending:
-        return Pending(detail=f"{self.group} not listed by AWS")
+        # A group that was just made may take a while to be listed.
+        gone = Notice(code="NOT_FOUND", message=f"AWS does not list {self.group} in {self.at}. Has someone deleted it?")
+        return Pending(detail=f"{self.group} not listed by AWS", give_up=gone, may_mend=True)
+
+    def enabled_again(self) -> Pending:
+        message = f"Something else has enabled {self.group} in {self.at} again. See who else changes this cluster."
+        notice = Notice(code=CHANGED_MEANWHILE, message=message)
+        return Pending(detail="the group still enabled", give_up=notice, may_mend=True)
 
     def rivals(self, enabled: Iterable[str]) -> Pending | None:
         """Says which other groups of the cluster are enabled, or None when there are none."""

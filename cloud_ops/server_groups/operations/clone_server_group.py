@@ -8,6 +8,7 @@ from pydantic import model_validator
 from cloud_ops import naming
 from cloud_ops.inputs import Name
 from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.marks import real_capacity
 from cloud_ops.server_groups.operations.create_server_group import (
     DeployOperation,
     SourceGroup,
@@ -75,4 +76,4 @@ class CloneOperation(DeployOperation[Clone], Generic[Clone]):
         atomic = self.context.atomic
         if source is None or input.wants_source_capacity(atomic) or input.is_rolling(atomic):
             return super().capacity_for(input, groups, source)
-        return input.capacity.over(source.group.capacity)
+        return input.capacity.over(real_capacity(source.group))

@@ -3,17 +3,20 @@
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from cloud_ops import naming
 from cloud_ops.inputs import Fields
 from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask
+from cloud_ops.server_groups.clean_up import CleanUp
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, warn_of_deserted_balancers
 from cloud_ops.server_groups.interface import Ability, Launch, ServerGroups, Update
+from cloud_ops.server_groups.marks import real_capacity
 from cloud_ops.server_groups.operation import ServerGroupOperation
-from cloud_ops.server_groups.rollout import Rollout
+from cloud_ops.server_groups.rollout import Rollout, launch_goal
 from cloud_ops.server_groups.strategies import STRATEGIES, Strategy
 from cloud_ops.server_groups.strategies.rolling_push import RollingPush
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
@@ -88,21 +91,30 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
 
     async def deploy(self, input: Deploy, credentials: Credentials) -> DeployOutput:
         self.refuse_unsupported(input)
+        unfinished = await self._take_over_earlier_run(input, credentials)
         if input.in_place(self.context.atomic):
             return await self._push(input, credentials)
         strategy = self._strategy(input)
         rollouts = await self._plan(input, credentials, lambda groups: self._plan_rollout(input, groups, strategy))
         postponed: list[CleanupTask] = []
+        waited = False
         for done, rollout in enumerate(rollouts, start=1):
+            if done > 1:
+                await self.context.checkpoint()
             if done > 1 and input.inherits_capacity(self.context.atomic):
-                await self._follow_source(input, rollout)
+                await self._follow_source(rollout)
             clean_up = await strategy.roll_out(rollout)
-            self.context.output = self._output(rollouts[:done])
+            await rollout.record()
+            waited = waited or done > 1 or bool(clean_up or unfinished)
+            self.context.output = self._output(input, rollouts[:done])
             if any(later.launch.copies_from == rollout.groups.at for later in rollouts[done:]):
                 postponed, clean_up = self.context.postpone(clean_up), []
             await self.context.finish([*rollout.unpinning, *clean_up])
-        await self.context.finish(postponed)
-        return self._output(rollouts)
+        await self.context.finish([*unfinished, *postponed])
+        for rollout in rollouts if waited and not self.context.atomic else []:
+            if rollout.groups.reads_again:
+                await rollout.confirm_still_healthy()
+        return self._output(input, rollouts)
 
     async def source_for(self, input: Deploy, groups: ServerGroups[Any], existing: list[Any]) -> SourceGroup | None:
         named = input.source
@@ -121,7 +133,7 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         rolling, given = input.is_rolling(self.context.atomic), input.capacity.over(EMPTY)
         asked = input.wants_source_capacity(self.context.atomic)
         if source and (asked or (rolling and source.group.capacity.desired)):
-            capacity: Capacity = source.group.capacity
+            capacity = real_capacity(source.group)
             if not asked and input.capacity.over(capacity) != capacity:
                 message = f"rollingredblack takes the capacity of {source.group.name}: {capacity}."
                 self.context.warn("FIELD_IGNORED", message, "capacity")
@@ -141,10 +153,12 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             self.context.warn("FIELD_IGNORED", f"rollingpush makes no group, so {field} has no effect.", field)
         pushes = await self._plan(input, credentials, lambda groups: self._plan_push(input, groups))
         for done, push in enumerate(pushes, start=1):
+            if done > 1:
+                await self.context.checkpoint()
             await push.roll_out()
-            self.context.output = self._output(pushes[:done])
+            self.context.output = self._output(input, pushes[:done])
             self.context.commit()
-        return self._output(pushes)
+        return self._output(input, pushes)
 
     async def _plan(
         self, input: Deploy, credentials: Credentials, plan: Callable[[ServerGroups[Any]], Awaitable[Plan]]
@@ -152,7 +166,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         """Checks every region before any is changed."""
         plans: list[Plan] = []
         problems: list[Notice] = []
-        for region in input.zones_by_region:
+        committed = [each.location for each in self._committed(input)]
+        for region in [region for region in input.zones_by_region if region not in committed]:
             try:
                 plans.append(await plan(self.groups(credentials, region)))
             except OperationFailed as failure:
@@ -189,6 +204,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             source=source.group if source else None,
             existing=existing,
         )
+        if input.inherits_capacity(self.context.atomic):
+            rollout.size_for = lambda grown: self.capacity_for(input, groups, SourceGroup(at=groups.at, group=grown))
         if not (rollout.capacity.desired or input.capacity.desired == 0):
             self.context.warn("NO_CAPACITY", f"{rollout.name} gets no instances: its desired size is 0.", "capacity")
         strategy.check(rollout)
@@ -199,18 +216,44 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             warn_of_deserted_balancers(self.context, existing, launch.balancers)
         return rollout
 
-    async def _follow_source(self, input: Deploy, rollout: Rollout) -> None:
+    async def _follow_source(self, rollout: Rollout) -> None:
         """Raises the new group's size if its source has grown.
 
         Earlier regions may have taken hours, and this one's source may have scaled out since it was read.
         """
-        groups, source = rollout.groups, rollout.source
-        current = await groups.look_up(source.name) if source else None
-        # A source in another region or account may have a namesake here.
-        same = source and current and current.created == source.created
-        if source and current and same and current.capacity.desired > source.capacity.desired:
-            rollout.capacity = self.capacity_for(input, groups, SourceGroup(at=groups.at, group=current))
+        current = await rollout.groups.look_up(rollout.source.name) if rollout.source else None
+        if current and rollout.follow_source([current]):
             rollout.existing = [current if group.name == current.name else group for group in rollout.existing]
+
+    def _committed(self, input: Deploy) -> list[Deployment]:
+        """The regions that the run before this retry had committed."""
+        done = map(Deployment.model_validate, self.context.earlier.output.get("deployments", []))
+        return [each for each in done if each.location in input.zones_by_region]
+
+    async def _take_over_earlier_run(self, input: Deploy, credentials: Credentials) -> list[CleanupTask]:
+        """Confirms that what the run before this retry committed still serves, and returns its unfinished clean-up."""
+        if committed := self._committed(input):
+            self.context.output = self._output(input, [])
+        tasks: list[CleanupTask] = []
+        checks = []
+        for done in committed:
+            groups = self.groups(credentials, done.location)
+            self.context.progress(f"{done.server_group_name} in {groups.at} is deployed already")
+            checks.append(partial(self._confirm_committed, input, groups, done))
+            tasks += self.context.postpone(CleanUp(groups, checks[-1]).unfinished(input.cluster))
+        for check in checks:
+            await check()
+        return tasks
+
+    async def _confirm_committed(self, input: Deploy, groups: ServerGroups[Any], done: Deployment) -> None:
+        group = await groups.fresh(done.server_group_name)
+        if input.in_place(self.context.atomic):
+            goal = input.health_goal(groups, done.capacity.desired).serving_as(group)
+        else:
+            launch = await self.prepare(input, groups, SourceGroup(at=groups.at, group=group))
+            goal = launch_goal(groups, input, launch, done.capacity)
+        if not self.context.atomic:
+            await groups.await_healthy(group.name, goal.at_any_size(), self.context.timing.patience_seconds)
 
     async def _plan_push(self, input: Deploy, groups: ServerGroups[Any]) -> RollingPush:
         named = input.source
@@ -244,23 +287,23 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             raise OperationFailed("NAME_TAKEN", f"{name} already exists in {groups.at}. Leave out {field}.", field)
         return name
 
-    def _output(self, rollouts: Sequence[Rollout | RollingPush]) -> DeployOutput:
-        by_region = {rollout.groups.at.region: rollout for rollout in rollouts}
+    def _output(self, input: Deploy, rollouts: Sequence[Rollout | RollingPush]) -> DeployOutput:
+        deployments = self._committed(input) + [
+            Deployment(
+                cloud_provider=self.cloud_provider,
+                account=each.groups.at.account,
+                location=each.groups.at.region,
+                server_group_name=each.name,
+                capacity=each.capacity,
+            )
+            for each in rollouts
+        ]
+        ancestors = self.context.earlier.output.get("ancestorServerGroupNameByRegion", {})
         return DeployOutput(
-            in_place=isinstance(rollouts[0], RollingPush),
-            server_group_name_by_region={region: each.name for region, each in by_region.items()},
-            server_group_names=[f"{region}:{each.name}" for region, each in by_region.items()],
-            ancestor_server_group_name_by_region={
-                region: each.source.name for region, each in by_region.items() if each.source
-            },
-            deployments=[
-                Deployment(
-                    cloud_provider=self.cloud_provider,
-                    account=each.groups.at.account,
-                    location=region,
-                    server_group_name=each.name,
-                    capacity=each.capacity,
-                )
-                for region, each in by_region.items()
-            ],
+            in_place=input.in_place(self.context.atomic),
+            server_group_name_by_region={each.location: each.server_group_name for each in deployments},
+            server_group_names=[f"{each.location}:{each.server_group_name}" for each in deployments],
+            ancestor_server_group_name_by_region=ancestors
+            | {each.groups.at.region: each.source.name for each in rollouts if each.source},
+            deployments=deployments,
         )

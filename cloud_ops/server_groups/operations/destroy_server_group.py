@@ -1,12 +1,22 @@
 from functools import partial
 from typing import ClassVar
 
+from pydantic import BaseModel
+
 from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask
-from cloud_ops.server_groups.guard import EVERYTHING
+from cloud_ops.server_groups.clean_up import finish_deleting
+from cloud_ops.server_groups.guard import EVERYTHING, require_idle
 from cloud_ops.server_groups.operation import ServerGroupInput
 from cloud_ops.server_groups.operations.disable_server_group import take_out_of_service
-from cloud_ops.server_groups.targets import Target, TargetedInput, TargetedOperation, TargetsOutput, names_of
+from cloud_ops.server_groups.targets import (
+    GroupReference,
+    Target,
+    TargetedInput,
+    TargetedOperation,
+    TargetsOutput,
+    names_of,
+)
 
 
 class DestroyInput(TargetedInput):
@@ -23,22 +33,46 @@ class DestroyServerGroup(TargetedOperation[DestroyInput, TargetsOutput]):
     missing_is_fine = True
 
     async def operate(self, input: DestroyInput, credentials: Credentials) -> TargetsOutput:
+        done = self.context.earlier.output.get("serverGroupNames")
+        if done:
+            # A position in the cluster would by now mean another group.
+            self.context.output = TargetsOutput(server_group_names=done)
+            pairs = [each.split(":", 1) for each in done]
+            input = input.model_copy(
+                update={"asgs": [GroupReference(region=at, server_group_name=name) for at, name in pairs]}
+            )
         targets = await self.targets(input, credentials, deleting_too=True)
-        await self.destroy(input, targets, drain=not (self.context.atomic or input.skip_disable_before_destroy))
-        return TargetsOutput(server_group_names=names_of(targets))
+        output = TargetsOutput(server_group_names=done or names_of(targets))
+        drain = not (self.context.atomic or input.skip_disable_before_destroy)
+        await self.destroy(input, targets, drain=drain, idle=drain, output=output)
+        await finish_deleting([self.groups(credentials, wanted.region) for wanted in input.wanted()])
+        return output
 
-    async def destroy(self, input: ServerGroupInput, targets: list[Target], *, drain: bool) -> None:
+    async def destroy(
+        self,
+        input: ServerGroupInput,
+        targets: list[Target],
+        *,
+        drain: bool,
+        idle: bool = False,
+        output: BaseModel | None = None,
+    ) -> None:
+        """With `idle`, a group that is in service when its turn comes is left alone. `output` is kept on a failure."""
         for target in targets:
             target.groups.refuse_if_protected(target.group)
-        await self.guard(input, [(target, EVERYTHING) for target in targets])
+        guards = await self.guard(input, [(target, EVERYTHING) for target in targets])
         if drain:
-            await take_out_of_service([target for target in targets if not target.group.deleting])
+            await take_out_of_service([target for target in targets if not target.group.deleting], guards)
+
+        async def destroy(target: Target) -> None:
+            check = partial(require_idle, target.groups, target.group.name) if idle else None
+            with self.context.justified_by(check or guards[target.groups.at].check_again):
+                await target.groups.destroy(target.group)
+
+        self.context.output = output or self.context.output
         await self.context.finish(
             [
-                CleanupTask(
-                    each.groups.change(each.group.name, "still to be destroyed"),
-                    partial(each.groups.destroy, each.group),
-                )
+                CleanupTask(each.groups.change(each.group.name, "still to be destroyed"), partial(destroy, each))
                 for each in targets
             ]
         )

@@ -1,11 +1,14 @@
+from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import ClassVar
 
 from cloud_ops.inputs import Percent
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.capacity import in_service, share
-from cloud_ops.server_groups.guard import EVERYTHING
+from cloud_ops.server_groups.guard import EVERYTHING, TrafficGuard, require_idle
 from cloud_ops.server_groups.operation import ServerGroupInput
 from cloud_ops.server_groups.targets import Target, TargetedInput, TargetedOperation, TargetsOutput, names_of
+from providers.steps import Location
 
 
 class DisableInput(TargetedInput):
@@ -18,14 +21,25 @@ class DisableOutput(TargetsOutput):
     """The instances that a partial disable took out."""
 
 
-async def take_out_of_service(targets: list[Target]) -> None:
-    """Disables them all before waiting on any, so that they drain side by side."""
+async def take_out_of_service(targets: list[Target], guards: Mapping[Location, TrafficGuard] | None = None) -> None:
+    """Disables them all before waiting on any, so that they drain side by side.
+
+    The guards check again before each group is disabled, and once all have drained, while that can still be undone.
+    """
     for target in targets:
-        health = await target.groups.health([target.group])
-        await target.groups.disable(target.group, health[target.group.name])
-    for target in targets:
-        if not target.groups.context.atomic:
+        groups, group = target.groups, target.group
+        async with groups.unless_gone(group.name):
+            health = await groups.health([group])
+            with groups.context.justified_by(guards[groups.at].check_again) if guards else nullcontext():
+                await groups.disable(group, health[group.name])
+    waited_for = [target for target in targets if not target.groups.context.atomic]
+    for target in waited_for:
+        async with target.groups.unless_gone(target.group.name):
             await target.groups.await_drained(target.group.name)
+    for target in waited_for[:-1]:
+        await require_idle(target.groups, target.group.name)
+    for guard in (guards or {}).values():
+        await guard.check_again()
 
 
 class DisableServerGroup(TargetedOperation[DisableInput, DisableOutput]):
@@ -44,8 +58,7 @@ class DisableServerGroup(TargetedOperation[DisableInput, DisableOutput]):
     async def disable(self, input: ServerGroupInput, targets: list[Target], percentage: int) -> list[str]:
         if percentage < 100:
             return await self._disable_share(input, targets, percentage)
-        await self.guard(input, [(target, EVERYTHING) for target in targets])
-        await take_out_of_service(targets)
+        await take_out_of_service(targets, await self.guard(input, [(target, EVERYTHING) for target in targets]))
         return []
 
     async def _disable_share(self, input: ServerGroupInput, targets: list[Target], percentage: int) -> list[str]:
@@ -57,11 +70,14 @@ class DisableServerGroup(TargetedOperation[DisableInput, DisableOutput]):
             keep = size - share(size, percentage)
             cuts.append((target, health, keep))
             removals.append((target, sum(instance.weight for instance in in_service(group, health)) - keep))
-        await self.guard(input, removals)
+        guards = await self.guard(input, removals, [keep for _, _, keep in cuts])
         taken_out: list[str] = []
         for target, health, keep in cuts:
-            taken_out += (ids := await target.groups.keep_serving(target.group, health, keep))
+            with self.context.justified_by(guards[target.groups.at].check_again):
+                taken_out += (ids := await target.groups.keep_serving(target.group, health, keep))
             if not ids:
                 why = f"{percentage}% of it is out already" if target.group.balanced else "it has no load balancer"
                 self.context.warn("NOTHING_CHANGED", f"{target.group.name} in {target.groups.at} is as it was: {why}.")
+        for guard in guards.values():
+            await guard.check_again()
         return taken_out

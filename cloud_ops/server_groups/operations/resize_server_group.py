@@ -1,13 +1,17 @@
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import ClassVar
 
 from cloud_ops.naming import cluster_of
 from cloud_ops.operation import Credentials
-from cloud_ops.server_groups.guard import EVERYTHING, resize_with_care
+from cloud_ops.server_groups.guard import EVERYTHING, require_idle, resize_with_care
+from cloud_ops.server_groups.marks import real_capacity
 from cloud_ops.server_groups.operation import ServerGroupInput
 from cloud_ops.server_groups.resizing import ResizeInput
 from cloud_ops.server_groups.targets import Target, TargetedOperation, TargetsOutput, names_of
 from providers.outcomes import OperationFailed
-from providers.server_groups import Capacity, ServerGroup
+from providers.server_groups import EMPTY, Capacity, ServerGroup
 
 
 def only_grows(group: ServerGroup, size: Capacity) -> bool:
@@ -30,19 +34,47 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
         for target in targets:
             self._check_constraints(input, target)
         sizes = [(target, await self._wanted(input, target)) for target in targets]
-        await self.resize(input, sizes, settle=not self.context.atomic)
+
+        async def size_now(target: Target) -> Capacity:
+            self._check_constraints(input, target)
+            return await self._wanted(input, target)
+
+        await self.resize(input, sizes, settle=not self.context.atomic, size_now=size_now)
         return TargetsOutput(server_group_names=names_of(targets))
 
-    async def resize(self, input: ServerGroupInput, sizes: list[tuple[Target, Capacity]], *, settle: bool) -> None:
-        """Without `settle` only the numbers change, and a disabled group's instances stay as they are."""
+    async def resize(
+        self,
+        input: ServerGroupInput,
+        sizes: list[tuple[Target, Capacity]],
+        *,
+        settle: bool,
+        idle: bool = False,
+        size_now: Callable[[Target], Awaitable[Capacity]] | None = None,
+    ) -> None:
+        """Resizes the groups in turn. Without `settle` only the numbers change, and nothing is waited for.
+
+        With `idle`, a group that is in service when its turn comes is left alone. `size_now` works a size out again
+        for a group that has had to wait for others.
+        """
         removals = [
             (each, each.group.capacity.desired - to.desired if to.desired else EVERYTHING) for each, to in sizes
         ]
-        await self.guard(input, removals)
-        for target, size in sizes:
-            goal = input.health_goal(target.groups, size.desired, takes_traffic=not target.group.disabled)
-            with self.context.recovering(only_grows(target.group, size)):
-                await resize_with_care(target.groups, target.group, size, goal if settle else None)
+        guards = await self.guard(input, removals, [to.desired for _, to in sizes])
+        for turn, (target, size) in enumerate(sizes):
+            groups, group = target.groups, target.group
+            check = partial(require_idle, groups, group.name) if idle else guards[groups.at].check_again
+            async with groups.unless_gone(group.name) if size == EMPTY else nullcontext():
+                if turn and settle and groups.reads_again:
+                    group = await groups.fresh(group.name)
+                    size = await size_now(Target(groups, group)) if size_now else size
+                goal = input.health_goal(groups, size.desired, takes_traffic=not group.disabled).at_any_size()
+                goal = goal if group.disabled else goal.serving_as(group).model_copy(update={"launches_from": None})
+                with self.context.recovering(only_grows(group, size)), self.context.justified_by(check):
+                    await resize_with_care(groups, group, size, goal if settle else None)
+                if settle:
+                    await groups.warn_unless_sized(group.name, size)
+        for guard in [] if idle else guards.values():
+            await guard.check_again()
 
     async def _wanted(self, input: ResizeInput, target: Target) -> Capacity:
         groups, current = target.groups, target.group.capacity
@@ -56,7 +88,7 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
                 return stepped
             case "scale_to_cluster":
                 cluster = await groups.cluster(cluster_of(target.group.name))
-                return input.matching([current, *(group.capacity for group in cluster)])
+                return input.matching([real_capacity(target.group), *map(real_capacity, cluster)])
             case "scale_to_server_group":
                 holder, name = (
                     groups.elsewhere(input.source.account, input.source.region),
@@ -65,7 +97,7 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
                 source = await holder.find(name or "")
                 if source is None or source.deleting:
                     raise OperationFailed("NOT_FOUND", f"There is no source {name} in {holder.at}.", "source")
-                return input.modified(source.capacity)
+                return input.modified(real_capacity(source))
 
     def _check_constraints(self, input: ResizeInput, target: Target) -> None:
         actual = target.group.capacity

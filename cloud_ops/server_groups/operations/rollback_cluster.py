@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -6,15 +7,18 @@ from pydantic import Field
 from cloud_ops.inputs import Fields, Name, Percent, Seconds, either
 from cloud_ops.naming import cluster_of
 from cloud_ops.operation import Credentials
+from cloud_ops.saga import CleanupTask
 from cloud_ops.server_groups.capacity import healthy_needed
+from cloud_ops.server_groups.clean_up import CleanUp, left_by_earlier_run
 from cloud_ops.server_groups.clusters import ClusterInput
 from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, resize_with_care
 from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.marks import VERDICT, Verdict, last_good, pin_mark, real_capacity, serving_from
 from cloud_ops.server_groups.operation import ServerGroupOperation, warn_of_unchecked_balancers
 from cloud_ops.server_groups.operations.disable_server_group import take_out_of_service
 from cloud_ops.server_groups.targets import Target
 from providers.outcomes import OperationFailed
-from providers.server_groups import Capacity, ServerGroup
+from providers.server_groups import Capacity, HealthGoal, ServerGroup
 
 
 class RollbackInput(ClusterInput):
@@ -23,7 +27,7 @@ class RollbackInput(ClusterInput):
     )
     """The group to leave. The rollback refuses unless it is the cluster's newest enabled one."""
     restore_server_group_name: Name | None = None
-    """The group to go back to. By default, the one made just before."""
+    """The group to go back to. By default, the older one that last served well."""
     target_healthy_rollback_percentage: Percent | None = None
     """By default 100 under 10 instances, 90 under 20, and otherwise 95."""
     delay_before_disable_seconds: Seconds = 0
@@ -56,11 +60,13 @@ class Switch:
     groups: ServerGroups[Any]
     bad: ServerGroup
     good: ServerGroup
+    # Whether `good` is the last group that served well, and not one that the request chose over it.
+    is_last_good: bool = True
 
     @property
     def capacity(self) -> Capacity:
         """Enough for the good group to carry what either was sized for."""
-        one, other = self.bad.capacity, self.good.capacity
+        one, other = real_capacity(self.bad), real_capacity(self.good)
         return Capacity(
             min=max(one.min, other.min), max=max(one.max, other.max), desired=max(one.desired, other.desired)
         )
@@ -80,14 +86,29 @@ def from_and_to(cluster: list[ServerGroup], input: RollbackInput, where: str) ->
         message = f"{where} has no group {named} to go back to from {bad.name}."
         raise OperationFailed("NOT_FOUND", message, "restoreServerGroupName")
     # A newer, disabled group is a failed deploy or an earlier rollback's.
-    if older := cluster[: cluster.index(bad)]:
-        return bad, older[-1]
+    older = cluster[: cluster.index(bad)]
+    if good := last_good(older):
+        return bad, good
+    if older:
+        verdicts = ", ".join(f"{group.name} is marked {group.marks[VERDICT]}" for group in older)
+        message = f"No group of {where} older than {bad.name} served well: {verdicts}."
+        raise OperationFailed("NOT_FOUND", f"{message} Deploy a good image, or give restoreServerGroupName.", "cluster")
     message = f"{where} has no group older than {bad.name}. Deploy the earlier image, or give restoreServerGroupName."
     raise OperationFailed("NOT_FOUND", message, "cluster")
 
 
+def halfway_switch(groups: ServerGroups[Any], cluster: list[ServerGroup]) -> tuple[ServerGroup, ServerGroup] | None:
+    """The groups of an earlier run that disabled the bad one, and could neither finish nor undo that."""
+    touched = {change.name for change in left_by_earlier_run(groups) if change.type == "serverGroup"}
+    pair = [group for group in cluster if group.name in touched]
+    if len(pair) == 2 and pair[0].disabled != pair[1].disabled:
+        bad, good = sorted(pair, key=lambda group: not group.disabled)
+        return (bad, good) if bad.marks.get(VERDICT) == Verdict.ROLLED_BACK or bad.created > good.created else None
+    return None
+
+
 class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
-    """Bring a cluster's previous group back at full size, then disable its newest enabled one."""
+    """Bring back a cluster's last good group at full size, then disable its newest enabled one."""
 
     operation_type = "rollbackCluster"
     abilities = ("enable", "resize", "disable")
@@ -97,8 +118,15 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
 
     async def operate(self, input: RollbackInput, credentials: Credentials) -> RollbackOutput:
         self.refuse_unsupported(input)
-        switches = [await self._plan(input, self.groups(credentials, region)) for region in input.all_regions]
-        output = RollbackOutput(rollbacks=[])
+        earlier = map(RegionRollback.model_validate, self.context.earlier.output.get("rollbacks", []))
+        committed = {done.region: done for done in earlier if done.region in input.all_regions}
+        output = RollbackOutput(rollbacks=list(committed.values()))
+        if committed:
+            self.context.output = output
+        for region, done in committed.items():
+            await self._finish(input, self.groups(credentials, region), done)
+        regions = [region for region in input.all_regions if region not in committed]
+        switches = [await self._plan(input, self.groups(credentials, region)) for region in regions]
         for switch in switches:
             if output.rollbacks:
                 await self.context.sleep(input.wait_time_between_regions, "Pause between regions")
@@ -106,36 +134,94 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
                 region=switch.groups.at.region, from_server_group=switch.bad.name, to_server_group=switch.good.name
             )
             output = RollbackOutput(rollbacks=[*output.rollbacks, done])
-            await self._switch(input, switch, output)
+            with self.context.recovering(switch.is_last_good):
+                await self._switch(input, switch, output)
         return output
+
+    def marks_for(self, switch: Switch) -> dict[str, str]:
+        """What to note on the group that comes back."""
+        return serving_from(self.context.now())
 
     async def _plan(self, input: RollbackInput, groups: ServerGroups[Any]) -> Switch:
         cluster = await groups.find_cluster(input.cluster_name)
-        switch = Switch(groups, *from_and_to(cluster, input, f"{input.cluster_name} in {groups.at}"))
+        bad, good = halfway_switch(groups, cluster) or from_and_to(
+            cluster, input, f"{input.cluster_name} in {groups.at}"
+        )
+        switch = Switch(groups, bad, good, is_last_good=good == last_good(cluster[: cluster.index(bad)]))
         await guard_traffic(
             groups,
             # What the good group serves now is counted again as the newcomer.
-            {switch.bad.name: EVERYTHING, switch.good.name: EVERYTHING},
-            newcomer=Newcomer(input.healthy_of(switch.capacity.desired), switch.good.balanced),
+            {bad.name: EVERYTHING, good.name: EVERYTHING},
+            newcomer=Newcomer(input.healthy_of(switch.capacity.desired), good.balanced, good.balancers),
             listed=cluster,
         )
+        for other in cluster:
+            if not other.disabled and other not in (bad, good):
+                self.context.warn("OTHERS_SERVING", f"{other.name} in {groups.at} is enabled too, and stays so.")
         return switch
 
     async def _switch(self, input: RollbackInput, switch: Switch, output: RollbackOutput) -> None:
-        groups, good, capacity = switch.groups, switch.good, switch.capacity
-        self.context.progress(f"Rolling back from {switch.bad.name} to {good.name} in {groups.at}")
-        goal = groups.goal(input.healthy_of(capacity.desired), input.interesting_health_provider_names)
+        groups, good, bad = switch.groups, switch.good, switch.bad
+        self.context.progress(f"Rolling back from {bad.name} to {good.name} in {groups.at}")
+        goal = self._goal(input, groups, good, switch.capacity.desired)
         warn_of_unchecked_balancers(
             self.context, goal, classic=bool(good.load_balancers), target_groups=bool(good.target_groups)
         )
         await groups.enable(await groups.fresh(good.name))
-        # Pinned, or its scaling policies would shrink it before it has the traffic.
-        pinned = capacity.model_copy(update={"min": capacity.desired})
-        unpinning = [groups.defer_restore_min(good.name, pinned.min, capacity.min)] if pinned != capacity else []
-        await resize_with_care(groups, await groups.fresh(good.name), pinned, goal)
+        unpinning = await self._grow(switch, goal)
         await self.context.sleep(input.delay_before_disable_seconds, "Serve from both groups")
         await groups.await_healthy(good.name, goal)
-        await take_out_of_service([Target(groups, await groups.fresh(switch.bad.name))])
-        await groups.await_healthy(good.name, goal, self.context.timing.patience_seconds)
+        while (grown := await self._outgrown(switch)) is not None:
+            switch, goal = grown, self._goal(input, groups, good, grown.capacity.desired)
+            unpinning = await self._grow(switch, goal)
+        confirm = partial(groups.await_healthy, good.name, goal, self.context.timing.patience_seconds)
+        async with groups.unless_gone(bad.name):
+            await groups.mark(bad.name, {VERDICT: Verdict.ROLLED_BACK}, bad.marks)
+            with self.context.justified_by(confirm):
+                await take_out_of_service([Target(groups, await groups.fresh(bad.name))])
+        await confirm()
+        await groups.warn_unless_sized(good.name, _pinned(switch.capacity))
+        await groups.mark(good.name, self.marks_for(switch), good.marks)
         self.context.output = output
         await self.context.finish(unpinning)
+
+    async def _grow(self, switch: Switch, goal: HealthGoal) -> list[CleanupTask]:
+        """Brings the good group to full size, and returns the clean-up that lets it scale in again."""
+        groups, good, capacity = switch.groups, switch.good, switch.capacity
+        pinned, unpinning = _pinned(capacity), []
+        if pinned != capacity:
+            await groups.mark(good.name, pin_mark(pinned.min, capacity.min), good.marks)
+            unpinning = [groups.defer_restore_min(good.name, pinned.min, capacity.min, marked=True)]
+        # The undo must not empty it if the bad group has gone meanwhile.
+        await resize_with_care(groups, await groups.fresh(good.name), pinned, goal, even_if_alone=groups.reads_again)
+        return unpinning
+
+    async def _outgrown(self, switch: Switch) -> Switch | None:
+        """The switch at a larger size, if the bad group has scaled out since it was read."""
+        bad = await switch.groups.look_up(switch.bad.name) if switch.groups.reads_again else None
+        return replace(switch, bad=bad) if bad and bad.capacity.desired > switch.capacity.desired else None
+
+    async def _finish(self, input: RollbackInput, groups: ServerGroups[Any], done: RegionRollback) -> None:
+        """Does what is left of a region that the run before this retry had rolled back."""
+
+        async def confirm() -> None:
+            good = await groups.fresh(done.to_server_group)
+            goal = self._goal(input, groups, good, good.capacity.desired)
+            await groups.await_healthy(good.name, goal, self.context.timing.patience_seconds)
+
+        self.context.progress(f"{groups.at} is rolled back to {done.to_server_group} already")
+        tasks = self.context.postpone(CleanUp(groups, confirm).unfinished(input.cluster_name))
+        await confirm()
+        good = await groups.fresh(done.to_server_group)
+        # Lowering a minimum that the cloud shows as pinned belongs to the rollback. Nothing else passes a freeze.
+        pinned = real_capacity(good) != good.capacity
+        with self.context.recovering(pinned and all(task.unfinished.name == good.name for task in tasks)):
+            await self.context.finish(tasks)
+
+    def _goal(self, input: RollbackInput, groups: ServerGroups[Any], good: ServerGroup, desired: int) -> HealthGoal:
+        return groups.goal(input.healthy_of(desired), input.interesting_health_provider_names).serving_as(good)
+
+
+def _pinned(capacity: Capacity) -> Capacity:
+    """Holds the minimum at the desired size, or scaling policies would shrink the group before it has the traffic."""
+    return capacity.model_copy(update={"min": capacity.desired})

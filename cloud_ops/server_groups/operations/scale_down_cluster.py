@@ -26,5 +26,6 @@ class ScaleDownCluster(TrimOperation[ScaleDownClusterInput]):
             settled=lambda group, active: None if group.capacity != EMPTY or group.instances else "it is already empty",
         )
         targets, spared = await self.choose(input, credentials, rule)
-        await ResizeServerGroup(self.context).resize(input, [(target, EMPTY) for target in targets], settle=True)
+        sizes = [(target, EMPTY) for target in targets]
+        await ResizeServerGroup(self.context).resize(input, sizes, settle=True, idle=not input.allow_scale_down_active)
         return TrimOutput(server_group_names=names_of(targets), spared=spared)

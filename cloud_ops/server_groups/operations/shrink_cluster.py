@@ -1,5 +1,6 @@
 from cloud_ops.inputs import Count
 from cloud_ops.operation import Credentials
+from cloud_ops.server_groups.clean_up import finish_deleting
 from cloud_ops.server_groups.clusters import TrimInput, TrimOperation, TrimOutput, TrimRule
 from cloud_ops.server_groups.operations.destroy_server_group import DestroyServerGroup
 from cloud_ops.server_groups.targets import names_of
@@ -25,7 +26,8 @@ class ShrinkCluster(TrimOperation[ShrinkClusterInput]):
             active_needs=None if input.allow_delete_active else "allowDeleteActive",
         )
         targets, spared = await self.choose(input, credentials, rule)
-        await DestroyServerGroup(self.context).destroy(input, targets, drain=input.allow_delete_active)
+        await DestroyServerGroup(self.context).destroy(input, targets, drain=input.allow_delete_active, idle=True)
+        await finish_deleting([self.groups(credentials, region) for region in input.all_regions])
         return TrimOutput(server_group_names=names_of(targets), spared=spared)
 
     def may_be_missing(self, input: ShrinkClusterInput) -> bool:

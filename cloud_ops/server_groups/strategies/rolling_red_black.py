@@ -7,7 +7,7 @@ from cloud_ops.server_groups.capacity import share
 from cloud_ops.server_groups.rollout import Rollout
 from cloud_ops.server_groups.strategies.base import Strategy
 from providers.outcomes import INVALID_INPUT, OperationFailed
-from providers.server_groups import Health, ServerGroup
+from providers.server_groups import ServerGroup
 
 
 def partial_steps(percentages: Iterable[int]) -> list[int]:
@@ -53,7 +53,8 @@ class RollingRedBlack(Strategy):
             await rollout.serve_side_by_side()
             for group in old:
                 rollout.context.progress(f"Moving {percentage}% of the traffic off {group.name}")
-                taken_out.update(await self._take_out(rollout, group, percentage, taken_out))
+                async with rollout.groups.unless_gone(group.name):
+                    taken_out.update(await self._take_out(rollout, group, percentage, taken_out))
         await rollout.start_healthy_group()
         _, active = await rollout.disable_old_groups()
         return rollout.scaling_down(active) if rollout.input.scale_down else []
@@ -62,5 +63,9 @@ class RollingRedBlack(Strategy):
         group = await rollout.groups.fresh(before.name)
         read = (await rollout.groups.health([group]))[group.name]
         # A stale read may still show them, and then others would be chosen as well.
-        health = Health(**{state: [each for each in ids if each not in out] for state, ids in read})
-        return await rollout.groups.keep_serving(group, health, still_serving(before.capacity.desired, percentage))
+        health = read.without(out)
+        # The new group's share was worked out before any growth, so it stands in for none of that.
+        grown = max(0, group.capacity.desired - before.capacity.desired) if rollout.groups.reads_again else 0
+        keep = still_serving(before.capacity.desired, percentage) + grown
+        with rollout.context.justified_by(rollout.confirm_still_healthy):
+            return await rollout.groups.keep_serving(group, health, keep)

@@ -1,6 +1,7 @@
 """The strategies that start the new group at its full size."""
 
 from cloud_ops.saga import CleanupTask
+from cloud_ops.server_groups.marks import last_good, served_well, worst_first
 from cloud_ops.server_groups.rollout import Rollout
 from cloud_ops.server_groups.strategies.base import Strategy
 from providers.server_groups import ServerGroup
@@ -45,9 +46,14 @@ class RedBlack(Strategy):
 
 
 def surplus(old: list[ServerGroup], active: list[ServerGroup], max_remaining: int) -> list[ServerGroup]:
-    """The oldest idle groups. The new group and those that were active count toward the limit, and always stay."""
+    """Chooses the idle groups to destroy: those that failed or were rolled back, then those that served longest ago.
+
+    The new group and those that were active count toward the limit and always stay. So does one to go back to.
+    """
     if not max_remaining:
         return []
     idle = [group for group in old if group not in active]
     room = max(0, max_remaining - 1 - len(active))
-    return idle[: max(0, len(idle) - room)]
+    if active and not any(map(served_well, active)) and last_good(idle):
+        room = max(room, 1)
+    return worst_first(idle)[: max(0, len(idle) - room)]

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.group_wait import GroupWait
+from providers.aws.marks import is_mark, marks_in
 from providers.aws.steps import Read, SharedRead
 from providers.server_groups import Capacity, Instance, ServerGroup
 
@@ -58,6 +59,7 @@ def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
         disabled=ADD_TO_LOAD_BALANCER in suspended,
         deleting=bool(raw.get("Status")),
         owner=tags.get(OWNER_TAG),
+        marks=marks_in(tags),
         instances=[_parse_instance(instance) for instance in instances],
         load_balancers=raw.get("LoadBalancerNames", []),
         target_groups=raw.get("TargetGroupARNs", []),
@@ -66,7 +68,7 @@ def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
         deletion_protected=raw.get("DeletionProtection", "none") != "none",
         zones=raw.get("AvailabilityZones", []),
         subnets=[subnet.strip() for subnet in (raw.get("VPCZoneIdentifier") or "").split(",") if subnet.strip()],
-        tags=tags,
+        tags={key: value for key, value in tags.items() if not is_mark(key)},
         template=next(iter(templates_of(raw)), None),
         launch_configuration=raw.get("LaunchConfigurationName"),
         in_lattice=any(source.get("Type") == "vpc-lattice" for source in raw.get("TrafficSources", [])),

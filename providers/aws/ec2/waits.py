@@ -53,7 +53,7 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
         )
         pending = shortfall(group, targets, goal)
         launched = sum(instance.weight for instance in group.instances if not instance.leaving)
-        if pending and launched < goal.units and (reason := self._launch_failure(aws)):
+        if pending and not pending.give_up and launched < goal.units and (reason := self._launch_failure(aws)):
             message = f"AWS cannot launch instances for {self.group} in {self.at}: {reason}"
             return Pending(
                 detail=f"{pending.detail}; launches failing: {reason}",
@@ -96,7 +96,7 @@ class AwaitGroupOutOfService(AutoScalingGroupWait):
         if group is None:
             return self.unseen()
         if self.instance_ids is None and not group.disabled:
-            return Pending(detail="the group still enabled")
+            return self.enabled_again()
         ids = [instance.id for instance in group.instances] if self.instance_ids is None else self.instance_ids
         targets = read_targets(aws, group.load_balancers, group.target_groups) if ids else {}
         return still_attached(ids, targets, draining_counts=self.drained)
@@ -110,6 +110,8 @@ class AwaitGroupSettings(AutoScalingGroupWait):
     capacity: Capacity | None = None
     # Scaling policies may move the desired size at once, so any value but this former one will do.
     former_desired: int | None = None
+    # If given, anything else shows that the write has landed, though someone may have overridden it since.
+    former: Capacity | None = None
     minimum: int | None = None
     suspended: list[str] = []
     running: list[str] = []
@@ -131,7 +133,7 @@ class AwaitGroupSettings(AutoScalingGroupWait):
         if self.minimum is not None and actual.min != self.minimum:
             return False
         wanted = self.capacity
-        if wanted is None or actual == wanted:
+        if wanted is None or actual == wanted or self.former not in (None, actual):
             return True
         return (actual.min, actual.max) == (wanted.min, wanted.max) and actual.desired != self.former_desired
 

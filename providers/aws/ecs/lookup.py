@@ -10,6 +10,7 @@ from providers.aws.ecs.services import ecs_clusters, known_service, primary_depl
 from providers.aws.ecs.sizing import PARKED_TAG
 from providers.aws.ecs.task_definition import ServiceIdentity, TaskDefinition, TaskDefinitionSpec
 from providers.aws.ecs.tasks import Raw
+from providers.aws.marks import is_mark
 from providers.aws.network import NetworkLookup
 from providers.aws.steps import Read
 from providers.outcomes import OperationFailed, invalid
@@ -19,7 +20,7 @@ NOT_INHERITED = ("serviceName", "taskDefinition", "desiredCount", "tags")
 
 
 def is_ours_to_set(tag: str) -> bool:
-    return not tag.lower().startswith("aws:") and tag not in (OWNER_TAG, PARKED_TAG)
+    return not tag.lower().startswith("aws:") and tag not in (OWNER_TAG, PARKED_TAG) and not is_mark(tag)
 
 
 class InheritedServiceSettings(BaseModel):

@@ -20,7 +20,7 @@ class AwaitEcsSizing(ServiceWait):
     timeout_code: ClassVar[str] = "NOT_CONFIRMED"
 
     sizing: Sizing
-    # Policies may move the count at once, so while they run any but this former one will do. None if it was not set.
+    # Others may move an enabled service's count at once, so any but this former one will do. None if it was not set.
     former_count: int | None = None
 
     def summary(self) -> str:
@@ -32,7 +32,7 @@ class AwaitEcsSizing(ServiceWait):
             return self.unseen()
         actual, wanted = read_sizings(aws, [raw])[0], self.sizing
         untouched = self.former_count is None and wanted.count > 0
-        moved_on = untouched or (not wanted.frozen and actual.count != self.former_count)
+        moved_on = untouched or (not wanted.held_back and actual.count != self.former_count)
         if (actual.bounds, actual.parked) == (wanted.bounds, wanted.parked) and (
             actual.count == wanted.count or moved_on
         ):
@@ -60,6 +60,8 @@ class AwaitEcsTasksDrained(ServiceWait):
         alive = max(listed, raw["runningCount"] + raw["pendingCount"])
         if max(alive, raw["desiredCount"]) <= allowed:
             return None
+        if raw["desiredCount"] > allowed:
+            return self.enabled_again()
         return Pending(detail=f"{alive} tasks not stopped and {raw['desiredCount']} desired")
 
 

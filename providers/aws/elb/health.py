@@ -4,7 +4,7 @@ from collections import Counter
 
 from providers.aws.elb.targets import RegisteredTarget, Targets, TargetState
 from providers.outcomes import Notice
-from providers.server_groups import Health, HealthGoal, Instance, ServerGroup, target_group_name
+from providers.server_groups import CHANGED_MEANWHILE, Health, HealthGoal, Instance, ServerGroup, target_group_name
 from providers.steps import Pending
 
 NOT_REGISTERED = RegisteredTarget(TargetState.UNHEALTHY, "not registered")
@@ -25,11 +25,38 @@ def health_of(group: ServerGroup, targets: Targets) -> Health:
             health.healthy.append(instance.id)
         if any(state is not TargetState.DRAINING for state in states):
             health.registered.append(instance.id)
+    for name in group.balancers:
+        healthy = {each for each, target in targets[name].items() if target.state is TargetState.HEALTHY}
+        if units := group.units(healthy.intersection(health.serving)):
+            health.serving_in[name] = units
     return health
+
+
+def departure(group: ServerGroup, goal: HealthGoal) -> Pending | None:
+    """Says how someone has changed the group from what the request asked for, or None if nobody has."""
+    may_mend = False
+    if missing := [target_group_name(each) for each in goal.balancers if each not in group.balancers]:
+        how = f"detached from {', '.join(missing)}"
+    elif goal.enabled and group.disabled:
+        how = "disabled"
+    elif goal.launches_from not in (None, group.launches_from):
+        how = f"pointed at {group.launches_from}"
+    elif group.capacity.desired < goal.units:
+        # Auto scaling may raise it again.
+        how, may_mend = f"resized to {group.capacity.desired}, where {goal.units} are needed", True
+    else:
+        return None
+    message = f"Something else has changed {group.name}: it has been {how}. See who else changes this cluster."
+    return Pending(
+        detail=f"the group {how}", give_up=Notice(code=CHANGED_MEANWHILE, message=message), may_mend=may_mend
+    )
 
 
 def shortfall(group: ServerGroup, targets: Targets, goal: HealthGoal) -> Pending | None:
     """Says what the group lacks, or None when enough of it is healthy in every one of `targets`."""
+    goal = goal.model_copy(update={"units": goal.units_for(group.capacity.desired)})
+    if departed := departure(group, goal):
+        return departed
     problems = {instance.id: _problem(instance, targets, goal) for instance in group.instances}
     healthy = group.units([instance_id for instance_id, problem in problems.items() if problem is None])
     if healthy >= goal.units:
