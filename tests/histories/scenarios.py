@@ -55,7 +55,7 @@ def test_scenario(idle_stack, scenario):
     refusals = worth_refusing(sweep, writes)
 
     def start(arm=lambda: None, **flags):
-        cloud.restore(sweep._world)
+        cloud.restore(sweep._snapshot)
         cloud.clock, cloud.delays = ClockFrom(sweep._time), Delays()
         armed = arm()
         return runs.start(stack, scenario.operation_type, sweep.stage_context, **scenario.flags | flags), armed

@@ -1,7 +1,7 @@
 """The state of the cloud that each operation is swept on. Every module in this package is found automatically.
 
-The standard world is the seeded account plus cluster `shop-main`: `shop-main-v000` and `shop-main-v001`, both enabled,
-each with 2 healthy instances in target group `shop-main`.
+The standard fixture is the seeded account plus cluster `shop-main`: `shop-main-v000` and `shop-main-v001`, both
+enabled, each with 2 healthy instances in target group `shop-main`.
 """
 
 import copy
@@ -34,8 +34,8 @@ class Scenario:
         return installed_operations().named(self.operation_type)[self.provider]
 
     def build(self, inline):
-        """Makes the world, and returns the stage context to run on it."""
-        standard_world(inline)
+        """Builds the fixture, and returns the stage context to run on it."""
+        standard_fixture(inline)
         stage_context = self.arrange(inline, copy.deepcopy(self.operation.example))
         inline.settle()
         return stage_context
@@ -46,7 +46,7 @@ _standard = {}
 
 
 def arranges(operation_type, provider="aws", scenario=EXAMPLE, serving_floor=None, **flags):
-    """Registers `(inline, example) -> stage context`, which runs after the standard world is built.
+    """Registers `(inline, example) -> stage context`, which runs after the standard fixture is built.
 
     With a `scenario` name it is a further case, which only `make proof` sweeps; `flags` are the request's, as `atomic`.
     `serving_floor` is how few healthy targets it promises, for a deploy that takes some out before it adds others.
@@ -71,7 +71,7 @@ def scenarios():
     return [_arranged.get(key) or Scenario(*key) for key in keys] + named
 
 
-def standard_world(inline):
+def standard_fixture(inline):
     """Replaces whatever the cloud holds. It is built once in a process, and restored after that."""
     cloud = inline.cloud
     if not _standard:

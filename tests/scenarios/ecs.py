@@ -1,4 +1,4 @@
-"""Beside the standard world, cluster `shop-ecs`: services `shop-ecs-v000` and `shop-ecs-v001`, 2 tasks each."""
+"""Beside the standard fixture, cluster `shop-ecs`: services `shop-ecs-v000` and `shop-ecs-v001`, 2 tasks each."""
 
 from providers.local.clock import VirtualClock
 from tests.scenarios import arranges
@@ -9,7 +9,7 @@ _built = {}
 
 
 def two_services(inline):
-    """For the standard world. It is built once in a process, and restored after that."""
+    """For the standard fixture. It is built once in a process, and restored after that."""
     if not _built:
         ecs = Ecs(inline, "ecs")
         for _ in range(2):

@@ -4,7 +4,7 @@ from tests.support.shop import succeeded, target
 
 
 def first(operation_type, **changes):
-    """A world in which another operation's example has run."""
+    """A fixture in which another operation's example has run."""
 
     def arrange(inline, request):
         if "Dns" in operation_type:

@@ -12,7 +12,7 @@ from tests.support import shop
 V0, V1, V2, V3 = (f"shop-main-v00{number}" for number in range(4))
 BOTH_REGIONS = ("us-east-1", "us-east-2")
 
-_worlds = {}
+_snapshots = {}
 
 
 def capacity(low, desired, high):
@@ -43,15 +43,15 @@ class Provider:
     def given(self, *deploys):
         """Starts from the cloud that these deploys leave, which is built once in a process."""
         cloud, key = self.stack.cloud, (self.cloud_provider, json.dumps(deploys))
-        if key in _worlds:
-            cloud.restore(_worlds[key][0])
-            cloud.clock = VirtualClock(_worlds[key][1])
+        if key in _snapshots:
+            cloud.restore(_snapshots[key][0])
+            cloud.clock = VirtualClock(_snapshots[key][1])
             return
         if len(deploys) > 1:
             self.given(*deploys[:-1])
         shop.succeeded(self.create(**deploys[-1]))
         self.stack.settle()
-        _worlds[key] = cloud.snapshot(), self.stack.clock.now()
+        _snapshots[key] = cloud.snapshot(), self.stack.clock.now()
 
     def create(self, flags=None, **changes):
         return self.stack.run("createServerGroup", self.deploy(**changes), **flags or {})

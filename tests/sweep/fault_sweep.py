@@ -57,7 +57,7 @@ class FaultSweep:
         self.inline = Inline(cloud)
         self.inline.runtime_class = runtime_class
         self.stage_context = scenario.build(self.inline)
-        self._world, self._time = cloud.snapshot(), self.inline.clock.now()
+        self._snapshot, self._time = cloud.snapshot(), self.inline.clock.now()
         self._delays = cloud.delays
         self.survey = Survey(cloud)
         self._serving_before = serving()
@@ -66,7 +66,7 @@ class FaultSweep:
 
     def run(self, *strikes, inspect=True, **flags):
         inline, cloud = self.inline, self.inline.cloud
-        cloud.restore(self._world)
+        cloud.restore(self._snapshot)
         cloud.clock, cloud.delays = VirtualClock(self._time), self._delays
         run = Run(strikes, least_serving=dict(self._serving_before))
         for number, kind in strikes:
@@ -137,7 +137,7 @@ class FaultSweep:
         changes = [step.change() for step in self.reference.steps if isinstance(step, WriteStep)]
         made = [generic([f"{each.region} {each.type} {each.name}"]) for each in changes]
         if not made and any(is_write(action.partition(":")[2]) for action in self.scenario.operation.iam_actions):
-            problems.append("its world leaves it nothing to write, so the sweep would show nothing")
+            problems.append("its fixture leaves it nothing to write, so the sweep would show nothing")
         if not run.result.succeeded:
             problems.append(f"it ended {run.result.status}: {run.result.errors}")
         elif planned != made:

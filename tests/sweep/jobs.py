@@ -70,7 +70,7 @@ def sweep(name, size, seed):
     try:
         sweep = FaultSweep(cloud(), scenario_named(name))
     except Exception as error:
-        return Tally(problems=[f"{name}: its world cannot be built: {error!r}"])
+        return Tally(problems=[f"{name}: its fixture cannot be built: {error!r}"])
     tally.add(sweep, sweep.reference)
     if not tally.problems:
         tally.problems += sweep.check_plan()

@@ -50,7 +50,7 @@ class Resource:
 
 
 class Survey:
-    """Takes stock of a world, and later of what a run has made of it."""
+    """Takes stock of the cloud, and later of what a run has made of it."""
 
     def __init__(self, cloud):
         self._cloud = cloud

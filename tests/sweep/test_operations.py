@@ -1,4 +1,4 @@
-"""Every registered operation's example, on its world. `-k TYPE` picks one; `make proof` sweeps far more."""
+"""Every registered operation's example, on its fixture. `-k TYPE` picks one; `make proof` sweeps far more."""
 
 import pytest
 

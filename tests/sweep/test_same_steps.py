@@ -24,7 +24,7 @@ def test_whole_retried_and_undone(idle_stack, monkeypatch, scenario, last_write)
         return perform(context, step)
 
     def taken(run, arm):
-        cloud.restore(sweep._world)
+        cloud.restore(sweep._snapshot)
         cloud.clock, cloud.delays = VirtualClock(sweep._time), sweep._delays
         if run == idle_stack.run:
             cloud.clock, cloud.delays = ClockFrom(cloud.clock.now()), Delays()

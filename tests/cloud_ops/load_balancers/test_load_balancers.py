@@ -1,7 +1,7 @@
 import pytest
 
 from providers.aws.elb.elbv2 import SetUpLoadBalancer
-from tests.scenarios import standard_world
+from tests.scenarios import standard_fixture
 from tests.support.resources import (
     HERE,
     cancel_at_confirmation,
@@ -205,7 +205,7 @@ def test_a_new_balancer_whose_tags_lag_is_still_ours(inline):
 
 
 def test_the_guard_keeps_the_last_way_to_healthy_instances(inline):
-    standard_world(inline)
+    standard_fixture(inline)
     elsewhere = SHOP | {"targetGroups": CART["targetGroups"], "listeners": CART["listeners"]}
     for operation, request in ((UPSERT, SHOP | {"listeners": []}), (UPSERT, elsewhere), (DELETE, SHOP)):
         refused(inline.run(operation, request), "TRAFFIC_GUARD")
@@ -237,7 +237,7 @@ def test_the_guard_counts_functions_whose_health_is_not_checked(inline):
 
 
 def test_the_guard_covers_classic_balancers(inline):
-    standard_world(inline)
+    standard_fixture(inline)
     joining = HERE | {"instanceIds": members(inline), "loadBalancerNames": ["shop-classic"]}
     succeeded(inline.run("registerInstancesWithLoadBalancer", joining))
 

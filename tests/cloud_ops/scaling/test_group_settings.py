@@ -1,6 +1,6 @@
 import pytest
 
-from tests.scenarios import standard_world
+from tests.scenarios import standard_fixture
 from tests.support.resources import cancel_at_confirmation, example, refused, unchanged, undone
 from tests.support.shop import codes, groups, succeeded, suspended, target
 
@@ -8,8 +8,8 @@ GROUP = "shop-main-v001"
 
 
 @pytest.fixture(autouse=True)
-def _world(inline):
-    standard_world(inline)
+def _fixture(inline):
+    standard_fixture(inline)
 
 
 def tags(inline):

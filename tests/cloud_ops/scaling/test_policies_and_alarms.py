@@ -1,6 +1,6 @@
 import pytest
 
-from tests.scenarios import standard_world
+from tests.scenarios import standard_fixture
 from tests.support.resources import alarms, cancel_at_confirmation, example, refused, unchanged, undone
 from tests.support.shop import codes, succeeded, target
 
@@ -10,8 +10,8 @@ CPU = {"predefinedMetricSpecification": {"predefinedMetricType": "ASGAverageCPUU
 
 
 @pytest.fixture(autouse=True)
-def _world(inline):
-    standard_world(inline)
+def _fixture(inline):
+    standard_fixture(inline)
 
 
 def policies(inline):

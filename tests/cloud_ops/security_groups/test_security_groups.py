@@ -1,6 +1,6 @@
 import pytest
 
-from tests.scenarios import standard_world
+from tests.scenarios import standard_fixture
 from tests.support.resources import HERE, cancel_at_confirmation, refused, security_groups, shop_vpc, unchanged, undone
 from tests.support.shop import codes, succeeded
 
@@ -124,7 +124,7 @@ def test_a_group_is_deleted_only_once_nothing_refers_to_it(inline, cart):
 def test_a_group_that_instances_or_balancers_use_survives(inline):
     shop = HERE | {"securityGroupName": "shop", "vpcId": shop_vpc(inline)}
     assert codes(inline.run(DELETE, shop).errors) == ["CLOUD_BUSY"]
-    standard_world(inline)
+    standard_fixture(inline)
 
     assert "i-" in refused(inline.run(DELETE, shop | {"vpcId": shop_vpc(inline)}), "IN_USE").message
     assert "shop" in security_groups(inline)

@@ -4,7 +4,7 @@ import pytest
 
 from cloud_ops.runtime import Interrupted
 from providers.aws.ec2.instances import AwaitInstancesLeft, TerminateAndDecrement
-from tests.scenarios import standard_world
+from tests.scenarios import standard_fixture
 from tests.support.resources import HERE, members, refused, states, unchanged, undone
 from tests.support.shop import codes, groups, serving, serving_classic, size, succeeded, suspended, target
 
@@ -15,8 +15,8 @@ REGISTER, DEREGISTER = "registerInstancesWithLoadBalancer", "deregisterInstances
 
 
 @pytest.fixture(autouse=True)
-def _world(inline):
-    standard_world(inline)
+def _fixture(inline):
+    standard_fixture(inline)
 
 
 def on(instance_ids, **changes):
