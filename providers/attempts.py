@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel
 
 from providers.rate_limit import AdaptiveRateLimiter
+from providers.watching import WatchMemory
 
 
 class HeartbeatState(BaseModel):
@@ -17,6 +18,7 @@ class HeartbeatState(BaseModel):
 
     detail: str = ""
     stuck_since: datetime | None = None
+    watch: WatchMemory | None = None
 
 
 class Abandoned(Exception):
@@ -47,6 +49,8 @@ class Attempt:
     rate_limiters: Callable[[str, str], AdaptiveRateLimiter] | None = None
     operation_began: float = float("-inf")
     already_read: dict[str, Any] = field(default_factory=dict)
+    # The executor's clock, for a step that judges by the time.
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 
     def abandon(self) -> None:
         self.last_call_by = float("-inf")

@@ -47,6 +47,7 @@ class Executor:
         return False
 
     def _attempt(self, step: Step, action: Callable[[Any], T], attempt: Attempt) -> T:
+        attempt.clock = self._now
         token = current_attempt.set(attempt)
         try:
             return self._classified(step, action, attempt)

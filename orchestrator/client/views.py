@@ -1,16 +1,24 @@
 """What `status` and `list` say about a run."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Self
 
 from temporalio.api.workflow.v1 import PendingActivityInfo
 from temporalio.client import Client as Temporal
-from temporalio.client import WorkflowExecution, WorkflowExecutionStatus, WorkflowHandle, WorkflowQueryFailedError
+from temporalio.client import (
+    WorkflowExecution,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowHandle,
+    WorkflowQueryFailedError,
+)
 from temporalio.service import RPCError
 
 from cloud_ops.execution import Status
 from orchestrator.pipelines.contract import PipelineProgress
-from runner.contract import MEMO_KEY, PROGRESS_QUERY, RunMemo, Wire, WorkflowResult
+from providers.watching import WatchProgress
+from runner.contract import MEMO_KEY, PROGRESS_QUERY, RUNNER_WORKFLOW, RunMemo, Wire, WorkflowResult
 
 RUNNING = "RUNNING"
 QUERY_TIMEOUT = timedelta(seconds=5)
@@ -63,6 +71,8 @@ class RunStatus(RunSummary):
     # None when the run has ended, or no worker answered.
     progress: PipelineProgress | None = None
     activity: Activity | None = None
+    # One for each region that is being watched just now, in this run or in a pipeline's operations.
+    watches: list[WatchProgress] = []
     result: WorkflowResult | None = None
 
 
@@ -85,3 +95,16 @@ async def activity_of(temporal: Temporal, pending: PendingActivityInfo) -> Activ
         last_error=str(await temporal.data_converter.decode_failure(pending.last_failure)) if failed else None,
         detail=beats[0].get("detail") or None if beats and isinstance(beats[0], dict) else None,
     )
+
+
+async def watches_of(temporal: Temporal, run: WorkflowExecutionDescription) -> list[WatchProgress]:
+    """Reads them from the heartbeats of the run's activities, and of its operations if it is a pipeline."""
+    pending = list(run.raw_description.pending_activities)
+    for child in run.raw_description.pending_children:
+        if child.workflow_type_name == RUNNER_WORKFLOW:
+            with suppress(RPCError):
+                described = await temporal.get_workflow_handle(child.workflow_id).describe()
+                pending += described.raw_description.pending_activities
+    beats = [beat for each in pending for beat in await temporal.data_converter.decode(each.heartbeat_details.payloads)]
+    shown = [(beat.get("watch") or {}).get("progress") for beat in beats if isinstance(beat, dict)]
+    return sorted(map(WatchProgress.model_validate, filter(None, shown)), key=lambda each: each.region)

@@ -6,7 +6,7 @@ from orchestrator.client import resuming
 from orchestrator.client.listing import RunPage, RunQuery, find_runs
 from orchestrator.client.runs import check_size, new_id, run_exists, start_once
 from orchestrator.client.transport import Arguments, call
-from orchestrator.client.views import RUNNING, RunStatus, activity_of, progress_of
+from orchestrator.client.views import RUNNING, RunStatus, activity_of, progress_of, watches_of
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.pipelines.contract import PipelineRequest
 from runner.contract import PIPELINE_WORKFLOW, RUNNER_WORKFLOW, OperationRequest, Wire, WorkflowResult
@@ -99,6 +99,7 @@ async def status(temporal: Temporal, run: RunId) -> RunStatus:
         status.progress = await progress_of(handle)
         for pending in description.raw_description.pending_activities[:1]:
             status.activity = await activity_of(temporal, pending)
+        status.watches = await watches_of(temporal, description)
         return status
 
 

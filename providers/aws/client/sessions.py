@@ -7,6 +7,7 @@ from typing import Any
 
 import botocore.session
 from botocore.config import Config
+from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import NoCredentialsError
 
 from providers.attempts import Attempt
@@ -43,12 +44,7 @@ class Sessions:
         account = self.accounts.get(at.account)
         if account is None or at.region not in account.regions:
             raise OperationFailed(INVALID_INPUT, f"This worker's cloudops.toml does not list {at}.")
-        with self._lock:
-            if at.account not in self._identities:
-                self._identities[at.account] = AccountSession(self, at.account, account)
-            identity = self._identities[at.account]
-        identity.verify(at.region)
-        identity.assume_role()
+        identity = self._signed_in(at.account, at.region)
         return Aws(
             client=partial(identity.client, region=at.region),
             account_id=account.account_id,
@@ -58,6 +54,12 @@ class Sessions:
             is_retry=attempt.number > 1,
             already_read=attempt.already_read,
         )
+
+    def keys(self, account: str) -> ReadOnlyCredentials:
+        """The account's present keys, for signing a request that botocore does not make."""
+        if account not in self.accounts:
+            raise OperationFailed(INVALID_INPUT, f"This worker's cloudops.toml does not list the account {account}.")
+        return self._signed_in(account, self.accounts[account].regions[0]).keys()
 
     def forget(self, account: str) -> None:
         """Drops credentials that AWS called expired, so that the next attempt loads them afresh."""
@@ -70,6 +72,15 @@ class Sessions:
 
     def create_client(self, session: botocore.session.Session, service: str, region: str, **keys: Any) -> Any:
         return session.create_client(service, region_name=region, config=self._config, **keys)
+
+    def _signed_in(self, account: str, region: str) -> "AccountSession":
+        with self._lock:
+            if account not in self._identities:
+                self._identities[account] = AccountSession(self, account, self.accounts[account])
+            identity = self._identities[account]
+        identity.verify(region)
+        identity.assume_role()
+        return identity
 
 
 class AccountSession:
@@ -111,6 +122,12 @@ class AccountSession:
         """Assumes the account's role now, so that a refusal is not taken for a write that went unanswered."""
         if self._role:
             self._role.get_frozen_credentials()
+
+    def keys(self) -> ReadOnlyCredentials:
+        credentials = self._session.get_credentials() if self._session else None
+        if credentials is None:
+            raise NoCredentialsError
+        return credentials.get_frozen_credentials()
 
     def _watched(self, session: botocore.session.Session, service: str, region: str) -> Any:
         client = self._sessions.create_client(session, service, region)

@@ -9,6 +9,7 @@ from typing import Any
 from providers.aws.client.clients import Aws
 from providers.batching import batches
 from providers.outcomes import NotYet, OperationFailed
+from providers.watching import Point
 
 QUERIES_PER_CALL = 500
 
@@ -23,6 +24,13 @@ class Series:
 
 def read_series(aws: Aws, wanted: Sequence[Series], start: datetime, end: datetime, period: int) -> list[list[float]]:
     """For each series, the values of the periods that have one. It is all of them, or an error."""
+    # CloudWatch rounds the start down, which can add a period from before it.
+    first = start.timestamp()
+    return [[value for at, value in each if at >= first] for each in read_points(aws, wanted, start, end, period)]
+
+
+def read_points(aws: Aws, wanted: Sequence[Series], start: datetime, end: datetime, period: int) -> list[list[Point]]:
+    """Like `read_series`, but with each period's start, and with the period that `start` falls in."""
     points: list[dict[datetime, float]] = [{} for _ in wanted]
     queries = [_query(number, series, period) for number, series in enumerate(wanted)]
     for batch in batches(queries, QUERIES_PER_CALL):
@@ -38,9 +46,9 @@ def read_series(aws: Aws, wanted: Sequence[Series], start: datetime, end: dateti
             raise OperationFailed("ACCESS_DENIED", f"CloudWatch in {aws.region} refused to give some of the metrics.")
         if unfinished := sorted(set(statuses.values()) - {"Complete"}):
             raise NotYet(f"CloudWatch's answer was {', '.join(unfinished)}.")
-    # CloudWatch rounds the start down, which can add a period from before it.
     return [
-        [value for at, value in sorted(each.items()) if start <= at < end and math.isfinite(value)] for each in points
+        [(at.timestamp(), value) for at, value in sorted(each.items()) if at < end and math.isfinite(value)]
+        for each in points
     ]
 
 
