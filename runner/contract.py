@@ -28,8 +28,9 @@ UNSUPPORTED = "UNSUPPORTED"
 
 # For a key that a later release added: it is left off the wire while it is None, since older workers refuse it.
 OMITTED = Field(exclude_if=lambda value: value is None)
+MAX_JUSTIFICATION = 1000
 # A reason that must be given, so one that is blank is refused.
-Justification = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+Justification = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_JUSTIFICATION)]
 
 
 class Engine(StrEnum):

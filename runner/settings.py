@@ -99,7 +99,7 @@ def _database_url(url: SecretStr, info: ValidationInfo) -> SecretStr:
     text = url.get_secret_value()
     if (file := text.removeprefix("sqlite:///")) not in (text, "", ":memory:"):
         return SecretStr(f"sqlite:///{Path((info.context or {}).get('folder', ''), file)}")
-    if not re.fullmatch(r"postgres(ql)?://\S*", text):
+    if not re.fullmatch(r"postgres(ql)?://([^\s/]*@)?(\[[0-9A-Fa-f:]+\]|[^\s/:?@]*)(:[0-9]+)?([/?]\S*)?", text):
         raise ValueError("should be postgresql://USER@HOST/DATABASE or sqlite:///FILE")
     return url
 
@@ -145,6 +145,8 @@ class Settings(Table):
             regions=account.regions,
             image_owners=sorted(owners),
             max_share_removed=account.max_share_removed,
+            ecs_execution_role=account.ecs_execution_role,
+            ecs_moniker_tags=account.ecs_moniker_tags,
         )
 
 

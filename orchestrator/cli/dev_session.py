@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pydantic import SecretStr
+
 from orchestrator.cli.output import agrees, on_terminal, print_json, show, tell
 from orchestrator.cli.signals import signal_before, stop_signals
 from orchestrator.client.client import Client
@@ -21,7 +23,7 @@ from orchestrator.local.stack import running_stack
 from orchestrator.local.temporal_server import TemporalServer
 from orchestrator.worker import account_problems, full_worker
 from providers.aws.client.sessions import Sessions
-from runner.settings import Notifications, SettingsError, load_settings, settings_path
+from runner.settings import HistorySettings, Notifications, Settings, SettingsError, load_settings, settings_path
 
 # Temporal's defaults, so that another terminal needs no settings. Any free port stands in for one that is taken.
 PORT, UI_PORT = 7233, 8233
@@ -36,6 +38,7 @@ async def on_local_cloud(child: list[str] | None, faults: float, seed: int, as_j
         raise SettingsError("CLOUDOPS_NOTIFICATION_URL should be an http or https URL.") from None
     with stop_signals(signal.SIGHUP) as signals, TemporaryDirectory() as folder:
         (config := Path(folder) / "cloudops.toml").write_text(settings_file(LOCAL_SETTINGS))
+        settings = _with_record(settings, Path(folder))
         async with running_stack(settings, port=0 if child else PORT, ui_port=0 if child else UI_PORT) as stack:
             if faults:
                 stack.cloud.faults.random(faults, seed=seed)
@@ -56,6 +59,7 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -
         "process, so they do not keep out a colleague or CI. A team needs a shared Temporal."
     )
     with _own_database() as database:
+        settings = _with_record(settings, database.parent)
         async with TemporalServer(port=0 if child else PORT, ui_port=UI_PORT, database=database) as server:
             temporal = await server.connect()
             client = Client(temporal)
@@ -77,6 +81,12 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -
                         await signals.get()
                     await _let_work_finish(client, signals)
                     return code
+
+
+def _with_record(settings: Settings, folder: Path) -> Settings:
+    """Keeps the history in that folder, unless the settings name a database."""
+    own = HistorySettings(url=SecretStr(f"sqlite:///{folder / 'history.db'}"))
+    return settings.model_copy(update={"history": settings.history or own})
 
 
 @contextmanager

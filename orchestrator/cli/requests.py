@@ -10,7 +10,15 @@ from orchestrator.cli.files import parse_document, read_document, scalar
 from orchestrator.client.runs import check_size
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT
-from runner.contract import OperationRequest
+from runner.contract import MAX_JUSTIFICATION, OperationRequest
+
+
+def _justification(text: str | None) -> str | None:
+    """`--break-glass "$UNSET"` is a mistake, and must not be taken as leaving the flag out."""
+    if text is not None and not 0 < len(text := text.strip()) <= MAX_JUSTIFICATION:
+        raise typer.BadParameter(f"Give a reason, of at most {MAX_JUSTIFICATION} characters")
+    return text
+
 
 TypeArgument = Annotated[str | None, typer.Argument(metavar="[TYPE]", help="Defaults to the file's `type`.")]
 FileOption = Annotated[str | None, typer.Option("--file", "-f", help="A JSON or YAML stage context; - is stdin.")]
@@ -22,6 +30,15 @@ DetachOption = Annotated[bool, typer.Option("--detach", help="Print the id and d
 ForceOption = Annotated[bool, typer.Option("--force", help="Override the guards.")]
 PreemptOption = Annotated[bool, typer.Option("--preempt", help="Stop the lock's holder, without undo, and go next.")]
 ReasonOption = Annotated[str | None, typer.Option("--reason", help="Why, for the record.")]
+BreakGlassOption = Annotated[
+    str | None,
+    typer.Option(
+        "--break-glass",
+        metavar="REASON",
+        callback=_justification,
+        help="Pass a freeze or a required approval. It is recorded and announced.",
+    ),
+]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 RetryFailedOption = Annotated[bool, typer.Option("--retry-failed", help="Start anew if this id's last run failed.")]
 CancelOnSignalOption = Annotated[bool, typer.Option("--cancel-on-signal", help="Cancel on SIGINT or SIGTERM.")]

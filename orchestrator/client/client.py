@@ -11,7 +11,7 @@ from temporalio.client import Client as Temporal
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from orchestrator.actor import current_actor
-from orchestrator.client.calls import approvals, identity, runs, workers
+from orchestrator.client.calls import approvals, freezes, history, identity, runs, workers
 from orchestrator.client.listing import MAX_PAGE, RunPage, RunQuery
 from orchestrator.client.resuming import Resumption
 from orchestrator.client.runs import check_size, new_id, wait_for_worker
@@ -22,6 +22,8 @@ from orchestrator.errors import Unavailable
 from orchestrator.pipelines.contract import PipelineRequest
 from runner.approvals.contract import Approval, ApprovalSummary, Attachment, Decision
 from runner.contract import ClusterQuery, Deployed, OperationRequest, WorkflowResult
+from runner.history.contract import HistoryPage, HistoryQuery
+from runner.policy.contract import Freeze, FreezeRequest, UnfreezeRequest, Unfrozen
 from runner.routing.router import Route
 
 # How long a wait rides out a Temporal, or a `serve`, that is restarting.
@@ -133,6 +135,28 @@ class Client:
 
     async def list_page(self, query: RunQuery) -> RunPage:
         return await self._transport.send(runs.list_runs, query)
+
+    async def retention(self) -> timedelta:
+        """How long Temporal keeps a run after it has ended, which is as far back as `list` reaches."""
+        return (await self._transport.send(history.retention, Empty())).period
+
+    async def history(self, query: HistoryQuery | None = None) -> HistoryPage:
+        """Returns a page of changes and freezes, newest first. Its `next_cursor` leads to the next."""
+        return await self._transport.send(history.history, query or HistoryQuery())
+
+    async def freeze(self, request: FreezeRequest) -> Freeze:
+        """Refuses further changes to an account or a service. It holds by the time that this returns."""
+        named = request.model_copy(update={"actor": request.actor or current_actor()})
+        return await self._transport.send(freezes.freeze, named)
+
+    async def unfreeze(self, request: UnfreezeRequest) -> Unfrozen:
+        """Lifts the freezes that people have set. A scheduled one stays."""
+        named = request.model_copy(update={"actor": request.actor or current_actor()})
+        return await self._transport.send(freezes.unfreeze, named)
+
+    async def freezes(self) -> builtins.list[Freeze]:
+        """Lists the freezes that hold now, scheduled ones included."""
+        return (await self._transport.send(freezes.list_freezes, Empty())).freezes
 
     async def clusters(
         self, application: str | None = None, *, account: str | None = None, region: str | None = None

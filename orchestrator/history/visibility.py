@@ -4,7 +4,6 @@ import asyncio
 import re
 from datetime import UTC, datetime, timedelta
 
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowExecution
 
@@ -12,6 +11,7 @@ from cloud_ops.execution import Status
 from cloud_ops.naming import cluster_of
 from orchestrator.history.entries import entries_of
 from orchestrator.history.paging import page_of, position_of
+from orchestrator.history.retention import retention_of
 from orchestrator.history.workflows import ENTRY_MEMO, RECORD_FREEZE_WORKFLOW
 from runner.contract import MEMO_KEY, RUNNER_WORKFLOW, ChangeNote, ChangeTarget, RunMemo, WorkflowResult
 from runner.history.contract import HistoryEntry, HistoryPage, HistoryQuery
@@ -21,11 +21,6 @@ from runner.results import result_of_run
 
 SUMMARY = re.compile(r"(?!plan |find)(?P<type>\S+)(?: (?!in )(?P<subject>\S+))?")
 RESULTS_AT_ONCE = 10
-
-
-async def retention_of(temporal: Temporal) -> timedelta:
-    reply = await temporal.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=temporal.namespace))
-    return reply.config.workflow_execution_retention_ttl.ToTimedelta()
 
 
 async def page_from_temporal(temporal: Temporal, query: HistoryQuery) -> HistoryPage:

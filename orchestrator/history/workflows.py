@@ -9,12 +9,11 @@ from temporalio.common import RetryPolicy
 from orchestrator.history.entries import announcement, asker
 from orchestrator.notifications.delivery import announce
 from runner.contract import TASK_QUEUE
-from runner.history.contract import HistoryEntry, HistoryPage, HistoryQuery
+from runner.history.contract import READ_WORKFLOW, HistoryEntry, HistoryPage, HistoryQuery
 from runner.history.notes import RECORD_WORKFLOW, Recording
 from runner.workflow_support.naming import wait_queue
 
 RECORD_FREEZE_WORKFLOW = "RecordFreeze"
-READ_WORKFLOW = "ReadHistory"
 # Of a RecordFreeze, for when there is no database to read.
 ENTRY_MEMO = "entry"
 

@@ -32,5 +32,11 @@ def settings_file(settings: Settings) -> str:
     lines = []
     for heading, table in (tables | {"timing": settings.timing, "pipelines": settings.pipelines}).items():
         values = table.model_dump(exclude_defaults=True)
-        lines += [f"[{heading}]", *(f"{key} = {json.dumps(value)}" for key, value in values.items())]
+        lines += [f"[{heading}]", *(f"{key} = {_toml(value)}" for key, value in values.items())]
     return "\n".join([*lines, ""])
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{json.dumps(key)} = {_toml(each)}' for key, each in value.items())}}}"
+    return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)

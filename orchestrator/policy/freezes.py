@@ -18,25 +18,22 @@ from runner.policy import rules
 from runner.policy.contract import (
     FREEZES_MEMO,
     FREEZES_WORKFLOW,
+    LIST_WORKFLOW,
     NOT_ALLOWED,
     Freeze,
+    FreezeList,
     FreezeRequest,
     UnfreezeRequest,
     Unfrozen,
 )
-from runner.policy.freezes import freeze_sentence, same_service, scheduled_freezes
+from runner.policy.freezes import same_service, scheduled_freezes
 from runner.policy.lookup import FREEZES_ACTIVITY, FreezeFilter
 from runner.settings import Settings
 
-LIST_WORKFLOW = "DescribeFreezes"
 CHECK_ACTIVITY = "CheckFreezeRequest"
 # Every run reads them all.
 MAX_FREEZES = 100
 CALL_TIMEOUT = timedelta(seconds=30)
-
-
-class FreezesState(BaseModel):
-    freezes: list[Freeze] = []
 
 
 class FreezeCheck(BaseModel):
@@ -76,12 +73,12 @@ class Freezes:
     """Runs for as long as any freeze holds. Runners read its memo, which takes no worker and no workflow task."""
 
     @workflow.init
-    def __init__(self, state: FreezesState) -> None:
+    def __init__(self, state: FreezeList) -> None:
         self._freezes = state.freezes
         self._updates = 0
 
     @workflow.run
-    async def run(self, state: FreezesState) -> None:
+    async def run(self, state: FreezeList) -> None:
         seen = 0
         while True:
             ends = [freeze.until for freeze in self._freezes if freeze.until]
@@ -99,7 +96,7 @@ class Freezes:
             if not self._freezes:
                 return
             if workflow.info().is_continue_as_new_suggested():
-                workflow.continue_as_new(FreezesState(freezes=self._freezes), memo={FREEZES_MEMO: self._freezes})
+                workflow.continue_as_new(FreezeList(freezes=self._freezes), memo={FREEZES_MEMO: self._freezes})
 
     @workflow.update
     async def freeze(self, request: FreezeRequest) -> Freeze:
@@ -119,7 +116,7 @@ class Freezes:
             until=workflow.now() + timedelta(seconds=request.seconds) if request.seconds else None,
         )
         self._keep([*self._freezes, freeze])
-        await _record(EntryKind.FREEZE, request, freeze.until, rights, freeze_sentence(freeze))
+        await _record(EntryKind.FREEZE, request, freeze.until, rights, freeze.sentence())
         return freeze
 
     @workflow.update
@@ -191,8 +188,8 @@ class DescribeFreezes:
     """A worker does the listing, since only its settings have the schedules."""
 
     @workflow.run
-    async def run(self, wanted: FreezeFilter) -> FreezesState:
+    async def run(self, wanted: FreezeFilter) -> FreezeList:
         freezes = await workflow.execute_local_activity(
             FREEZES_ACTIVITY, wanted, result_type=list[Freeze], start_to_close_timeout=CALL_TIMEOUT
         )
-        return FreezesState(freezes=freezes)
+        return FreezeList(freezes=freezes)

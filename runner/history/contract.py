@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 
 from runner.contract import Wire
 
+READ_WORKFLOW = "ReadHistory"
 MAX_PAGE = 500
 NO_DATABASE = "NO_DATABASE"
 

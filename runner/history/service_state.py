@@ -2,12 +2,14 @@
 
 import asyncio
 from contextlib import suppress
+from typing import Any
 
 from pydantic import BaseModel
 from temporalio import activity
 
 from cloud_ops.context import Context, Mode
 from cloud_ops.registry import installed_operations
+from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.operation import ServerGroupOperation
 from providers.attempts import Transient
 from providers.executor import Executor
@@ -51,6 +53,15 @@ class ServiceStates:
                 if cluster := await groups.cluster(service):
                     enabled = [group for group in cluster if not group.disabled]
                     images = dict.fromkeys(filter(None, (await groups.images(enabled)).values()))
+                    labels = [await _labelled(groups, image) for image in images]
                     size = sum(group.capacity.desired for group in enabled)
-                    return ServiceState(image=", ".join(images) or None, size=size)
+                    return ServiceState(image=", ".join(labels) or None, size=size)
         return None
+
+
+async def _labelled(groups: ServerGroups[Any], image: str) -> str:
+    """An AMI's name beside its id, since the record outlives the image and the id alone then says nothing."""
+    with suppress(OperationFailed, Transient):
+        if (found := await groups.image(image)) and found.name != image:
+            return f"{found.name} ({image})"
+    return image

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, StringConstraints
 
+from runner.approvals.wording import moment
 from runner.contract import Justification, Wire
 from runner.identity import Identity
 
@@ -15,6 +16,7 @@ APPROVAL_DENIED = "APPROVAL_DENIED"
 
 # One workflow for the namespace. Its memo lists the freezes that people have set, so any client can read them.
 FREEZES_WORKFLOW = "Freezes"
+LIST_WORKFLOW = "DescribeFreezes"
 FREEZES_ID = "freezes"
 FREEZES_MEMO = "freezes"
 MAX_FREEZE_SECONDS = 366 * 24 * 3600
@@ -35,8 +37,21 @@ class Freeze(Wire):
     # None until someone lifts it.
     until: datetime | None = None
 
-    def holds_at(self, moment: datetime) -> bool:
-        return self.until is None or moment < self.until
+    def holds_at(self, now: datetime) -> bool:
+        return self.until is None or now < self.until
+
+    @property
+    def subject(self) -> str:
+        return f"the service {self.service} in {self.account}" if self.service else f"the account {self.account}"
+
+    def sentence(self) -> str:
+        until = f"until {moment(self.until)}" if self.until else "until someone unfreezes it"
+        by = f" by {self.by}" if self.by else ""
+        return f"{self.subject.replace('the', 'The', 1)} is frozen{by} {until} ({self.reason})."
+
+
+class FreezeList(Wire):
+    freezes: list[Freeze] = []
 
 
 class UnfreezeRequest(Wire):

@@ -10,7 +10,6 @@ from temporalio.client import Client as Temporal
 from cloud_ops.naming import cluster_of
 from providers.outcomes import Notice
 from providers.settings import ScheduledFreeze
-from runner.approvals.wording import moment
 from runner.lock.activities import unless_gone
 from runner.policy.contract import FREEZES_ID, FREEZES_MEMO, FROZEN, Freeze
 from runner.settings import Settings
@@ -58,11 +57,5 @@ def refusal(freezes: list[Freeze], services: Collection[str], now: datetime) -> 
         applies = freeze.service is None or any(same_service(freeze.service, each) for each in services)
         if applies and freeze.holds_at(now):
             remedy = "Wait for it to end or, in an emergency, pass --break-glass REASON."
-            return Notice(code=FROZEN, message=f"{freeze_sentence(freeze)} {remedy}")
+            return Notice(code=FROZEN, message=f"{freeze.sentence()} {remedy}")
     return None
-
-
-def freeze_sentence(freeze: Freeze) -> str:
-    what = f"{freeze.service} in {freeze.account}" if freeze.service else f"The account {freeze.account}"
-    until = f"until {moment(freeze.until)}" if freeze.until else "until someone unfreezes it"
-    return f"{what} is frozen{f' by {freeze.by}' if freeze.by else ''} {until} ({freeze.reason})."

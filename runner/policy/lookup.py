@@ -48,7 +48,7 @@ class PolicyLookup:
             may_deploy=rules.may_deploy(policy, who),
             may_break_glass=rules.may_break_glass(policy, who),
             approvers=(policy and policy.approvers) or [],
-            verified_only=getattr(settings, "auth", None) is not None,
+            verified_only=settings.auth is not None,
             freezes=[freeze for freeze in freezes if freeze.account_id == account_id],
             protected=policy is not None,
             recorded=settings.history is not None,

@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 from providers.local.cloud import LocalCloud
-from tests.benchmarks import many_deploys, one_deploy, pipelines, throughput
+from tests.benchmarks import history, many_deploys, one_deploy, pipelines, throughput
 
 BENCHMARKS = {
     "deploy": one_deploy.measure,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "reaction": many_deploys.reaction,
     "waiting": many_deploys.thousand_waiting,
     "pipelines": pipelines.measure,
+    "history": history.measure,
 }
 
 if __name__ == "__main__":

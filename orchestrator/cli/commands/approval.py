@@ -1,15 +1,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
-from pydantic import ValidationError
 
 from orchestrator.actor import current_actor
+from orchestrator.cli.checking import from_flags
 from orchestrator.cli.output import JsonFlag, print_json, show, table
 from orchestrator.client.client import Client
-from orchestrator.errors import Refused
-from providers.outcomes import INVALID_INPUT
 from runner.approvals.contract import MAX_NAME, Approval, ApprovalSummary, Attachment, Decision, Input
 from runner.approvals.wording import moment, outcome_phrase
 from runner.identity import person
@@ -17,7 +15,6 @@ from runner.identity import person
 FLAGS = {"key": "KEY", "decided_by": "--as", "requester": "--as"}
 
 T = TypeVar("T")
-Given = TypeVar("Given", bound=Input)
 Who = Annotated[str | None, typer.Option("--as", metavar="NAME", help="Who you are; by default, the user or CI job.")]
 Reason = Annotated[str | None, typer.Option(help="Why, for the record.")]
 Choice = Annotated[str | None, typer.Option("--input", help="One of the approval's inputs, if it offers any.")]
@@ -45,7 +42,7 @@ def list_approvals(
 @command.command("show")
 def show_approval(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
     """Show one approval, with its notes and its decision."""
-    key = _checked(Input, key=key).key
+    key = from_flags(Input, FLAGS, key=key).key
     approval = _ask(lambda client: client.approval(key, namespace=namespace))
     _answer(approval, as_json, *_description(approval))
 
@@ -59,7 +56,9 @@ def _deciding(approved: bool) -> Callable[..., None]:
         namespace: Namespace = None,
         as_json: JsonFlag = False,
     ) -> None:
-        decision = _checked(Decision, key=key, approved=approved, decided_by=_actor(who), reason=reason, input=choice)
+        decision = from_flags(
+            Decision, FLAGS, key=key, approved=approved, decided_by=_actor(who), reason=reason, input=choice
+        )
         if person(decision.decided_by) != person(current_actor()):
             decision.submitted_by = current_actor()[:MAX_NAME]
         approval = _ask(lambda client: client.decide(decision, namespace=namespace))
@@ -75,7 +74,7 @@ command.command("deny", help="Deny a request, for everything that waits on it.")
 @command.command()
 def remind(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
     """Notify the approvers again."""
-    key = _checked(Input, key=key).key
+    key = from_flags(Input, FLAGS, key=key).key
     approval = _ask(lambda client: client.remind(key, namespace=namespace))
     _answer(approval, as_json, f"Recorded reminder {approval.reminders} for {key}.")
 
@@ -91,7 +90,7 @@ def attach(
     as_json: JsonFlag = False,
 ) -> None:
     """Add a note or a link, before or after the request."""
-    given = _checked(Attachment, key=key, requester=_actor(who), subject=subject or key, note=note, link=link)
+    given = from_flags(Attachment, FLAGS, key=key, requester=_actor(who), subject=subject or key, note=note, link=link)
     approval = _ask(lambda client: client.attach(given, any_subject=not subject, namespace=namespace))
     waiting = "" if approval.requesters else " Nobody has requested it yet."
     _answer(approval, as_json, f"Attached to {approval.key}.{waiting}")
@@ -100,17 +99,6 @@ def attach(
 def _actor(who: str | None) -> str:
     # `--as "$UNSET"` is a mistake, not a wish for the default.
     return current_actor() if who is None else who
-
-
-def _checked(model: type[Given], **fields: Any) -> Given:
-    try:
-        return model(**fields)
-    except ValidationError as error:
-        problems = (
-            "".join(f"{FLAGS.get(str(name), f'--{name}')}: " for name in each["loc"]) + each["msg"]
-            for each in error.errors()
-        )
-        raise Refused(INVALID_INPUT, f"{'; '.join(problems)}.") from None
 
 
 def _ask(question: Callable[[Client], Awaitable[T]]) -> T:

@@ -1,25 +1,18 @@
 import asyncio
 import builtins
-import re
-from datetime import timedelta
 from typing import Annotated
 
 import typer
 
 from cloud_ops.execution import Status
 from orchestrator.cli.output import JsonFlag, print_json, show, table, tell
+from orchestrator.cli.times import duration
 from orchestrator.client.client import Client
 from orchestrator.client.views import RUNNING, RunSummary
 from orchestrator.errors import Refused
+from providers.durations import format_duration
 
 STATUSES = (RUNNING, *Status)
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
-
-
-def duration(text: str) -> timedelta:
-    if not re.fullmatch(r"([0-9]{1,4}[smhdw]){1,5}", text):
-        raise Refused("USAGE", f"--since takes a time such as 30m, 12h or 2d, not {text!r}.")
-    return timedelta(seconds=sum(int(count) * UNITS[unit] for count, unit in re.findall(r"(\d+)(\w)", text)))
 
 
 def command(
@@ -32,13 +25,17 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """List operations and pipelines, newest first."""
-    window = duration(since) if since else None
+    window = duration("--since", since) if since else None
     status = status and status.upper()
     if status not in (None, *STATUSES):
         raise Refused("USAGE", f"--status takes one of {', '.join(STATUSES)}, not {status!r}.")
 
     async def ask() -> builtins.list[RunSummary]:
-        return await (await Client.connect()).list(
+        client = await Client.connect()
+        if window and window > (kept := await client.retention()):
+            reach = f"Temporal keeps a run for only {format_duration(kept.total_seconds())} after it ends"
+            tell(f"{reach}, so this reaches back no further. With a database, `cloudops history` does.")
+        return await client.list(
             since=window, application=application, account=account, status=status, left_behind=left_behind, limit=limit
         )
 

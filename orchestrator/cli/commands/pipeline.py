@@ -75,11 +75,13 @@ def run(
     images: pipelines.ImageOption = None,
     skip: pipelines.SkipOption = None,
     reason: requests.ReasonOption = None,
+    break_glass: requests.BreakGlassOption = None,
     cancel_on_signal: requests.CancelOnSignalOption = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a pipeline, and wait for its result."""
-    request = pipelines.build_pipeline(file, params, trigger, images, skip).model_copy(update={"reason": reason})
+    request = pipelines.build_pipeline(file, params, trigger, images, skip)
+    request.reason, request.break_glass = reason, break_glass
 
     async def start() -> None:
         client = await Client.connect()
@@ -95,6 +97,7 @@ def resume(
     id: str,
     detach: requests.DetachOption = False,
     skip: pipelines.SkipOption = None,
+    break_glass: requests.BreakGlassOption = None,
     cancel_on_signal: requests.CancelOnSignalOption = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -104,7 +107,7 @@ def resume(
         client = await Client.connect()
         if not detach:
             await client.require_worker()
-        await client.resume_pipeline(id, skip=skip or [])
+        await client.resume_pipeline(id, skip=skip or [], break_glass=break_glass)
         await _see_through(client, id, detach, cancel_on_signal, as_json)
 
     asyncio.run(start())

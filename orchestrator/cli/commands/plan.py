@@ -15,6 +15,7 @@ def command(
     force: requests.ForceOption = False,
     preempt: requests.PreemptOption = False,
     reason: requests.ReasonOption = None,
+    break_glass: requests.BreakGlassOption = None,
     yes: requests.YesOption = False,
     retry_failed: requests.RetryFailedOption = False,
     cancel_on_signal: requests.CancelOnSignalOption = False,

@@ -17,13 +17,16 @@ def command(
     force: requests.ForceOption = False,
     preempt: requests.PreemptOption = False,
     reason: requests.ReasonOption = None,
+    break_glass: requests.BreakGlassOption = None,
     yes: requests.YesOption = False,
     retry_failed: requests.RetryFailedOption = False,
     cancel_on_signal: requests.CancelOnSignalOption = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run one operation, and wait for its result."""
-    request = requests.build_request(type, file, settings, force=force, preempt=preempt, reason=reason)
+    request = requests.build_request(
+        type, file, settings, force=force, preempt=preempt, reason=reason, breakGlass=break_glass
+    )
 
     async def run() -> None:
         client = await Client.connect()

@@ -1,17 +1,22 @@
 """What only a worker knows: what is deployed, and where a request would be routed."""
 
 from datetime import timedelta
+from typing import TypeVar
 
 from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowFailureError
+from temporalio.exceptions import ActivityError, ApplicationError
 
 from orchestrator.client.runs import check_size, new_id, require_worker
 from orchestrator.client.transport import Empty, call
 from orchestrator.connection import translate_rpc_errors, worker_is_polling
 from orchestrator.errors import Unavailable
 from runner.contract import CLUSTERS_WORKFLOW, TASK_QUEUE, ClusterQuery, Deployed, OperationRequest, Wire
-from runner.routing.explain import ExplainRoute
+from runner.history.contract import NO_DATABASE
+from runner.routing.explain import EXPLAIN_WORKFLOW
 from runner.routing.router import Route
+
+T = TypeVar("T")
 
 
 class Workers(Wire):
@@ -27,37 +32,32 @@ async def workers(temporal: Temporal, _: Empty) -> Workers:
 @call("GET", "/clusters")
 async def clusters(temporal: Temporal, query: ClusterQuery) -> Deployed:
     """What is deployed, freshly read from the cloud."""
-    await require_worker(temporal)
-    with translate_rpc_errors(temporal):
-        handle = await temporal.start_workflow(
-            CLUSTERS_WORKFLOW,
-            query,
-            id=new_id("clusters"),
-            task_queue=TASK_QUEUE,
-            result_type=Deployed,
-            execution_timeout=timedelta(minutes=3),
-        )
-        try:
-            deployed: Deployed = await handle.result()
-        except WorkflowFailureError as failure:
-            message = f"No worker listed the clusters ({failure.cause}). Check its log, or name an application."
-            raise Unavailable("NO_WORKER", message) from None
-    return deployed
+    return await ask_worker(temporal, CLUSTERS_WORKFLOW, query, Deployed, "listed the clusters")
 
 
 @call("POST", "/route")
 async def route(temporal: Temporal, request: OperationRequest) -> Route:
     """Says which engine a request would go to, and why. It changes nothing."""
     check_size(request)
+    return await ask_worker(temporal, EXPLAIN_WORKFLOW, request, Route, "explained the route")
+
+
+async def ask_worker(temporal: Temporal, workflow: str, argument: object, gives: type[T], task: str) -> T:
+    """Runs a workflow that only answers a question. `task` finishes the sentence "No worker ..."."""
     await require_worker(temporal)
     with translate_rpc_errors(temporal):
         try:
-            return await temporal.execute_workflow(
-                ExplainRoute.run,
-                request,
-                id=new_id("route"),
+            answer: T = await temporal.execute_workflow(
+                workflow,
+                argument,
+                id=new_id(workflow),
                 task_queue=TASK_QUEUE,
-                execution_timeout=timedelta(minutes=1),
+                result_type=gives,
+                execution_timeout=timedelta(minutes=3),
             )
         except WorkflowFailureError as failure:
-            raise Unavailable("NO_WORKER", f"No worker answered ({failure.cause}). Check its log.") from None
+            cause = failure.cause.cause if isinstance(failure.cause, ActivityError) else failure.cause
+            if isinstance(cause, ApplicationError) and cause.type == NO_DATABASE:
+                raise Unavailable(NO_DATABASE, cause.message) from None
+            raise Unavailable("NO_WORKER", f"No worker {task} ({cause}). Check its log, or ask for less.") from None
+    return answer

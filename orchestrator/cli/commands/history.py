@@ -1,0 +1,123 @@
+import asyncio
+import csv
+import sys
+import unicodedata
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.checking import from_flags
+from orchestrator.cli.output import JsonFlag, plain, print_json, show, table, tell
+from orchestrator.cli.times import point_in_time
+from orchestrator.client.client import Client
+from orchestrator.errors import Refused
+from orchestrator.history.entries import asker, transition
+from runner.approvals.wording import moment
+from runner.history.contract import MAX_PAGE, HistoryEntry, HistoryPage, HistoryQuery
+
+USUAL_LIMIT = 100
+HEADINGS = ["TIME", "WHAT", "SERVICE", "WHERE", "STATUS", "IMAGE", "SIZE", "BY", "APPROVED BY", "NOTES"]
+# The row's id goes last, as it means nothing to a reader.
+COLUMNS = sorted(HistoryEntry.model_fields, key=lambda name: name == "id")
+
+
+def command(
+    service: Annotated[str | None, typer.Argument(metavar="[SERVICE]")] = None,
+    account: Annotated[str | None, typer.Option(help="Only this account's.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="T", help="From a date, a time, or this long ago: 90d.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="T", help="Up to a time, or to the end of a date.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="NAME", help="Only what this person or job asked for.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many: 100, or with --csv all.")] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print every column, for a spreadsheet.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List changes and freezes, newest first: who asked, who approved, and what it did."""
+    if as_csv and as_json:
+        raise Refused("USAGE", "Choose one of --csv and --json.")
+    query = from_flags(
+        HistoryQuery,
+        {"service": "SERVICE", "accounts": "--account"},
+        service=service,
+        accounts=None if account is None else [account],
+        since=None if since is None else point_in_time("--since", since),
+        until=None if until is None else point_in_time("--until", until, end_of_day=True),
+        by=by,
+    )
+    if query.since and query.until and query.since >= query.until:
+        raise Refused("USAGE", "--since must be earlier than --until.")
+    last = asyncio.run(_print_csv(query, limit) if as_csv else _print(query, limit or USUAL_LIMIT, as_json))
+    if last.next_cursor:
+        tell(f"Stopped at {limit or USUAL_LIMIT}; there are more. Raise --limit.")
+    if last.reaches_back_to:
+        tell(
+            f"There is no history database, so this reaches back only to {moment(last.reaches_back_to)}, "
+            "as far as Temporal keeps runs. To keep more, add [history] to the worker's settings."
+        )
+
+
+async def _pages(query: HistoryQuery, limit: int | None) -> AsyncIterator[HistoryPage]:
+    client, count, cursor = await Client.connect(), 0, None
+    while True:
+        size = MAX_PAGE if limit is None else min(MAX_PAGE, limit - count)
+        page = await client.history(query.model_copy(update={"limit": size, "cursor": cursor}))
+        yield page
+        count, cursor = count + len(page.changes), page.next_cursor
+        if cursor is None or count == limit:
+            return
+
+
+async def _print(query: HistoryQuery, limit: int, as_json: bool) -> HistoryPage:
+    pages = [page async for page in _pages(query, limit)]
+    whole = pages[-1].model_copy(update={"changes": [entry for page in pages for entry in page.changes]})
+    if as_json:
+        print_json(whole)
+    else:
+        show(*table(HEADINGS, map(_row, whole.changes)) if whole.changes else ["Nothing to list."])
+    return whole
+
+
+async def _print_csv(query: HistoryQuery, limit: int | None) -> HistoryPage:
+    """Page by page, so that a year of changes need not fit in memory."""
+    writer, last = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n"), None
+    async for page in _pages(query, limit):
+        if last is None:
+            writer.writerow(HistoryEntry.model_fields[name].alias for name in COLUMNS)
+        writer.writerows([spreadsheet_cell(getattr(entry, name)) for name in COLUMNS] for entry in page.changes)
+        last = page
+    return last or HistoryPage()
+
+
+def spreadsheet_cell(value: object) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front, which keeps it text."""
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = plain("; ".join(value) if isinstance(value, list) else "" if value is None else value)
+    return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _row(entry: HistoryEntry) -> list[object]:
+    notes = {
+        "BREAK-GLASS: ": entry.break_glass,
+        "denied by ": entry.denied_by,
+        "decision typed by ": entry.decision_submitted_by,
+        "skipped ": ", ".join(entry.skipped_stages),
+        "until ": moment(entry.until),
+        "left behind: ": len(entry.left_behind),
+        "": entry.reason,
+    }
+    return [
+        f"{entry.time.astimezone():%Y-%m-%d %H:%M:%S}",
+        entry.operation_type or entry.kind,
+        entry.service,
+        "/".join(filter(None, (entry.account, entry.region))),
+        f"{entry.status} ({entry.error})" if entry.error else entry.status,
+        transition(entry.image_before, entry.image_after),
+        transition(entry.size_before, entry.size_after),
+        asker(entry.actor, entry.verified),
+        entry.approved_by and asker(entry.approved_by, bool(entry.decision_verified)),
+        "; ".join(f"{label}{value}" for label, value in notes.items() if value) or None,
+    ]
