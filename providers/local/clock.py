@@ -21,6 +21,8 @@ class Delays:
     relaunch: float = 5
     # Between evaluations of the alarms. On AWS it is a minute.
     alarm: float = 1
+    # From a change to a listener's rule until the requests follow it.
+    weight: float = 0.1
     # How far a stale read lags, and how late a late write lands. A worker's `Timing` must allow at least as much.
     stale_read: float = 0.2
     late_write: float = 0.3

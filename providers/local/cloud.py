@@ -11,7 +11,7 @@ from moto.cloudwatch.models import cloudwatch_backends
 
 from providers.local.clock import Clock, Delays, WallClock
 from providers.local.gateway import Gateway
-from providers.local.patches import alarms, apply_patches, metric_data
+from providers.local.patches import alarms, apply_patches, metric_data, target_health, traffic
 from providers.local.seed import ACCOUNT_ID, REGIONS, seed_region
 from providers.local.sessions import FAKE_KEY, InProcessSessions, LocalSessions, fake_session
 from providers.local.simulation import simulation
@@ -91,8 +91,25 @@ class LocalCloud:
 
     def fail_health_checks(self, *target_ids: str) -> None:
         """From now on these instances, or task addresses, are unhealthy in every load balancer."""
-        with self.paused():
+        with self._changing_health(target_ids):
             simulation.state.sick.update(target_ids)
+
+    def pass_health_checks(self, *target_ids: str) -> None:
+        """Takes back `fail_health_checks`."""
+        with self._changing_health(target_ids):
+            simulation.state.sick.difference_update(target_ids)
+
+    @contextmanager
+    def _changing_health(self, target_ids: tuple[str, ...]) -> Iterator[None]:
+        with self.paused(), simulation.instant():
+            for region in REGIONS:
+                target_health.announce_change(ACCOUNT_ID, region, target_ids)
+            yield
+
+    def requests(self) -> traffic.Requests:
+        """What has become of the simulated requests to every application load balancer, since the last reset."""
+        with self.paused():
+            return traffic.so_far()
 
     def set_metric(
         self, namespace: str, name: str, value: float | None, region: str = REGIONS[0], **dimensions: str

@@ -7,6 +7,7 @@ from typing import Any
 
 from werkzeug.test import run_wsgi_app
 
+from providers.local.simulation import simulation
 from providers.local.wire import Reply, Request
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,8 @@ HANDLERS = {
 
 def dispatch(request: Request) -> Reply:
     try:
-        return _direct(request) if request.service in HANDLERS else _routed(request)
+        with simulation.instant():
+            return _direct(request) if request.service in HANDLERS else _routed(request)
     except NotImplementedError as error:
         return request.error(400, "LocalCloudUnsupported", f"The local cloud lacks {request.action}: {error}")
     except Exception as error:

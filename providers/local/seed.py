@@ -10,7 +10,8 @@ ACCOUNT_NAME = "local"
 ACCOUNT_ID = "123456789012"
 REGIONS = ("us-east-1", "us-east-2")
 # Instances of an image whose name holds "unhealthy" never pass a health check; "unlaunchable" ones never start.
-IMAGES = ("shop-1.0", "shop-1.1", "shop-1.2", "shop-unhealthy", "shop-unlaunchable")
+# "flaky" ones pass their checks, and fail half of their requests.
+IMAGES = ("shop-1.0", "shop-1.1", "shop-1.2", "shop-flaky", "shop-unhealthy", "shop-unlaunchable")
 
 
 def seed_region(client: Callable[[str], Any], region: str) -> None:

@@ -6,7 +6,7 @@ Everything here and on moto's objects is pickled for snapshots, so it may hold n
 import heapq
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -74,6 +74,10 @@ class Simulation:
         finally:
             if snapshot:
                 self._install(*live)
+
+    def instant(self) -> AbstractContextManager[None]:
+        """All that happens within the block happens at one time, even on the wall clock."""
+        return self._at(self.now())
 
     @contextmanager
     def _at(self, when: datetime) -> Iterator[None]:

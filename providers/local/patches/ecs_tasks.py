@@ -193,7 +193,7 @@ def _started(service: Service, task: SimulatedTask, address: str) -> None:
         port = next((each["hostPort"] for each in bindings if each["containerPort"] == port), port)
         target_id = f"{address}{PORT_MARK}{port}" if bindings else address
         task.targets.append((groups[mapping["targetGroupArn"]], target_id, port))
-        target_health.register(groups[mapping["targetGroupArn"]], target_id, port)
+        target_health.register(groups[mapping["targetGroupArn"]], target_id, port, flaky=task.image_is("flaky"))
         if task.image_is("unhealthy"):
             simulation.state.sick.add(target_id)
     simulation.after(simulation.delays.health_check, _checked, service, task)

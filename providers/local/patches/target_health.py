@@ -4,6 +4,7 @@ For any kind of target: `register`, `deregister` and `health`. A target whose id
 instance whose image is named "unhealthy", never passes.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,14 +12,15 @@ from typing import Any
 from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult
 from moto.ec2.models import ec2_backends
+from moto.ec2.models.instances import Instance
 from moto.elb.exceptions import NoActiveLoadBalancerFoundError
-from moto.elb.models import LoadBalancer
+from moto.elb.models import LoadBalancer, elb_backends
 from moto.elb.responses import ELBResponse
 from moto.elbv2.exceptions import TargetGroupNotFoundError
 from moto.elbv2.models import FakeTargetGroup, elbv2_backends
 from moto.elbv2.responses import ELBV2Response
 
-from providers.local.patches import computes, replaces
+from providers.local.patches import computes, replaces, wraps
 from providers.local.simulation import simulation
 
 # As (reason, description).
@@ -49,7 +51,41 @@ class Registration:
     # moto's instance, unless the target is an address.
     instance: Any
     checked_at: datetime
+    # It passes its checks, and fails half of its requests.
+    flaky: bool = False
     drained_at: datetime | None = None
+
+
+Observer = Callable[[Any, Registration], None]
+OBSERVERS: list[Observer] = []
+
+
+def observes(observer: Observer) -> Observer:
+    """Has the function called with a balancer and a target just before anything but time changes its health."""
+    OBSERVERS.append(observer)
+    return observer
+
+
+def _announce(balancer: Any, registration: Registration) -> None:
+    for observer in OBSERVERS:
+        observer(balancer, registration)
+
+
+def announce_change(account: str, region: str, target_ids: Iterable[str]) -> None:
+    """Call it just before these targets fall ill, recover or stop."""
+    target_groups, classic = elbv2_backends[account][region].target_groups, elb_backends[account][region].load_balancers
+    for target_id in target_ids:
+        for balancer in [*target_groups.values(), *classic.values()]:
+            if registration := vars(balancer).get("registrations", {}).get(target_id):
+                _announce(balancer, registration)
+
+
+def set_routed(target_group: Any, routed: bool) -> None:
+    """Checks begin only once some rule names the target group."""
+    for registration in registrations(target_group).values() if routed else ():
+        _announce(target_group, registration)
+        registration.checked_at = simulation.later(simulation.delays.health_check)
+    target_group.routed = routed
 
 
 def registrations(balancer: Any) -> dict[str, Registration]:
@@ -61,16 +97,20 @@ def registrations(balancer: Any) -> dict[str, Registration]:
     return known
 
 
-def register(balancer: Any, target_id: str, port: int | None = None, instance: Any = None) -> None:
-    known = registrations(balancer)
+def register(balancer: Any, target_id: str, port: int | None = None, instance: Any = None, flaky: bool = False) -> None:
+    known = vars(balancer).setdefault("registrations", {})
     if target_id not in known or known[target_id].drained_at:
-        port = port or getattr(balancer, "port", None)
-        known[target_id] = Registration(port, instance, simulation.later(simulation.delays.health_check))
+        flaky = flaky or bool(instance and image_is(instance.ec2_backend, instance.image_id, "flaky"))
+        checked_at = simulation.later(simulation.delays.health_check)
+        registration = Registration(port or getattr(balancer, "port", None), instance, checked_at, flaky)
+        _announce(balancer, registration)
+        known[target_id] = registration
 
 
 def deregister(balancer: Any, target_id: str) -> None:
-    registration = registrations(balancer).get(target_id)
+    registration = vars(balancer).get("registrations", {}).get(target_id)
     if registration and not registration.drained_at:
+        _announce(balancer, registration)
         limit = float(balancer.attributes.get("deregistration_delay.timeout_seconds", "inf"))
         registration.drained_at = simulation.later(min(simulation.delays.drain, limit))
 
@@ -82,34 +122,31 @@ def health(balancer: Any, target_id: str) -> str:
         return "absent"
     if registration.drained_at:
         return "draining" if simulation.now() < registration.drained_at else "absent"
-    if isinstance(balancer, FakeTargetGroup) and not _receives_traffic(balancer):
+    if isinstance(balancer, FakeTargetGroup) and not getattr(balancer, "routed", False):
         return "idle"
+    found = verdict(target_id, registration)
+    return "initial" if found != "stopped" and simulation.now() < registration.checked_at else found
+
+
+def verdict(target_id: str, registration: Registration) -> str:
+    """What a check of the target finds: "healthy", "unhealthy" or "stopped"."""
     instance = registration.instance
     if instance and instance.state != "running":
         return "stopped"
-    if simulation.now() < registration.checked_at:
-        return "initial"
-    sick = target_id in simulation.state.sick
-    return (
-        "unhealthy"
-        if sick or (instance and image_is(instance.ec2_backend, instance.image_id, "unhealthy"))
-        else "healthy"
-    )
+    broken = instance and image_is(instance.ec2_backend, instance.image_id, "unhealthy")
+    return "unhealthy" if broken or target_id in simulation.state.sick else "healthy"
 
 
 def image_is(ec2: Any, image_id: str, word: str) -> bool:
     return image_id in ec2.amis and word in (ec2.amis[image_id].name or "")
 
 
-def _receives_traffic(target_group: Any) -> bool:
-    # moto's own list of a target group's load balancers misses changed listeners and rules.
-    return any(
-        target_group.arn in str(action.data)
-        for balancer in elbv2_backends[target_group.account_id][target_group.region_name].load_balancers.values()
-        for listener in balancer.listeners.values()
-        for rule in listener.rules.values()
-        for action in [*rule.actions, *listener.default_actions]
-    )
+@wraps(Instance, "start")
+@wraps(Instance, "stop")
+@wraps(Instance, "terminate")
+def change_state(original: Any, self: Any) -> Any:
+    announce_change(self.ec2_backend.account_id, self.ec2_backend.region_name, [self.id])
+    return original(self)
 
 
 def _running(ec2: Any, target_id: str, code: str) -> Any:

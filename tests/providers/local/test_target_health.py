@@ -61,5 +61,7 @@ def test_addresses_are_checked_only_once_a_listener_uses_their_target_group(aws)
     aws.elbv2.create_listener(
         LoadBalancerArn=balancer["LoadBalancerArn"], Protocol="HTTP", Port=81, DefaultActions=forward
     )
+    assert aws.targets(arn) == ["initial"] * 2
+    aws.wait("health_check")
     assert aws.targets(arn) == ["healthy", "unhealthy"]
     assert refusal(aws.elbv2.delete_target_group, TargetGroupArn=arn).startswith("ResourceInUse")

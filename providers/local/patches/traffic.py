@@ -1,0 +1,169 @@
+"""A steady load of requests through each application load balancer, and the metrics that it gives.
+
+No request is really made. Each target group keeps a log of how it would have answered, each rule a log of its weights,
+and a count is worked out from the two when it is asked for.
+
+Sources: the Application Load Balancer guide's "Action types" (there is no failover between weighted target groups),
+"Health checks" (with no healthy target, requests go to the others), "Troubleshooting" (an empty target group gives a
+503) and "CloudWatch metrics".
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from moto.elbv2.models import FakeTargetGroup, elbv2_backends
+
+from providers.local.patches.listener_rules import Route, routes
+from providers.local.patches.metric_data import Series, supplies
+from providers.local.patches.target_health import Registration, observes, registrations, verdict
+from providers.local.simulation import simulation
+
+# Through each rule that forwards.
+REQUESTS_PER_SECOND = 100
+FLAKY_ERROR_RATE = 0.5
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Requests:
+    """Counts of simulated requests. Subtract an earlier reading to get those in between."""
+
+    total: float = 0
+    # No target was fit to answer them.
+    dropped: float = 0
+    # A healthy target answered them with a 5xx.
+    errors: float = 0
+
+    @property
+    def failed(self) -> float:
+        return self.dropped + self.errors
+
+    def __sub__(self, earlier: "Requests") -> "Requests":
+        return Requests(self.total - earlier.total, self.dropped - earlier.dropped, self.errors - earlier.errors)
+
+
+class Phase(NamedTuple):
+    """How a target group answers from some time on."""
+
+    since: datetime
+    has_targets: bool
+    has_healthy: bool
+    error_rate: float
+
+
+class Flow(NamedTuple):
+    """The requests that one rule sent to one target group during one of its phases."""
+
+    target_group: Any
+    phase: Phase
+    requests: float
+
+
+def _phases(target_group: Any) -> list[Phase]:
+    """Brings the target group's log up to now. Since it was last done, only first checks can have changed anything."""
+    phases: list[Phase] = vars(target_group).setdefault("phases", [Phase(LONG_AGO, False, False, 0)])
+    start, now = getattr(target_group, "logged_until", LONG_AGO), simulation.now()
+    if start >= now:
+        return phases
+    target_group.logged_until = now
+    targets = {key: each for key, each in registrations(target_group).items() if not each.drained_at}
+    # By the time from which they are healthy, whether each is flaky.
+    passing: dict[datetime, list[bool]] = defaultdict(list, {start: []})
+    for target_id, registration in targets.items():
+        if registration.checked_at < now and verdict(target_id, registration) == "healthy":
+            passing[max(start, registration.checked_at)].append(registration.flaky)
+    healthy = flaky = 0
+    for since in sorted(passing):
+        healthy, flaky = healthy + len(passing[since]), flaky + sum(passing[since])
+        phase = Phase(since, bool(targets), bool(healthy), FLAKY_ERROR_RATE * flaky / (healthy or 1))
+        if phase[1:] != phases[-1][1:]:
+            phases.append(phase)
+    return phases
+
+
+@observes
+def _log_before_change(balancer: Any, _: Registration) -> None:
+    if isinstance(balancer, FakeTargetGroup):
+        _phases(balancer)
+
+
+def _spans(target_group: Any, start: datetime, end: datetime) -> Iterator[tuple[Phase, datetime, datetime]]:
+    """Each phase that overlaps the interval, with the start and end of the overlap."""
+    phases = _phases(target_group)
+    for index in range(bisect_right(phases, start, key=lambda each: each.since) - 1, len(phases)):
+        until = phases[index + 1].since if index + 1 < len(phases) else end
+        if (since := max(start, phases[index].since)) >= end:
+            return
+        yield phases[index], since, min(until, end)
+
+
+def _shares(route: Route, start: datetime, end: datetime) -> Iterator[tuple[Any, float, datetime, datetime]]:
+    """Each target group that got a share of the rule's requests within the interval, with the share and its times."""
+    for split, until in zip(route.splits, [*(each.since for each in route.splits[1:]), end], strict=True):
+        for target_group, weight in split.weights.items():
+            if weight:
+                yield target_group, weight / sum(split.weights.values()), max(start, split.since), min(end, until)
+
+
+def _opening(route: Route, end: datetime) -> datetime:
+    """When the rule first had a healthy target. Until then it has no users, so a first deploy fails no request."""
+    healthy_from = (
+        since
+        for target_group, _, *times in _shares(route, LONG_AGO, end)
+        for phase, since, _ in _spans(target_group, *times)
+        if phase.has_healthy
+    )
+    return min(healthy_from, default=end)
+
+
+def _flows(route: Route, start: datetime, end: datetime) -> Iterator[Flow]:
+    if route.balancer.type == "application":
+        for target_group, share, *times in _shares(route, max(start, _opening(route, end)), end):
+            for phase, since, until in _spans(target_group, *times):
+                yield Flow(target_group, phase, REQUESTS_PER_SECOND * share * (until - since).total_seconds())
+
+
+def so_far() -> Requests:
+    """In every account and region."""
+    flows = [
+        flow
+        for regions in elbv2_backends.values()
+        for _, backend in regions.items()
+        for route in routes(backend).values()
+        for flow in _flows(route, LONG_AGO, simulation.now())
+    ]
+    return Requests(
+        total=sum(flow.requests for flow in flows),
+        dropped=sum(flow.requests for flow in flows if not flow.phase.has_healthy),
+        errors=sum(flow.requests * flow.phase.error_rate for flow in flows),
+    )
+
+
+@supplies("AWS/ApplicationELB", "RequestCount", "HTTPCode_Target_5XX_Count", "HTTPCode_ELB_5XX_Count")
+def _metric(cloudwatch: Any, series: Series, statistic: str, start: datetime, end: datetime) -> float | None:
+    """The counts of errors have a datapoint only when they are not zero. The balancer's own have no target group."""
+    dimensions, own_errors = dict(series.dimensions), series.name == "HTTPCode_ELB_5XX_Count"
+    balancer, target_group = dimensions.pop("LoadBalancer", None), dimensions.pop("TargetGroup", None)
+    if dimensions or (own_errors and target_group):
+        return None
+    flows = [
+        flow
+        for route in routes(elbv2_backends[cloudwatch.account_id][cloudwatch.region_name]).values()
+        if route.balancer.arn.endswith(f":loadbalancer/{balancer}")
+        for flow in _flows(route, start, min(end, simulation.now()))
+        if target_group in (None, flow.target_group.arn.rpartition(":")[2])
+    ]
+    if own_errors:
+        count = sum(flow.requests for flow in flows if not flow.phase.has_healthy)
+    elif series.name == "RequestCount":
+        count = sum(flow.requests for flow in flows if flow.phase.has_targets)
+    else:
+        count = sum(flow.requests * flow.phase.error_rate for flow in flows)
+    if not count:
+        return 0 if flows and series.name == "RequestCount" else None
+    # Each request is one sample of the value 1.
+    return count if statistic in ("Sum", "SampleCount") else 1
