@@ -66,7 +66,11 @@ class Context:
         self.earlier = mode.earlier or EarlierRun()
         self.saga = Saga(continues=bool(self.earlier))
         self.plan: list[PlannedWrite] = []
+        # For a plan: how the outcome would differ from what is there.
+        self.differences: list[Change] = []
         self.warnings: list[Notice] = []
+        # Failures of branches, beyond the one that is raised.
+        self.errors: list[Notice] = []
         # What to report if the operation fails after part of it has committed.
         self.output: BaseModel | None = None
         self.gate = Gate()
@@ -78,6 +82,24 @@ class Context:
         self._unwinds: ContextVar[bool] = ContextVar("unwinds", default=False)
         self._justifications: ContextVar[tuple[Action, ...]] = ContextVar("justifications", default=())
         self._recovering: ContextVar[bool] = ContextVar("recovering", default=False)
+
+    def branch(self, *, trial: bool = False, earlier: EarlierRun | None = None) -> "Context":
+        """Makes a context for a part of the operation that commits, or is undone, by itself. See `side_by_side`.
+
+        A trial only plans, and nothing of it reaches the result. `earlier` is the part's share of the earlier run.
+        """
+        mode = Mode(atomic=self.atomic, plan=self.planning or trial, force=self.force, earlier=earlier)
+        branch = Context(self._runtime.branch(), self.owner, mode, self.timing, self._wait_seconds)
+        if not trial:
+            branch.plan, branch.differences = self.plan, self.differences
+            branch.warnings, branch.errors, branch.gate = self.warnings, self.errors, self.gate
+            self.saga.branches.append(branch.saga)
+        branch._reads_fresh_at = self._reads_fresh_at
+        return branch
+
+    def join(self, branch: "Context") -> None:
+        """Makes later reads allow for the writes of a branch that has ended."""
+        self._reads_fresh_at = max(filter(None, [self._reads_fresh_at, branch._reads_fresh_at]), default=None)
 
     async def read(self, step: ReadStep[T]) -> T:
         return cast(T, await self._perform(step))

@@ -52,10 +52,13 @@ async def execute(operation: CloudOperation[Any, Any], input: OperationInput, cr
         outcome = Outcome(Status.SUCCEEDED)
     except Exception as error:
         outcome = outcome_from_exception(error)
+        outcome.errors += [each for each in dict.fromkeys(context.errors) if each not in outcome.errors]
         outcome.errors += await context.unwind(isinstance(error, Interrupted) and error.preempted_by is not None)
     if context.planning:
         succeeded = outcome.status is Status.SUCCEEDED
         outcome.output = {"plan": [write.model_dump() for write in context.plan]} if succeeded else {}
+        if succeeded and context.differences:
+            outcome.output["differences"] = [each.model_dump() for each in context.differences]
     elif context.output is not None:
         outcome.output = context.output.model_dump(mode="json", by_alias=True)
     outcome.warnings = context.warnings

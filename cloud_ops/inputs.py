@@ -60,6 +60,8 @@ class Fields(BaseModel):
 
     # The wire names for which "" means something.
     blank_is_a_value: ClassVar[frozenset[str]] = frozenset()
+    # Whether an unknown key or an empty value is an error. Spinnaker's stage contexts are full of both.
+    strict: ClassVar[bool] = False
 
     @model_validator(mode="before")
     @classmethod

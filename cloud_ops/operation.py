@@ -23,6 +23,8 @@ class Credentials(BaseModel):
     regions: list[str]
     image_owners: list[str] = []
     max_share_removed: float = 1
+    # Whether a result may quote the log of a task or an instance, which can hold secrets.
+    logs_in_results: bool = False
     ecs_execution_role: str | None = None
     ecs_moniker_tags: bool = False
 

@@ -37,4 +37,7 @@ class Runtime(Protocol):
     def begin_undo(self) -> None:
         """Starts the undo: from here on only preemption interrupts, and all steps share one retry window."""
 
+    def branch(self) -> "Runtime":
+        """The same runtime for one part of the operation, except that its undo begins when that part's does."""
+
     def report(self, progress: str) -> None: ...

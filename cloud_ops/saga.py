@@ -54,6 +54,8 @@ class Saga:
         self._continues = continues
         self.rolled_back: list[Change] = []
         self.left_behind: list[Change] = []
+        # The ledgers of parts that commit or are undone by themselves. This one reports for them.
+        self.branches: list[Saga] = []
         # Every write that has not been undone, in order.
         self._records: list[Record] = []
         self._undos: list[Undo] = []
@@ -71,7 +73,8 @@ class Saga:
         return self._scope.get() is not None
 
     def changes(self) -> list[Change]:
-        return [record.change for record in self._records if record.certain]
+        own = [record.change for record in self._records if record.certain]
+        return own + [change for branch in self.branches for change in branch.changes()]
 
     def reserve(self, text: str, action: Action) -> Undo:
         """Gives the action its place in the order, unless it has one."""
@@ -163,6 +166,9 @@ class Saga:
 
     async def unwind(self, attempt: Attempter, preempted: bool) -> None:
         """Undoes in reverse, and lists whatever stays. An undo that does not happen stops those before it."""
+        for branch in self.branches:
+            self.rolled_back += branch.rolled_back
+            self.left_behind += branch.left_behind
         obstacle = "the operation was preempted" if preempted else None
         for undo in reversed(self._undos):
             if not undo.records:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, get_args, get_origin
 
 from rapidfuzz.distance import OSA
@@ -33,6 +34,12 @@ SPINNAKER_FIELDS = frozenset(
     unpinMinimumCapacity useAmiBlockDeviceMappings userDataOverride""".split()  # noqa: SIM905
 )
 
+# What people who know other tools reach for.
+HINTS = {
+    "alarms": " To roll back on an alarm, use watch.alarms.",
+    "bakeTime": " To watch a release for a while, use watch.duration.",
+    "trafficPercent": " To move a share of the traffic, use the strategy weighted and shift.percentages.",
+}
 
 # Each is compared with every field that the request lacks, which takes time.
 MAX_UNKNOWN_KEYS = 1000
@@ -42,6 +49,9 @@ def judge_stray_keys(
     model: type[Fields], bag: dict[str, Any], other_fields: Collection[str]
 ) -> Iterator[tuple[bool, Notice]]:
     """Yields (is an error, notice). `other_fields` are those of every other operation."""
+    if model.strict:
+        yield from ((True, notice) for notice in _strictly(model, bag))
+        return
     for count, (path, key, value, absent) in enumerate(_stray_keys(model, bag, "")):
         if count == MAX_UNKNOWN_KEYS and run_format() > FIRST_FORMAT:
             yield True, invalid(None, f"More than {MAX_UNKNOWN_KEYS} keys are not fields. Remove them.")
@@ -51,6 +61,29 @@ def judge_stray_keys(
         elif (key in SPINNAKER_FIELDS or (not path and key in other_fields)) and value not in (False, "false"):
             message = f"{path + key} has no effect on this operation."
             yield False, Notice(code="FIELD_IGNORED", message=message, field=path + key)
+        elif key not in SPINNAKER_FIELDS and key not in other_fields and _is_plain(key):
+            message = f"{path + key} is not a field, so it has no effect.{HINTS.get(key, '')}"
+            yield False, Notice(code="UNKNOWN_FIELD", message=message, field=path + key)
+
+
+def _is_plain(key: str) -> bool:
+    """Orca keeps its notes under dotted keys, such as kato.tasks, and an editor keeps its own under $schema."""
+    return "." not in key and not key.startswith("$")
+
+
+def _strictly(model: type[Fields], bag: dict[str, Any]) -> Iterator[Notice]:
+    """Nested fields check themselves. A pipeline's own keys, such as refId, may ride along."""
+    fields, spellings = _fields_of(model, run_format())
+    names = [each[0] for each in spellings]
+    for key, value in islice(bag.items(), MAX_UNKNOWN_KEYS):
+        if key in fields and value in (None, "", [], {}):
+            yield invalid(key, f"{key} is empty. Is a variable unset? For the default, leave the key out.")
+        elif key not in fields and key not in BOOKKEEPING and key != "$schema":
+            meant = next((name for name in names if _typo(key, name)), None)
+            advice = (
+                f" Did you mean {meant}?" if meant else HINTS.get(key, f" The fields are {', '.join(sorted(names))}.")
+            )
+            yield invalid(key[:200], f"{key[:200]} is not a field.{advice}")
 
 
 def _stray_keys(model: type[Fields], bag: dict[str, Any], path: str) -> Iterator[tuple[str, str, Any, list[str]]]:

@@ -99,6 +99,8 @@ class Account(Table):
     ecs_execution_role: Annotated[str, Field(pattern=r"^\S+$")] | None = None
     # Whether new ECS services get the tags of Clouddriver's `tags` naming strategy.
     ecs_moniker_tags: bool = False
+    # Whether a failure's result has the last lines of the log even where Temporal's history is not encrypted.
+    logs_in_results: bool = False
     policy: Policy | None = None
 
 

@@ -23,6 +23,11 @@ class Version(BaseModel):
     # The container that the image belongs to.
     container: str | None = None
 
+    def is_called(self, name: str) -> bool:
+        """Whether `name` is its image's id, name, address or digest."""
+        by_digest = self.digest is not None and name.rpartition("@")[2] == self.digest
+        return by_digest or name in (self.image.id, self.image.name)
+
     @property
     def identity(self) -> str:
         """The same in every region that runs this image."""

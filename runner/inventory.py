@@ -75,6 +75,9 @@ class ReadOnlyRuntime:
 
     def begin_undo(self) -> None: ...
 
+    def branch(self) -> "ReadOnlyRuntime":
+        return self
+
     def report(self, progress: str) -> None: ...
 
 

@@ -61,6 +61,8 @@ class Resolver:
         self._settings = settings
         self.rules = LiveRules(settings.routing.rules_file) if settings.routing else None
         self.searchable = False
+        # Whether what Temporal stores is encrypted.
+        self.encrypted = False
 
     def resolve(self, argument: Any, pinned: Engine | None = None) -> Resolution:
         resolution = Resolution(timing=self._settings.timing, searchable=self.searchable, format=CURRENT_FORMAT)
@@ -178,7 +180,8 @@ class Resolver:
             if "source" in input_type.model_fields and isinstance(bag.get("source"), dict):
                 unknown += self._unknown_source(bag["source"], names[0])
             errors += unknown
-            return None if unknown else self._settings.credentials(names[0])
+            logs = {"logs_in_results": self.encrypted or account.logs_in_results}
+            return None if unknown else self._settings.credentials(names[0]).model_copy(update=logs)
         return None
 
     def _unknown_source(self, source: dict[str, Any], own_account: str) -> Iterator[Notice]:

@@ -67,6 +67,7 @@ async def running_worker(
 ) -> AsyncIterator[None]:
     resolver = Resolver(installed_operations(), settings)
     resolver.searchable = searchable
+    resolver.encrypted = client.data_converter.payload_codec is not None
     policy = PolicyLookup(settings)
     sessions.count_call = aws_call_counter((client.service_client.config.runtime or Runtime.default()).metric_meter)
 

@@ -31,6 +31,7 @@ from providers.aws.ec2.images import LookUpImage
 from providers.aws.ec2.marks import SetGroupMarks
 from providers.aws.ec2.templates import ReadGroupImages
 from providers.aws.ec2.traffic import DeregisterGroupInstances, RegisterGroupInstances
+from providers.aws.ec2.versions import ReadRunningLaunchVersion
 from providers.aws.ec2.waits import (
     AwaitGroupGone,
     AwaitGroupHealthy,
@@ -42,6 +43,7 @@ from providers.aws.ec2.waits import (
 )
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image
+from providers.versions import RunningVersion
 
 SIZING_PROCESSES = ["Launch", "Terminate"]
 
@@ -82,6 +84,11 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
 
     async def image(self, name_or_id: str) -> Image | None:
         return await self.context.read(LookUpImage(at=self.at, image=name_or_id, owners=self.credentials.image_owners))
+
+    async def running_version(
+        self, group: AutoScalingGroup, container: str | None = None, image: str | None = None
+    ) -> RunningVersion:
+        return await self.context.read(ReadRunningLaunchVersion(at=self.at, group=group.name))
 
     async def enable(self, group: AutoScalingGroup) -> None:
         suspended = [process for process in DISABLING_PROCESSES if process in group.suspended]

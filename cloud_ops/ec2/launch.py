@@ -14,9 +14,11 @@ from cloud_ops.server_groups.operations.create_server_group import SourceGroup
 from providers.aws.ec2.auto_scaling_groups import ADD_TO_LOAD_BALANCER, TemplateVersion
 from providers.aws.ec2.group_edits import EnableNewGroupMetrics
 from providers.aws.ec2.group_writes import CreateAutoScalingGroup, PutNewGroupHook, SetGroupCapacity
+from providers.aws.ec2.in_place import KeepLaunchSettings
 from providers.aws.ec2.lookup import FindLaunchResources, LaunchResources
 from providers.aws.ec2.scaling import PutGroupScalingPolicy, PutScheduledAction, ReadGroupScaling
 from providers.aws.ec2.templates import CreateLaunchTemplate
+from providers.aws.ec2.versions import ReadLaunchVersionSettings
 from providers.aws.ec2.waits import AwaitGroupSettings
 from providers.aws.marks import as_tags, with_marks
 from providers.aws.scaling_rules import ScheduledAction
@@ -141,6 +143,21 @@ class AutoScalingLaunch(Launch):
             await self._groups.delete(name, leftovers, already_deleting=bool(group and group.deleting))
         else:
             await self._context.finish(leftovers.cleanups(self._context, self._groups.at))
+
+    async def keep_copy(self, name: str, reference: str) -> str:
+        # In the new group's own template, so that it goes when that group does. The group stays on version 1.
+        context, at = self._context, self._groups.at
+        settings = await context.read(ReadLaunchVersionSettings(at=at, reference=reference))
+        token = context.token(f"kept/{at}/{name}")
+        return await context.write(
+            KeepLaunchSettings(
+                at=at,
+                template=self._template(name),
+                token=token,
+                data=settings.data,
+                user_data_from=settings.user_data_from,
+            )
+        )
 
     async def _grow_from_empty(self, name: str, capacity: Capacity, suspended: list[str]) -> None:
         await self._groups.suspend(name, [process for process in suspended if process != "Launch"])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
+from cloud_ops.ec2.auto_scaling_groups import SIZING_PROCESSES, AutoScalingGroups
 from cloud_ops.ec2.inheritance import read_launch_settings
 from cloud_ops.ec2.leftovers import Leftovers, template_name
 from cloud_ops.ec2.template_data import overlaid, warn_of_overruled_fields
@@ -28,10 +28,17 @@ from providers.aws.ec2.launch_settings import LaunchSettings
 from providers.aws.ec2.lookup import FindLaunchResources
 from providers.aws.ec2.templates import CreateLaunchTemplate, ListLaunchTemplateUsers
 from providers.batching import batches
+from providers.outcomes import OperationFailed
 from providers.server_groups import HealthGoal, Instance
 
 # One call each, and a step must end within its timeout.
 TERMINATIONS_PER_STEP = 25
+
+
+def refuse_if_sizing_is_suspended(groups: AutoScalingGroups, group: AutoScalingGroup, field: str) -> None:
+    if paused := [process for process in SIZING_PROCESSES if process in group.suspended]:
+        message = f"{group.name} in {groups.at} cannot replace instances with {' and '.join(paused)} suspended."
+        raise OperationFailed("CONSTRAINT_NOT_MET", message, field)
 
 
 class TemplateUpdate(Update):

@@ -20,7 +20,7 @@ def identity(name: str) -> ServiceIdentity:
 @dataclass
 class NewRevision:
     groups: EcsServices
-    recipe: TaskDefinitionSpec
+    spec: TaskDefinitionSpec
     images: list[str]
     family: str
     # The family's newest revision before this one.
@@ -31,16 +31,16 @@ class NewRevision:
     @classmethod
     async def copying(cls, groups: EcsServices, revision: str, family: str, images: dict[str, str]) -> Self:
         """A copy in which nothing differs but these containers' images."""
-        recipe = TaskDefinitionSpec(revision=revision, images=images, family=family, faithful=True)
+        spec = TaskDefinitionSpec(revision=revision, images=images, family=family, faithful=True)
         newest = await groups.context.read(ReadNewestEcsRevision(at=groups.at, family=family))
-        return cls(groups, recipe, list(images.values()), family, newest)
+        return cls(groups, spec, list(images.values()), family, newest)
 
     async def register(self, service: str) -> str:
         """Leaves exactly one new revision, and returns its ARN."""
         groups = self.groups
         registered = await groups.context.write(
             RegisterEcsTaskDefinition(
-                at=groups.at, recipe=self.recipe, identity=identity(service), own=self._own(), images=self.images
+                at=groups.at, recipe=self.spec, identity=identity(service), own=self._own(), images=self.images
             )
         )
         self.known = [registered.arn]
@@ -66,3 +66,17 @@ class NewRevision:
 
     def _own(self) -> OwnRevisions:
         return OwnRevisions(family=self.family, owner=self.groups.context.owner, after=self.after)
+
+
+@dataclass
+class ExistingRevision:
+    """Stands in for a `NewRevision` where the one that is wanted is there already."""
+
+    groups: EcsServices
+    arn: str
+
+    async def register(self, service: str) -> str:
+        return self.arn
+
+    async def discard(self) -> None:
+        """It is not ours to deregister."""

@@ -29,9 +29,11 @@ from providers.aws.ecs.service_writes import DeleteEcsService, RemoveEcsAutoScal
 from providers.aws.ecs.services import EcsService, FindEcsServices, ListEcsServices
 from providers.aws.ecs.sizing import Sizing
 from providers.aws.ecs.tasks import last_part
+from providers.aws.ecs.versions import ReadRunningEcsVersion
 from providers.aws.ecs.waits import AwaitEcsServiceGone, AwaitOnlyEnabledEcsService
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal
+from providers.versions import RunningVersion
 
 TO_REMOVE = "still to be removed"
 ECS_CHOOSES = "ECS replaces all of a service's tasks, in its own order and at the pace of its deployment configuration."
@@ -76,6 +78,12 @@ class EcsServices(ServerGroups[EcsService]):
 
     async def images(self, groups: Sequence[EcsService]) -> dict[str, str | None]:
         return await self.context.read(ReadEcsServiceImages(at=self.at, groups=list(groups))) if groups else {}
+
+    async def running_version(
+        self, group: EcsService, container: str | None = None, image: str | None = None
+    ) -> RunningVersion:
+        address = self.note(group.name, group.ecs_cluster).address
+        return await self.context.read(ReadRunningEcsVersion(**address, container=container, image=image))
 
     async def enable(self, group: EcsService) -> None:
         sizer = self.sizer(group)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Self
 
 from cloud_ops.ecs.launch_input import ServiceInput
-from cloud_ops.ecs.revision import NewRevision
+from cloud_ops.ecs.revision import ExistingRevision, NewRevision
 from cloud_ops.ecs.service_spec import ServiceSpec
 from cloud_ops.ecs.services import EcsServices
 from cloud_ops.naming import cluster_of
@@ -51,7 +51,7 @@ class RevisionUpdate(Update):
 
     def __init__(
         self,
-        revision: NewRevision,
+        revision: NewRevision | ExistingRevision,
         input: ServerGroupInput,
         service: EcsService,
         healthy: int,

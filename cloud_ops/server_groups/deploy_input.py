@@ -95,6 +95,16 @@ class DeployInput(ServerGroupInput):
         return naming.cluster_name(self.application or "", self.stack, self.free_form_details)
 
     @property
+    def notes_outgoing_version(self) -> bool:
+        """Whether to note what the old group ran even though that group is kept."""
+        return False
+
+    @property
+    def changed_container(self) -> str | None:
+        """The container whose image a rollback is about, where the request says."""
+        return None
+
+    @property
     def zones_by_region(self) -> dict[str, list[str]]:
         region = self.region or (self.source.region if self.in_place(atomic=False) else None)
         return self.availability_zones or ({region: []} if region else {})

@@ -15,6 +15,7 @@ from cloud_ops.server_groups.marks import PINNED_MIN
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image, Instance, ServerGroup
 from providers.steps import Location
+from providers.versions import RunningVersion
 
 G = TypeVar("G", bound=ServerGroup)
 
@@ -93,6 +94,12 @@ class ServerGroups(ABC, Generic[G]):
     @abstractmethod
     async def await_serving_alone(self, name: str, goal: HealthGoal) -> None:
         """Confirms that it is still healthy, and that no other group of its cluster is enabled."""
+
+    async def running_version(
+        self, group: G, container: str | None = None, image: str | None = None
+    ) -> RunningVersion | None:
+        """What its instances are really made from; by default, that is not known. The rest choose a container."""
+        return None
 
     async def write_marks(self, name: str, marks: dict[str, str], removed: list[str]) -> None:
         """Makes the write behind `mark`, which registers the undo. By default, a provider keeps no marks."""
@@ -257,6 +264,10 @@ class Launch(ABC):
     async def discard(self, name: str) -> None:
         """Deletes whatever this run got as far as making, and nothing else."""
 
+    async def keep_copy(self, name: str, reference: str) -> str:
+        """Makes a version outlast the group that runs it, and returns the reference that finds it then."""
+        return reference
+
 
 class Update(ABC):
     """New launch settings for an existing group, checked and ready. The caller registers `revert` as its undo.
@@ -288,6 +299,10 @@ class Update(ABC):
 
     async def replace(self, instance_ids: list[str]) -> None:
         """Drains and stops them, and returns once they show as leaving. The group launches their replacements."""
+        raise NotImplementedError
+
+    async def retire(self, instance_ids: list[str]) -> None:
+        """Like `replace`, for those whose replacements are there already: the desired size falls with each."""
         raise NotImplementedError
 
     async def await_replacements(self, goal: HealthGoal, replaced: list[str], staying: list[str]) -> None:

@@ -1,6 +1,7 @@
 """Runs an operation's steps as activities, from workflow code."""
 
 import asyncio
+import copy
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,6 +12,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 from temporalio.exceptions import TimeoutError as ActivityTimeout
 
 from cloud_ops.runtime import Interrupted, RetriesExhausted
+from providers.durations import format_duration
 from providers.retries import give_up_time
 from providers.settings import Timing
 from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
@@ -35,6 +37,11 @@ class TemporalRuntime:
         self._interruption: Interrupted | None = None
         self._undoing = False
         self.log = ProgressLog()
+        # Itself, unless it is a branch. That one holds the interruption and the current step.
+        self._trunk = self
+
+    def branch(self) -> "TemporalRuntime":
+        return copy.copy(self)
 
     def interrupt(self, interruption: Interrupted) -> None:
         if self._interruption is None or self._interruption.preempted_by is None:
@@ -54,11 +61,11 @@ class TemporalRuntime:
         self.give_up_at = self.give_up_at or self.now() + timedelta(seconds=self.timing.retry_window_seconds)
 
     def raise_if_interrupted(self) -> None:
-        if self._interruption and self._interrupted():
-            raise self._interruption
+        if self._trunk._interruption and self._interrupted():
+            raise self._trunk._interruption
 
     async def sleep(self, seconds: float, why: str) -> None:
-        self.current = f"{why} ({seconds:.0f} s)"
+        self._trunk.current = f"{why} ({format_duration(round(seconds))})" if seconds >= 1 else why
         await self.until(lambda: False, seconds, why)
 
     async def until(self, condition: Callable[[], bool], seconds: float, why: str) -> None:
@@ -68,8 +75,8 @@ class TemporalRuntime:
 
     async def perform(self, step: Step) -> Any:
         self.raise_if_interrupted()
-        self.current = step.summary()
-        workflow.set_current_details(self.current)
+        self._trunk.current = step.summary()
+        workflow.set_current_details(step.summary())
         try:
             result = await self._result(step)
         except (ActivityError, ApplicationError) as error:
@@ -135,7 +142,8 @@ class TemporalRuntime:
         return give_up_time(self.timing, step, self.now()) - self.now()
 
     def _interrupted(self) -> bool:
-        return self._interruption is not None and (not self._undoing or self._interruption.preempted_by is not None)
+        interruption = self._trunk._interruption
+        return interruption is not None and (not self._undoing or interruption.preempted_by is not None)
 
 
 def _translated(error: FailureError, step: Step) -> Exception:

@@ -59,7 +59,10 @@ def test_spinnakers_loose_types_and_stray_keys_are_accepted():
     resolution = resolve(loose)
 
     assert resolution.errors == []
-    assert [(warning.code, warning.field) for warning in resolution.warnings] == [("FIELD_IGNORED", "classicLinkVpcId")]
+    assert [(warning.code, warning.field) for warning in resolution.warnings] == [
+        ("UNKNOWN_FIELD", "note"),
+        ("FIELD_IGNORED", "classicLinkVpcId"),
+    ]
 
 
 def test_every_problem_is_listed_at_once_and_nothing_changes(local_stack):

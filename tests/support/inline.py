@@ -1,6 +1,7 @@
 """Runs an operation with no Temporal, through the same resolver, context and executor as a worker."""
 
 import asyncio
+import copy
 import json
 import uuid
 from datetime import timedelta
@@ -41,8 +42,20 @@ class InlineRuntime:
         self.clock = clock
         self.before_step = before_step
         self.steps = []
+        self._trunk = self
         self.interruption = None
         self.undo_deadline = None
+
+    @property
+    def interruption(self):
+        return self._trunk._interruption
+
+    @interruption.setter
+    def interruption(self, interruption):
+        self._trunk._interruption = interruption
+
+    def branch(self):
+        return copy.copy(self)
 
     def now(self):
         return self.clock.now()

@@ -1,14 +1,13 @@
 from typing import Any, cast
 
-from cloud_ops.ec2.auto_scaling_groups import SIZING_PROCESSES, AutoScalingGroups
+from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
 from cloud_ops.ec2.inheritance import for_create
 from cloud_ops.ec2.launch import AutoScalingLaunch
 from cloud_ops.ec2.launch_input import GroupFields, LaunchInput
-from cloud_ops.ec2.update import TemplateUpdate
+from cloud_ops.ec2.update import TemplateUpdate, refuse_if_sizing_is_suspended
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.interface import Launch, ServerGroups, Update
 from cloud_ops.server_groups.operations.create_server_group import DeployOperation, DeployOutput, SourceGroup
-from providers.outcomes import OperationFailed
 
 
 class CreateServerGroup(DeployOperation[LaunchInput]):
@@ -42,8 +41,6 @@ class CreateServerGroup(DeployOperation[LaunchInput]):
     async def prepare_update(self, input: LaunchInput, groups: ServerGroups[Any], group: Any) -> Update:
         for field in input.model_dump(by_alias=True, exclude_defaults=True, include=set(GroupFields.model_fields)):
             self.context.warn("FIELD_IGNORED", f"rollingpush changes only launch settings, not {field}.", field)
-        paused = [process for process in SIZING_PROCESSES if process in group.suspended]
-        if paused and input.termination.limit != 0:
-            message = f"{group.name} in {groups.at} cannot replace instances with {' and '.join(paused)} suspended."
-            raise OperationFailed("CONSTRAINT_NOT_MET", message, "source")
+        if input.termination.limit != 0:
+            refuse_if_sizing_is_suspended(cast(AutoScalingGroups, groups), group, "source")
         return await TemplateUpdate.prepare(cast(AutoScalingGroups, groups), group, input)

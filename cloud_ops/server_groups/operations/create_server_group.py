@@ -12,6 +12,7 @@ from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask
 from cloud_ops.server_groups.clean_up import CleanUp
 from cloud_ops.server_groups.deploy_input import DeployInput
+from cloud_ops.server_groups.earlier_versions import deploying_in_place, noting_outgoing
 from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, warn_of_deserted_balancers
 from cloud_ops.server_groups.interface import Ability, Launch, ServerGroups, Update
 from cloud_ops.server_groups.marks import real_capacity
@@ -103,7 +104,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
                 await self.context.checkpoint()
             if done > 1 and input.inherits_capacity(self.context.atomic):
                 await self._follow_source(rollout)
-            clean_up = await strategy.roll_out(rollout)
+            async with noting_outgoing(rollout, destroyed=strategy.destroys_old_groups):
+                clean_up = await strategy.roll_out(rollout)
             await rollout.record()
             waited = waited or done > 1 or bool(clean_up or unfinished)
             self.context.output = self._output(input, rollouts[:done])
@@ -155,7 +157,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         for done, push in enumerate(pushes, start=1):
             if done > 1:
                 await self.context.checkpoint()
-            await push.roll_out()
+            async with deploying_in_place(push.groups, push.source):
+                await push.roll_out()
             self.context.output = self._output(input, pushes[:done])
             self.context.commit()
         return self._output(input, pushes)

@@ -11,6 +11,7 @@ class Strategy(ABC):
     """How a new group takes over from the old ones, written once for every provider."""
 
     replaces_old_groups: ClassVar[bool] = True
+    destroys_old_groups: ClassVar[bool] = False
     # The wire names of the strategy fields that it acts on.
     fields: ClassVar[tuple[str, ...]] = ()
 

@@ -21,6 +21,7 @@ class RollingPush:
     """One region's push."""
 
     fields: ClassVar[tuple[str, ...]] = ("termination",)
+    launches_first: ClassVar[bool] = False
 
     groups: ServerGroups[Any]
     input: DeployInput
@@ -38,7 +39,7 @@ class RollingPush:
         if strangers := sorted(set(termination.instances) - {instance.id for instance in members(self.source)}):
             message = f"{', '.join(strangers)}: not in service in {self.name}."
             raise OperationFailed(INVALID_INPUT, message, "termination.instances")
-        if not self.update.replaces_by_itself:
+        if not (self.update.replaces_by_itself or self.launches_first):
             queue = await self._queue(self.source)
             largest = max(map(self.source.units, batches(queue, termination.concurrent_relaunches)), default=0)
             await guard_traffic(

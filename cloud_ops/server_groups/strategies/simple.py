@@ -20,6 +20,7 @@ class NoStrategy(Strategy):
 class Highlander(Strategy):
     """Only the new group survives."""
 
+    destroys_old_groups = True
     fields = ("delayBeforeDisableSec",)
 
     def check(self, rollout: Rollout) -> None:

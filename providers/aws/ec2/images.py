@@ -45,6 +45,20 @@ class LookUpImage(Read[Image | None]):
         return Image(id=found["ImageId"], name=found.get("Name") or found["ImageId"])
 
 
+class RequireImage(Read[Image]):
+    """Like `LookUpImage`, but says why there is none."""
+
+    image: str
+    owners: list[str]
+
+    def run(self, aws: Aws) -> Image:
+        try:
+            found = find_image(aws, self.image, self.owners)
+        except OperationFailed as failure:
+            raise OperationFailed(INVALID_INPUT, str(failure), "image") from None
+        return Image(id=found["ImageId"], name=found.get("Name") or found["ImageId"])
+
+
 def _named(aws: Aws, name: str, owners: list[str]) -> list[Any]:
     pages = aws.ec2.get_paginator("describe_images").paginate(
         Owners=owners, Filters=[{"Name": "name", "Values": [name]}]

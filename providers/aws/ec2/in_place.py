@@ -8,12 +8,12 @@ from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, TemplateVersion, find_group
 from providers.aws.ec2.group_writes import GroupWrite
-from providers.aws.ec2.templates import UserDataSource, template_version, with_user_data
+from providers.aws.ec2.templates import UserDataSource, find_template, template_version, with_user_data
 from providers.aws.ec2.waits import AwaitGroupHealthy
 from providers.aws.group_wait import GroupWait
 from providers.aws.steps import Read, Wait, Write
 from providers.batching import batches
-from providers.outcomes import Change, Notice
+from providers.outcomes import Change, Notice, NotYet
 from providers.server_groups import HealthGoal
 from providers.steps import Pending
 
@@ -62,6 +62,30 @@ class CreateLaunchTemplateVersion(Write[str], TemplateVersionStep):
             LaunchTemplateData=with_user_data(aws, self.data, self.user_data_from),
         )
         return str(reply["LaunchTemplateVersion"]["VersionNumber"])
+
+
+class KeepLaunchSettings(Write[str]):
+    """Adds a version that nothing launches from, for a rollback to find. Returns TEMPLATE_ID:VERSION."""
+
+    # Its name.
+    template: str
+    token: str
+    data: dict[str, Any]
+    user_data_from: UserDataSource | None
+
+    def change(self) -> Change:
+        return self.at.change("launchTemplate", self.template, "gains a copy of the former settings, for a rollback")
+
+    def planned(self) -> str:
+        return "(new)"
+
+    def run(self, aws: Aws) -> str:
+        if (found := find_template(aws, self.template)) is None:
+            raise NotYet(f"AWS does not list the launch template {self.template}")
+        template = TemplateVersion(id=found["LaunchTemplateId"], name=self.template, version="1")
+        content = {"token": self.token, "data": self.data, "user_data_from": self.user_data_from}
+        number = CreateLaunchTemplateVersion.model_validate({"at": self.at, "template": template} | content).run(aws)
+        return f"{template.id}:{number}"
 
 
 class FindOwnTemplateVersion(Read[str | None], TemplateVersionStep):

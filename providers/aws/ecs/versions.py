@@ -122,6 +122,16 @@ class FindEcsVersion(Read[Version | None]):
         return None
 
 
+class FindActiveEcsRevision(Read[str | None]):
+    """Its ARN, unless it is deregistered."""
+
+    revision: str
+
+    def run(self, aws: Aws) -> str | None:
+        definition = describe_definition(aws, self.revision)
+        return definition["taskDefinitionArn"] if definition.get("status") == "ACTIVE" else None
+
+
 class ReadNewestEcsRevision(Read[int]):
     family: str
 

@@ -1,0 +1,116 @@
+"""One region's part in an operation on a service, on a branch of its own."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from cloud_ops.context import Context
+from cloud_ops.naming import cluster_of
+from cloud_ops.server_groups.deploy_input import DeployInput
+from cloud_ops.server_groups.interface import Update
+from cloud_ops.server_groups.marks import served_well
+from cloud_ops.server_groups.strategies.launch_first import LaunchFirstPush, resting_capacity
+from cloud_ops.services.inputs import IN_PLACE, ServiceInput
+from cloud_ops.services.outputs import RegionResult, RegionStatus, Running
+from cloud_ops.services.platforms import Platform
+from providers.outcomes import Notice, OperationFailed
+from providers.server_groups import Image, ServerGroup
+from providers.versions import RunningVersion
+
+# After these, something new has failed and may have said why.
+START_FAILURES = ("UNHEALTHY", "LAUNCH_FAILED")
+
+
+@dataclass
+class Region:
+    """The service as it was read in one region, and what has become of it there."""
+
+    platform: Platform
+    input: ServiceInput
+    # Oldest first.
+    cluster: list[Any]
+    group: Any
+    running: RunningVersion
+    status: RegionStatus = RegionStatus.NOT_STARTED
+    # What serves once the region has committed.
+    outcome: Running | None = None
+    log: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.platform.at.region
+
+    @property
+    def context(self) -> Context:
+        return self.platform.context
+
+    @property
+    def numbered(self) -> bool:
+        return bool(cluster_of(self.group.name) != self.group.name)
+
+    @property
+    def others_enabled(self) -> list[str]:
+        return [each.name for each in self.cluster if not each.disabled and each is not self.group]
+
+    def as_read(self, image: Image | None = None, **changes: Any) -> Running:
+        image = image or self.running.image
+        read = {"server_group_name": self.group.name, "capacity": resting_capacity(self.group)}
+        return Running(**read | changes, image=image.id, image_name=image.name)
+
+    def runs(self, other: Running) -> bool:
+        return self.group.name == other.server_group_name and self.running.is_called(other.image)
+
+    def result(self) -> RegionResult:
+        unfinished = self.status is RegionStatus.FAILED and self.context.saga.left_behind
+        before = self.as_read()
+        return RegionResult(
+            **dict(self.outcome or before),
+            region=self.name,
+            status=RegionStatus.UNFINISHED if unfinished else self.status,
+            previous=before if self.outcome else None,
+            log=self.log,
+        )
+
+    def committed(self, status: RegionStatus, outcome: Running) -> None:
+        self.context.commit()
+        self.status, self.outcome = status, outcome
+
+    def differs(self, detail: str) -> None:
+        self.context.differences.append(self.platform.at.change("service", self.input.service, detail))
+
+    def in_place_input(self, **fields: Any) -> DeployInput:
+        source = {"serverGroupName": self.group.name}
+        stage = self.input.passed_on(self.name) | {"strategy": IN_PLACE, "source": source} | fields
+        return DeployInput.model_validate(stage)
+
+    async def push(self, input: DeployInput, update: Update) -> LaunchFirstPush:
+        """Checks a change in place, and writes nothing."""
+        push = LaunchFirstPush(self.platform.groups, input, update, self.group)
+        await push.check()
+        return push
+
+    @asynccontextmanager
+    async def explaining_failure(self, name: str) -> AsyncIterator[None]:
+        """Adds to the block's failure where the named group's log is. The undo would take away the way to find it."""
+        since = self.context.now()
+        try:
+            yield
+        except OperationFailed as failure:
+            if failure.notices[0].code in START_FAILURES and not self.context.planning:
+                with suppress(OperationFailed):
+                    if excerpt := await self.platform.failure_log(name, self.running, since):
+                        self.log = excerpt.lines
+                        first = failure.notices[0]
+                        message = f"{first.message.rstrip('.')}. {excerpt}"
+                        failure.notices[0] = Notice(code=first.code, message=message, field=first.field)
+            raise
+
+
+def newest_enabled(cluster: list[ServerGroup]) -> ServerGroup | None:
+    return next((group for group in reversed(cluster) if not group.disabled), None)
+
+
+def proven(cluster: list[ServerGroup]) -> ServerGroup | None:
+    """The newest enabled group, passing over one whose deploy never finished."""
+    return newest_enabled([group for group in cluster if served_well(group)]) or newest_enabled(cluster)
