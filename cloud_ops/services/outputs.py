@@ -42,11 +42,11 @@ class TaskResult(Fields):
     region: str
     task_id: str
     image: str
-    exit_code: int | None
+    exit_code: int | None = None
     """Of the main container. None if that never started."""
     succeeded: bool
-    stopped_reason: str | None
-    log_command: str | None
+    stopped_reason: str | None = None
+    log_command: str | None = None
     """A shell command that prints the task's log."""
     log: list[str] = []
     """The last lines of a failed task, where the history is encrypted or the account sets `logs_in_results`."""
