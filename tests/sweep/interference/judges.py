@@ -1,0 +1,139 @@
+"""Holds a run's result against what the cloud did. Each judge takes the sweep and the run, and yields problems.
+
+No program can see a change that comes between its last read and its next call. So a run answers for everything that
+happened before its latest wait ended, and for nothing since.
+"""
+
+import re
+
+from tests.sweep.interference.outside_changes import OUTSIDE, RESIZING
+from tests.sweep.state import generic
+
+
+def ends_in_order(sweep, run):
+    if run.result.status not in ("SUCCEEDED", "FAILED") or not (run.trial or run.result.succeeded):
+        yield f"it ended {run.result.status}: {run.result.errors}"
+
+
+def keeps_the_last_capacity(sweep, run):
+    """No write of ours leaves a listener, a rule or a classic load balancer with nothing healthy behind it."""
+    deserted = " ".join(each.message for each in run.result.warnings if each.code == "BALANCER_DESERTED")
+    unguarded = sweep.scenario.flags.get("force") or sweep.scenario.flags.get("atomic")
+    for number, moment in enumerate(run.moments, start=1):
+        unseen = run.changed and 0 < run.trial.moment < number and run.trial.moment >= run.last_wait_before(number)
+        if moment.write and not (unseen or unguarded):
+            for route, balancers in moment.before.routes.items():
+                lost = moment.before.capacity(route) and not moment.after.capacity(route)
+                if lost and not any(_mentions(deserted, balancer) for balancer in balancers):
+                    yield f"{moment.what}, at moment {number}, took the last healthy capacity of {route}"
+
+
+def succeeds_truthfully(sweep, run):
+    """At some instant since its last wait, the cloud showed what the request brings about when left in peace.
+
+    A change that comes before the first write may alter what the request means, as if it had come before the run.
+    """
+    if not run.result.succeeded:
+        return
+    last_wait = run.last_wait_before(len(run.moments) + 1)
+    instants = [moment.after for moment in run.moments[max(0, last_wait - 1) :]]
+    shortfalls = [list(_shortfalls(model, run, now)) for model in _models(sweep, run) for now in instants]
+    if shortfalls and all(shortfalls):
+        yield f"it SUCCEEDED, but {'; '.join(shortfalls[len(instants) - 1])}"
+
+
+def reports_what_it_leaves(sweep, run):
+    """Whatever differs from both the undisturbed ending and the outside change alone is named in the result."""
+    result, settled = run.result, run.settled
+    if result.succeeded:
+        endings = [model.settled for model in _models(sweep, run)]
+        said = [*result.left_behind, *result.warnings]
+    else:
+        endings = [run.start, *([sweep.changed_alone(*run.trial[:2])] if run.changed else [])]
+        said = [*result.left_behind, *(result.changes if result.output else [])]
+    text = generic(" ".join(getattr(each, "name", None) or each.message for each in said))
+    expected = {(kind, name) for ending in endings for kind, name, _ in ending.accessories}
+    # Whoever deletes a group that was there before, or points it elsewhere, answers for what it used.
+    orphaning = run.changed and run.trial.change in ("delete", "repoint") and run.trial.group in run.start.groups
+    expected |= {(kind, name) for kind, name, _ in run.start.accessories if orphaning}
+    for kind, name, user in sorted(settled.accessories, key=str):
+        names = filter(None, [name, name.partition(":")[0], user])
+        if (kind, name) not in expected and OUTSIDE not in name and not any(_mentions(text, each) for each in names):
+            yield f"it ended {result.status}, and does not say that it left the {kind} {name}"
+    for name, group in settled.groups.items():
+        if not _mentions(text, name) and not any(_left_as(each.groups.get(name), group, run, name) for each in endings):
+            yield f"it ended {result.status}, and does not say that it left {name} as {group}"
+
+
+JUDGES = [ends_in_order, keeps_the_last_capacity, succeeds_truthfully, reports_what_it_leaves]
+
+
+def _mentions(text, name):
+    return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text) is not None
+
+
+def _models(sweep, run):
+    """The successful runs that this one may fairly resemble."""
+    if run.trial is None:
+        return [run]
+    early = run.changed and not any(moment.write for moment in run.moments[: run.trial.moment])
+    first = [sweep.changed_first(*run.trial[:2])] if early else []
+    return [sweep.reference, *(each for each in first if each.result.succeeded)]
+
+
+def _shortfalls(model, run, now):
+    """How this instant falls short of what the model run changed."""
+    before, wanted = model.moments[0].before, model.moments[-1].after
+    warned = " ".join(each.message for each in run.result.warnings)
+    for name in sorted({*before.groups, *wanted.groups}):
+        former, goal, group = before.groups.get(name), wanted.groups.get(name), now.groups.get(name)
+        served, serves = before.served_by(name), wanted.served_by(name)
+        if goal is None:
+            yield from [f"{name} still exists"] * (group is not None)
+        elif not serves:
+            yield from [f"{name} still serves"] * bool(served and now.served_by(name))
+        elif former != goal or sum(serves.values()) > sum(served.values()):
+            if group is None:
+                yield f"{name} is gone"
+                continue
+            grew = former is None or goal.image != former.image or sum(serves.values()) > sum(served.values())
+            yield from _not_serving_as(goal, serves, name, now) if grew else ()
+            resized = former is None or former.size != goal.size
+            if resized and group.desired != goal.desired and not _mentions(warned, name):
+                # A deploy or a rollback follows a group that has grown, and no request asks for less than that.
+                followed = run.changed and run.trial.group != name and group.desired > goal.desired
+                yield from [f"{name} is sized {group.size}, not {goal.size}, with no warning"] * (not followed)
+
+
+def _not_serving_as(goal, serves, name, now):
+    group = now.groups[name]
+    if not group.enabled:
+        yield f"{name} is disabled"
+    if set(goal.running) == {goal.image} and group.image != goal.image:
+        yield f"{name} launches {group.image}, not {goal.image}"
+    if not set(group.running) <= set(goal.running):
+        yield f"{name} runs {sorted(set(group.running))}"
+    for balancer, count in serves.items():
+        if (healthy := now.serving[balancer][name]) < min(count, max(group.desired, 1)):
+            yield f"{name} has {healthy} serving in {balancer}, not {count}"
+
+
+def _left_as(expected, group, run, name):
+    """Whether the group is as expected, but for what the outside change itself did to it."""
+    if expected is None:
+        return False
+    change = run.trial.change if run.changed else None
+    own = change if run.changed and run.trial.group == name else None
+    excused = {
+        "balancers": own == "detach",
+        "image": own == "repoint",
+        "suspended": own in ("enable", "disable"),
+        "enabled": own in ("enable", "disable") or (group.provider == "ecs" and own in RESIZING),
+    }
+    if not all(getattr(expected, key) == getattr(group, key) or excuse for key, excuse in excused.items()):
+        return False
+    if own in ("empty", "shrink", "grow") or (group.provider == "ecs" and own in ("enable", "disable")):
+        return True
+    # The size may follow another group's, or an alarm. A minimum that stays pinned shows all the same.
+    moved = change in RESIZING and (group.size[0] <= expected.size[0] or expected.size[0] == expected.desired)
+    return group.size == expected.size or moved

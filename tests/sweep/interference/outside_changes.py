@@ -1,0 +1,170 @@
+"""What a person, an autoscaler or AWS may do to a group while an operation runs. Each uses AWS's own calls."""
+
+from contextlib import suppress
+
+from botocore.exceptions import ClientError
+
+from tests.sweep.interference.observation import COUNT, observe
+
+CHANGES = (
+    "detach",
+    "delete",
+    "empty",
+    "shrink",
+    "grow",
+    "enable",
+    "disable",
+    "kill",
+    "sicken",
+    "scale_in_alarm",
+    "scale_out_alarm",
+    "repoint",
+)
+RESIZING = ("empty", "shrink", "grow", "scale_in_alarm", "scale_out_alarm")
+# In the name of whatever an outside change makes.
+OUTSIDE = "outside"
+DISABLING = ["AddToLoadBalancer", "Launch", "Terminate"]
+ECS_SCALING = ("DynamicScalingInSuspended", "DynamicScalingOutSuspended", "ScheduledScalingSuspended")
+
+
+def make_change(cloud, change, name):
+    """Returns False if the group is not there to be changed."""
+    if (group := observe(cloud).groups.get(name)) is None:
+        return False
+    outsider = {"aws": Ec2Outsider, "ecs": EcsOutsider}[group.provider](cloud, name, group)
+    getattr(outsider, change)()
+    return True
+
+
+class Outsider:
+    def __init__(self, cloud, name, group):
+        self.cloud, self.name, self.group = cloud, name, group
+
+    def empty(self):
+        self.resize(0)
+
+    def shrink(self):
+        self.resize(1)
+
+    def grow(self):
+        self.resize(self.group.desired + 3)
+
+    def sicken(self):
+        self.cloud.fail_health_checks(*self.group.targets)
+
+    def scale_in_alarm(self):
+        self.fire_alarm(-2)
+
+    def scale_out_alarm(self):
+        self.fire_alarm(2)
+
+    def fire_alarm(self, adjustment):
+        """It stays in alarm, so the policy acts again every minute."""
+        step = {"MetricIntervalLowerBound": 0, "ScalingAdjustment": adjustment}
+        if policy := self.put_policy({"AdjustmentType": "ChangeInCapacity", "StepAdjustments": [step]}):
+            self.cloud.client("cloudwatch").put_metric_alarm(
+                AlarmName=OUTSIDE,
+                Namespace=OUTSIDE,
+                MetricName="Load",
+                Statistic="Average",
+                ComparisonOperator="GreaterThanThreshold",
+                Threshold=1,
+                EvaluationPeriods=1,
+                Period=60,
+                AlarmActions=[policy],
+            )
+            self.cloud.hold_alarm(OUTSIDE)
+
+    def target_groups(self):
+        listed = self.cloud.client("elbv2").describe_target_groups()["TargetGroups"]
+        return [each["TargetGroupArn"] for each in listed if each["TargetGroupName"] in self.group.balancers]
+
+
+class Ec2Outsider(Outsider):
+    def call(self, action, **arguments):
+        return getattr(self.cloud.client("autoscaling"), action)(AutoScalingGroupName=self.name, **arguments)
+
+    def detach(self):
+        if arns := self.target_groups():
+            self.call("detach_load_balancer_target_groups", TargetGroupARNs=arns)
+
+    def delete(self):
+        self.call("delete_auto_scaling_group", ForceDelete=True)
+
+    def resize(self, count):
+        low, _, high = self.group.size
+        self.call("update_auto_scaling_group", MinSize=min(low, count), DesiredCapacity=count, MaxSize=max(high, count))
+
+    def enable(self):
+        self.call("resume_processes", ScalingProcesses=DISABLING)
+        self.register(self.cloud.client("elbv2").register_targets)
+
+    def disable(self):
+        self.call("suspend_processes", ScalingProcesses=DISABLING)
+        self.register(self.cloud.client("elbv2").deregister_targets)
+
+    def register(self, call):
+        for arn in self.target_groups():
+            for instance_id in self.group.targets:
+                # AWS refuses one that is not running.
+                with suppress(ClientError):
+                    call(TargetGroupArn=arn, Targets=[{"Id": instance_id}])
+
+    def kill(self):
+        if self.group.targets:
+            self.cloud.client("ec2").terminate_instances(InstanceIds=list(self.group.targets))
+
+    def put_policy(self, settings):
+        return self.call("put_scaling_policy", PolicyName=OUTSIDE, PolicyType="StepScaling", **settings)["PolicyARN"]
+
+    def repoint(self):
+        ec2 = self.cloud.client("ec2")
+        data = {"ImageId": ec2.register_image(Name=OUTSIDE)["ImageId"], "InstanceType": "t3.micro"}
+        ec2.create_launch_template(LaunchTemplateName=OUTSIDE, LaunchTemplateData=data)
+        self.call("update_auto_scaling_group", LaunchTemplate={"LaunchTemplateName": OUTSIDE, "Version": "1"})
+
+
+class EcsOutsider(Outsider):
+    def call(self, action, **arguments):
+        return getattr(self.cloud.client("ecs"), action)(cluster="shop", **arguments)
+
+    def scaling(self, action, **arguments):
+        call = getattr(self.cloud.client("application-autoscaling"), action)
+        resource = f"service/shop/{self.name}"
+        return call(ServiceNamespace="ecs", ResourceId=resource, ScalableDimension=COUNT, **arguments)
+
+    def detach(self):
+        self.call("update_service", service=self.name, loadBalancers=[])
+
+    def delete(self):
+        self.call("delete_service", service=self.name, force=True)
+
+    def resize(self, count, **more):
+        low, _, high = self.group.size
+        self.scaling("register_scalable_target", MinCapacity=min(low, count), MaxCapacity=max(high, count), **more)
+        self.call("update_service", service=self.name, desiredCount=count)
+
+    def enable(self):
+        self.resize(self.group.desired or 2, SuspendedState=dict.fromkeys(ECS_SCALING, False))
+
+    def disable(self):
+        self.resize(0, SuspendedState=dict.fromkeys(ECS_SCALING, True))
+
+    def kill(self):
+        for arn in self.call("list_tasks", serviceName=self.name)["taskArns"]:
+            self.call("stop_task", task=arn)
+
+    def put_policy(self, settings):
+        # A service with no scalable target can have no policy.
+        with suppress(ClientError):
+            arguments = {"PolicyName": OUTSIDE, "PolicyType": "StepScaling", "StepScalingPolicyConfiguration": settings}
+            return self.scaling("put_scaling_policy", **arguments)["PolicyARN"]
+        return None
+
+    def repoint(self):
+        ecs = self.cloud.client("ecs")
+        current = ecs.describe_task_definition(taskDefinition=self.group.source)["taskDefinition"]
+        kept = {key: current[key] for key in ("networkMode", "cpu", "memory") if key in current}
+        containers = [each | {"image": f"example.com/{OUTSIDE}"} for each in current["containerDefinitions"]]
+        ecs.register_task_definition(family=OUTSIDE, containerDefinitions=containers, **kept)
+        self.call("update_service", service=self.name, taskDefinition=OUTSIDE)

@@ -1,0 +1,164 @@
+"""Runs one scenario again and again, each time with one outside change at one moment."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import chain, repeat
+from types import SimpleNamespace
+from typing import NamedTuple
+
+from providers.local.clock import VirtualClock
+from providers.steps import WriteStep
+from tests.support.inline import Inline, InlineRuntime
+from tests.sweep.interference.judges import JUDGES
+from tests.sweep.interference.observation import Observation, observe
+from tests.sweep.interference.outside_changes import CHANGES, make_change
+
+WAIT = "a wait"
+# One read is much like the next, so a sample favours the other moments by this much.
+WEIGHT_BESIDE_READS = 4
+
+
+class Trial(NamedTuple):
+    change: str
+    group: str
+    # Moments are counted from 1: each AWS call is one, and so is the end of each wait. 0 is before the run.
+    moment: int
+
+
+@dataclass
+class Moment:
+    # An IAM action, or WAIT.
+    what: str
+    write: bool
+    # The cloud just before a call, and just after it. An outside change at this moment comes later than both.
+    before: Observation
+    after: Observation
+
+
+@dataclass
+class Run:
+    trial: Trial | None
+    start: Observation
+    moments: list = field(default_factory=list)
+    result: object = None
+    # Whether the outside change was made.
+    changed: bool = False
+    # Once everything that was under way has finished.
+    settled: Observation | None = None
+
+    def last_wait_before(self, number):
+        """The moment at which the last wait before that one ended, or 0."""
+        return max((n for n, each in enumerate(self.moments[: number - 1], start=1) if each.what == WAIT), default=0)
+
+    def __str__(self):
+        if self.trial is None:
+            return "no outside change"
+        change, group, number = self.trial
+        return f"{change} of {group} after moment {number} ({self.moments[number - 1].what if number else 'the start'})"
+
+
+class WatchedRuntime(InlineRuntime):
+    """Calls `on_wait` each time that the operation has waited."""
+
+    def __init__(self, on_wait, executor, clock, before_step):
+        def sleep(seconds):
+            clock.sleep(seconds)
+            on_wait()
+
+        super().__init__(executor, SimpleNamespace(now=clock.now, sleep=sleep), before_step)
+
+    def pauses(self):
+        """Polls ever more rarely, since many of these runs sit out a whole timeout."""
+        return chain((3, 3, 3, 6, 12, 30, 70), repeat(600))
+
+
+class InterferenceSweep:
+    def __init__(self, cloud, scenario):
+        self.scenario = scenario
+        self.inline = Inline(cloud)
+        self.stage_context = scenario.build(self.inline)
+        self._snapshot, self._time, self._delays = cloud.snapshot(), self.inline.clock.now(), cloud.delays
+        self.changed_first = cache(lambda change, group: self.run(Trial(change, group, 0)))
+        self.changed_alone = cache(self._changed_alone)
+        self.reference = self.run()
+
+    def run(self, trial=None):
+        inline, cloud = self.inline, self._restored()
+        run = Run(trial, observe(cloud))
+        latest = run.start
+
+        def reach(what=None, write=False):
+            nonlocal latest
+            if what:
+                run.moments.append(Moment(what, write, latest, latest := observe(cloud)))
+            if trial and trial.moment == len(run.moments):
+                run.changed = make_change(cloud, trial.change, trial.group)
+                latest = observe(cloud)
+
+        def before_step(_, step):
+            nonlocal latest
+            latest = observe(cloud) if isinstance(step, WriteStep) else latest
+
+        reach()
+        cloud.watchers.append(lambda call: reach(call.action, call.write))
+        inline.runtime_class = partial(WatchedRuntime, partial(reach, WAIT))
+        run.result = inline.run(self.scenario.operation_type, self.stage_context, before_step, **self.scenario.flags)
+        inline.settle()
+        run.settled = observe(cloud)
+        return run
+
+    def trials(self):
+        """Each outside change, to each group of the clusters that the operation changes, at each moment."""
+        run = self.reference
+        touched = {
+            name
+            for each in run.moments
+            if each.write
+            for name in {*each.before.groups, *each.after.groups}
+            if (each.before.groups.get(name), each.before.served_by(name))
+            != (each.after.groups.get(name), each.after.served_by(name))
+        }
+        clusters = {name.rpartition("-v")[0] or name for name in touched}
+        return [
+            Trial(change, name, number)
+            for number, moment in enumerate(run.moments, start=1)
+            for name in moment.after.groups
+            if (name.rpartition("-v")[0] or name) in clusters
+            for change in CHANGES
+        ]
+
+    def sample(self, count, *seed):
+        """That many trials, spread evenly over the kinds of change."""
+        source, turns = random.Random(str(seed)), Counter()
+
+        def luck(trial):
+            moment = self.reference.moments[trial.moment - 1]
+            return source.expovariate(WEIGHT_BESIDE_READS if moment.write or moment.what == WAIT else 1)
+
+        def turn(trial):
+            turns[trial.change] += 1
+            return turns[trial.change]
+
+        return sorted(sorted(self.trials(), key=luck), key=turn)[:count]
+
+    def check(self, trial=None):
+        return self.judge(self.run(trial))
+
+    def judge(self, run):
+        """What is wrong with the run; nothing, if all is well."""
+        problems = dict.fromkeys(problem for judge in JUDGES for problem in judge(self, run))
+        return [f"{self.scenario}, with {run}: {problem}" for problem in problems]
+
+    def _changed_alone(self, change, group):
+        """What the outside change leaves when no operation runs."""
+        make_change(self._restored(), change, group)
+        self.inline.settle()
+        return observe(self.inline.cloud)
+
+    def _restored(self):
+        cloud = self.inline.cloud
+        cloud.restore(self._snapshot)
+        cloud.clock, cloud.delays = VirtualClock(self._time), self._delays
+        return cloud

@@ -1,0 +1,13 @@
+"""A seeded sample of the interference sweep. `make proof` runs far more of it, on every scenario."""
+
+import pytest
+
+from tests.sweep import jobs
+from tests.sweep.interference.sweep import InterferenceSweep
+
+
+@pytest.mark.parametrize("scenario", ["aws-createServerGroup-rolled-back-before", "aws-rollbackCluster-elastic"])
+def test_it_stays_safe_and_truthful_whatever_others_do(cloud, scenario):
+    sweep = InterferenceSweep(cloud, jobs.scenario_named(scenario))
+    assert sweep.judge(sweep.reference) == []
+    assert [problem for trial in sweep.sample(8, scenario) for problem in sweep.check(trial)] == []
