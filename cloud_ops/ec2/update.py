@@ -139,6 +139,10 @@ class TemplateUpdate(Update):
         if self.template and not self._extended:
             await self._context.finish(Leftovers(template=self.template.name).cleanups(self._context, self._at))
 
+    @property
+    def launches_from(self) -> str | None:
+        return str(self.template) if self.template else None
+
     def made(self, instance: Instance) -> bool:
         return self.template is not None and instance.launched_from == str(self.template)
 

@@ -86,6 +86,10 @@ class RevisionUpdate(Update):
     async def discard(self) -> None:
         await self._new.discard()
 
+    @property
+    def launches_from(self) -> str | None:
+        return self._revision
+
     def made(self, instance: Instance) -> bool:
         return instance.launched_from == self._revision
 

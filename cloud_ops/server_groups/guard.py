@@ -1,5 +1,6 @@
 """The traffic guard, and its counterpart for undo."""
 
+from bisect import bisect
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -109,6 +110,23 @@ class TrafficGuard:
             ):
                 raise _refusal(f"The rest of {name} in {self.groups.at} has stopped serving since this began.")
 
+    async def can_spare(self, name: str, instance_ids: Sequence[str]) -> int:
+        """Reads how many of a group's instances, from the first on, can go now. It refuses if not even one can."""
+        context = self.groups.context
+        if not (instance_ids and (context.undoing or self._clusters([name]))):
+            return len(instance_ids)
+        cluster = await self.groups.cluster(cluster_of(name))
+        health = await self.groups.health(cluster)
+
+        def problem(count: int) -> str:
+            going = Removal(instance_ids=instance_ids[:count])
+            units = sum(going.units(group, health[name]) for group in cluster if group.name == name)
+            return self.problem(cluster, health, {name: units})
+
+        if count := bisect(range(1, len(instance_ids) + 1), False, key=lambda count: bool(problem(count))):
+            return count
+        raise UndoDeclined(problem(1)) if context.undoing else _refusal(problem(1))
+
     def problem(self, cluster: Sequence[ServerGroup], health: Mapping[str, Health], removed: Mapping[str, int]) -> str:
         """Says why the cluster cannot lose these units. It is empty if it can."""
         before, after = serving_before_and_after(cluster, health, removed, self.newcomer, self.exempt)
@@ -117,7 +135,7 @@ class TrafficGuard:
         where, share = f"{cluster_of(cluster[0].name)} in {self.groups.at}", self.groups.credentials.max_share_removed
         if not after:
             return f"This would take away the last healthy serving instances of {where}."
-        if (before - after) / before > share:
+        if (before - after) / before > share and not self.groups.context.undoing:
             return (
                 f"This would take {where} from {before} serving to {after}, "
                 f"and the account lets one operation remove at most {share:.0%}."

@@ -144,14 +144,17 @@ class ServerGroups(ABC, Generic[G]):
                 raise
             self.context.warn("GROUP_GONE", f"Someone else has deleted {name} in {self.at} meanwhile.")
 
-    async def warn_unless_sized(self, name: str, capacity: Capacity) -> None:
-        """Reads the group once more, and says so if it does not have the size that was asked for."""
+    async def warn_unless_sized(self, name: str, capacity: Capacity) -> bool:
+        """Reads the group once more, and says so if it does not have the size that was asked for.
+
+        It returns False if the first read differed. It has then waited, so what was read before it is out of date.
+        """
         if self.context.planning or not self.reads_again:
-            return
-        read = partial(self.look_up, name)
-        group = await read_confirming_absence(
-            self.context, read, lambda found: found and found.capacity == capacity, what=f"the size of {name}"
-        )
+            return True
+        if (group := await self.look_up(name)) and group.capacity == capacity and not group.deleting:
+            return True
+        await self.context.sleep(self.context.timing.stale_read_seconds, f"Make sure of the size of {name}")
+        group = await self.look_up(name)
         if group is None or group.deleting:
             raise OperationFailed("NOT_FOUND", f"Someone else has deleted {name} in {self.at}.")
         if group.capacity != capacity:
@@ -159,6 +162,7 @@ class ServerGroups(ABC, Generic[G]):
                 f"{name} in {self.at} was set to {capacity}, and something else has since made it {group.capacity}."
             )
             self.context.warn("SIZE_CHANGED", message)
+        return False
 
     def next_name(self, cluster: str, existing: Sequence[G]) -> str:
         return naming.next_name(cluster, [group.name for group in existing])
@@ -277,6 +281,11 @@ class Update(ABC):
     """
 
     replaces_by_itself: bool = False
+
+    @property
+    def launches_from(self) -> str | None:
+        """The new settings, as `ServerGroup.launches_from` spells them. It is known once `apply` has returned."""
+        return None
 
     @abstractmethod
     async def apply(self) -> None:

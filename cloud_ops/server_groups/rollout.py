@@ -8,7 +8,7 @@ from cloud_ops.saga import CleanupTask, UndoDeclined
 from cloud_ops.server_groups.capacity import share
 from cloud_ops.server_groups.clean_up import CleanUp
 from cloud_ops.server_groups.deploy_input import DeployInput
-from cloud_ops.server_groups.guard import require_stand_in
+from cloud_ops.server_groups.guard import require_stand_in, warn_of_deserted_balancers
 from cloud_ops.server_groups.interface import Launch, ServerGroups
 from cloud_ops.server_groups.marks import VERDICT, Verdict, pin_mark, serving_from
 from providers.server_groups import Capacity, HealthGoal, ServerGroup
@@ -36,6 +36,7 @@ class Rollout:
         self.goal = self._goal_for(self.capacity)
         self._size: Capacity | None = None
         self._committing = False
+        self._alone = False
 
     async def hold_sizes(self, old: Sequence[ServerGroup]) -> None:
         """Stops the old groups from scaling in while traffic moves off them."""
@@ -72,6 +73,8 @@ class Rollout:
             old = await self._others()
         health = await self.groups.health(old)
         active = [group for group in old if not group.disabled or health[group.name].registered]
+        # Someone may have enabled one since the deploy was checked.
+        warn_of_deserted_balancers(self.context, active, self.launch.balancers)
         for group in active:
             self.context.progress(f"Disabling {group.name}")
             async with self.groups.unless_gone(group.name):
@@ -81,6 +84,7 @@ class Rollout:
             async with self.groups.unless_gone(group.name):
                 await self.groups.await_drained(group.name)
         await self.groups.await_serving_alone(self.name, self.goal)
+        self._alone = True
         return old, active
 
     def follow_source(self, current: Sequence[ServerGroup]) -> bool:
@@ -104,10 +108,20 @@ class Rollout:
     async def record(self) -> None:
         """Notes on the new group that it served well. It is the last move before the commit."""
         if self._size and not self.context.atomic:
-            await self.groups.warn_unless_sized(self.name, self._size)
             with self.context.undone_by(self.undo_text(), self.withdraw):
                 await self.groups.mark(self.name, serving_from(self.context.now()) | self.marks)
         self._committing = True
+
+    async def confirm_result(self, *, waited: bool) -> None:
+        """Reads what the deploy has come to, as its last act. `waited` says that the last look at health is old."""
+        if self.context.atomic or not self.groups.reads_again:
+            return
+        if await self.groups.warn_unless_sized(self.name, self.capacity) and not waited:
+            return
+        if self._alone:
+            await self.groups.await_serving_alone(self.name, self.goal.at_any_size())
+        else:
+            await self.confirm_still_healthy()
 
     def destroying(self, doomed: Sequence[ServerGroup]) -> list[CleanupTask]:
         return CleanUp(self.groups, self.confirm_still_healthy).destroying(doomed)

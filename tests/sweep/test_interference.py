@@ -6,7 +6,7 @@ from tests.sweep import jobs
 from tests.sweep.interference.sweep import InterferenceSweep
 
 
-@pytest.mark.parametrize("scenario", ["aws-createServerGroup-rolled-back-before", "aws-rollbackCluster-elastic"])
+@pytest.mark.parametrize("scenario", ["aws-createServerGroup-elastic-redblack", "aws-rollbackCluster-elastic"])
 def test_it_stays_safe_and_truthful_whatever_others_do(cloud, scenario):
     sweep = InterferenceSweep(cloud, jobs.scenario_named(scenario))
     assert sweep.judge(sweep.reference) == []

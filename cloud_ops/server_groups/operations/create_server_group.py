@@ -107,15 +107,14 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             async with noting_outgoing(rollout, destroyed=strategy.destroys_old_groups):
                 clean_up = await strategy.roll_out(rollout)
             await rollout.record()
-            waited = waited or done > 1 or bool(clean_up or unfinished)
+            waited = waited or done > 1 or bool(clean_up or unfinished or rollout.unpinning)
             self.context.output = self._output(input, rollouts[:done])
             if any(later.launch.copies_from == rollout.groups.at for later in rollouts[done:]):
                 postponed, clean_up = self.context.postpone(clean_up), []
             await self.context.finish([*rollout.unpinning, *clean_up])
         await self.context.finish([*unfinished, *postponed])
-        for rollout in rollouts if waited and not self.context.atomic else []:
-            if rollout.groups.reads_again:
-                await rollout.confirm_still_healthy()
+        for rollout in rollouts:
+            await rollout.confirm_result(waited=waited)
         return self._output(input, rollouts)
 
     async def source_for(self, input: Deploy, groups: ServerGroups[Any], existing: list[Any]) -> SourceGroup | None:
@@ -161,6 +160,9 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
                 await push.roll_out()
             self.context.output = self._output(input, pushes[:done])
             self.context.commit()
+        for push in pushes[:-1]:
+            if push.groups.reads_again:
+                await push.confirm_result()
         return self._output(input, pushes)
 
     async def _plan(

@@ -11,7 +11,7 @@ from cloud_ops.saga import CleanupTask
 from cloud_ops.server_groups.capacity import healthy_needed
 from cloud_ops.server_groups.clean_up import CleanUp, left_by_earlier_run
 from cloud_ops.server_groups.clusters import ClusterInput
-from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, resize_with_care
+from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, require_idle, resize_with_care
 from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.marks import VERDICT, Verdict, last_good, pin_mark, real_capacity, serving_from
 from cloud_ops.server_groups.operation import ServerGroupOperation, warn_of_unchecked_balancers
@@ -127,6 +127,7 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
             await self._finish(input, self.groups(credentials, region), done)
         regions = [region for region in input.all_regions if region not in committed]
         switches = [await self._plan(input, self.groups(credentials, region)) for region in regions]
+        switched = []
         for switch in switches:
             if output.rollbacks:
                 await self.context.sleep(input.wait_time_between_regions, "Pause between regions")
@@ -135,7 +136,9 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
             )
             output = RollbackOutput(rollbacks=[*output.rollbacks, done])
             with self.context.recovering(switch.is_last_good):
-                await self._switch(input, switch, output)
+                switched.append(await self._switch(input, switch, output))
+        for switch in switched:
+            await self._confirm_result(input, switch)
         return output
 
     def marks_for(self, switch: Switch) -> dict[str, str]:
@@ -160,7 +163,8 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
                 self.context.warn("OTHERS_SERVING", f"{other.name} in {groups.at} is enabled too, and stays so.")
         return switch
 
-    async def _switch(self, input: RollbackInput, switch: Switch, output: RollbackOutput) -> None:
+    async def _switch(self, input: RollbackInput, switch: Switch, output: RollbackOutput) -> Switch:
+        """Returns the switch as it was made, which may be at a larger size."""
         groups, good, bad = switch.groups, switch.good, switch.bad
         self.context.progress(f"Rolling back from {bad.name} to {good.name} in {groups.at}")
         goal = self._goal(input, groups, good, switch.capacity.desired)
@@ -180,10 +184,19 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
             with self.context.justified_by(confirm):
                 await take_out_of_service([Target(groups, await groups.fresh(bad.name))])
         await confirm()
-        await groups.warn_unless_sized(good.name, _pinned(switch.capacity))
         await groups.mark(good.name, self.marks_for(switch), good.marks)
         self.context.output = output
         await self.context.finish(unpinning)
+        return switch
+
+    async def _confirm_result(self, input: RollbackInput, switch: Switch) -> None:
+        """Reads what the rollback has come to, after its last wait."""
+        groups, good = switch.groups, switch.good
+        if groups.reads_again:
+            await groups.warn_unless_sized(good.name, switch.capacity)
+            await require_idle(groups, switch.bad.name)
+            goal = self._goal(input, groups, good, switch.capacity.desired).at_any_size()
+            await groups.await_healthy(good.name, goal, self.context.timing.patience_seconds)
 
     async def _grow(self, switch: Switch, goal: HealthGoal) -> list[CleanupTask]:
         """Brings the good group to full size, and returns the clean-up that lets it scale in again."""

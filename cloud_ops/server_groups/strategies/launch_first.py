@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Self
 
 from cloud_ops.server_groups.capacity import CapacityFields
@@ -75,12 +76,7 @@ class LaunchFirstPush(RollingPush):
         self._planned = self.source
 
     async def _replace(self, group: ServerGroup, rounds: list[list[str]]) -> None:
-        def goal(desired: int) -> HealthGoal:
-            return self.input.health_goal(self.groups, desired)
-
-        await self._swap(lambda instance: not self.update.made(instance), goal)
-        as_asked = goal(self.capacity.desired).serving_as(group).at_any_size()
-        await self.groups.await_healthy(self.name, as_asked.model_copy(update={"balancers": self.source.balancers}))
+        await self._swap(lambda instance: not self.update.made(instance), partial(self.input.health_goal, self.groups))
 
     async def _undo(self) -> None:
         if self.update.replaces_by_itself:

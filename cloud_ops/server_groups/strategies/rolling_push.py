@@ -1,15 +1,16 @@
 """No new group: an existing one gets new launch settings, and its instances are replaced in batches."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from cloud_ops.saga import UndoDeclined
 from cloud_ops.server_groups.deploy_input import DeployInput
-from cloud_ops.server_groups.guard import guard_traffic
+from cloud_ops.server_groups.guard import TrafficGuard, guard_traffic
 from cloud_ops.server_groups.interface import ServerGroups, Update
 from providers.batching import batches
 from providers.outcomes import INVALID_INPUT, OperationFailed
-from providers.server_groups import Instance, ServerGroup
+from providers.server_groups import HealthGoal, Instance, ServerGroup
 
 
 def members(group: ServerGroup) -> list[Instance]:
@@ -56,14 +57,29 @@ class RollingPush:
             await self.update.apply()
             group = await self.groups.fresh(self.name)
             if self.update.replaces_by_itself:
-                await self.groups.await_healthy(self.name, self.input.health_goal(self.groups, group.capacity.desired))
+                await self.groups.await_healthy(self.name, self._as_asked(group.capacity.desired))
                 return
             queue = await self._queue(group)
             await self._replace(group, list(batches(queue, termination.concurrent_relaunches)))
-        staying = [*members(group), *(each for each in group.instances if each.state.endswith("Standby"))]
-        if left := sum(not self.update.made(each) and each.id not in queue for each in staying):
+            staying = [*members(group), *(each for each in group.instances if each.state.endswith("Standby"))]
+            left = sum(not self.update.made(each) and each.id not in queue for each in staying)
+            if self.groups.reads_again:
+                # It does not answer for an instance that it was told to leave, and that was unhealthy already.
+                units = min(self.healthy_before, self.capacity.desired) if left else self.capacity.desired
+                await self.groups.await_healthy(self.name, self._as_asked(units))
+        if left:
             message = f"{left} instances of {self.name} in {self.groups.at} keep their former settings until replaced."
             self.context.warn("INSTANCES_NOT_REPLACED", message, "termination")
+
+    async def confirm_result(self) -> None:
+        """Reads again, after a later wait, that the group still serves with the new settings."""
+        goal = self._as_asked(min(self.healthy_before, self.capacity.desired))
+        await self.groups.await_healthy(self.name, goal, self.context.timing.patience_seconds)
+
+    def _as_asked(self, units: int) -> HealthGoal:
+        """The group serves as it did, with the new settings. The request names no size."""
+        goal = self.input.health_goal(self.groups, units).serving_as(self.source).at_any_size()
+        return goal.model_copy(update={"launches_from": self.update.launches_from})
 
     async def _queue(self, group: ServerGroup) -> list[str]:
         termination = self.input.termination
@@ -78,14 +94,30 @@ class RollingPush:
         """Judges each round by the replacements alone, so that healthy veterans cannot hide a bad image."""
         veterans = [instance.id for instance in members(group)]
         replaced: list[str] = []
-        for number, batch in enumerate(rounds, start=1):
+        waiting, number = deque(rounds), 0
+        while waiting:
             if not self.context.undoing:
                 await self.context.sleep(self.input.termination.wait_time, "Pause before the next batch")
-            self.context.progress(f"Replacing batch {number} of {len(rounds)} in {self.name}")
+            batch, put_off = await self._fitting(waiting.popleft())
+            waiting.extendleft([put_off] if put_off else [])
+            if not batch:
+                continue
+            number += 1
+            self.context.progress(f"Replacing batch {number} of {number + len(waiting)} in {self.name}")
             replaced += batch
             goal = self.input.health_goal(self.groups, group.units(replaced))
             await self.update.replace(batch)
             await self.update.await_replacements(goal, replaced, [each for each in veterans if each not in replaced])
+
+    async def _fitting(self, batch: list[str]) -> tuple[list[str], list[str]]:
+        """Splits a batch into what the group, as it now is, can spare and what must wait. Those gone are left out."""
+        if self.context.planning or not self.groups.reads_again:
+            return batch, []
+        present = {instance.id for instance in members(await self.groups.fresh(self.name))}
+        batch = [each for each in batch if each in present]
+        guard = TrafficGuard(self.groups, exempt=self.input.deployed.get(self.groups.at.region, []))
+        count = await guard.can_spare(self.name, batch)
+        return batch[:count], batch[count:]
 
     async def _undo(self) -> None:
         if not self.input.rollback.on_failure:

@@ -46,6 +46,8 @@ class DetachInstances(InstancesOperation[DetachInput]):
 
         if desired < group.capacity.min:
             await fleet.groups.set_minimum(group.name, group.capacity.min, desired)
+            if fleet.groups.reads_again and not context.planning:
+                await fleet.guard(ids)
         first, *rest = [
             DetachFromGroup(at=fleet.at, group=group.name, instance_ids=batch, decrement=decrement)
             for batch in batches(ids, IDS_PER_DETACH)

@@ -59,6 +59,8 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
         if desired != group.capacity.min:
             # At its minimum a group refuses to shrink, so no repeat of the call can take a second instance.
             await fleet.groups.set_minimum(group.name, group.capacity.min, desired)
+            if fleet.groups.reads_again and not context.planning:
+                await fleet.guard(ids)
         await fleet.groups.resume(group.name, paused)
         unpinning = [fleet.groups.defer_restore_min(group.name, desired, minimum)] if desired != minimum else []
         pausing = self._owe_pausing(fleet, group.name, paused)
