@@ -1,0 +1,82 @@
+"""People, autoscalers and AWS change a cluster while an operation runs. The interference sweep tries far more."""
+
+import pytest
+
+from tests.support import shop
+from tests.support.meanwhile import BOOTING, DRAINING, after, meanwhile, named
+from tests.support.providers import V0, V1, capacity
+from tests.support.shop import codes, succeeded
+
+ELASTIC = {"capacity": capacity(1, 4, 8)}
+SHORT = {"stageTimeoutMs": 200_000}
+
+
+@pytest.mark.parametrize(("image", "when"), [("unhealthy", BOOTING), ("1.1", DRAINING)], ids=["booting", "draining"])
+def test_a_new_group_that_is_detached_from_its_target_group_replaces_nothing(provider, image, when):
+    provider.given({})
+    result = provider.create(meanwhile(provider, when, ("detach", V1)), image=image, strategy="highlander", **SHORT)
+    assert (result.status, provider.serving(), list(provider.sizes())) == ("FAILED", {V0: 2}, [V0])
+    assert "detached from" in result.errors[0].message
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [([("enable", V0), ("disable", V1)], "CHANGED_MEANWHILE"), ([("sicken", V1)], "UNHEALTHY")],
+    ids=["gone back by hand", "unhealthy"],
+)
+def test_the_old_group_is_not_emptied_once_the_new_one_has_stopped_serving(ec2, changes, code):
+    ec2.given({})
+    flags = meanwhile(ec2, after(ec2, 600), *changes)
+    result = ec2.create(flags, scaleDown=True, delayBeforeScaleDownSec=600)
+    assert (result.status, codes(result.errors), ec2.sizes()[V0]) == ("FAILED", [code], (2, 2, 4))
+    assert [each.name for each in result.left_behind] == [V0]
+
+
+def test_a_batch_fits_the_group_as_an_autoscaler_has_left_it(ec2):
+    ec2.given(ELASTIC)
+    seen = []
+    ec2.stack.cloud.watchers.append(lambda _: seen.append(sum(ec2.serving().values())))
+
+    def scale_in(_, step):
+        if after_pause(step) and ec2.sizes()[V0][1] == 4:
+            ec2.stack.aws("autoscaling").set_desired_capacity(AutoScalingGroupName=V0, DesiredCapacity=2)
+
+    after_pause = after(ec2, 60)
+    pace = {"concurrentRelaunches": 3, "waitTime": 60, "order": "newest"}
+    stage = shop.target(None, strategy="rollingpush", source={"asgName": V0}, amiName="shop-1.1", termination=pace)
+    succeeded(ec2.stack.run("createServerGroup", stage, scale_in))
+    assert (min(seen), ec2.running_images(V0)) == (1, ["1.1", "1.1"])
+
+
+def test_the_new_group_first_grows_as_its_source_has(provider):
+    provider.given({})
+    flags = meanwhile(provider, BOOTING, ("grow", V0))
+    result = succeeded(provider.create(flags, useSourceCapacity=True))
+    assert (provider.serving(), result.output["deployments"][0]["capacity"]["desired"]) == ({V1: 5}, 5)
+
+
+def test_a_resize_that_someone_overrides_says_so(provider):
+    provider.given(ELASTIC)
+    flags = meanwhile(provider, named("GroupShrunk", "TasksDrained"), ("grow", V0))
+    result = succeeded(provider.on_group("resizeServerGroup", V0, flags, capacity=capacity(1, 2, 8)))
+    assert (codes(result.warnings), provider.sizes()[V0]) == (["SIZE_CHANGED"], (1, 5, 8))
+
+
+def test_an_old_group_that_is_deleted_just_before_its_disable_costs_only_a_warning(provider):
+    provider.given({})
+    flags = meanwhile(provider, named("SuspendProcesses", "SetEcsParkedSize"), ("delete", V0))
+    result = succeeded(provider.create(flags))
+    assert (codes(result.warnings), provider.serving()) == (["GROUP_GONE"], {V1: 2})
+
+
+def test_an_enable_accepts_the_size_that_a_policy_leaves(provider):
+    provider.given(ELASTIC, {})
+    succeeded(provider.on_group("enableServerGroup", V0, meanwhile(provider, BOOTING, ("shrink", V0)), **SHORT))
+    assert provider.serving() == {V0: 1, V1: 2}
+
+
+def test_a_resize_does_not_wait_for_instances_that_a_policy_has_taken_back(provider):
+    provider.given({})
+    flags = meanwhile(provider, BOOTING, ("shrink", V0))
+    result = succeeded(provider.on_group("resizeServerGroup", V0, flags, capacity=capacity(1, 6, 8), **SHORT))
+    assert (codes(result.warnings), provider.serving()) == (["SIZE_CHANGED"], {V0: 1})
