@@ -13,7 +13,6 @@ from providers.outcomes import INVALID_INPUT
 from runner.limits import MAX_DEPTH, MAX_REQUEST_BYTES, excess
 
 WORDS = {"true": True, "false": False, "null": None, "~": None}
-CORE_TAG = "tag:yaml.org,2002:"
 
 
 def read_document(path: str, max_bytes: int = MAX_REQUEST_BYTES) -> Any:
@@ -87,46 +86,44 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _from_yaml(data: bytes, max_bytes: int) -> Any:
     """Builds plain data from the parser's nodes, counting each alias as often as it is used."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
-    from ruamel.yaml.nodes import MappingNode, ScalarNode
+    from orchestrator.yaml_nodes import CORE_TAG, Node, parse_yaml
 
     budget = max_bytes
 
-    def build(node: Any, depth: int) -> Any:
+    def build(node: Node, depth: int) -> Any:
         nonlocal budget
-        budget -= 2 + (len(node.value) if isinstance(node, ScalarNode) else 0)
+        budget -= 2 + len(node.text)
         if budget < 0:
             raise _TooBig(f"over {max_bytes // 1024} KiB once its aliases are expanded")
-        if not str(node.tag).startswith(CORE_TAG):
-            raise ValueError(f"line {node.start_mark.line + 1} has the tag {node.tag}, which means nothing here")
-        if isinstance(node, ScalarNode):
-            node.value.encode()
-            return node.value if node.tag == f"{CORE_TAG}str" else scalar(node.value or "null")
+        if node.tag and not node.tag.startswith(CORE_TAG):
+            raise ValueError(f"line {node.line} has the tag {node.tag}, which means nothing here")
+        if node.kind == "scalar":
+            text = node.text
+            text.encode()
+            # YAML has true, True and TRUE, but tRUE is text.
+            typed = node.plain and text in (text.lower(), text.title(), text.upper())
+            return scalar(text or "null") if (node.tag != f"{CORE_TAG}str" if node.tag else typed) else text
         if depth > MAX_DEPTH:
             raise RecursionError
-        if not isinstance(node, MappingNode):
-            return [build(item, depth + 1) for item in node.value]
-        merged: dict[str, Any] = {}
+        if node.kind == "sequence":
+            return [build(item, depth + 1) for item in node.children]
+        sources: list[dict[str, Any]] = []
         pairs = []
-        for key, value in node.value:
-            if not isinstance(key, ScalarNode):
-                raise ValueError(f"line {key.start_mark.line + 1} has a key that is not text")
-            if key.tag != f"{CORE_TAG}merge":
-                pairs.append((key.value, build(value, depth + 1)))
+        for key, value in node.pairs():
+            if key.kind != "scalar":
+                raise ValueError(f"line {key.line} has a key that is not text")
+            budget -= len(key.text.encode())
+            if not key.is_merge_key:
+                pairs.append((key.text, build(value, depth + 1)))
                 continue
-            for source in [value] if isinstance(value, MappingNode | ScalarNode) else value.value:
-                if not isinstance(source, MappingNode):
-                    raise ValueError(f"line {key.start_mark.line + 1} merges something that is not a mapping")
-                merged = build(source, depth) | merged
-        return merged | _without_repeats(pairs)
+            for source in value.children if value.kind == "sequence" else [value]:
+                if source.kind != "mapping":
+                    raise ValueError(f"line {key.line} merges something that is not a mapping")
+                sources.append(build(source, depth))
+        # The first source to give a key wins, unless the mapping gives it itself.
+        return {key: value for source in reversed(sources) for key, value in source.items()} | _without_repeats(pairs)
 
-    try:
-        roots = [root for root in YAML(typ="safe", pure=True).compose_all(data) if root.value != ""]
-    except MarkedYAMLError as error:
-        raise ValueError(f"{error.problem} at line {error.problem_mark.line + 1}") from None
-    except YAMLError as error:
-        raise ValueError(str(error).splitlines()[0]) from None
+    roots = [root for root in parse_yaml(data) if root.kind != "scalar" or root.text]
     if len(roots) > 1:
         raise ValueError(f"it holds {len(roots)} documents, and one is wanted")
     return build(roots[0], 1) if roots else None

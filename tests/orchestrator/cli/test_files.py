@@ -27,6 +27,18 @@ def test_yaml_changes_no_value_on_its_way_in(tmp_path):
     assert read(tmp_path, text) == {"base": base, "copy": base | {"n": "3", "80": True, "e": None}}
 
 
+def test_yaml_that_only_the_slower_parser_reads(tmp_path):
+    text = "a: &x.y {on: tRUE}\nb: *x.y"
+    assert read(tmp_path, text) == {"a": {"on": "tRUE"}, "b": {"on": "tRUE"}}
+
+
+def test_a_long_yaml_file_never_meets_the_slower_parser(tmp_path, monkeypatch):
+    monkeypatch.setattr("orchestrator.yaml_nodes.YAML", None)
+    assert read(tmp_path, "[" + "1," * 30_000 + "]") == [1] * 30_000
+    with pytest.raises(Refused, match=r"not valid YAML: .* line 2"):
+        read(tmp_path, "[" + "1," * 30_000 + "\n}")
+
+
 def doubling(line):
     return "a0: &a0 {k: v}\n" + "".join(line.format(n=n + 1, last=f"*a{n}") for n in range(25))
 
@@ -50,8 +62,11 @@ def doubling(line):
         ("f.yaml", "a: &a {<<: *a}", "more than 32 deep"),
         ("f.yaml", doubling("a{n}: &a{n} [{last}, {last}]\n"), "aliases are expanded"),
         ("f.yaml", doubling("a{n}: &a{n} {{<<: [{last}, {last}]}}\n"), "aliases are expanded"),
+        ("f.yaml", "[" * 100_000, "more than 32 deep"),
+        ("f.yaml", "a: *b", "undefined alias 'b' at line 1"),
+        ("f.yaml", "a: &a {? " + "k" * 100_000 + ": 1}\nb: [" + "*a," * 30_000 + "]", "aliases are expanded"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, cause):
     with pytest.raises(Refused, match=cause):
