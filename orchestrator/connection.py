@@ -2,15 +2,12 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from temporalio.api.enums.v1 import TaskQueueType
-from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as Temporal
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import Runtime
@@ -21,8 +18,6 @@ from orchestrator.errors import Refused, Unavailable
 from runner.contract import TASK_QUEUE
 
 CONNECT_SECONDS = 10
-# A live worker polls at least once a minute, but Temporal goes on listing a dead one for five.
-POLLER_FRESH_SECONDS = 75
 NO_NAMESPACE = "NO_NAMESPACE"
 NOT_AUTHORIZED = "TEMPORAL_NOT_AUTHORIZED"
 # How the SDK's connection errors spell the two statuses.
@@ -84,17 +79,6 @@ async def require_namespace(temporal: Temporal, timeout: timedelta | None = None
     request = DescribeNamespaceRequest(namespace=temporal.namespace)
     with translate_rpc_errors(temporal):
         await temporal.workflow_service.describe_namespace(request, timeout=timeout)
-
-
-async def worker_is_polling(temporal: Temporal) -> bool:
-    request = DescribeTaskQueueRequest(
-        namespace=temporal.namespace,
-        task_queue=TaskQueue(name=TASK_QUEUE),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-    )
-    with translate_rpc_errors(temporal):
-        pollers = (await temporal.workflow_service.describe_task_queue(request, retry=True)).pollers
-    return any(time.time() - poller.last_access_time.seconds < POLLER_FRESH_SECONDS for poller in pollers)
 
 
 def _not_authorized(address: str, detail: str) -> Unavailable:

@@ -31,6 +31,8 @@ def recent_lines(status: RunStatus) -> list[str]:
 
 
 def current_step(status: RunStatus) -> str:
+    if failure := status.workflow_task_failure:
+        return f"Workers cannot carry this run on, and keep trying: {failure}"
     if status.progress is None:
         return "No worker is answering. The run goes on once there is one: start it with `cloudops worker`."
     if status.progress.waiting_for and status.progress.stages:

@@ -11,7 +11,8 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from tenacity import AsyncRetrying, RetryError, retry_if_result, stop_after_delay, wait_fixed
 
-from orchestrator.connection import NO_WORKER, translate_rpc_errors, worker_is_polling
+from orchestrator.client.liveness import worker_is_polling
+from orchestrator.connection import NO_WORKER, translate_rpc_errors
 from orchestrator.errors import Refused, Unavailable
 from providers.outcomes import INVALID_INPUT
 from runner.contract import MEMO_KEY, TASK_QUEUE, OperationRequest, RunMemo, WorkflowResult

@@ -4,7 +4,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from temporalio.api.common.v1 import WorkflowExecution as Execution
 from temporalio.api.workflow.v1 import PendingActivityInfo
+from temporalio.api.workflowservice.v1 import GetWorkflowExecutionHistoryReverseRequest
 from temporalio.client import Client as Temporal
 from temporalio.client import (
     WorkflowExecution,
@@ -22,6 +24,7 @@ from runner.contract import MEMO_KEY, PROGRESS_QUERY, RUNNER_WORKFLOW, RunMemo, 
 
 RUNNING = "RUNNING"
 QUERY_TIMEOUT = timedelta(seconds=5)
+MAX_FAILURE_LENGTH = 500
 
 
 class RunSummary(Wire):
@@ -71,6 +74,8 @@ class RunStatus(RunSummary):
     # None when the run has ended, or no worker answered.
     progress: PipelineProgress | None = None
     activity: Activity | None = None
+    # Why workers cannot carry the run on, if they are trying and failing.
+    workflow_task_failure: str | None = None
     # One for each region that is being watched just now, in this run or in a pipeline's operations.
     watches: list[WatchProgress] = []
     result: WorkflowResult | None = None
@@ -84,6 +89,22 @@ async def progress_of(handle: WorkflowHandle[Any, Any]) -> PipelineProgress | No
     except (RPCError, WorkflowQueryFailedError):
         return None
     return progress
+
+
+async def workflow_task_failure_of(temporal: Temporal, run: WorkflowExecutionDescription) -> str | None:
+    """Temporal records only the first failure of a workflow task, so that is near the end of the history."""
+    if run.raw_description.pending_workflow_task.attempt < 2:
+        return None
+    request = GetWorkflowExecutionHistoryReverseRequest(
+        namespace=temporal.namespace, execution=Execution(workflow_id=run.id, run_id=run.run_id), maximum_page_size=50
+    )
+    for event in (await temporal.workflow_service.get_workflow_execution_history_reverse(request)).history.events:
+        if event.HasField("workflow_task_completed_event_attributes"):
+            break
+        if event.HasField("workflow_task_failed_event_attributes"):
+            failure = await temporal.data_converter.decode_failure(event.workflow_task_failed_event_attributes.failure)
+            return str(failure)[:MAX_FAILURE_LENGTH]
+    return None
 
 
 async def activity_of(temporal: Temporal, pending: PendingActivityInfo) -> Activity:

@@ -11,6 +11,7 @@ from temporalio.client import Client as Temporal
 from orchestrator.clouddriver_api.access import check_address
 from orchestrator.clouddriver_api.app import build_app
 from orchestrator.errors import Refused
+from orchestrator.server.timeouts import RequestTimeoutProtocol
 from runner.settings import Settings
 
 STOP_GRACE_SECONDS = 20
@@ -29,6 +30,7 @@ async def serving(temporal: Temporal, settings: Settings, host: str, port: int) 
     address = check_address(host, settings.serve.tokens)
     config = uvicorn.Config(
         build_app(temporal, settings),
+        http=RequestTimeoutProtocol,
         log_config=None,
         access_log=False,
         lifespan="off",

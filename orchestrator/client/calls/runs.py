@@ -6,7 +6,7 @@ from orchestrator.client import resuming
 from orchestrator.client.listing import RunPage, RunQuery, find_runs
 from orchestrator.client.runs import check_size, new_id, run_exists, start_once
 from orchestrator.client.transport import Arguments, call
-from orchestrator.client.views import RUNNING, RunStatus, activity_of, progress_of, watches_of
+from orchestrator.client.views import RUNNING, RunStatus, activity_of, progress_of, watches_of, workflow_task_failure_of
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.pipelines.contract import PipelineRequest
 from runner.contract import PIPELINE_WORKFLOW, RUNNER_WORKFLOW, OperationRequest, Wire, WorkflowResult
@@ -96,6 +96,7 @@ async def status(temporal: Temporal, run: RunId) -> RunStatus:
             status.status = result.status
             status.needs_attention = result.needs_attention
             return status
+        status.workflow_task_failure = await workflow_task_failure_of(temporal, description)
         status.progress = await progress_of(handle)
         for pending in description.raw_description.pending_activities[:1]:
             status.activity = await activity_of(temporal, pending)

@@ -7,9 +7,10 @@ from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowFailureError
 from temporalio.exceptions import ActivityError, ApplicationError
 
+from orchestrator.client.liveness import worker_is_polling
 from orchestrator.client.runs import check_size, new_id, require_worker
 from orchestrator.client.transport import Empty, call
-from orchestrator.connection import translate_rpc_errors, worker_is_polling
+from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Unavailable
 from runner.contract import CLUSTERS_WORKFLOW, TASK_QUEUE, ClusterQuery, Deployed, OperationRequest, Wire
 from runner.history.contract import NO_DATABASE
