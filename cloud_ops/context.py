@@ -16,6 +16,7 @@ from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.gate import Gate
 from cloud_ops.runtime import Interrupted, Runtime
 from cloud_ops.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
+from cloud_ops.unanswered import UnansweredWrites
 from providers.activity_names import is_built_in
 from providers.outcomes import Change, Notice, OperationFailed
 from providers.settings import Timing
@@ -74,6 +75,9 @@ class Context:
         # What to report if the operation fails after part of it has committed.
         self.output: BaseModel | None = None
         self.gate = Gate()
+        # By server group, the operation that preempted and changed it while this run was waiting for the lock.
+        self.changed_by_preemptors: dict[str, str] = {}
+        self._unanswered = UnansweredWrites(timing, runtime.now)
         self._runtime = runtime
         self._wait_seconds = wait_seconds
         self._reads_fresh_at: datetime | None = None
@@ -94,7 +98,8 @@ class Context:
             branch.plan, branch.differences = self.plan, self.differences
             branch.warnings, branch.errors, branch.gate = self.warnings, self.errors, self.gate
             self.saga.branches.append(branch.saga)
-        branch._reads_fresh_at = self._reads_fresh_at
+        branch._reads_fresh_at, branch._unanswered = self._reads_fresh_at, self._unanswered
+        branch.changed_by_preemptors = self.changed_by_preemptors
         return branch
 
     def join(self, branch: "Context") -> None:
@@ -109,6 +114,7 @@ class Context:
 
         A plugin's write with no undo counts as irreversible. One of ours has to say so.
         """
+        await self._let_unanswered_writes_land(step)
         await self._confirm_justified(step)
         self._runtime.raise_if_interrupted()
         if self.undoing:
@@ -148,6 +154,15 @@ class Context:
 
     def seconds_until_reads_are_fresh(self) -> float:
         return max(0.0, (self._reads_fresh_at - self.now()).total_seconds()) if self._reads_fresh_at else 0.0
+
+    def seconds_until_quiet(self) -> float:
+        """How long the lock's next holder must wait: until reads are fresh, and no unanswered write is watched."""
+        return max(self.seconds_until_reads_are_fresh(), self._unanswered.left_for_all())
+
+    def yield_to_preemptor(self, group: str) -> None:
+        """Ends the run as preempted, if a later request went ahead of it in the queue and changed the group."""
+        if (preemptor := self.changed_by_preemptors.get(group)) and self.patched("yield-to-preemptor"):
+            raise Interrupted(preemptor)
 
     def now(self) -> datetime:
         return self._runtime.now()
@@ -245,7 +260,7 @@ class Context:
         try:
             self.progress(f"Undo: {text}")
             await self.let_reads_catch_up()
-            await action()
+            await self._undo_until_it_holds(action)
         except UndoDeclined as choice:
             return str(choice)
         except Interrupted:
@@ -254,6 +269,23 @@ class Context:
             errors.append(Notice(code="UNDO_FAILED", message=f"Could not {text}: {error}"))
             return f"could not {text}"
         return None
+
+    async def _undo_until_it_holds(self, action: Action) -> None:
+        """Undoes at once. If one of the writes may still land, it undoes again and again while that is watched."""
+        changes = self.saga.changes_undone_by(action)
+        while self._unanswered.left_for(changes):
+            await action()
+            pause = min(self._unanswered.left_for(changes), 2 * self.timing.late_write_seconds)
+            await self.sleep(pause, "Watch for a write that got no answer")
+            await self.let_reads_catch_up()
+        await action()
+
+    async def _let_unanswered_writes_land(self, step: WriteStep[Any]) -> None:
+        """Holds a write back while an earlier one could still overwrite it. Restoring service is never held back."""
+        restores_service = (self.undoing or self._recovering.get()) and not step.is_destructive()
+        if not restores_service:
+            seconds = self._unanswered.left_for_resource(step.change(), undoing=self.undoing)
+            await self.sleep(seconds, "Watch for a write that got no answer")
 
     async def _confirm_justified(self, step: WriteStep[Any]) -> None:
         checks = () if self.planning else self._justifications.get()
@@ -276,6 +308,9 @@ class Context:
         finally:
             self._writes_in_flight.remove(answered)
             answered.set()
+            if self._runtime.went_unanswered(step) and self.patched("watch-unanswered-writes"):
+                notice = self._unanswered.add(step.change(), undoing=self.undoing)
+                self.warn(notice.code, notice.message)
         self._note_write(answered=True)
         return result
 

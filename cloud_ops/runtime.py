@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Protocol
 
-from providers.steps import Step
+from providers.steps import Step, WriteStep
 
 
 class Interrupted(Exception):
@@ -24,6 +24,9 @@ class Runtime(Protocol):
 
         When it raises, no attempt will start another AWS call.
         """
+
+    def went_unanswered(self, step: WriteStep[Any]) -> bool:
+        """Whether any attempt at the write that has just ended got no answer, so that it may yet take effect."""
 
     async def sleep(self, seconds: float, why: str) -> None: ...
 

@@ -76,6 +76,9 @@ class Saga:
         own = [record.change for record in self._records if record.certain]
         return own + [change for branch in self.branches for change in branch.changes()]
 
+    def changes_undone_by(self, action: Action) -> list[Change]:
+        return [record.change for undo in self._undos if undo.action == action for record in undo.records]
+
     def reserve(self, text: str, action: Action) -> Undo:
         """Gives the action its place in the order, unless it has one."""
         undo = next((undo for undo in self._undos if undo.action == action), None)

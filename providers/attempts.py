@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from providers.lease import Lease
 from providers.rate_limit import AdaptiveRateLimiter
 from providers.watching import WatchMemory
 
@@ -18,11 +19,15 @@ class HeartbeatState(BaseModel):
 
     detail: str = ""
     stuck_since: datetime | None = None
+    # The attempt is under way or ended with a call unanswered, so a write of its may yet take effect.
+    may_land: bool = False
+    # The workflow has been told of such a write.
+    reported: bool = False
     watch: WatchMemory | None = None
 
 
 class Abandoned(Exception):
-    """The attempt has been cancelled or has run out of time, so it may call AWS no more."""
+    """The attempt has been cancelled, has run out of time or has lost its lease, so it may call AWS no more."""
 
 
 class Transient(Exception):
@@ -43,6 +48,8 @@ class Attempt:
     number: int = 1
     memory: HeartbeatState = field(default_factory=HeartbeatState)
     last_call_by: float = float("inf")
+    # A write holds one, so that it stops before Temporal can hand its step to another worker.
+    lease: Lease | None = None
     wrote: bool = False
     in_doubt: bool = False
     # Gives the rate_limiter for a service and region.
@@ -59,6 +66,8 @@ class Attempt:
         # A thread cannot be killed, so this is what keeps it from racing its own retry or undo.
         if time.monotonic() > self.last_call_by:
             raise Abandoned("the attempt was cancelled or ran out of time")
+        if self.lease and self.lease.lapsed:
+            raise Abandoned("Temporal has not confirmed a recent heartbeat, so another worker may have taken over")
 
 
 current_attempt: ContextVar[Attempt] = ContextVar("current_attempt")

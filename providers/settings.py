@@ -151,6 +151,11 @@ class Timing(Table):
         """One call's limit for connecting, and again for the reply."""
         return self.write_timeout_seconds / 6
 
+    @property
+    def unanswered_write_seconds(self) -> float:
+        """How long a write with no answer is watched, in case it is later even than `late_write_seconds`."""
+        return self.late_write_seconds * 6
+
 
 class _StrictTiming(Timing):
     model_config = ConfigDict(extra="forbid")

@@ -73,6 +73,9 @@ class ReadOnlyRuntime:
 
     def raise_if_interrupted(self) -> None: ...
 
+    def went_unanswered(self, step: Step) -> bool:
+        return False
+
     def begin_undo(self) -> None: ...
 
     def branch(self) -> "ReadOnlyRuntime":

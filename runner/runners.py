@@ -81,11 +81,14 @@ class TemporalRunner:
     def submit_to(self, gate: Gate) -> None:
         self._operation.context.gate = gate
 
+    def yield_to(self, changed_by_preemptors: dict[str, str]) -> None:
+        self._operation.context.changed_by_preemptors = changed_by_preemptors
+
     async def run(self) -> Outcome:
         return await execute(self._operation, self._job.input, self._job.credentials)
 
     def quiet_seconds(self) -> float:
-        return self._operation.context.seconds_until_reads_are_fresh()
+        return self._operation.context.seconds_until_quiet()
 
     def _instantiate(self, mode: Mode, runtime: TemporalRuntime) -> CloudOperation[Any, Any]:
         job, run_id = self._job, workflow.info().first_execution_run_id

@@ -11,7 +11,7 @@ from typing import Any
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.runtime import Runtime
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from cloud_ops.registry import installed_operations
 from providers.aws.client.sessions import Sessions
@@ -42,6 +42,10 @@ WORKFLOW_TASK_SLOTS = 500
 POLL_THREADS = 16
 WAIT_SLOTS = 5000
 CACHED_WORKFLOWS = 2000
+# Each poll that a paused worker has open swallows a task, which is then lost until it times out. So a worker keeps as
+# few open as it can. Workflows need two: one for the runs that it has cached, and one for the rest.
+ACTIVITY_POLLS = PollerBehaviorSimpleMaximum(1)
+WORKFLOW_POLLS = PollerBehaviorSimpleMaximum(2)
 # How long a stopping worker lets its writes finish. Kubernetes and ECS kill a process 30 seconds after SIGTERM.
 STOP_GRACE = timedelta(seconds=20)
 
@@ -109,6 +113,8 @@ async def running_worker(
             max_concurrent_local_activities=LOCAL_ACTIVITY_SLOTS,
             max_concurrent_workflow_tasks=WORKFLOW_TASK_SLOTS,
             max_cached_workflows=CACHED_WORKFLOWS,
+            activity_task_poller_behavior=ACTIVITY_POLLS,
+            workflow_task_poller_behavior=WORKFLOW_POLLS,
             graceful_shutdown_timeout=STOP_GRACE,
             max_heartbeat_throttle_interval=heartbeats,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
@@ -124,6 +130,7 @@ async def running_worker(
                 *extras.wait_activities,
             ],
             max_concurrent_activities=WAIT_SLOTS,
+            activity_task_poller_behavior=ACTIVITY_POLLS,
             max_heartbeat_throttle_interval=heartbeats,
         )
         async with main, waits:

@@ -34,7 +34,7 @@ from runner.resolver import Resolution
 from runner.routing.legacy import ClouddriverRunner
 from runner.runners import CloudOperationRunner, Job, TemporalRunner
 from runner.stage_context import memo_of, without
-from runner.steps.runtime import TemporalRuntime
+from runner.steps.runtime import UNANSWERED_SIGNAL, TemporalRuntime
 from runner.workflow_support.conditions import until_done
 from runner.workflow_support.ending import finish_run, record_memo, recorded_memo
 from runner.workflow_support.raw_argument import any_argument_count, decoded
@@ -80,6 +80,10 @@ class UntypedCloudOperationRunner:
     def lock_status(self, status: LockStatus) -> None:
         self._locks.on_status(status)
 
+    @workflow.signal(name=UNANSWERED_SIGNAL)
+    def write_unanswered(self, summary: str) -> None:
+        self._runtime.unanswered.add(summary)
+
     async def _run(self, argument: Any) -> Outcome:
         resolution = await workflow.execute_local_activity(
             RESOLVE_ACTIVITY,
@@ -95,6 +99,8 @@ class UntypedCloudOperationRunner:
         job = _job(argument, resolution)
         ours = TemporalRunner(self._runtime, job) if job else None
         runner: CloudOperationRunner | None = ours
+        if ours:
+            ours.yield_to(self._locks.changed_by_preemptors)
         self._type_label = job.operation.operation_type if job else self._type_label
         with suppress(ValidationError):
             self._memo = memo_of(OperationRequest.model_validate(argument))
@@ -136,7 +142,8 @@ class UntypedCloudOperationRunner:
         except Exception as error:
             outcome = outcome_from_exception(error)
         await oversight.after_change(outcome)
-        await self._locks.release(runner.quiet_seconds())
+        outcome.warnings += self._locks.warnings()
+        await self._locks.release(runner.quiet_seconds(), outcome.changes)
         return outcome
 
     def _current_memo(self, engine: Engine | None = None) -> RunMemo:

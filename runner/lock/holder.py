@@ -10,6 +10,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import FailureError
 
 from cloud_ops.runtime import Interrupted, RetriesExhausted
+from providers.outcomes import Change, Notice
 from runner.lock.messages import (
     JOIN_ACTIVITY,
     LEAVE_ACTIVITY,
@@ -33,6 +34,9 @@ class LockHolder:
 
     def __init__(self, runtime: TemporalRuntime) -> None:
         self.waiting_for: str | None = None
+        # By server group, the preemptor that changed it while this run was waiting.
+        self.changed_by_preemptors: dict[str, str] = {}
+        self._overtook: set[str] = set()
         self._runtime = runtime
         self._joined: list[str] = []
         self._granted: set[str] = set()
@@ -46,6 +50,9 @@ class LockHolder:
         if status.granted:
             self._granted.add(status.lock)
             self.waiting_for = None
+            self._overtook.update(status.overtook)
+            for each in status.overtaken:
+                self.changed_by_preemptors |= dict.fromkeys(each.changed_groups, each.preemptor)
         elif status.lock not in self._granted and status.holder not in (None, self.waiting_for):
             self.waiting_for = status.holder
             self._runtime.report(
@@ -67,13 +74,25 @@ class LockHolder:
         if clusters:
             time_lock_wait(workflow.now() - asked)
 
-    async def release(self, quiet_seconds: float) -> None:
+    def warnings(self) -> list[Notice]:
+        """Names what was queued before this run preempted, since it comes next and may undo the change."""
+        if not self._overtook:
+            return []
+        message = (
+            f"Queued before this operation, and next to run: {', '.join(sorted(self._overtook))}. "
+            "A resize that would undo this one's change stops by itself. Cancel any other that is now unwanted."
+        )
+        return [Notice(code="STILL_QUEUED", message=message)]
+
+    async def release(self, quiet_seconds: float, changes: list[Change]) -> None:
+        groups = sorted({each.name for each in changes if each.type == "serverGroup"}) if self._overtook else []
+        run_id = workflow.info().run_id
         for lock in self._joined:
             # If this fails, the lock frees itself when it sees that this run has ended.
             with suppress(FailureError):
                 await workflow.execute_local_activity(
                     LEAVE_ACTIVITY,
-                    LockRelease(lock=lock, run_id=workflow.info().run_id, quiet_seconds=quiet_seconds),
+                    LockRelease(lock=lock, run_id=run_id, quiet_seconds=quiet_seconds, changed_groups=groups),
                     start_to_close_timeout=CALL_TIMEOUT,
                     retry_policy=RetryPolicy(maximum_attempts=3),
                     summary="Release the cluster lock",

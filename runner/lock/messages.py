@@ -39,6 +39,18 @@ class LockRelease(BaseModel):
     run_id: str
     # How long until reads are sure to show the holder's last write.
     quiet_seconds: float = 0
+    # The server groups that it changed, if it was a preemptor.
+    changed_groups: list[str] = []
+
+
+class Overtaking(BaseModel):
+    """A preemptor going ahead of a run that was already waiting."""
+
+    preemptor: str
+    waiter: str
+    waiter_run_id: str
+    # Known once the preemptor has ended.
+    changed_groups: list[str] = []
 
 
 class LockStatus(BaseModel):
@@ -47,9 +59,15 @@ class LockStatus(BaseModel):
     holder: str | None = None
     holder_request: LockRequest | None = None
     preempted_by: str | None = None
+    # With a grant: the waiting operations that this one went ahead of, and the preemptors that went ahead of it.
+    overtook: list[str] = []
+    overtaken: list[Overtaking] = []
 
 
 class LockState(BaseModel):
     holder: LockRequest | None = None
     queue: list[LockRequest] = []
     quiet_until: float = 0
+    overtakings: list[Overtaking] = []
+    # Fixed at the grant, so that the holder's status does not change as the queue does.
+    holder_overtook: list[str] = []

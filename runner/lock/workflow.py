@@ -16,6 +16,7 @@ from runner.lock.messages import (
     LockRequest,
     LockState,
     LockStatus,
+    Overtaking,
 )
 from runner.workflow_support.naming import wait_queue
 
@@ -59,6 +60,10 @@ class ClusterLock:
         state = self._state
         if request not in self._everyone():
             place = sum(waiter.preempt for waiter in state.queue) if request.preempt else len(state.queue)
+            state.overtakings += [
+                Overtaking(preemptor=request.operation_id, waiter=waiter.operation_id, waiter_run_id=waiter.run_id)
+                for waiter in state.queue[place:]
+            ]
             state.queue.insert(place, request)
             self._advance()
             self._changed = True
@@ -69,7 +74,10 @@ class ClusterLock:
     def leave(self, release: LockRelease) -> None:
         state = self._state
         state.queue = [waiter for waiter in state.queue if waiter.run_id != release.run_id]
+        state.overtakings = [each for each in state.overtakings if each.waiter_run_id != release.run_id]
         if state.holder and state.holder.run_id == release.run_id:
+            for overtaking in self._overtakings_by(state.holder):
+                overtaking.changed_groups += release.changed_groups
             state.holder = None
             state.quiet_until = workflow.time() + release.quiet_seconds
         self._told.pop(release.run_id, None)
@@ -88,13 +96,23 @@ class ClusterLock:
 
     def _advance(self) -> None:
         if self._can_grant():
-            self._state.holder = self._state.queue.pop(0)
+            holder = self._state.holder = self._state.queue.pop(0)
+            self._state.holder_overtook = [each.waiter for each in self._overtakings_by(holder)]
+
+    def _overtakings_by(self, preemptor: LockRequest) -> list[Overtaking]:
+        return [each for each in self._state.overtakings if each.preemptor == preemptor.operation_id]
 
     def _status_for(self, request: LockRequest) -> LockStatus:
         if request != self._state.holder:
             return LockStatus(lock=request.lock, holder=self.holder(), holder_request=self._state.holder)
         preemptor = next((waiter.operation_id for waiter in self._state.queue if waiter.preempt), None)
-        return LockStatus(lock=request.lock, granted=True, preempted_by=preemptor)
+        return LockStatus(
+            lock=request.lock,
+            granted=True,
+            preempted_by=preemptor,
+            overtook=self._state.holder_overtook,
+            overtaken=[each for each in self._state.overtakings if each.waiter_run_id == request.run_id],
+        )
 
     async def _send_statuses(self) -> None:
         uninformed = [

@@ -6,12 +6,14 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor as ThreadPool
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
 
 from providers.attempts import Attempt, HeartbeatState, Transient
 from providers.aws.steps import SharedRead, Wait
@@ -20,9 +22,10 @@ from providers.outcomes import OperationFailed
 from providers.retries import poll_pauses, retry_delay
 from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
 from runner.steps.poll_batcher import PollBatcher
-from runner.steps.runtime import STILL_WAITING
+from runner.steps.runtime import STILL_WAITING, UNANSWERED_SIGNAL
 from runner.workflow_support.failures import as_activity_failure
 from runner.workflow_support.heartbeats import Heartbeat, heartbeating
+from runner.workflow_support.leases import leased
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -79,11 +82,43 @@ class StepActivities:
             return None if over else STILL_WAITING
         if isinstance(step, WaitStep):
             return await self._wait(step, attempt, heartbeat)
-        assert isinstance(step, ReadStep | WriteStep)
-        result = await self._in_thread(attempt, lambda: self._executor.run(step, attempt))
         if isinstance(step, WriteStep):
-            log.info("%s", step.summary())
+            result = await self._write(step, attempt, heartbeat)
+        else:
+            assert isinstance(step, ReadStep)
+            result = await self._in_thread(attempt, partial(self._executor.run, step, attempt))
         return result_adapter(type(step)).dump_python(result, mode="json")
+
+    async def _write(self, step: WriteStep[Any], attempt: Attempt, heartbeat: Heartbeat) -> Any:
+        """Makes the write under a lease, and sees to it that the workflow hears of a call that got no answer."""
+        memory = attempt.memory
+        await self._report_unanswered(step, memory)
+        # The lease's first heartbeat records this before any call, so it is known even if this worker is lost.
+        memory.may_land = True
+        try:
+            async with leased(partial(memory.model_dump, mode="json")) as attempt.lease:
+                result = await self._in_thread(attempt, partial(self._executor.run, step, attempt))
+        except BaseException:
+            memory.may_land = attempt.in_doubt
+            # If this fails, the heartbeat leaves it to the next attempt.
+            with suppress(Transient):
+                await self._report_unanswered(step, memory)
+            heartbeat.beat()
+            raise
+        log.info("%s", step.summary())
+        return result
+
+    async def _report_unanswered(self, step: WriteStep[Any], memory: HeartbeatState) -> None:
+        if not memory.may_land or memory.reported:
+            return
+        info = activity.info()
+        run = activity.client().get_workflow_handle(info.workflow_id or "", run_id=info.workflow_run_id)
+        try:
+            timeout = timedelta(seconds=self._timing.heartbeat_seconds)
+            await run.signal(UNANSWERED_SIGNAL, step.summary(), rpc_timeout=timeout)
+        except RPCError as error:
+            raise Transient(f"Could not record that an earlier attempt got no answer: {error}") from None
+        memory.reported = True
 
     async def _wait(self, step: WaitStep, attempt: Attempt, heartbeat: Heartbeat) -> None:
         """Polls until the wait is over. It holds a thread only while it looks."""

@@ -24,6 +24,8 @@ from runner.workflow_support.progress_log import ProgressLog
 TRIED_LOCALLY: tuple[type[Step], ...] = (ReadStep, WaitStep)
 # What a wait answers as a local activity, when one look was not enough.
 STILL_WAITING = "still waiting"
+# An activity sends it, with its step's summary, when an attempt at a write got no answer.
+UNANSWERED_SIGNAL = "write_unanswered"
 
 
 class TemporalRuntime:
@@ -37,6 +39,8 @@ class TemporalRuntime:
         self._interruption: Interrupted | None = None
         self._undoing = False
         self.log = ProgressLog()
+        # The summaries of writes under way that have had an attempt with no answer.
+        self.unanswered: set[str] = set()
         # Itself, unless it is a branch. That one holds the interruption and the current step.
         self._trunk = self
 
@@ -55,6 +59,11 @@ class TemporalRuntime:
 
     def patched(self, change: str) -> bool:
         return workflow.patched(change)
+
+    def went_unanswered(self, step: WriteStep[Any]) -> bool:
+        unanswered = step.summary() in self.unanswered
+        self.unanswered.discard(step.summary())
+        return unanswered
 
     def begin_undo(self) -> None:
         self._undoing = True
@@ -77,10 +86,16 @@ class TemporalRuntime:
         self.raise_if_interrupted()
         self._trunk.current = step.summary()
         workflow.set_current_details(step.summary())
+        began = self.now()
         try:
             result = await self._result(step)
         except (ActivityError, ApplicationError) as error:
+            if not business_failure(error):
+                self._note_unfinished(step, began)
             raise _translated(error, step) from None
+        except Interrupted:
+            self._note_unfinished(step, began)
+            raise
         if isinstance(step, WriteStep):
             self.report(step.summary())
         return result_adapter(type(step)).validate_python(result)
@@ -133,6 +148,12 @@ class TemporalRuntime:
         except (FailureError, asyncio.CancelledError):
             self.raise_if_interrupted()
             raise
+
+    def _note_unfinished(self, step: Step, began: datetime) -> None:
+        """A lost worker's write is reported by the next attempt. With none to come, it must be assumed."""
+        a_worker_may_be_lost = (self.now() - began).total_seconds() >= self.timing.heartbeat_seconds
+        if isinstance(step, WriteStep) and a_worker_may_be_lost:
+            self.unanswered.add(step.summary())
 
     def _window(self, step: Step) -> timedelta:
         if self.give_up_at:

@@ -63,6 +63,21 @@ def test_a_resize_with_preempt_gets_past_a_stuck_deploy_and_the_queue(local_stac
     assert [run.operation_id for run in listed] == [holder]
 
 
+def test_a_resize_that_was_overtaken_does_not_undo_its_preemptor(local_stack):
+    succeeded(local_stack.run("createServerGroup", deploy()))
+    holder = stuck_deploy(local_stack)
+    stale = queued(local_stack, "resizeServerGroup", target("shop-main-v000", capacity={"desired": 3}), behind=holder)
+
+    urgent = local_stack.run("resizeServerGroup", target("shop-main-v000", capacity={"desired": 4}), preempt=True)
+
+    (warning,) = succeeded(urgent).warnings
+    assert (warning.code, stale in warning.message) == ("STILL_QUEUED", True)
+    stopped = wait(local_stack, stale)
+    assert (stopped.status, stopped.errors[0].message) == ("CANCELLED", f"Preempted by {urgent.operation_id}.")
+    assert size(groups(local_stack)["shop-main-v000"]) == (2, 4, 4)
+    succeeded(local_stack.run("resizeServerGroup", target("shop-main-v000", capacity={"desired": 3})))
+
+
 def test_a_terminated_holder_frees_the_lock_one_write_timeout_later(idle_stack):
     with idle_stack._worker(timed(write_timeout_seconds=6)):
         holder = stuck_deploy(idle_stack)

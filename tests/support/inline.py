@@ -45,6 +45,7 @@ class InlineRuntime:
         self._trunk = self
         self.interruption = None
         self.undo_deadline = None
+        self.unanswered = False
 
     @property
     def interruption(self):
@@ -69,6 +70,9 @@ class InlineRuntime:
     def patched(self, change):
         return True
 
+    def went_unanswered(self, step):
+        return self.unanswered
+
     def raise_if_interrupted(self):
         if self.interruption and (self.undo_deadline is None or self.interruption.preempted_by):
             raise self.interruption
@@ -79,6 +83,7 @@ class InlineRuntime:
 
     async def perform(self, step):
         self.before_step(self, step)
+        self.unanswered = False
         self.raise_if_interrupted()
         self.steps.append(step)
         # Through JSON both ways, as under Temporal.
@@ -94,6 +99,7 @@ class InlineRuntime:
             try:
                 return self._poll(step, attempt) if isinstance(step, WaitStep) else self.executor.run(step, attempt)
             except Transient as error:
+                self.unanswered |= error.in_doubt
                 if error.is_bug:
                     raise
                 self.raise_if_interrupted()
@@ -173,5 +179,5 @@ class Inline:
             return outcome_from_exception(error)
         outcome = await execute(operation, input, resolution.credentials)
         # As the cluster lock does for its next holder.
-        self.clock.sleep(operation.context.seconds_until_reads_are_fresh())
+        self.clock.sleep(operation.context.seconds_until_quiet())
         return outcome

@@ -20,6 +20,10 @@ def only_grows(group: ServerGroup, size: Capacity) -> bool:
     return not group.disabled and size.min >= now.min and size.desired >= now.desired and size.max >= now.max
 
 
+def at_most_raises_maximum(now: Capacity, size: Capacity) -> bool:
+    return (size.min, size.desired) == (now.min, now.desired) and size.max >= now.max
+
+
 class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
     """Change a server group's size, and wait until it has grown healthy or has shrunk."""
 
@@ -34,6 +38,9 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
         for target in targets:
             self._check_constraints(input, target)
         sizes = [(target, await self._wanted(input, target)) for target in targets]
+        for target, size in sizes:
+            if not at_most_raises_maximum(target.group.capacity, size):
+                self.context.yield_to_preemptor(target.group.name)
 
         async def size_now(target: Target) -> Capacity:
             self._check_constraints(input, target)

@@ -28,6 +28,7 @@ def watch(client: Any, count: Callable[[str, str, str], None]) -> None:
         count(service, event_name.rpartition(".")[2], "unanswered")
 
     client.meta.events.register("before-call", _before_call, unique_id="cloudops-before-call")
+    client.meta.events.register_first("before-send", _before_send, unique_id="cloudops-before-send")
     client.meta.events.register("after-call", _after_call, unique_id="cloudops-after-call")
     client.meta.events.register("after-call", answered, unique_id="cloudops-answered")
     client.meta.events.register("after-call-error", unanswered, unique_id="cloudops-unanswered")
@@ -39,7 +40,13 @@ def _before_call(model: Any, context: dict[str, Any], **_: Any) -> None:
             rate_limiter = attempt.rate_limiters(model.service_model.service_name, context["client_region"])
             context[ON_THROTTLE] = partial(rate_limiter.throttled, rate_limiter.wait_turn(attempt.operation_began))
         attempt.admit_call()
-        if is_write(model.name):
+
+
+def _before_send(event_name: str, **_: Any) -> None:
+    # Once more, since signing may have waited for fresh credentials.
+    if attempt := current_attempt.get(None):
+        attempt.admit_call()
+        if is_write(event_name.rpartition(".")[2]):
             attempt.in_doubt = True
 
 

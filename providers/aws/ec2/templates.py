@@ -138,9 +138,10 @@ class DeleteLaunchTemplate(Write[None]):
         return True
 
     def run(self, aws: Aws) -> None:
-        with ignoring(Kind.MISSING):
-            if template := find_template(aws, self.name):
-                aws.ec2.delete_launch_template(LaunchTemplateId=template["LaunchTemplateId"])
+        # One that has just been made may not be listed yet, so it is deleted either way.
+        expected = [Kind.MISSING] if find_template(aws, self.name) else [Kind.MISSING, Kind.REFUSED]
+        with ignoring(*expected):
+            aws.ec2.delete_launch_template(LaunchTemplateName=self.name)
 
 
 class AwaitLaunchTemplateGone(Wait):
