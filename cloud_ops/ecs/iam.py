@@ -19,6 +19,7 @@ DEFINING = (
     "ecs:RegisterTaskDefinition",
     "ecs:TagResource",
     "elasticloadbalancing:DescribeTargetGroups",
+    "iam:GetRole",
     "iam:PassRole",
 )
 # Application Auto Scaling checks that the caller could manage a policy's alarms itself.

@@ -76,7 +76,7 @@ class ServiceLaunch(Launch):
                 token=context.token(f"service/{sizer.at}/{name}"),
                 task_definition=revision,
                 count=capacity.desired,
-                tags=with_marks(self._spec.tags, self.marks),
+                tags=with_marks(self._spec.tags_for(name), self.marks),
                 settings=self._spec.settings(name),
             )
         )

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 
+from cloud_ops.ecs.moniker import named_by_moniker
 from cloud_ops.ecs.task_input import TaskInput
+from cloud_ops.formats import FIRST_FORMAT, run_format
 from cloud_ops.inputs import Count, Fields, Name, Names, Text
 from providers.aws.client.clients import without_none
 from providers.outcomes import Notice, invalid
@@ -96,7 +98,9 @@ class ServiceInput(TaskInput):
     tags: dict[Annotated[str, Field(min_length=1, max_length=128)], Annotated[Text, Field(max_length=256)]] = {}
     """For the service and its tasks. Keys that start with `aws:` are dropped."""
 
+    follows_moniker: ClassVar[bool] = True
     _ec2_only: list[str] = PrivateAttr([])
+    _overruled_cluster: str | None = PrivateAttr(None)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -105,6 +109,22 @@ class ServiceInput(TaskInput):
         if isinstance(bag, dict):
             parsed._ec2_only = [key for key in EC2_ONLY if bag.get(key) and bag[key] != "false"]
         return parsed
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _follow_moniker(cls, bag: Any, parse: ModelWrapValidatorHandler[Self]) -> Self:
+        own = parse(bag)
+        if not (isinstance(bag, dict) and cls.follows_moniker and run_format() > FIRST_FORMAT and bag.get("moniker")):
+            return own
+        parsed = parse(named_by_moniker(bag))
+        if own.application and own.cluster != parsed.cluster:
+            parsed._overruled_cluster = own.cluster
+        return parsed
+
+    @property
+    def overruled_cluster(self) -> str | None:
+        """The cluster that application, stack and freeFormDetails name, if the moniker names another."""
+        return self._overruled_cluster
 
     @property
     def purposes(self) -> list[str]:
@@ -177,7 +197,10 @@ class ServiceInput(TaskInput):
         replaced = (
             ("launchType", "capacityProviderStrategy") if self.launch_type or self.capacity_provider_strategy else ()
         )
-        defaults = {"propagateTags": "SERVICE"} if self.tags else {}
+        defaults: dict[str, Any] = {"propagateTags": "SERVICE"} if self.tags else {}
+        if not inherited:
+            # Cost allocation goes by the tags on tasks.
+            defaults = {"propagateTags": "SERVICE", "enableECSManagedTags": True}
         settings: dict[str, Any] = (
             defaults | {key: value for key, value in inherited.items() if key not in replaced} | given
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from cloud_ops.ecs.launch_input import ServiceInput, TargetGroupMapping
+from cloud_ops.ecs.moniker import with_moniker_tags
 from cloud_ops.ecs.revision import NewRevision, identity
 from cloud_ops.ecs.services import EcsServices
 from cloud_ops.naming import group_name
@@ -47,12 +48,12 @@ class ServiceSpec:
     cluster: str
     inherited: InheritedServiceSettings
     mappings: list[TargetGroupMapping]
-    recipe: TaskDefinitionSpec
+    definition: TaskDefinitionSpec
     resources: ServiceResources
 
     def __post_init__(self) -> None:
-        family, found = self.recipe.family or self.cluster, self.resources
-        self.revision = NewRevision(self.groups, self.recipe, found.images, family, found.newest_revision)
+        family, found = self.definition.family or self.cluster, self.resources
+        self.revision = NewRevision(self.groups, self.definition, found.images, family, found.newest_revision)
 
     @classmethod
     async def draw(cls, groups: EcsServices, input: ServiceInput, cluster: str, parent: EcsService | None) -> Self:
@@ -63,7 +64,9 @@ class ServiceSpec:
         settings = input.service_settings(inherited.settings)
         mappings = mappings_of(input, settings)
         ports = [Port(container=each.container_name, number=each.container_port or 0) for each in mappings]
-        recipe = input.recipe(parent.task_definition if parent else None, ports or _bare_port(input))
+        ports = (ports or _bare_port(input)) + _discovery_ports(input)
+        definition = input.task_definition_spec(parent.task_definition if parent else None, ports)
+        definition.default_execution_role = groups.credentials.ecs_execution_role
         network = settings.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
         providers = [each["capacityProvider"] for each in settings.get("capacityProviderStrategy", [])]
         resources = await context.read(
@@ -71,7 +74,7 @@ class ServiceSpec:
                 at=at,
                 ecs_cluster=input.ecs_cluster_name or (parent.ecs_cluster if parent else ""),
                 runs_on=[settings["launchType"]] if "launchType" in settings else providers,
-                recipe=recipe,
+                recipe=definition,
                 identity=identity(group_name(cluster, 0)),
                 zones=input.zones_by_region[at.region],
                 subnet_types=input.purposes,
@@ -86,7 +89,7 @@ class ServiceSpec:
         # Windows containers need the mode left out.
         mode = "awsvpc" if resources.network_mode == "awsvpc" else None
         update = {"fargate": resources.fargate, "default_network_mode": mode}
-        spec = cls(groups, input, cluster, inherited, mappings, recipe.model_copy(update=update), resources)
+        spec = cls(groups, input, cluster, inherited, mappings, definition.model_copy(update=update), resources)
         spec._warn()
         return spec
 
@@ -94,11 +97,14 @@ class ServiceSpec:
     def tags(self) -> dict[str, str]:
         return self.inherited.tags | {key: value for key, value in self.input.tags.items() if is_ours_to_set(key)}
 
+    def tags_for(self, name: str) -> dict[str, str]:
+        return with_moniker_tags(self.tags, name, wanted=self.groups.credentials.ecs_moniker_tags)
+
     def settings(self, name: str) -> dict[str, Any]:
         """The arguments of CreateService for a service of this name."""
         input, resources = self.input, self.resources
         settings = input.service_settings(self.inherited.settings)
-        inline = identity(name).container if self.recipe.from_scratch else None
+        inline = identity(name).container if self.definition.from_scratch else None
         classic = [each for each in settings.get("loadBalancers", []) if "targetGroupArn" not in each]
         settings["loadBalancers"] = ([] if names_balancers(input) else classic) + [
             {
@@ -147,6 +153,15 @@ class ServiceSpec:
         context, input, resources = self.groups.context, self.input, self.resources
         for unused in input.unused_fields():
             context.warn("FIELD_IGNORED", f"{unused} has no effect with useTaskDefinitionArtifact.", unused)
+        if input.container_to_image_map and self.definition.from_scratch:
+            field = "containerToImageMap"
+            context.warn("FIELD_IGNORED", f"{field} has no effect without a taskDefinition.", field)
+        if input.overruled_cluster:
+            message = f"The moniker names the cluster {input.cluster}, so {input.overruled_cluster} is not deployed to."
+            context.warn("NAMED_BY_MONIKER", message, "moniker")
+        for role in resources.unchecked_roles:
+            message = f"iam:GetRole is denied, so the role {role} is taken to exist and to have no path."
+            context.warn("ROLE_NOT_CHECKED", message)
         if resources.guessed_execution_role:
             message = f"The task needs an execution role and names none, so it gets {USUAL_EXECUTION_ROLE}."
             context.warn("DEFAULT_EXECUTION_ROLE", message, "executionRole")
@@ -162,3 +177,12 @@ def _bare_port(input: ServiceInput) -> list[Port]:
     """A port for a container that no target group sends to."""
     wanted = input.container_port and not input.use_task_definition_artifact
     return [Port(number=input.container_port or 0)] if wanted else []
+
+
+def _discovery_ports(input: ServiceInput) -> list[Port]:
+    """ECS takes a registry's port only if the task definition maps it."""
+    return [
+        Port(container=each.container_name, number=each.container_port, for_discovery=True)
+        for each in input.service_discovery_associations
+        if each.container_port
+    ]

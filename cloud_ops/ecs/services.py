@@ -53,6 +53,8 @@ class EcsServices(ServerGroups[EcsService]):
         # Requests do not say which ECS cluster a service is in, so it is noted when the service is first seen.
         self._sizers: dict[str, Sizer] = {}
         self._listed: list[EcsService] = []
+        # Whether resizing a disabled service starts its tasks, as it does in Clouddriver.
+        self.resize_enables = False
 
     async def matching(self, pattern: str) -> list[EcsService]:
         self._listed = await self.context.read(ListEcsServices(at=self.at, pattern=pattern))
@@ -114,7 +116,8 @@ class EcsServices(ServerGroups[EcsService]):
     async def resize(self, group: EcsService, capacity: Capacity, goal: HealthGoal | None) -> None:
         sizer = self.sizer(group)
         before = await sizer.current()
-        after = before.held_at(0, capacity) if before.disabled else before.enabled(capacity)
+        stays_disabled = before.disabled and not self.resize_enables
+        after = before.held_at(0, capacity) if stays_disabled else before.enabled(capacity)
 
         async def undo() -> None:
             await self._restore(sizer, before, after)
@@ -123,7 +126,7 @@ class EcsServices(ServerGroups[EcsService]):
 
         with self.context.undone_by(f"resize {group.name} back to {before.capacity}", undo):
             await sizer.move(before, after)
-        if before.disabled and capacity.desired:
+        if stays_disabled and capacity.desired:
             message = f"{group.name} is disabled, so it runs no task until it is enabled, at {capacity}."
             self.context.warn("GROUP_DISABLED", message)
         if goal and after.count < max(before.count, len(group.instances)):

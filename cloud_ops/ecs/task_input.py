@@ -25,6 +25,7 @@ INLINE_ONLY = [
     "log_driver",
     "log_options",
     "docker_image_credentials_secret",
+    "iam_role",
 ]
 
 
@@ -89,7 +90,7 @@ class TaskInput(StrategyInput):
     )
     """A whole task definition as ECS takes it, or the family:revision of one to copy. The other fields amend it."""
     use_task_definition_artifact: bool = False
-    """Artifacts are not fetched, so `taskDefinition` must be given too. The inline container's fields are unused."""
+    """Artifacts are not fetched, so give `taskDefinition` too. The inline container and `iamRole` are then unused."""
     container_mappings: list[ContainerMapping] = []
     """Spinnaker's way to give `containerToImageMap`."""
     container_to_image_map: dict[Name, Name] = {}
@@ -99,7 +100,7 @@ class TaskInput(StrategyInput):
     iam_role: Choice = None
     """The task role: a name or an ARN."""
     execution_role: Choice = Field(None, validation_alias=either("executionRole", "executionRoleArn"))
-    """The role with which ECS pulls images, reads secrets and writes logs. If one is needed, ecsTaskExecutionRole."""
+    """The role with which ECS pulls images, reads secrets and writes logs. By default, the account's."""
     network_mode: NetworkMode = None
     """By default, awsvpc on Fargate or when subnets are given."""
 
@@ -110,7 +111,10 @@ class TaskInput(StrategyInput):
     def problems(self, atomic: bool) -> Iterator[Notice]:
         yield from super().problems(atomic)
         if self.use_task_definition_artifact and self.task_definition is None:
-            message = "taskDefinitionArtifact cannot be fetched. Give the task definition inline, in taskDefinition."
+            message = (
+                "taskDefinitionArtifact cannot be fetched. Give the task definition inline, in taskDefinition. "
+                "From Orca, set evaluateTaskDefinitionArtifactExpressions in the stage, and Orca will send it."
+            )
             yield invalid("taskDefinitionArtifact", message)
         elif not self.use_task_definition_artifact:
             yield from self._container_problems(atomic)
@@ -123,22 +127,24 @@ class TaskInput(StrategyInput):
         unused = [name for name in INLINE_ONLY if self.use_task_definition_artifact and self._has(name)]
         return [str(type(self).model_fields[name].alias) for name in unused]
 
-    def recipe(self, inherited: str | None, ports: list[Port]) -> TaskDefinitionSpec:
+    def task_definition_spec(self, inherited: str | None, ports: list[Port]) -> TaskDefinitionSpec:
         given = self.task_definition or inherited
         described = {each.container_name: each.image_description.address for each in self._mappings(bool(inherited))}
-        recipe = TaskDefinitionSpec(
+        spec = TaskDefinitionSpec(
             revision=given if isinstance(given, str) else None,
             document=given if isinstance(given, dict) else None,
             main_container=self.load_balanced_container,
             images=without_none(**described) | self.container_to_image_map,
             ports=ports,
             protocol=self.port_protocol,
-            task_role=self.iam_role,
+            task_role=None if self.use_task_definition_artifact else self.iam_role,
             execution_role=self.execution_role,
             network_mode=self.network_mode,
             secrets=self.secrets,
         )
-        return recipe if self.use_task_definition_artifact else recipe.model_copy(update=self._main_container())
+        if spec.from_scratch:
+            spec.images = {}
+        return spec if self.use_task_definition_artifact else spec.model_copy(update=self._main_container())
 
     def _main_container(self) -> dict[str, Any]:
         secret = self.docker_image_credentials_secret
@@ -175,7 +181,5 @@ class TaskInput(StrategyInput):
             yield invalid("dockerImageAddress", "Give dockerImageAddress, or a whole taskDefinition.")
         if from_scratch and not self.reserved_memory:
             yield invalid("reservedMemory", "reservedMemory is required, unless you give a whole taskDefinition.")
-        if from_scratch and self.container_to_image_map:
-            yield invalid("containerToImageMap", "containerToImageMap needs a taskDefinition to apply to.")
         if self.log_options and not self.log_driver and "log_driver" not in self.model_fields_set:
             yield invalid("logOptions", "logOptions needs a logDriver.")

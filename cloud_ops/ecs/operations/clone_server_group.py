@@ -1,4 +1,4 @@
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 from cloud_ops.ecs.launch import ServiceLaunch
 from cloud_ops.ecs.launch_input import ServiceInput
@@ -11,6 +11,9 @@ from providers.outcomes import OperationFailed
 
 
 class CloneServiceInput(CloneFields, ServiceInput):
+    # A clone's moniker is often its source's.
+    follows_moniker: ClassVar[bool] = False
+
     def inherits(self, atomic: bool) -> bool:
         return True
 

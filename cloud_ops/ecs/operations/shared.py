@@ -1,9 +1,10 @@
 """Binds the operations that are written once for every provider to ECS services."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from cloud_ops.ecs.services import EcsServices
 from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.operation import ServerGroupInput
 from cloud_ops.server_groups.operations.destroy_server_group import DestroyServerGroup
 from cloud_ops.server_groups.operations.disable_cluster import DisableCluster
 from cloud_ops.server_groups.operations.disable_server_group import DisableServerGroup
@@ -14,6 +15,9 @@ from cloud_ops.server_groups.operations.resize_server_group import ResizeServerG
 from cloud_ops.server_groups.operations.rollback_cluster import RollbackCluster
 from cloud_ops.server_groups.operations.scale_down_cluster import ScaleDownCluster
 from cloud_ops.server_groups.operations.shrink_cluster import ShrinkCluster
+from cloud_ops.server_groups.resizing import ResizeInput
+from cloud_ops.server_groups.targets import Target
+from providers.server_groups import Capacity
 
 GROUP: dict[str, Any] = {
     "account": "local",
@@ -46,6 +50,14 @@ class ResizeServerGroupOnEcs(OnEcs, ResizeServerGroup):
     """Change a service's size, and wait until it has grown healthy or has shrunk."""
 
     example = GROUP | {"capacity": {"desired": 3}}
+
+    async def resize(self, input: ServerGroupInput, sizes: list[tuple[Target, Capacity]], **options: Any) -> None:
+        """Orca brings a disabled service back by resizing it, and takes one that stays disabled for a success."""
+        wants_tasks = self.context.atomic and isinstance(input, ResizeInput) and input.capacity.desired
+        for target, _ in sizes:
+            if wants_tasks and target.group.disabled and self.context.patched("atomic-resize-starts-tasks"):
+                cast(EcsServices, target.groups).resize_enables = True
+        await super().resize(input, sizes, **options)
 
 
 class DestroyServerGroupOnEcs(OnEcs, DestroyServerGroup):

@@ -41,9 +41,9 @@ class EcsClone(ServiceClone, CloneServiceInput):
     def changed_container(self) -> str | None:
         return next(iter(self.container_to_image_map))
 
-    def recipe(self, inherited: str | None, ports: list[Port]) -> TaskDefinitionSpec:
+    def task_definition_spec(self, inherited: str | None, ports: list[Port]) -> TaskDefinitionSpec:
         unchanged = {"family": family_of(inherited or ""), "faithful": True}
-        return super().recipe(inherited, ports).model_copy(update=unchanged)
+        return super().task_definition_spec(inherited, ports).model_copy(update=unchanged)
 
 
 class EcsPlatform(Platform):

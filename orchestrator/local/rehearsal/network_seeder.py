@@ -6,8 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from cloud_ops.ecs.task_input import NOTHING_CHOSEN
 from orchestrator.local.rehearsal.references import texts
 from providers.aws.client.clients import Aws
+from providers.aws.ecs.task_definition import USUAL_EXECUTION_ROLE
+from providers.local.ecs_seed import add_task_role
 from providers.steps import Location
 from runner.stage_context import provider_of
 
@@ -67,6 +70,12 @@ class NetworkSeeder:
             )
         for name in texts(bag, "ecsClusterName"):
             self.once("ECS cluster", name, self._ecs_cluster)
+        if provider_of(bag) == "ecs":
+            add_task_role(self.aws.client("iam"), USUAL_EXECUTION_ROLE)
+            holders = [bag, bag.get("taskDefinition"), bag.get("spelProcessedTaskDefinitionArtifact")]
+            for name in texts(holders, "iamRole", "executionRole", "executionRoleArn", "taskRoleArn"):
+                if "/" not in name and name not in NOTHING_CHOSEN:
+                    self.once("IAM role", name, self._task_role)
         for name in texts(bag, "hostedZoneName"):
             self.once("hosted zone", name, self._hosted_zone)
 
@@ -120,6 +129,10 @@ class NetworkSeeder:
         (host,) = self.aws.ec2.run_instances(ImageId=image, MinCount=1, MaxCount=1)["Instances"]
         identity = json.dumps({"instanceId": host["InstanceId"]})
         self.aws.ecs.register_container_instance(cluster=name, instanceIdentityDocument=identity)
+        return name
+
+    def _task_role(self, name: str) -> str:
+        add_task_role(self.aws.client("iam"), name)
         return name
 
     def _hosted_zone(self, name: str) -> str:

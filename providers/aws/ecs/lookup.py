@@ -61,19 +61,22 @@ class ServiceResources(BaseModel):
     security_group_ids: list[str]
     # By name or ARN, as asked for.
     target_group_arns: dict[str, str]
-    # The container behind each of the recipe's ports.
+    # The container behind each of the spec's ports.
     listeners: list[str]
     # The only one, if there is only one.
     main_container: str | None
     images: list[str]
     guessed_execution_role: bool
     newest_revision: int
+    # The roles that could not be looked up.
+    unchecked_roles: list[str] = []
 
 
 class FindEcsServiceResources(Read[ServiceResources]):
     ecs_cluster: str
     # The launch type or the capacity providers; empty leaves it to the ECS cluster.
     runs_on: list[str]
+    # Stored histories know the field by this name.
     recipe: TaskDefinitionSpec
     identity: ServiceIdentity
     zones: list[str]
@@ -115,6 +118,7 @@ class FindEcsServiceResources(Read[ServiceResources]):
             main_container=next(iter(definition.images)) if len(definition.images) == 1 else None,
             images=list(definition.images.values()),
             guessed_execution_role=definition.guessed_execution_role,
+            unchecked_roles=definition.roles.unchecked,
             newest_revision=next(map(revision_of, active_revisions(aws, self.identity.cluster)), 0),
         )
 

@@ -66,6 +66,7 @@ class Registered(BaseModel):
 
 
 class RegisterEcsTaskDefinition(Write[Registered]):
+    # Stored histories know the field by this name.
     recipe: TaskDefinitionSpec
     identity: ServiceIdentity
     own: OwnRevisions

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ecs.roles import Roles, UnusableRole
 from providers.outcomes import Notice, OperationFailed, invalid
 
 GROUP_LABEL = "spinnaker.servergroup"
@@ -26,6 +27,8 @@ class Port(BaseModel):
     # None means the main container.
     container: str | None = None
     number: int
+    # For a Cloud Map registry, not a target group.
+    for_discovery: bool = False
 
 
 class ServiceIdentity(BaseModel):
@@ -60,6 +63,8 @@ class TaskDefinitionSpec(BaseModel):
     protocol: str = "tcp"
     task_role: str | None = None
     execution_role: str | None = None
+    # The account's, for a definition that names none.
+    default_execution_role: str | None = None
     network_mode: str | None = None
     # For a definition that names none.
     default_network_mode: str | None = None
@@ -77,24 +82,24 @@ class TaskDefinitionSpec(BaseModel):
 class TaskDefinition:
     """`arguments` are those of RegisterTaskDefinition. What is wrong with them is gathered in `problems`."""
 
-    def __init__(self, aws: Aws, recipe: TaskDefinitionSpec, identity: ServiceIdentity) -> None:
+    def __init__(self, aws: Aws, spec: TaskDefinitionSpec, identity: ServiceIdentity) -> None:
         self._aws = aws
-        self._recipe = recipe
+        self._spec = spec
         self.problems: list[Notice] = []
-        self.arguments: Json = self._start(identity) | {"family": recipe.family or identity.cluster}
+        self.roles = Roles(aws)
+        self.arguments: Json = self._start(identity) | {"family": spec.family or identity.cluster}
         self._containers: dict[str, Json] = {each["name"]: each for each in self.arguments["containerDefinitions"]}
         self._set_task()
         self._set_main_container()
         self._set_images()
-        # The container behind each of the recipe's ports.
-        self.listeners = [self._open(port) for port in recipe.ports]
+        # The container behind each of the spec's ports.
+        self.listeners = [self._open(port) for port in spec.ports]
         for container in self._containers.values():
-            if not recipe.faithful or GROUP_LABEL in container.get("dockerLabels", {}):
+            if not spec.faithful or GROUP_LABEL in container.get("dockerLabels", {}):
                 _introduce(container, identity)
-        roleless = not recipe.faithful and "executionRoleArn" not in self.arguments
-        self.guessed_execution_role = roleless and self._needs_execution_role()
-        if self.guessed_execution_role:
-            self.arguments["executionRoleArn"] = self._role_arn(USUAL_EXECUTION_ROLE)
+        self.guessed_execution_role = False
+        if not spec.faithful and "executionRoleArn" not in self.arguments:
+            self._choose_execution_role()
 
     @property
     def network_mode(self) -> str:
@@ -105,16 +110,16 @@ class TaskDefinition:
         return {name: each.get("image", "") for name, each in self._containers.items()}
 
     def _start(self, identity: ServiceIdentity) -> Json:
-        recipe = self._recipe
-        if recipe.from_scratch:
+        spec = self._spec
+        if spec.from_scratch:
             return {"containerDefinitions": [{"name": identity.container, "essential": True}]}
         shape = self._aws.ecs.meta.service_model.operation_model("RegisterTaskDefinition").input_shape
         assert shape is not None
-        if recipe.document is None:
-            described = self._described(recipe.revision or "")
+        if spec.document is None:
+            described = self._described(spec.revision or "")
             return {key: deepcopy(value) for key, value in described.items() if key in shape.members and value != []}
         # As `aws ecs describe-task-definition` prints it, or bare.
-        document = recipe.document.get("taskDefinition", recipe.document)
+        document = spec.document.get("taskDefinition", spec.document)
         if isinstance(document, dict):
             document = {key: value for key, value in document.items() if key not in DESCRIBED_ONLY}
         start: Json = self._fitted(document, shape, "taskDefinition")
@@ -129,7 +134,7 @@ class TaskDefinition:
     def _described(self, revision: str) -> Json:
         with ignoring(Kind.MISSING):
             reply = self._aws.ecs.describe_task_definition(taskDefinition=revision, include=["TAGS"])
-            return {**reply["taskDefinition"], "tags": reply.get("tags", []) if self._recipe.faithful else []}
+            return {**reply["taskDefinition"], "tags": reply.get("tags", []) if self._spec.faithful else []}
         message = f"There is no task definition {revision!r} in {self._aws.region}."
         raise OperationFailed.of([invalid("taskDefinition", message)])
 
@@ -155,46 +160,44 @@ class TaskDefinition:
         return value
 
     def _set_task(self) -> None:
-        recipe, arguments = self._recipe, self.arguments
-        for key, role in (("taskRoleArn", recipe.task_role), ("executionRoleArn", recipe.execution_role)):
+        spec, arguments = self._spec, self.arguments
+        for key, role in (("taskRoleArn", spec.task_role), ("executionRoleArn", spec.execution_role)):
             if role := role or arguments.pop(key, None):
-                arguments[key] = self._role_arn(role)
-        if mode := recipe.network_mode or arguments.get("networkMode") or recipe.default_network_mode:
+                self._set_role(key, role)
+        if mode := spec.network_mode or arguments.get("networkMode") or spec.default_network_mode:
             arguments["networkMode"] = mode
-        if recipe.fargate:
+        if spec.fargate:
             arguments["requiresCompatibilities"] = sorted({*arguments.get("requiresCompatibilities", []), "FARGATE"})
             if self.network_mode != "awsvpc":
                 self._report("networkMode", f"Fargate runs only awsvpc tasks, and this one is {self.network_mode}.")
-            for field, key, value in (("computeUnits", "cpu", recipe.cpu), ("reservedMemory", "memory", recipe.memory)):
+            for field, key, value in (("computeUnits", "cpu", spec.cpu), ("reservedMemory", "memory", spec.memory)):
                 if not (value or key in arguments):
                     self._report(field, f"Fargate needs the task's {key}: give {field}.")
 
     def _set_main_container(self) -> None:
-        recipe = self._recipe
-        changes = (recipe.container, recipe.environment, recipe.secrets, recipe.labels, recipe.cpu, recipe.memory)
+        spec = self._spec
+        changes = (spec.container, spec.environment, spec.secrets, spec.labels, spec.cpu, spec.memory)
         main = self._container(None, "loadBalancedContainer") if any(changes) else None
         if main is None:
             return
-        main |= recipe.container
-        _merge(main, "environment", "value", recipe.environment)
-        _merge(main, "secrets", "valueFrom", recipe.secrets)
-        if recipe.labels:
-            main["dockerLabels"] = main.get("dockerLabels", {}) | recipe.labels
+        main |= spec.container
+        _merge(main, "environment", "value", spec.environment)
+        _merge(main, "secrets", "valueFrom", spec.secrets)
+        if spec.labels:
+            main["dockerLabels"] = main.get("dockerLabels", {}) | spec.labels
         # A container's hard limit would go on capping it, or be refused for exceeding the task's.
-        if recipe.memory and str(main.get("memory")) == self.arguments.get("memory"):
-            main["memory"] = recipe.memory
-        for task_key, key, value in (("cpu", "cpu", recipe.cpu), ("memory", "memoryReservation", recipe.memory)):
-            sized_by_task = recipe.fargate or task_key in self.arguments
+        if spec.memory and str(main.get("memory")) == self.arguments.get("memory"):
+            main["memory"] = spec.memory
+        for task_key, key, value in (("cpu", "cpu", spec.cpu), ("memory", "memoryReservation", spec.memory)):
+            sized_by_task = spec.fargate or task_key in self.arguments
             # A container that had the whole task to itself still has.
-            if value and (
-                not sized_by_task or recipe.from_scratch or str(main.get(key)) == self.arguments.get(task_key)
-            ):
+            if value and (not sized_by_task or spec.from_scratch or str(main.get(key)) == self.arguments.get(task_key)):
                 main[key] = value
             if value and sized_by_task:
                 self.arguments[task_key] = str(value)
 
     def _set_images(self) -> None:
-        for name, image in self._recipe.images.items():
+        for name, image in self._spec.images.items():
             if container := self._container(name, "containerMappings"):
                 container["image"] = image
         for name, container in self._containers.items():
@@ -202,22 +205,24 @@ class TaskDefinition:
                 self._report("containerMappings", f"The container {name!r} has no image.")
 
     def _open(self, port: Port) -> str:
-        container = self._container(port.container, "targetGroupMappings")
+        field = "serviceDiscoveryAssociations" if port.for_discovery else "targetGroupMappings"
+        container = self._container(port.container, field)
         if container is None:
             return ""
         mappings = container.setdefault("portMappings", [])
         if all(each.get("containerPort") != port.number for each in mappings):
-            if self._recipe.document is not None:
-                self._report("targetGroupMappings", f"The container {container['name']!r} maps no port {port.number}.")
+            if self._spec.document is not None:
+                self._report(field, f"The container {container['name']!r} maps no port {port.number}.")
             host_port = port.number if self.network_mode in ("awsvpc", "host") else 0
-            mappings.append({"containerPort": port.number, "hostPort": host_port, "protocol": self._recipe.protocol})
+            protocol = "tcp" if port.for_discovery else self._spec.protocol
+            mappings.append({"containerPort": port.number, "hostPort": host_port, "protocol": protocol})
         return str(container["name"])
 
     def _container(self, name: str | None, field: str) -> Json | None:
-        recipe, containers = self._recipe, self._containers
-        name = name or recipe.main_container or next((port.container for port in recipe.ports if port.container), None)
+        spec, containers = self._spec, self._containers
+        name = name or spec.main_container or next((port.container for port in spec.ports if port.container), None)
         # An inline container is named after its version, so no pipeline can know the name.
-        if recipe.from_scratch or (name is None and len(containers) == 1):
+        if spec.from_scratch or (name is None and len(containers) == 1):
             return next(iter(containers.values()))
         if name not in containers:
             problem = f"has no container {name!r}" if name else "has several containers, so say which is meant"
@@ -231,15 +236,25 @@ class TaskDefinition:
                 "secretOptions"
             ):
                 return True
-            if self._recipe.fargate and (
-                ".dkr.ecr." in container.get("image", "") or log.get("logDriver") == "awslogs"
-            ):
+            if self._spec.fargate and (".dkr.ecr." in container.get("image", "") or log.get("logDriver") == "awslogs"):
                 return True
         return False
 
-    def _role_arn(self, role: str) -> str:
-        aws = self._aws
-        return role if role.startswith("arn:") else f"arn:{aws.ecs.meta.partition}:iam::{aws.account_id}:role/{role}"
+    def _choose_execution_role(self) -> None:
+        spec, needed = self._spec, self._needs_execution_role()
+        if spec.default_execution_role and (needed or spec.fargate):
+            self._set_role("executionRoleArn", spec.default_execution_role)
+        elif needed:
+            self.guessed_execution_role = True
+            advice = " The task needs an execution role: give executionRole, or set the account's ecs_execution_role."
+            self._set_role("executionRoleArn", USUAL_EXECUTION_ROLE, advice)
+
+    def _set_role(self, key: str, role: str, advice: str = "") -> None:
+        try:
+            self.arguments[key] = self.roles.arn(role)
+        except UnusableRole as error:
+            self.arguments[key] = role
+            self._report("iamRole" if key == "taskRoleArn" else "executionRole", f"{error}{advice}")
 
     def _report(self, field: str, message: str) -> None:
         self.problems.append(invalid(field, message))
