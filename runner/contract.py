@@ -71,6 +71,8 @@ class Forwarded(Wire):
     provider_in_path: bool = True
     provider_in_body: bool = True
     name_in_path: bool = False
+    # The operations that came before this one in the same request, when Clouddriver is to get them all at once.
+    preceding: list[dict[str, dict[str, Any]]] = Field([], repr=False)
 
 
 class OperationRequest(Wire):

@@ -4,6 +4,8 @@ import json
 from typing import Any
 
 MAX_REQUEST_BYTES = 256 * 1024
+# For Clouddriver: all that `cloudops serve` takes in a body, with the caller's headers.
+MAX_FORWARDED_BYTES = 1152 * 1024
 MAX_DEPTH = 32
 
 

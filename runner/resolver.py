@@ -14,10 +14,11 @@ from cloud_ops.stray_keys import judge_stray_keys
 from providers.outcomes import Notice, invalid
 from providers.settings import Timing
 from runner.contract import UNSUPPORTED, Engine, OperationRequest
-from runner.limits import MAX_DEPTH, excess
+from runner.limits import MAX_DEPTH, MAX_FORWARDED_BYTES, MAX_REQUEST_BYTES, excess
 from runner.lock.messages import ClusterKey
 from runner.policy.rules import AccountRules
 from runner.routing.live_rules import LiveRules
+from runner.routing.messages import sent_together
 from runner.routing.router import route
 from runner.settings import Settings
 from runner.stage_context import account_of, clusters_of, provider_of, regions_named, regions_of, without
@@ -48,9 +49,9 @@ class Resolution(BaseModel):
         """Where it may write. Our own writes are each checked as they are made, but Clouddriver's cannot be."""
         if self.credentials and self.engine is not Engine.CLOUDDRIVER:
             return [self.credentials.name]
-        bag = request.stage_context
-        others = (bag.get(key) for key in ("account", "targetAccount", "imageOwnerAccount"))
-        return [account_of(bag), *(str(name) for name in others if name)]
+        bags = [each.stage_context for each in reversed(sent_together(request))]
+        others = (bag.get(key) for bag in bags for key in ("account", "targetAccount", "imageOwnerAccount"))
+        return [*map(account_of, bags), *(str(name) for name in others if name)]
 
 
 class Resolver:
@@ -69,7 +70,7 @@ class Resolver:
         if not isinstance(argument, dict):
             shape = f"one JSON object, nested at most {MAX_DEPTH} deep, with operationType and stageContext"
             resolution.errors.append(invalid(None, f"Pass {shape}."))
-        elif problem := excess(argument):
+        elif problem := excess(argument, MAX_FORWARDED_BYTES if argument.get("forwarded") else MAX_REQUEST_BYTES):
             resolution.errors.append(invalid("stageContext", f"The request is {problem}."))
         else:
             try:
@@ -82,7 +83,7 @@ class Resolver:
         return resolution
 
     def _route(self, request: OperationRequest, resolution: Resolution, pinned: Engine | None) -> None:
-        if self.rules or pinned:
+        if self.rules or pinned or len(sent_together(request)) > 1:
             chosen = route(request, self._registry, self.rules, pinned)
             resolution.errors += chosen.errors
             resolution.warnings += chosen.warnings
@@ -95,17 +96,23 @@ class Resolver:
         # Clouddriver judges its own input, or there would be no way back from a fault in ours.
         ours = Resolution(timing=resolution.timing)
         self._resolve_request(request, ours)
-        if not ours.errors:
+        together = sent_together(request)
+        # Our plan of one operation would say nothing of the others.
+        if not ours.errors and len(together) == 1:
             resolution.operation, resolution.credentials = ours.operation, ours.credentials
+        resolution.clusters = list(dict.fromkeys(key for each in together for key in self._named_clusters(each)))
+
+    def _named_clusters(self, request: OperationRequest) -> list[ClusterKey]:
         bag = request.stage_context
         account = self._settings.accounts.get(account_of(bag))
         owner = account.account_id if account else account_of(bag)
-        resolution.clusters = [
-            ClusterKey(owner, region, name) for region in regions_of(bag) for name in clusters_of(bag)
-        ]
+        return [ClusterKey(owner, region, name) for region in regions_of(bag) for name in clusters_of(bag)]
 
     def _resolve_request(self, request: OperationRequest, resolution: Resolution) -> None:
         bag = request.stage_context
+        if request.forwarded and (problem := excess(bag)):
+            resolution.errors.append(invalid("stageContext", f"The request is {problem}."))
+            return
         operation = self._choose(request, resolution.errors)
         input_type = operation.input_type() if operation else OperationInput
         credentials = self._credentials(input_type, bag, resolution.errors)

@@ -14,6 +14,7 @@ from runner.settings import Token
 EVERY_ACCOUNT = "*"
 # Those that an operation acts in, or copies from.
 ACCOUNT_KEYS = ("account", "credentials", "targetAccount", "target_account", "imageOwnerAccount", "image_owner_account")
+NESTED_KEYS = ("source", "entityRef")
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,14 @@ class Caller:
     accounts: Collection[str]
     may_write: bool
 
-    def reaches(self, accounts: Iterable[str]) -> bool:
-        return EVERY_ACCOUNT in self.accounts or all(account in self.accounts for account in accounts)
+    def reaches(self, accounts: Collection[str]) -> bool:
+        """What names no account could be about any."""
+        return EVERY_ACCOUNT in self.accounts or (bool(accounts) and all(each in self.accounts for each in accounts))
 
 
-def identify(tokens: Mapping[str, Token], bearer: str | None, from_browser: bool) -> Caller:
-    if not tokens:
+def identify(tokens: Mapping[str, Token], bearer: str | None, from_browser: bool, *, required: bool = False) -> Caller:
+    """Finds the caller by its token. With no tokens anyone may call, unless one is `required`."""
+    if not (tokens or required):
         if from_browser:
             # Any page that the user has open can send a request to loopback.
             raise Problem(403, "Without tokens, this server takes no requests from web pages.")
@@ -40,18 +43,18 @@ def identify(tokens: Mapping[str, Token], bearer: str | None, from_browser: bool
 
 
 def accounts_in(requests: Iterable[OperationRequest]) -> list[str]:
-    bags = [bag for each in requests for bag in (each.stage_context, each.stage_context.get("source"))]
+    bags = [bag for each in requests for bag in (each.stage_context, *map(each.stage_context.get, NESTED_KEYS))]
     named = (bag.get(key) for bag in bags if isinstance(bag, dict) for key in ACCOUNT_KEYS)
     return sorted({str(account) for account in named if account not in (None, "")})
 
 
-def check_address(host: str, tokens: Mapping[str, Token]) -> str:
+def check_address(host: str, tokens: Mapping[str, Token], *, signs_in: bool = False) -> str:
     """Returns the IP address to bind. A name could resolve to anything, so `localhost` is the only one taken."""
     try:
         address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
         raise Refused("USAGE", f"--host takes an IP address, not {host!r}.") from None
-    if not (address.is_loopback or tokens):
+    if not (address.is_loopback or tokens or signs_in):
         message = f"Anyone who can reach {host} could change your cloud. Add [serve.tokens], or keep to 127.0.0.1."
         raise Refused("BAD_SETTINGS", message)
     return str(address)

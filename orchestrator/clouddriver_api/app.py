@@ -1,21 +1,23 @@
 """The routes."""
 
+import asyncio
 import logging
 from datetime import timedelta
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import Depends, FastAPI, Query, Request
+from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from temporalio.client import Client as Temporal
-from temporalio.service import RPCError
 
 from cloud_ops.registry import installed_operations
-from orchestrator.clouddriver_api.access import Caller, identify
+from orchestrator.clouddriver_api.access import Caller, accounts_in, identify
+from orchestrator.clouddriver_api.forwarded_tasks import ReadTask
 from orchestrator.clouddriver_api.protocol import (
     CONTEXT,
     OPERATIONS,
@@ -23,10 +25,14 @@ from orchestrator.clouddriver_api.protocol import (
     Problem,
     Task,
     TaskReference,
+    as_one,
     requests_in,
 )
+from orchestrator.clouddriver_api.relay import MAX_RELAYED_BYTES, Relay, identity_headers
 from orchestrator.clouddriver_api.tasks import Tasks
+from orchestrator.connection import require_namespace
 from orchestrator.errors import CloudOpsError, Refused
+from runner.contract import OperationRequest
 from runner.resolver import Resolver
 from runner.routing.messages import SENDER_HEADER
 from runner.settings import Settings
@@ -42,7 +48,8 @@ RequestId = Annotated[
 
 
 def _caller(request: Request, bearer: Bearer) -> Caller:
-    return identify(request.app.state.tokens, bearer.credentials if bearer else None, "origin" in request.headers)
+    state, secret = request.app.state, bearer.credentials if bearer else None
+    return identify(state.tokens, secret, "origin" in request.headers, required=state.token_required)
 
 
 Identified = Annotated[Caller, Depends(_caller)]
@@ -58,7 +65,9 @@ Writer = Annotated[Caller, Depends(_writer)]
 
 
 def build_app(temporal: Temporal, settings: Settings) -> FastAPI:
-    tasks = Tasks(temporal, Resolver(installed_operations(), settings))
+    resolver = Resolver(installed_operations(), settings)
+    tasks = Tasks(temporal, resolver)
+    relay = Relay(settings, settings.routing, resolver.rules) if settings.routing and resolver.rules else None
     app = FastAPI(
         title="cloudops",
         version=version("cloud-ops-orchestrator"),
@@ -70,46 +79,95 @@ def build_app(temporal: Temporal, settings: Settings) -> FastAPI:
         exception_handlers=dict.fromkeys((Problem, CloudOpsError, HTTPException), _error_reply),
     )
     app.state.tokens = settings.serve.tokens
+    # Open routes would be a way round signing in.
+    app.state.token_required = settings.auth is not None
 
-    async def submit(request: Request, caller: Writer, client_request_id: RequestId = None) -> TaskReference:
+    def relay_for(caller: Caller) -> Relay | None:
+        return relay if relay and relay.is_open_to(caller) else None
+
+    def remote_tasks(request: Request) -> ReadTask | None:
+        return partial(relay.task, request) if relay else None
+
+    async def operations_in(request: Request, caller: Caller) -> tuple[bytes, list[OperationRequest]]:
+        path, headers = request.path_params, identity_headers(request.headers)
+        body = await _body(request, MAX_RELAYED_BYTES if relay_for(caller) else MAX_BODY_BYTES)
+        return body, await asyncio.to_thread(requests_in, body, path.get("cloudProvider"), path.get("name"), headers)
+
+    async def submit(request: Request, caller: Writer, client_request_id: RequestId = None) -> Any:
         """Validates every operation, then runs them in order and stops at the first failure."""
-        path = request.path_params
-        requests = requests_in(await _body(request), path.get("cloudProvider"), path.get("name"))
+        body, requests = await operations_in(request, caller)
+        if sender := request.headers.get(SENDER_HEADER):
+            await tasks.refuse_own_work(sender)
+        direct = relay_for(caller)
+        if direct is not None and await asyncio.to_thread(direct.takes, requests):
+            return await direct.pass_on(request, body)
+        if len(body) > MAX_BODY_BYTES:
+            raise Problem(413, "The body is over 1 MiB, which is the limit for a request that the runner takes.")
         user = request.headers.get("X-SPINNAKER-USER")
         for each in requests:
             each.actor = clipped(f"{caller.name}, for {user}" if user else caller.name)
-        if sender := request.headers.get(SENDER_HEADER):
-            await tasks.refuse_own_work(sender)
+        handed_on = bool(relay and requests and await asyncio.to_thread(relay.leaves_all, requests))
+        # A policy admits, and an approver is shown, one operation at a time.
+        if handed_on and (len(requests) == 1 or not any(map(settings.policy, accounts_in(requests)))):
+            requests = [as_one(requests, client_request_id)]
         id = await tasks.submit(caller, requests, client_request_id)
         log.info("Accepted", extra={"fields": {"operationId": id, "actor": requests[0].actor}})
+        if handed_on and len(requests) == 1 and (refusal := await tasks.refusal(id)) and refusal.reply:
+            return Response(refusal.reply, refusal.status_code or 400, media_type="application/json")
         return TaskReference(id=id, resource_uri=f"/task/{id}")
+
+    async def left_to_clouddriver(request: Request, caller: Caller, body: bytes = b"") -> Response:
+        """Answers for a task that is not the runner's."""
+        if direct := relay_for(caller):
+            return await direct.pass_on(request, body)
+        raise Problem(404, "There is no such task.")
 
     @app.get("/task")
     async def list_tasks(caller: Identified) -> list[Task]:
-        """The tasks that are running, without their history."""
+        """The runner's tasks that are running, without their history."""
         return await tasks.running(caller)
 
-    @app.get("/task/{id}")
-    async def read_task(id: str, caller: Identified) -> Task:
-        return await tasks.read(caller, id)
+    @app.get("/task/{id}", response_model=Task)
+    async def read_task(id: str, request: Request, caller: Identified) -> Any:
+        task = await tasks.read(caller, id, remote_tasks(request))
+        # Clouddriver's document is sent whole, with the keys that `Task` lacks.
+        return JSONResponse(task) if isinstance(task, dict) else task or await left_to_clouddriver(request, caller)
 
     @app.post("/task/{id}:resume", status_code=409, response_model=ErrorReply)
-    async def resume_task(id: str, caller: Writer) -> None:
-        """No task is ever retryable, so none can be resumed."""
-        await tasks.read(caller, id)
-        raise Problem(409, "The task is not retryable. Submit it again under another clientRequestId.")
+    async def resume_task(id: str, request: Request, caller: Writer) -> Response:
+        """No task of the runner's is ever retryable, so none can be resumed."""
+        if await tasks.read(caller, id):
+            raise Problem(409, "The task is not retryable. Submit it again under another clientRequestId.")
+        return await left_to_clouddriver(request, caller)
+
+    # Orca uses these three to retry a Kubernetes task whose Clouddriver has died.
+    @app.get("/{cloudProvider}/task/{id}/owner", include_in_schema=False)
+    async def task_owner(request: Request, caller: Identified) -> Response:
+        return await left_to_clouddriver(request, caller)
+
+    @app.patch("/{cloudProvider}/task/{id}", include_in_schema=False)
+    async def update_task(request: Request, caller: Writer) -> Response:
+        return await left_to_clouddriver(request, caller, await _body(request, MAX_BODY_BYTES))
+
+    @app.post("/{cloudProvider}/task/{id}/restart", include_in_schema=False)
+    async def restart_task(request: Request, caller: Writer) -> Response:
+        body, requests = await operations_in(request, caller)
+        if relay and not await asyncio.to_thread(relay.takes, requests):
+            raise Problem(409, "These operations need the runner. Submit them to /ops.")
+        return await left_to_clouddriver(request, caller, body)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
-        """Up when Temporal answers."""
+        """Up when Temporal answers for the namespace."""
         try:
-            await temporal.service_client.check_health(timeout=timedelta(seconds=5))
-        except RPCError:
-            raise Problem(503, "Temporal does not answer.") from None
+            await require_namespace(temporal, timeout=timedelta(seconds=5))
+        except CloudOpsError as error:
+            # This needs no token, so it gives the kind of trouble and no address.
+            raise Problem(503, f"Temporal does not answer ({error.code}).") from None
         return {"status": "UP"}
 
     for path in ("/ops", "/ops/{name}", "/{cloudProvider}/ops", "/{cloudProvider}/ops/{name}"):
-        app.post(path, openapi_extra=_documentation(path))(submit)
+        app.post(path, response_model=TaskReference, openapi_extra=_documentation(path))(submit)
     return app
 
 
@@ -128,13 +186,13 @@ def _documentation(path: str) -> dict[str, Any]:
     }
 
 
-async def _body(request: Request) -> bytes:
+async def _body(request: Request, limit: int) -> bytes:
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise Problem(413, "The body is over 1 MiB.")
+            if len(body) > limit:
+                raise Problem(413, f"The body is over {limit // 2**20} MiB.")
     except ClientDisconnect:
         raise Problem.invalid("The body was cut short.") from None
     return bytes(body)

@@ -8,9 +8,11 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from runner.contract import Forwarded, OperationRequest, Wire, WorkflowResult
-from runner.routing.messages import TASK_OUTPUT
+from runner.routing.messages import TASK_OUTPUT, as_sent
 
 MAX_OPERATIONS = 100
+# Each is put to the routing rules.
+MAX_RELAYED_OPERATIONS = 10_000
 PHASE = "ORCHESTRATION"
 # The type of a result that holds those of several operations, under `output.results`.
 SEQUENCE_TYPE = "sequence"
@@ -64,10 +66,12 @@ class Task(Wire):
     result_objects: list[dict[str, Any]]
 
 
-def requests_in(body: bytes, provider: str | None, name: str | None) -> list[OperationRequest]:
+def requests_in(
+    body: bytes, provider: str | None, name: str | None, headers: dict[str, str] | None = None
+) -> list[OperationRequest]:
     """Reads the operations in a body. With a `name`, the body is that operation's bare context.
 
-    Each records how it was sent, for Clouddriver.
+    Each records how it was sent, and with which of Spinnaker's `headers`, for Clouddriver.
     """
     try:
         document = from_json(body, allow_inf_nan=False)
@@ -79,8 +83,8 @@ def requests_in(body: bytes, provider: str | None, name: str | None) -> list[Ope
         shape = "one object of fields" if name else 'a list such as [{"resizeServerGroup": {...}}]'
         raise Problem.invalid(f"The body must be {shape}.") from None
     pairs = [pair for entry in entries for pair in entry.items()]
-    if not 1 <= len(pairs) <= MAX_OPERATIONS:
-        raise Problem.invalid(f"Send from 1 to {MAX_OPERATIONS} operations in one request.")
+    if len(pairs) > MAX_RELAYED_OPERATIONS:
+        raise Problem.invalid(f"A request may hold {MAX_RELAYED_OPERATIONS} operations, even for Clouddriver.")
     from_path = {"cloudProvider": provider} if provider else {}
     try:
         return [
@@ -89,13 +93,24 @@ def requests_in(body: bytes, provider: str | None, name: str | None) -> list[Ope
                 stage_context=bag | from_path,
                 atomic=True,
                 forwarded=Forwarded(
-                    provider_in_path=bool(provider), provider_in_body="cloudProvider" in bag, name_in_path=bool(name)
+                    headers=headers or {},
+                    provider_in_path=bool(provider),
+                    provider_in_body="cloudProvider" in bag,
+                    name_in_path=bool(name),
                 ),
             )
             for key, bag in pairs
         ]
     except ValidationError:
         raise Problem.invalid("An operation's name must have from 1 to 200 characters.") from None
+
+
+def as_one(requests: list[OperationRequest], client_request_id: str | None) -> OperationRequest:
+    """Makes one request of those that Clouddriver is to get together, under the caller's own id."""
+    *earlier, last = requests
+    preceding = [{each.operation_type: as_sent(each.stage_context, each.forwarded)} for each in earlier]
+    update = {"preceding": preceding, "client_request_id": client_request_id}
+    return last.model_copy(update={"forwarded": (last.forwarded or Forwarded()).model_copy(update=update)})
 
 
 def running_task(id: str, lines: list[str], current: str | None = None) -> Task:

@@ -2,33 +2,40 @@
 
 import asyncio
 import hashlib
+import itertools
 import json
 import re
 import uuid
 from contextlib import suppress
+from typing import Any
 from urllib.parse import unquote
 
 from temporalio.client import Client as Temporal
-from temporalio.client import WorkflowExecution
+from temporalio.client import WorkflowExecution, WorkflowHandle, WorkflowQueryFailedError
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError
 
 from orchestrator.client.runs import require_worker, run_exists
-from orchestrator.client.views import progress_of
+from orchestrator.client.views import QUERY_TIMEOUT, progress_of
 from orchestrator.clouddriver_api.access import Caller, accounts_in
-from orchestrator.clouddriver_api.protocol import Problem, Task, ended_task, running_task
+from orchestrator.clouddriver_api.forwarded_tasks import ReadTask, running_on_clouddriver, whole_task
+from orchestrator.clouddriver_api.protocol import MAX_OPERATIONS, Problem, Task, running_task
 from orchestrator.clouddriver_api.sequence import SEQUENCE_WORKFLOW, Sequence, with_dns_target
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Refused
-from runner.contract import MEMO_KEY, RUNNER_WORKFLOW, TASK_QUEUE, OperationRequest
+from runner.contract import MEMO_KEY, RUNNER_WORKFLOW, TASK_QUEUE, Engine, OperationRequest, RunMemo
 from runner.resolver import Resolver
 from runner.results import result_of_run
+from runner.routing.messages import HANDOVER_QUERY, Delivery, Receipt, sent_together
 from runner.stage_context import memo_of
 from runner.workflow_support.naming import clipped
 
 ACCOUNTS_MEMO = "cloudopsAccounts"
 ID_PREFIX = "task-"
 MAX_LISTED = 1000
+# A refusal that comes later than this shows as a failed task.
+HANDOVER_SECONDS = 15
 
 
 def task_id(client_request_id: str | None, accounts: list[str]) -> str:
@@ -38,14 +45,19 @@ def task_id(client_request_id: str | None, accounts: list[str]) -> str:
 
 
 class Tasks:
+    """Starts and reads the tasks that go through the runner."""
+
     def __init__(self, temporal: Temporal, resolver: Resolver) -> None:
         self._temporal = temporal
         self._resolver = resolver
 
     async def submit(self, caller: Caller, requests: list[OperationRequest], client_request_id: str | None) -> str:
-        accounts = accounts_in(requests)
-        if not caller.reaches(accounts):
-            raise Problem(403, "This token is not for every account that the request names.")
+        operations = [each for request in requests for each in sent_together(request)]
+        if not 1 <= len(operations) <= MAX_OPERATIONS:
+            raise Problem.invalid(f"Send from 1 to {MAX_OPERATIONS} operations in one request.")
+        if not all(caller.reaches(accounts_in([each])) for each in operations):
+            raise Problem(403, "This token is not for every account that the request is about.")
+        accounts = accounts_in(operations)
         id = task_id(client_request_id, accounts)
         if errors := await asyncio.to_thread(self._errors, requests):
             # A known id is answered whatever the body, or the rules, have become.
@@ -66,6 +78,20 @@ class Tasks:
             )
         return id
 
+    async def refusal(self, id: str) -> Receipt | None:
+        """Waits a little for the run to reach Clouddriver, and returns Clouddriver's answer if that was a refusal."""
+        handle = self._temporal.get_workflow_handle(id)
+        with suppress(TimeoutError, RPCError):
+            async with asyncio.timeout(HANDOVER_SECONDS):
+                for attempt in itertools.count(1):
+                    await asyncio.sleep(0.05 * attempt)
+                    ended = (await handle.describe()).close_time
+                    if receipt := await _receipt(handle):
+                        return receipt if receipt.delivery is Delivery.REFUSED else None
+                    if ended or ((progress := await progress_of(handle)) and progress.waiting_for):
+                        break
+        return None
+
     async def refuse_own_work(self, sender: str) -> None:
         """A worker whose Clouddriver is this server would wait for its own lock, or call itself without end."""
         operation_id, _, run_id = sender.partition("/")
@@ -76,17 +102,23 @@ class Tasks:
             await self._temporal.get_workflow_handle(unquote(operation_id), run_id=run_id).describe()
             raise Problem(409, "routing.clouddriver_url names a `cloudops serve` on the worker's own namespace.")
 
-    async def read(self, caller: Caller, id: str) -> Task:
-        """A task in another's account looks just like one that does not exist."""
-        if re.fullmatch(f"{ID_PREFIX}[0-9a-f]{{32}}", id):
-            handle = self._temporal.get_workflow_handle(id)
-            with suppress(Refused), translate_rpc_errors(self._temporal):
-                if await _visible(run := await handle.describe(), caller):
-                    if run.close_time:
-                        return ended_task(id, await result_of_run(self._temporal, id))
-                    progress = await progress_of(handle)
-                    return running_task(id, progress.lines, progress.current) if progress else running_task(id, [])
-        raise Problem(404, "There is no such task.")
+    async def read(self, caller: Caller, id: str, remote: ReadTask | None = None) -> Task | dict[str, Any] | None:
+        """Returns the task, or None. A task in another's account looks just like one that does not exist."""
+        if not re.fullmatch(f"{ID_PREFIX}[0-9a-f]{{32}}", id):
+            return None
+        handle = self._temporal.get_workflow_handle(id)
+        with suppress(Refused), translate_rpc_errors(self._temporal):
+            if not await _visible(run := await handle.describe(), caller):
+                return None
+            if run.close_time:
+                return await whole_task(id, await result_of_run(self._temporal, id), remote)
+            memo = await run.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
+            receipt = await _receipt(handle) if remote and memo.engine is Engine.CLOUDDRIVER else None
+            if remote and receipt and receipt.task_id:
+                return await running_on_clouddriver(id, receipt.task_id, remote) or running_task(id, [])
+            progress = await progress_of(handle)
+            return running_task(id, progress.lines, progress.current) if progress else running_task(id, [])
+        return None
 
     async def running(self, caller: Caller) -> list[Task]:
         query = f"WorkflowId STARTS_WITH '{ID_PREFIX}' AND ExecutionStatus = 'Running'"
@@ -106,4 +138,13 @@ class Tasks:
 
 async def _visible(run: WorkflowExecution, caller: Caller) -> bool:
     accounts = await run.memo_value(ACCOUNTS_MEMO, None)
-    return bool(accounts) and caller.reaches(accounts)
+    return accounts is not None and caller.reaches(accounts)
+
+
+async def _receipt(handle: WorkflowHandle[Any, Any]) -> Receipt | None:
+    """How Clouddriver answered the run. A run that has not been routed there does not know the query."""
+    try:
+        answer = await handle.query(HANDOVER_QUERY, rpc_timeout=QUERY_TIMEOUT)
+    except (RPCError, WorkflowQueryFailedError):
+        return None
+    return Receipt.model_validate(answer) if answer else None

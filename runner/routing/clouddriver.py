@@ -27,14 +27,15 @@ from runner.routing.messages import (
     Submission,
     TaskEnd,
     Watch,
+    as_sent,
 )
 from runner.settings import RoutingSettings, SettingsError
-from runner.stage_context import without
 from runner.workflow_support.heartbeats import heartbeating
 
 TOKEN_VARIABLE = "CLOUDOPS_CLOUDDRIVER_TOKEN"
 NOT_CONFIGURED = "this worker's settings have no [routing] table"
 MAX_DETAIL = 1000
+MAX_REFUSAL_BYTES = 32 * 1024
 NEVER_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
@@ -86,13 +87,13 @@ class Clouddriver:
         info, sent = activity.info(), submission.forwarded or Forwarded()
         headers = sent.headers | {SENDER_HEADER: f"{path_segment(info.workflow_id or '')}/{info.workflow_run_id}"}
         path = f"/{path_segment(submission.cloud_provider)}/ops" if sent.provider_in_path else "/ops"
-        bag = without(submission.stage_context, [] if sent.provider_in_body else ["cloudProvider"])
+        bag = as_sent(submission.stage_context, sent)
         try:
             reply = await self._http.post(
                 f"{path}/{path_segment(submission.operation_type)}" if sent.name_in_path else path,
                 params={"clientRequestId": sent.client_request_id or submission.client_request_id},
                 headers=[(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()],
-                json=bag if sent.name_in_path else [{submission.operation_type: bag}],
+                json=bag if sent.name_in_path else [*sent.preceding, {submission.operation_type: bag}],
             )
         except httpx.HTTPError as error:
             delivery = Delivery.NOT_SENT if isinstance(error, NEVER_CONNECTED) else Delivery.UNCLEAR
@@ -127,7 +128,7 @@ async def connected(settings: RoutingSettings | None, timing: Timing) -> AsyncIt
         yield Clouddriver(http, timing)
 
 
-def clouddriver_client(settings: RoutingSettings, timing: Timing) -> httpx.AsyncClient:
+def clouddriver_client(settings: RoutingSettings, timing: Timing, *, keep_alive: bool = True) -> httpx.AsyncClient:
     """Makes the HTTP client for Clouddriver. A request's own X-SPINNAKER-USER replaces the configured one."""
     headers = {"X-SPINNAKER-USER": settings.clouddriver_user} if settings.clouddriver_user else {}
     if token := os.environ.get(TOKEN_VARIABLE, "").strip():
@@ -145,6 +146,7 @@ def clouddriver_client(settings: RoutingSettings, timing: Timing) -> httpx.Async
         headers=headers,
         verify=tls,
         timeout=timing.call_timeout_seconds,
+        limits=httpx.Limits(max_connections=100, max_keepalive_connections=20 if keep_alive else 0),
         trust_env=False,
     )
 
@@ -182,7 +184,8 @@ def _receipt(reply: httpx.Response) -> Receipt:
         delivery = Delivery.UNCLEAR
     else:
         delivery = Delivery.REFUSED
-    return Receipt(delivery=delivery, status_code=code, detail=f"{code} {_complaint(reply)}"[:MAX_DETAIL])
+    body = reply.text if delivery is Delivery.REFUSED and len(reply.content) <= MAX_REFUSAL_BYTES else ""
+    return Receipt(delivery=delivery, status_code=code, detail=f"{code} {_complaint(reply)}"[:MAX_DETAIL], reply=body)
 
 
 class Complaint(BaseModel):

@@ -18,6 +18,7 @@ from runner.contract import STATE_UNKNOWN, OperationRequest
 from runner.lock.messages import ClusterKey
 from runner.routing.messages import (
     FOLLOW_ACTIVITY,
+    HANDOVER_QUERY,
     RESULT_DROPPED,
     SUBMIT_ACTIVITY,
     TASK_OUTPUT,
@@ -26,6 +27,7 @@ from runner.routing.messages import (
     Submission,
     TaskEnd,
     Watch,
+    sent_together,
 )
 from runner.runners import CloudOperationRunner
 from runner.stage_context import account_of, provider_of, regions_of
@@ -63,6 +65,9 @@ class ClouddriverRunner:
         self._task_id: str | None = None
         self._may_be_running = False
         self._cancelled: Interrupted | None = None
+        self._receipt: Receipt | None = None
+        # How Clouddriver answered the latest POST, for `cloudops serve` to pass on.
+        workflow.set_query_handler(HANDOVER_QUERY, lambda: self._receipt)
 
     async def clusters(self) -> list[ClusterKey]:
         if self._twin:
@@ -100,6 +105,8 @@ class ClouddriverRunner:
             runtime.raise_if_interrupted()
             runtime.current = "Submit to Clouddriver"
             receipt = await self._post()
+            # A refusal of a repeat says nothing of the request before it.
+            self._receipt = None if self._may_be_running and not receipt.task_id else receipt
             self._may_be_running |= receipt.delivery in (Delivery.ACCEPTED, Delivery.UNCLEAR)
             if receipt.delivery is Delivery.ACCEPTED:
                 return receipt.task_id
@@ -203,10 +210,11 @@ class ClouddriverRunner:
 
     def _change(self, how: str) -> Change:
         bag = self._request.stage_context
+        names = ", ".join(each.operation_type for each in sent_together(self._request))
         return Change(
             type="clouddriverTask",
             account=account_of(bag),
             region=", ".join(regions_of(bag)),
             name=self._task_id or f"clientRequestId {self._request_id}",
-            detail=f"{self._request.operation_type}: {how}",
+            detail=f"{names}: {how}",
         )

@@ -6,6 +6,7 @@ from cloud_ops.registry import Registry
 from providers.outcomes import Notice
 from runner.contract import UNSUPPORTED, Engine, OperationRequest, Wire
 from runner.routing.live_rules import LiveRules
+from runner.routing.messages import sent_together
 from runner.routing.rules import Facts, RuleVerdict
 
 # Clouddriver reports that these have succeeded, and does nothing.
@@ -33,6 +34,10 @@ ONLY_IN_CLOUDDRIVER = frozenset(
         "upsertEntityTags",
     }
 )
+RULES_DIFFER = Notice(
+    code=UNSUPPORTED,
+    message="`cloudops serve` and this worker have different routing rules. Make them agree, and send it again.",
+)
 
 
 class Route(Wire):
@@ -48,8 +53,10 @@ class Route(Wire):
 def route(request: OperationRequest, registry: Registry, live: LiveRules | None, pinned: Engine | None = None) -> Route:
     """Chooses the engine for a request. `pinned` is the engine of an earlier run under the same id."""
     facts = Facts.of(request, registry)
+    earlier = sent_together(request)[:-1]
     if live is None:
-        return Route(engine=Engine.TEMPORAL, reason="the worker's settings have no [routing] table", facts=facts)
+        reason = "the worker's settings have no [routing] table"
+        return Route(engine=Engine.TEMPORAL, reason=reason, facts=facts, errors=[RULES_DIFFER] if earlier else [])
     live.refresh()
     verdicts = live.rules.judge(facts)
     if pinned:
@@ -61,6 +68,8 @@ def route(request: OperationRequest, registry: Registry, live: LiveRules | None,
     else:
         engine, reason = Engine.TEMPORAL, "no rule applies"
     chosen = Route(engine=engine, reason=reason, facts=facts, rules=verdicts)
+    for other in [route(each, registry, live, pinned) for each in earlier]:
+        chosen.errors += other.errors if engine is other.engine is Engine.CLOUDDRIVER else [RULES_DIFFER]
     if live.problem:
         chosen.warnings.append(Notice(code="ROUTING_RULES_STALE", message=live.problem))
     if engine is Engine.CLOUDDRIVER:

@@ -47,6 +47,10 @@ class Clouddriver(ThreadingHTTPServer):
         self.tasks = []
         # Each POST's clientRequestId and headers.
         self.posts = []
+        # Each request but a poll, as it arrived.
+        self.received = []
+        # If set, it is given each new task, to complete it.
+        self.on_task = None
         # What happens to the next requests, in order.
         self.post_faults, self.get_faults = [], []
         self._known = {}
@@ -62,6 +66,8 @@ class Clouddriver(ThreadingHTTPServer):
     def task_for(self, request_id, path, operations):
         if request_id not in self._known:
             self._known[request_id] = Task(f"01TASK{len(self.tasks)}", path, operations)
+            if self.on_task:
+                self.on_task(self._known[request_id])
             self.tasks.append(self._known[request_id])
         return self._known[request_id]
 
@@ -69,8 +75,8 @@ class Clouddriver(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         url = urlsplit(self.path)
-        operations = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        (request_id,) = parse_qs(url.query)["clientRequestId"]
+        operations = self.note()
+        (request_id,) = parse_qs(url.query).get("clientRequestId", [f"none-{len(self.server.posts)}"])
         fault = self.server.post_faults.pop(0) if self.server.post_faults else None
         self.server.posts.append((request_id, self.headers))
         if isinstance(fault, int):
@@ -82,7 +88,14 @@ class Handler(BaseHTTPRequestHandler):
         if fault != LOSE_REPLY:
             self.reply(200, "<html>" if fault else {"id": task.id, "resourceUri": f"/task/{task.id}"})
 
+    def do_PATCH(self):
+        self.note()
+        self.reply(200, {"id": self.path.split("/")[-1]})
+
     def do_GET(self):
+        if self.path.endswith("/owner"):
+            self.reply(200, {"name": "clouddriver-0"})
+            return
         task = next((task for task in self.server.tasks if self.path == f"/task/{task.id}"), None)
         if task is None:
             self.reply(404, {"message": "Task not found"})
@@ -92,6 +105,12 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(self.server.get_faults.pop(0), {})
         else:
             self.reply(*((404, {}) if task.vanished else (200, task.document())))
+
+    def note(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        identity = {name.lower(): value for name, value in self.headers.items() if "spinnaker" in name.lower()}
+        self.server.received.append((self.command, self.path, identity, body))
+        return body
 
     def reply(self, code, document):
         body = json.dumps(document).encode()

@@ -72,3 +72,10 @@ class UpdateLaunchTemplate(TargetedOperation[UpdateTemplateInput, UpdateTemplate
                 )
             )
         return UpdateTemplateOutput(server_group_names=names_of(targets), launch_templates=in_use)
+
+
+class UpdateLaunchConfig(UpdateLaunchTemplate):
+    """The same as updateLaunchTemplate: a group that has a launch configuration is given a launch template."""
+
+    operation_type = "updateLaunchConfig"
+    aliases = ("modifyAsgLaunchConfiguration", "modifyAsgLaunchConfigurationDescription")  # type: ignore[assignment]

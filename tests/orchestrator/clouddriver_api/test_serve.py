@@ -9,12 +9,13 @@ from orchestrator.clouddriver_api.protocol import ended_task
 from orchestrator.errors import Refused
 from runner.contract import WorkflowResult
 from tests.support.cli import eventually, process, with_settings
-from tests.support.clouddriver import Clouddriver, routed_settings, routing_to
+from tests.support.clouddriver import TO_CLOUDDRIVER, Clouddriver, routed_settings, routing_to
 from tests.support.runs import wait
 from tests.support.serve import ended, served, submit, with_tokens
 from tests.support.shop import deploy, groups, size, suspended, target
 
 CREATE = ("createServerGroup", deploy())
+ONE_HERE = '[[rules]]\nengine = "temporal"\noperation_type = "resizeServerGroup"\n'
 
 
 def resize(desired, **changes):
@@ -103,8 +104,9 @@ def test_operations_run_in_order_and_stop_at_the_first_failure(local_stack):
 @pytest.mark.parametrize("stop", ["cancel", "terminate"])
 def test_a_stopped_sequence_fails_and_runs_no_more(idle_stack, tmp_path, stop):
     with Clouddriver() as clouddriver, routing_to(idle_stack, clouddriver.url, tmp_path) as rules_file:
+        rules_file.write_text(ONE_HERE + TO_CLOUDDRIVER)
         with served(idle_stack, routed_settings(rules_file, clouddriver.url)) as http:
-            reply = submit(http, ("deployManifest", {"account": "k8s"}), resize(3), path="/kubernetes/ops")
+            reply = submit(http, ("deployManifest", {"account": "k8s"}), resize(3), path="/ops")
             id, (first,) = reply.json()["id"], eventually(lambda: clouddriver.tasks)
             handle = idle_stack._temporal.get_workflow_handle(id if stop == "cancel" else f"{id}-1")
             idle_stack.call(getattr(handle, stop)())
@@ -112,7 +114,7 @@ def test_a_stopped_sequence_fails_and_runs_no_more(idle_stack, tmp_path, stop):
             task = ended(http, reply)
         result = wait(idle_stack, id)
 
-    assert (first.path, len(clouddriver.tasks), task["status"]["failed"]) == ("/kubernetes/ops", 1, True)
+    assert (first.path, len(clouddriver.tasks), task["status"]["failed"]) == ("/ops", 1, True)
     assert task["resultObjects"][:-1] == ([{"manifests": ["one"]}] if stop == "cancel" else [])
     assert result.status == ("CANCELLED" if stop == "cancel" else "WORKFLOW_FAILED")
 
@@ -124,9 +126,10 @@ def test_a_dns_record_points_at_the_load_balancer_made_before_it(idle_stack, tmp
         routing_to(idle_stack, clouddriver.url, tmp_path) as rules_file,
         served(idle_stack, routed_settings(rules_file, clouddriver.url)) as http,
     ):
-        reply = submit(
-            http, *((name, {"account": "local"}) for name in ("upsertLoadBalancer", "upsertAmazonDNSDescription"))
-        )
+        rules_file.write_text(ONE_HERE + TO_CLOUDDRIVER)
+        pair = [(name, {"account": "local"}) for name in ("upsertLoadBalancer", "upsertAmazonDNSDescription")]
+        # With one that is ours, each operation is sent by itself.
+        reply = submit(http, *pair, resize(3))
         eventually(lambda: clouddriver.tasks)[0].complete(balancers)
         (record,) = eventually(lambda: clouddriver.tasks[1:])
         record.complete()

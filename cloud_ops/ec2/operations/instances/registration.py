@@ -40,6 +40,7 @@ async def chosen_balancers(fleet: Fleet, input: RegistrationInput) -> list[str]:
     if strangers := [each for each in fleet.alive() if each not in fleet.homes]:
         raise OperationFailed("NOT_FOUND", f"There is no {listed(strangers)} in {name} in {fleet.at}.", "instanceIds")
     balancers = [each for group in fleet.home_groups() for each in group.load_balancers + group.target_groups]
-    if fleet.homes and not balancers:
+    # Orca's rolling push deregisters each instance, whether or not its group has load balancers.
+    if fleet.homes and not balancers and not (fleet.context.atomic and fleet.context.patched("no-balancers-needed")):
         raise OperationFailed(INVALID_INPUT, f"{name} has no load balancers. Name some.", "targetGroupNames")
     return balancers
