@@ -1,0 +1,1 @@
+"""`cloudops conformance`: tests what we believe about AWS, in a sandbox account."""
