@@ -49,6 +49,7 @@ class Encryption(PayloadCodec):
 
         self._ciphers = {hashlib.sha256(key).hexdigest()[:16].encode(): AESGCM(key) for key in keys}
         self._current = next(iter(self._ciphers))
+        self.key_ids = tuple(key_id.decode() for key_id in self._ciphers)
 
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
         return [self._sealed(payload) for payload in payloads]

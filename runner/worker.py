@@ -68,6 +68,7 @@ async def running_worker(
     sessions: Sessions,
     extras: WorkerRegistrations = WorkerRegistrations(),
     searchable: bool = False,
+    identity: str | None = None,
 ) -> AsyncIterator[None]:
     resolver = Resolver(installed_operations(), settings)
     resolver.searchable = searchable
@@ -94,6 +95,7 @@ async def running_worker(
         main = Worker(
             client,
             task_queue=TASK_QUEUE,
+            identity=identity,
             workflows=[*RUNNER_WORKFLOWS, *extras.workflows],
             activities=[
                 resolve,
@@ -122,6 +124,7 @@ async def running_worker(
         waits = Worker(
             client,
             task_queue=wait_queue(TASK_QUEUE),
+            identity=identity,
             activities=[
                 await_lock_holder_end,
                 clouddriver.follow,

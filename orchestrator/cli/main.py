@@ -4,11 +4,12 @@ import gc
 import importlib
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
 from orchestrator.cli import commands
-from orchestrator.cli.output import print_json, tell
+from orchestrator.cli.output import print_json, show, tell
 from orchestrator.errors import CloudOpsError, Refused
 from providers.outcomes import Notice
 from runner.settings import SettingsError
@@ -16,11 +17,24 @@ from runner.settings import SettingsError
 INTERRUPTED = 130
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from runner.version import installed_version
+
+        show(f"cloudops {installed_version()}")
+        raise typer.Exit
+
+
+VersionFlag = Annotated[
+    bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+]
+
+
 def build(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
     @app.callback()
-    def about() -> None:
+    def about(version: VersionFlag = False) -> None:
         """Changes cloud infrastructure, and finishes the change whatever fails on the way. Try `cloudops demo`."""
 
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]

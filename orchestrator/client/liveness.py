@@ -5,7 +5,7 @@ import time
 from datetime import timedelta
 
 from temporalio.api.enums.v1 import TaskQueueType
-from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.taskqueue.v1 import PollerInfo, TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowFailureError, WorkflowQueryFailedError
@@ -28,7 +28,7 @@ async def worker_is_polling(temporal: Temporal) -> bool:
     """Temporal's list of pollers can only rule workers out. A listed one must answer, or be seen to poll again."""
     with translate_rpc_errors(temporal):
         last_poll = await _last_poll(temporal)
-        if time.time() - last_poll > POLLER_FRESH_SECONDS:
+        if not last_poll:
             return False
         for _ in range(PINGS):
             # A worker with a backlog may not reach the ping in time, but it polls all the while.
@@ -37,14 +37,18 @@ async def worker_is_polling(temporal: Temporal) -> bool:
     return False
 
 
-async def _last_poll(temporal: Temporal) -> float:
+async def recent_pollers(temporal: Temporal) -> list[PollerInfo]:
     request = DescribeTaskQueueRequest(
         namespace=temporal.namespace,
         task_queue=TaskQueue(name=TASK_QUEUE),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     pollers = (await temporal.workflow_service.describe_task_queue(request, retry=True)).pollers
-    return max((poller.last_access_time.ToMilliseconds() / 1000 for poller in pollers), default=0.0)
+    return [poller for poller in pollers if time.time() - poller.last_access_time.seconds <= POLLER_FRESH_SECONDS]
+
+
+async def _last_poll(temporal: Temporal) -> int:
+    return max((poller.last_access_time.ToMilliseconds() for poller in await recent_pollers(temporal)), default=0)
 
 
 async def _answers_ping(temporal: Temporal) -> bool:

@@ -65,15 +65,28 @@ class HistoryStore:
             rows = connection.execute(select).mappings().all()
         return page_of([HistoryEntry.model_validate(_with_zones(dict(row))) for row in rows], query.limit)
 
+    def describe(self) -> str:
+        """Says whether the table is there, and leaves creating it to the first change."""
+        with self._plain_errors(), self._engine.connect() as connection:
+            kind = "SQLite" if connection.dialect.name == "sqlite" else "PostgreSQL"
+            if not sa.inspect(connection).has_table(HISTORY.name):
+                return f"{kind} answers. The first change will create its table."
+            return f"{kind} answers. Its latest row is of {connection.scalar(sa.select(sa.func.max(HISTORY.c.time)))}."
+
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
-        try:
+        with self._plain_errors():
             if not self._migrated:
                 with self._engine.begin() as connection, _migrating:
                     migrate(connection)
                 self._migrated = True
             with self._engine.begin() as connection:
                 yield connection
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
         except sa.exc.SQLAlchemyError as error:
             # What comes back may be an empty database in the old one's place.
             self._migrated = False

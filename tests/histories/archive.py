@@ -12,6 +12,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
+from cloud_ops.registry import installed_operations
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.worker import all_extras
 from runner.worker import RUNNER_WORKFLOWS
@@ -85,6 +86,8 @@ async def replay_failures(histories):
         for history in histories:
             yield history
 
+    # As a worker does. Importing every operation within the first workflow task could pass for a deadlock.
+    installed_operations()
     replayer = Replayer(
         workflows=WORKFLOWS, data_converter=pydantic_data_converter, workflow_runner=UnsandboxedWorkflowRunner()
     )
