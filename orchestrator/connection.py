@@ -14,7 +14,7 @@ from temporalio.runtime import Runtime
 from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator.encryption import data_converter
-from orchestrator.errors import Refused, Unavailable
+from orchestrator.errors import Refused, Unavailable, unknown_id
 from runner.contract import TASK_QUEUE
 
 CONNECT_SECONDS = 10
@@ -58,9 +58,7 @@ def translate_rpc_errors(temporal: Temporal, id: str | None = None) -> Iterator[
         if error.status is RPCStatusCode.NOT_FOUND and error.message.startswith("Namespace"):
             raise Unavailable(NO_NAMESPACE, f"{error.message} Create it, or set TEMPORAL_NAMESPACE.") from None
         if error.status is RPCStatusCode.NOT_FOUND:
-            raise Refused(
-                "UNKNOWN_ID", f"There is nothing with the id {id!r}. `cloudops list` shows the ids."
-            ) from None
+            raise unknown_id(id) from None
         if error.status is RPCStatusCode.INVALID_ARGUMENT:
             raise Refused("INVALID_INPUT", f"Temporal refused the call: {error.message}") from None
         address = temporal.service_client.config.target_host

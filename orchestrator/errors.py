@@ -19,3 +19,7 @@ class Unavailable(CloudOpsError):
     """Temporal or a worker cannot be reached. Try again with the same id."""
 
     exit_code = 5
+
+
+def unknown_id(id: str | None) -> Refused:
+    return Refused("UNKNOWN_ID", f"There is nothing with the id {id!r}. `cloudops list` shows the ids.")

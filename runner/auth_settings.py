@@ -2,7 +2,8 @@
 
 import ipaddress
 import re
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
@@ -58,6 +59,14 @@ class GitHubRule(Table):
         if all("*" in owner for owner in owners):
             raise ValueError('claims should name the owner in full, as in {repository = "acme/*"}')
         return self
+
+    def admits(self, claims: Mapping[str, Any]) -> bool:
+        """Case counts, since `main` and `Main` are different branches."""
+        patterns = {name: re.escape(value).replace(r"\*", ".*") for name, value in self.claims.items()}
+        return claims.get("iss") == self.issuer and all(
+            isinstance(claims.get(name), str) and re.fullmatch(pattern, claims[name])
+            for name, pattern in patterns.items()
+        )
 
 
 class AuthSettings(Table):

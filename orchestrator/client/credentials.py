@@ -24,6 +24,12 @@ def server_url(text: str) -> str:
         raise Refused("BAD_SETTINGS", f"CLOUDOPS_URL {error}.") from None
 
 
+def configured_url() -> str:
+    if not (url := os.environ.get("CLOUDOPS_URL", "").strip()):
+        raise Refused("USAGE", "Set CLOUDOPS_URL to the address of `cloudops serve`, as in https://deploy.example.com.")
+    return server_url(url)
+
+
 class Credentials:
     """Takes CLOUDOPS_TOKEN, or else a GitHub Actions job's own token, or else what `cloudops login` saved."""
 
@@ -83,3 +89,14 @@ def save_token(url: str, token: str) -> None:
         os.replace(new.name, file)
     except OSError as error:
         raise Refused("BAD_SETTINGS", f"Cannot write {file}: {error.strerror}. Set XDG_CONFIG_HOME.") from None
+
+
+def forget_token(url: str) -> bool:
+    """Says whether there was one."""
+    try:
+        token_file(url).unlink()
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise Refused("BAD_SETTINGS", f"Cannot delete {token_file(url)}: {error.strerror}.") from None
+    return True

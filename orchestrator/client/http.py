@@ -8,7 +8,8 @@ import httpx
 from pydantic import ValidationError
 
 from orchestrator.client.credentials import Credentials, server_url
-from orchestrator.client.transport import API_PREFIX, Answer, Argument, Call, Errors
+from orchestrator.client.login import Redemption, Session
+from orchestrator.client.transport import API_PREFIX, Answer, Argument, Call, Empty, Errors
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
 
 NO_SERVER = "NO_SERVER"
@@ -31,11 +32,25 @@ class HttpTransport:
         advice = "Try again once it is back."
         if call.method == "POST":
             advice = f"The outcome is unknown: try again{f' with the id {id}' if (id := fields.get('id')) else ''}."
+        return await self._ask(call.method, API_PREFIX + call.path, call.gives, advice, content, signed=True)
+
+    async def require_sign_in(self) -> None:
+        """Raises `Refused` unless people can sign in there."""
+        await self._ask("GET", "/auth/status", Empty, "Try again once it is back.", {}, signed=False)
+
+    async def redeem(self, redemption: Redemption) -> str:
+        """Trades the code from the browser for a session's token."""
+        content = {"json": redemption.model_dump()}
+        return (await self._ask("POST", "/auth/token", Session, "Log in again.", content, signed=False)).token
+
+    async def _ask(
+        self, method: str, path: str, gives: type[Answer], advice: str, content: dict[str, Any], *, signed: bool
+    ) -> Answer:
         try:
             async with httpx.AsyncClient(verify=_tls(), timeout=TIMEOUT) as http:
-                token = await self._credentials.token(http)
+                token = await self._credentials.token(http) if signed else None
                 headers = {"Authorization": f"Bearer {token}"} if token else {}
-                reply = await http.request(call.method, self.url + API_PREFIX + call.path, headers=headers, **content)
+                reply = await http.request(method, self.url + path, headers=headers, **content)
         except httpx.HTTPError as error:
             cause = str(error) or type(error).__name__
             raise Unavailable(NO_SERVER, f"{self.url} did not answer ({cause}). {advice}") from None
@@ -43,7 +58,7 @@ class HttpTransport:
             raise Refused("INVALID_INPUT", f"The call cannot be sent: {error}.") from None
         try:
             if reply.is_success:
-                return call.gives.model_validate_json(reply.content)
+                return gives.model_validate_json(reply.content)
             raise _error_in(reply)
         except ValidationError:
             # A proxy's error page, or some other site.

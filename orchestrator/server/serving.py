@@ -9,8 +9,8 @@ import uvicorn
 from temporalio.client import Client as Temporal
 
 from orchestrator.clouddriver_api.access import check_address
-from orchestrator.clouddriver_api.app import build_app
 from orchestrator.errors import Refused
+from orchestrator.server.app import build_app
 from orchestrator.server.timeouts import RequestTimeoutProtocol
 from runner.settings import Settings
 
@@ -27,9 +27,9 @@ class EmbeddedServer(uvicorn.Server):
 @asynccontextmanager
 async def serving(temporal: Temporal, settings: Settings, host: str, port: int) -> AsyncIterator[str]:
     """Yields the URL. On the way out it answers the requests in flight."""
-    address = check_address(host, settings.serve.tokens)
+    address = check_address(host, settings.serve.tokens, signs_in=settings.auth is not None)
     config = uvicorn.Config(
-        build_app(temporal, settings),
+        build_app(temporal, settings, address),
         http=RequestTimeoutProtocol,
         log_config=None,
         access_log=False,

@@ -15,15 +15,15 @@ log = logging.getLogger(__name__)
 
 
 def command(
-    host: Annotated[str, typer.Option(metavar="IP", help="Any but loopback needs tokens.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(metavar="IP", help="Any but loopback needs tokens or [auth].")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 7002,
     as_json: JsonFlag = False,
 ) -> None:
-    """Speak Clouddriver's /ops and /task protocol, so that Orca or a script can submit here."""
+    """Serve the console, the JSON API, and Clouddriver's /ops and /task protocol for Orca."""
     from orchestrator.server.serving import serving
 
     settings = load_settings()
-    check_address(host, settings.serve.tokens)
+    check_address(host, settings.serve.tokens, signs_in=settings.auth is not None)
 
     async def serve() -> None:
         temporal = await connect(telemetry.runtime(None))

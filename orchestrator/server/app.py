@@ -1,0 +1,82 @@
+"""Puts the application together."""
+
+from collections.abc import Awaitable
+from typing import Any, cast
+
+from fastapi import FastAPI
+from starlette.datastructures import MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from temporalio.client import Client as Temporal
+
+from orchestrator.api.gateway import Gateway
+from orchestrator.api.routes import api_router, error_reply
+from orchestrator.auth.authenticator import Authenticator
+from orchestrator.auth.routes import sign_in_routes
+from orchestrator.client.transport import API_PREFIX
+from orchestrator.clouddriver_api.app import build_app as clouddriver_app
+from orchestrator.errors import CloudOpsError
+from runner.settings import Settings
+
+# The largest pipeline, with its parameters, and room for JSON's escapes.
+MAX_BODY_BYTES = 4 * 1024 * 1024
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    # With no-referrer, a browser would send a form with no origin, and it would be refused.
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class SecurityHeaders:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)
+
+
+class BodyLimit:
+    """Clouddriver's routes have limits of their own."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._limited = RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        ours = scope.get("path", "").startswith((f"{API_PREFIX}/", "/auth/", "/console/"))
+        await (self._limited if ours else self._app)(scope, receive, send)
+
+
+def build_app(temporal: Temporal, settings: Settings, address: str) -> FastAPI:
+    """`address` is the one that the server listens on."""
+    gateway = Gateway(temporal, Authenticator(settings, address))
+    app = clouddriver_app(temporal, settings)
+    app.include_router(api_router(gateway))
+    app.router.routes.extend(sign_in_routes(gateway.authenticator, _page))
+    clouddriver_reply = app.exception_handlers[CloudOpsError]
+
+    @app.exception_handler(CloudOpsError)
+    async def reply(request: Request, error: CloudOpsError) -> Any:
+        if not request.url.path.startswith("/auth/"):
+            return await cast(Awaitable[Response], clouddriver_reply(request, error))
+        return error_reply(request, error)
+
+    app.add_middleware(BodyLimit)
+    app.add_middleware(SecurityHeaders)
+    return app
+
+
+def _page(request: Request, heading: str, text: str, code: str | None) -> Response:
+    return PlainTextResponse("\n\n".join(filter(None, (heading, text, code))))
