@@ -1,5 +1,6 @@
 import asyncio
 import logging
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -17,14 +18,18 @@ log = logging.getLogger(__name__)
 
 def command(
     metrics: Annotated[str | None, typer.Option(metavar="IP:PORT", help="Serve Prometheus metrics here.")] = None,
+    health: Annotated[str | None, typer.Option(metavar="IP:PORT", help="Answer GET /health here.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a stateless worker for everything, against the configured Temporal and accounts."""
+    from orchestrator.server.worker_health import serving_health
     from orchestrator.worker import account_problems, full_worker
     from providers.aws.client.sessions import Sessions
 
     settings = load_settings()
     sessions = Sessions(settings.accounts, settings.timing)
+
+    endpoint = serving_health(health) if health else nullcontext()
 
     async def work() -> None:
         temporal = await connect(telemetry.runtime(metrics))
@@ -32,12 +37,13 @@ def command(
         telemetry.start_logging()
         searchable = await search_attributes.register(temporal)
         with stop_signals() as signals:
-            async with full_worker(temporal, settings, sessions, searchable):
+            async with full_worker(temporal, settings, sessions, searchable), endpoint as url:
                 address = temporal.service_client.config.target_host
                 accounts = ", ".join(settings.accounts) or "none"
                 log.info("Worker polling %s at %s, for accounts: %s.", TASK_QUEUE, address, accounts)
                 if as_json:
-                    print_json({"address": address, "namespace": temporal.namespace, "accounts": [*settings.accounts]})
+                    started = {"address": address, "namespace": temporal.namespace, "accounts": [*settings.accounts]}
+                    print_json(started | ({"health": f"{url}/health"} if url else {}))
                 for problem in await account_problems(sessions, settings):
                     log.warning("%s", problem)
                 await signals.get()
