@@ -19,6 +19,16 @@ class Delays:
     delete: float = 0.1
     # Between a group's tries at a launch that fails, or at replacing an instance that fails its checks.
     relaunch: float = 5
+    # From a launch that fails in one zone until the try in another.
+    zone_retry: float = 0.1
+    # From a change in an instance's health until its group notices, and between its looks while in doubt.
+    group_check: float = 0.05
+    # From an instance's launch until it can pass a health check, if its image is named "sluggish".
+    sluggish: float = 1
+    # From the start of a lifecycle hook's action until it is completed.
+    hook: float = 0.1
+    # From the making of an instance profile until Auto Scaling knows it.
+    iam: float = 0.1
     # Between evaluations of the alarms. On AWS it is a minute.
     alarm: float = 1
     # From a change to a listener's rule until the requests follow it.

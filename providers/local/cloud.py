@@ -8,14 +8,16 @@ from typing import Any, Self
 
 from botocore.config import Config
 from moto.cloudwatch.models import cloudwatch_backends
+from moto.ecs.models import ecs_backends
 
 from providers.local.clock import Clock, Delays, WallClock
 from providers.local.gateway import Gateway
-from providers.local.patches import alarms, apply_patches, metric_data, target_health, traffic
+from providers.local.patches import alarms, apply_patches, ecs_tasks, metric_data, target_health, traffic
 from providers.local.seed import ACCOUNT_ID, REGIONS, seed_region
 from providers.local.sessions import FAKE_KEY, InProcessSessions, LocalSessions, fake_session
 from providers.local.simulation import simulation
 from providers.local.transport import GatewayServer, connect_in_process
+from providers.local.unknowns import Unknowns
 from providers.settings import Account, Timing
 
 
@@ -61,10 +63,18 @@ class LocalCloud:
     def delays(self, delays: Delays) -> None:
         simulation.delays = delays
 
+    @property
+    def unknowns(self) -> Unknowns:
+        return simulation.unknowns
+
+    @unknowns.setter
+    def unknowns(self, unknowns: Unknowns) -> None:
+        simulation.unknowns = unknowns
+
     def reset(self, delays: Delays | None = None) -> None:
         """Back to the seeded account on the wall clock, with no faults and an empty log."""
         with self._gateway.lock:
-            self.clock, self.delays = WallClock(), delays or self.default_delays
+            self.clock, self.delays, self.unknowns = WallClock(), delays or self.default_delays, Unknowns()
             if self._seeded is None:
                 simulation.clear()
                 for region in REGIONS:
@@ -77,7 +87,7 @@ class LocalCloud:
             return simulation.snapshot()
 
     def restore(self, snapshot: bytes) -> None:
-        """Also ends the faults and empties the log. The clock and the delays stay."""
+        """Also ends the faults and empties the log. The clock, the delays and the unknowns stay."""
         with self._gateway.lock:
             self._gateway.reset()
             simulation.restore(snapshot)
@@ -93,6 +103,8 @@ class LocalCloud:
         """From now on these instances, or task addresses, are unhealthy in every load balancer."""
         with self._changing_health(target_ids):
             simulation.state.sick.update(target_ids)
+            for region in REGIONS:
+                ecs_tasks.check_again(ecs_backends[ACCOUNT_ID][region], set(target_ids))
 
     def pass_health_checks(self, *target_ids: str) -> None:
         """Takes back `fail_health_checks`."""
@@ -105,6 +117,17 @@ class LocalCloud:
             for region in REGIONS:
                 target_health.announce_change(ACCOUNT_ID, region, target_ids)
             yield
+
+    def fail_launches(self, zone: str, reason: str | None = "We currently do not have sufficient capacity.") -> None:
+        """From now on a group's launches in this zone fail with this message. With None, they work again."""
+        with self.paused():
+            simulation.state.failing_zones.pop(zone, None)
+            simulation.state.failing_zones |= {zone: reason} if reason else {}
+
+    def completed_hooks(self) -> list[tuple[str, str]]:
+        """Each lifecycle action that ran to its end, as the hook's name and the instance's id."""
+        with self.paused():
+            return list(simulation.state.completed_hooks)
 
     def requests(self) -> traffic.Requests:
         """What has become of the simulated requests to every application load balancer, since the last reset."""

@@ -14,6 +14,7 @@ from typing import Any
 from moto.core.base_backend import BackendDict
 
 from providers.local.clock import Clock, Delays, WallClock
+from providers.local.unknowns import Unknowns
 
 
 @dataclass
@@ -23,6 +24,12 @@ class SimulationState:
     scheduled: int = 0
     # Ids of instances, and addresses of tasks, that fail their load balancers' checks.
     sick: set[str] = field(default_factory=set)
+    # By zone, why launches fail there.
+    failing_zones: dict[str, str] = field(default_factory=dict)
+    # As (hook's name, instance id), in order.
+    completed_hooks: list[tuple[str, str]] = field(default_factory=list)
+    # By account and name, when each instance profile has spread through IAM.
+    profiles_known_from: dict[tuple[str, str], datetime] = field(default_factory=dict)
     # The most items on a page, however many the caller asks for.
     page_size: int | None = None
 
@@ -31,6 +38,7 @@ class Simulation:
     def __init__(self) -> None:
         self.clock: Clock = WallClock()
         self.delays = Delays()
+        self.unknowns = Unknowns()
         self.state = SimulationState()
         self._frozen_at: datetime | None = None
 

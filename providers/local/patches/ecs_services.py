@@ -52,6 +52,19 @@ def _active_definition(backend: Any, name: str) -> Json:
     return definition
 
 
+def _discovery_names(raw: Json) -> set[tuple[str | None, str]]:
+    """The names that it serves under in Service Connect, each with its namespace."""
+    connect = raw.get("serviceConnectConfiguration", {})
+    served = connect.get("services", []) if connect.get("enabled") else []
+    return {(connect.get("namespace"), each.get("discoveryName") or each["portName"]) for each in served}
+
+
+def _check_discovery_names(backend: Any, raw: Json) -> None:
+    for other in services(backend).values():
+        if other.raw["status"] != "INACTIVE" and _discovery_names(raw) & _discovery_names(other.raw):
+            raise InvalidParameterException(f"SC service is already used by {other.raw['serviceArn']}")
+
+
 def _check(backend: Any, raw: Json, definition: Json) -> None:
     awsvpc = definition.get("networkMode") == "awsvpc"
     if awsvpc != ("networkConfiguration" in raw):
@@ -93,6 +106,7 @@ def create_service(backend: Any, request: Json) -> Json:
         strategy = cluster.default_capacity_provider_strategy
         raw |= {"capacityProviderStrategy": strategy} if strategy else {"launchType": "EC2"}
     _check(backend, raw, definition)
+    _check_discovery_names(backend, raw)
     raw |= {
         "serviceArn": f"{cluster.arn.replace(':cluster/', ':service/')}/{name}",
         "clusterArn": cluster.arn,
@@ -140,8 +154,9 @@ def delete_service(backend: Any, request: Json) -> Json:
 
 @answers
 def list_services(backend: Any, request: Json) -> Json:
+    """A DRAINING service is not listed, though its name is still taken."""
     listed = _in_cluster(backend, request).values()
-    return {"serviceArns": [each.raw["serviceArn"] for each in listed if each.raw["status"] != "INACTIVE"]}
+    return {"serviceArns": [each.raw["serviceArn"] for each in listed if each.raw["status"] == "ACTIVE"]}
 
 
 @answers
@@ -188,12 +203,13 @@ def describe_tasks(backend: Any, request: Json) -> Json:
 
 @answers
 def stop_task(backend: Any, request: Json) -> Json:
-    """The task drains, and its service replaces it."""
+    """Its service replaces it."""
     found = _tasks(backend, request).get(request["task"].rpartition("/")[2])
     if found is None:
         raise InvalidParameterException("The referenced task was not found.")
     service, task = found
-    stop(service, task, "UserInitiated", request.get("reason", "Task stopped by user"))
+    reason = request.get("reason", "Task stopped by user")
+    stop(service, task, "UserInitiated", reason, drains=not simulation.unknowns.stops_undrained)
     reconcile(service)
     return {"task": task.raw}
 

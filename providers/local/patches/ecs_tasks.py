@@ -114,14 +114,15 @@ def reconcile(service: Service) -> None:
         simulation.after(simulation.delays.delete, service.raw.update, {"status": "INACTIVE"})
 
 
-def stop(service: Service, task: SimulatedTask, code: str, reason: str) -> None:
+def stop(service: Service, task: SimulatedTask, code: str, reason: str, *, drains: bool = True) -> None:
     if not task.wanted:
         return
     task.raw |= {"desiredStatus": "STOPPED", "stopCode": code, "stoppedReason": reason, "stoppingAt": simulation.now()}
-    task.raw["lastStatus"] = "DEACTIVATING" if task.targets else "STOPPING"
+    drains = drains and bool(task.targets)
+    task.raw["lastStatus"] = "DEACTIVATING" if drains else "STOPPING"
     for group, target_id, _ in task.targets:
         target_health.deregister(group, target_id)
-    simulation.after(simulation.delays.drain * bool(task.targets) + simulation.delays.delete, _stopped, service, task)
+    simulation.after(simulation.delays.drain * drains + simulation.delays.delete, _stopped, service, task)
 
 
 def _launch(service: Service) -> None:
@@ -208,6 +209,14 @@ def _checked(service: Service, task: SimulatedTask) -> None:
         grace = service.raw["healthCheckGracePeriodSeconds"]
         simulation.after(max(grace, simulation.delays.relaunch), _kill_if_unhealthy, service, task)
     reconcile(service)
+
+
+def check_again(backend: Any, target_ids: set[str]) -> None:
+    """ECS goes on watching a task's targets, and replaces one that has fallen ill."""
+    for service in services(backend).values():
+        for task in service.tasks:
+            if any(target_id in target_ids for _, target_id, _ in task.targets):
+                simulation.after(simulation.delays.group_check, _checked, service, task)
 
 
 def _kill_if_unhealthy(service: Service, task: SimulatedTask) -> None:

@@ -1,23 +1,35 @@
 """How a group on AWS reaches its desired size: over time, across zones, by weight, and only as its processes allow.
 
-`reconcile` after any change to a group; `terminate` and `release` take one member out of it.
+`reconcile` after any change to a group; `terminate` and `release` take one member out of it. Sources: the Auto Scaling
+guide's "Instance distribution", "Instance lifecycle" and "Suspend and resume a process".
 """
 
 import uuid
 from collections import Counter
+from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from moto.autoscaling.models import ASG_NAME_TAG, AutoScalingBackend, FakeAutoScalingGroup, InstanceState
 
-from providers.local.patches import computes, replaces, wraps
+from providers.local.patches import computes, lifecycle_hooks, replaces, wraps
 from providers.local.patches.target_health import deregister, health, image_is, register
 from providers.local.simulation import simulation
 
+# Each is called with the group.
+ON_ENTERING_SERVICE: list[Callable[[Any], None]] = []
 ACTIVITIES_KEPT = 200
+STAYING = ("Pending", "InService")
+# AWS suspends Launch once a group's launches have failed for this long.
+FAILURES_TOLERATED = timedelta(hours=24)
 
 
 def is_deleting(group: Any) -> bool:
     return bool(getattr(group, "status", None))
+
+
+def is_live(group: Any) -> bool:
+    return group.autoscaling_backend.autoscaling_groups.get(group.name) is group and not is_deleting(group)
 
 
 def runs(group: Any, process: str) -> bool:
@@ -34,11 +46,11 @@ def balancers(group: Any) -> list[Any]:
 
 def counted(group: Any) -> list[Any]:
     """The members that count towards the desired size."""
-    return [member for member in group.instance_states if member.lifecycle_state in ("Pending", "InService")]
+    return [member for member in group.instance_states if member.lifecycle_state.startswith(STAYING)]
 
 
 def reconcile(group: Any) -> None:
-    if group.autoscaling_backend.autoscaling_groups.get(group.name) is not group or is_deleting(group):
+    if not is_live(group):
         return
     if runs(group, "Terminate"):
         _scale_in(group)
@@ -54,14 +66,15 @@ def join_balancers(group: Any, members: list[Any], only: list[Any] | None = None
 
 
 def terminate(group: Any, member: Any) -> dict[str, Any]:
-    """The member drains, then goes. Returns the scaling activity."""
-    _leave(group, member, "Terminating", simulation.delays.delete)
+    """The member drains, waits for its termination hooks, then goes. Returns the scaling activity."""
+    if not member.lifecycle_state.startswith("Terminating") or is_deleting(group):
+        _leave(group, member, "Terminating")
     return record(group, f"Terminating EC2 instance: {member.instance_id}")
 
 
 def release(group: Any, member: Any) -> dict[str, Any]:
     """Like `terminate`, but the instance lives on outside the group."""
-    _leave(group, member, "Detaching", 0)
+    _leave(group, member, "Detaching")
     return record(group, f"Detaching EC2 instance: {member.instance_id}")
 
 
@@ -90,25 +103,72 @@ def _scale_in(group: Any) -> None:
         for member in counted(group):
             if member.health_status != "Healthy":
                 terminate(group, member)
-    while True:
-        members = counted(group)
-        surplus = sum(map(_weight, members)) - group.desired_capacity
-        removable = [each for each in members if not each.protected_from_scale_in and _weight(each) <= surplus]
-        if not removable:
-            return
-        zones = Counter(member.availability_zone for member in members)
-        terminate(group, max(removable, key=lambda member: zones[member.availability_zone]))
+    members = counted(group)
+    surplus = sum(map(_weight, members)) - group.desired_capacity
+    if surplus <= 0:
+        return
+    zones = Counter(member.availability_zone for member in members)
+    # By zone, newest first, so that the oldest is taken from the end.
+    removable: dict[str, list[Any]] = {zone: [] for zone in zones}
+    for member in reversed(members):
+        if not member.protected_from_scale_in:
+            removable[member.availability_zone].append(member)
+    while open_zones := [zone for zone, candidates in removable.items() if candidates]:
+        zone = max(open_zones, key=zones.__getitem__)
+        if _weight(member := removable[zone].pop()) <= surplus:
+            surplus, zones[zone] = surplus - _weight(member), zones[zone] - 1
+            terminate(group, member)
 
 
-def _scale_out(group: Any) -> None:
-    while sum(map(_weight, counted(group))) < group.desired_capacity:
-        if failure := _launch_failure(group):
+def _scale_out(group: Any, avoided: frozenset[str] = frozenset()) -> None:
+    """Launches in the zone with the fewest members. What fails there is tried in the other zones a little later."""
+    members = counted(group)
+    missing = group.desired_capacity - sum(map(_weight, members))
+    if missing <= 0:
+        return
+    zones, failed = Counter(member.availability_zone for member in members), set()
+    places = [place for place in _places(group) if place[0] not in avoided] or _places(group)
+    everywhere = _launch_failure(group)
+    while missing > 0:
+        zone, subnet_id = min(places, key=lambda place: (zones[place[0]], place[0]))
+        zones[zone] += 1
+        failure = everywhere or simulation.state.failing_zones.get(zone)
+        if failure and zone not in failed:
+            failed.add(zone)
             record(group, f"Launching a new EC2 instance.  Status Reason: {failure}", failure)
-            if not getattr(group, "will_relaunch", False):
-                group.will_relaunch = True
-                simulation.after(simulation.delays.relaunch, _relaunch, group)
-            return
-        _launch(group)
+        if everywhere:
+            break
+        missing -= 1 if failure else _weight(_launch(group, zone, subnet_id))
+    if failed and not everywhere and {zone for zone, _ in places} - failed:
+        simulation.after(simulation.delays.zone_retry, _try_other_zones, group, avoided | failed)
+    elif failed:
+        _hold_back(group)
+
+
+def _places(group: Any) -> list[tuple[str, str | None]]:
+    subnets = [group.ec2_backend.get_subnet(each) for each in (group.vpc_zone_identifier or "").split(",") if each]
+    return [(each.availability_zone, each.id) for each in subnets] or [(z, None) for z in group.availability_zones]
+
+
+def _try_other_zones(group: Any, avoided: frozenset[str]) -> None:
+    if is_live(group) and runs(group, "Launch"):
+        _scale_out(group, avoided)
+
+
+def _hold_back(group: Any) -> None:
+    """After a launch that failed everywhere."""
+    if simulation.now() - vars(group).setdefault("failing_since", simulation.now()) > FAILURES_TOLERATED:
+        del group.failing_since
+        suspend(group, {"Launch"}, "Administrative suspension")
+    elif not getattr(group, "will_relaunch", False):
+        group.will_relaunch = True
+        simulation.after(simulation.delays.relaunch, _relaunch, group)
+
+
+def suspend(group: Any, processes: set[str], why: str = "User suspended") -> None:
+    reason = f"{why} at {simulation.now():%Y-%m-%dT%H:%M:%SZ}"
+    vars(group).setdefault("suspension_reasons", {}).update(dict.fromkeys(processes, reason))
+    group._suspended_processes = sorted({*group._suspended_processes, *processes})
 
 
 def _relaunch(group: Any) -> None:
@@ -120,8 +180,8 @@ def _launch_failure(group: Any) -> str | None:
     ec2, template = group.ec2_backend, group.ec2_launch_template
     if template and template.id not in ec2.launch_templates:
         return f"The specified launch template, with template ID {template.id}, does not exist."
-    if image_is(ec2, group.image_id, "unlaunchable"):
-        return f"The image id '[{group.image_id}]' cannot be launched. Launching EC2 instance failed."
+    if image_is(ec2, _image_id(group), "unlaunchable"):
+        return f"The image id '[{_image_id(group)}]' cannot be launched. Launching EC2 instance failed."
     missing = [each for each in _security_groups(group) if ec2.get_security_group_by_name_or_id(each) is None]
     return f"The security group '{missing[0]}' does not exist. Launching EC2 instance failed." if missing else None
 
@@ -134,18 +194,19 @@ def _security_groups(group: Any) -> list[str]:
     return [*(data.get("SecurityGroupIds") or []), *(data.get("SecurityGroups") or []), *on_interfaces]
 
 
-def _launch(group: Any) -> None:
-    ec2 = group.ec2_backend
-    subnets = [ec2.get_subnet(each) for each in (group.vpc_zone_identifier or "").split(",") if each]
-    places = [(each.availability_zone, each.id) for each in subnets] or [(z, None) for z in group.availability_zones]
-    zones = Counter(member.availability_zone for member in counted(group))
-    zone, subnet_id = min(places, key=lambda place: (zones[place[0]], place[0]))
-    # As with AWS's "prioritized" strategy when every type is to be had.
-    override: dict[str, Any] = next(
-        iter((group.mixed_instances_policy or {}).get("LaunchTemplate", {}).get("Overrides", [])), {}
-    )
-    [instance] = ec2.run_instances(
-        group.image_id,
+def _override(group: Any) -> dict[str, Any]:
+    """As with AWS's "prioritized" strategy when every type is to be had."""
+    return next(iter((group.mixed_instances_policy or {}).get("LaunchTemplate", {}).get("Overrides", [])), {})
+
+
+def _image_id(group: Any) -> str:
+    return str(_override(group).get("ImageId") or group.image_id)
+
+
+def _launch(group: Any, zone: str, subnet_id: str | None) -> Any:
+    override = _override(group)
+    [instance] = group.ec2_backend.run_instances(
+        _image_id(group),
         1,
         group.user_data,
         _security_groups(group),
@@ -163,32 +224,57 @@ def _launch(group: Any) -> None:
         version = str(template.get_version(group.launch_template_version).number)
         member.template = {"LaunchTemplateId": template.id, "LaunchTemplateName": template.name, "Version": version}
     group.instance_states.append(member)
-    record(group, f"Launching a new EC2 instance: {instance.id}")
+    member.launch = record(group, f"Launching a new EC2 instance: {instance.id}")
+    member.launch |= {"StatusCode": "PreInService", "EndTime": None, "Progress": 30}
+    vars(group).pop("failing_since", None)
     simulation.after(simulation.delays.boot, _booted, group, member)
+    return member
+
+
+def _end_launch(member: Any, status: str, message: str | None = None) -> None:
+    if launch := vars(member).pop("launch", None):
+        launch |= {"StatusCode": status, "StatusMessage": message, "EndTime": simulation.now(), "Progress": 100}
 
 
 def _booted(group: Any, member: Any) -> None:
-    if member.lifecycle_state == "Pending" and member in group.instance_states:
-        member.lifecycle_state = "InService"
-        join_balancers(group, [member])
-        if "ELB" in group.health_check_type:
-            delays = simulation.delays
-            grace = max(group.health_check_grace_period or 0, delays.health_check + delays.relaunch)
-            simulation.after(grace, _grace_ended, group, member)
+    if member.lifecycle_state == "Pending":
+        lifecycle_hooks.hold(group, member, lifecycle_hooks.LAUNCHING, _enter_service)
 
 
-def _grace_ended(group: Any, member: Any) -> None:
-    if runs(group, "HealthCheck") and any(health(each, member.instance_id) == "unhealthy" for each in balancers(group)):
-        member.health_status = "Unhealthy"
-        reconcile(group)
+def _enter_service(group: Any, member: Any, abandoned: bool) -> None:
+    if abandoned:
+        _end_launch(member, "Cancelled", "Instance failed to complete user's Lifecycle Action: it was abandoned")
+        terminate(group, member)
+        _hold_back(group)
+        return
+    _end_launch(member, "Successful")
+    member.lifecycle_state, member.in_service_since = "InService", simulation.now()
+    join_balancers(group, [member])
+    for observer in ON_ENTERING_SERVICE:
+        observer(group)
 
 
-def _leave(group: Any, member: Any, state: str, seconds: float) -> None:
-    member.lifecycle_state = state
+def _leave(group: Any, member: Any, state: str) -> None:
+    _end_launch(member, "Cancelled", "The instance was terminated before it entered service.")
+    member.lifecycle_state, member.hook_wait = state, None
     attached = [each for each in balancers(group) if health(each, member.instance_id) != "absent"]
     for balancer in attached:
         deregister(balancer, member.instance_id)
-    simulation.after(seconds + (simulation.delays.drain if attached else 0), _left, group, member)
+    simulation.after(simulation.delays.drain if attached else 0, _drained, group, member)
+
+
+def _drained(group: Any, member: Any) -> None:
+    if member.lifecycle_state == "Detaching":
+        _left(group, member)
+    elif is_deleting(group) or member.instance.state == "terminated":
+        # A forced deletion runs no hook.
+        _shut_down(group, member, False)
+    else:
+        lifecycle_hooks.hold(group, member, lifecycle_hooks.TERMINATING, _shut_down)
+
+
+def _shut_down(group: Any, member: Any, abandoned: bool) -> None:
+    simulation.after(simulation.delays.delete, _left, group, member)
 
 
 def _left(group: Any, member: Any) -> None:
@@ -200,6 +286,17 @@ def _left(group: Any, member: Any) -> None:
         vars(instance).pop("autoscaling_group", None)
     elif instance.state != "terminated":
         instance.terminate()
+
+
+def _suspensions(group: Any) -> list[dict[str, str]]:
+    return [
+        {"ProcessName": process, "SuspensionReason": group.suspension_reasons[process]}
+        for process in group._suspended_processes
+    ]
+
+
+_stock_suspensions: Any = vars(FakeAutoScalingGroup)["suspended_processes"]
+replaces(FakeAutoScalingGroup, "suspended_processes")(_stock_suspensions.getter(_suspensions))
 
 
 @computes(InstanceState, "launch_template")

@@ -4,30 +4,26 @@ moto keys the first two by name alone, so copying one to a new group takes it fr
 """
 
 import uuid
-from datetime import UTC, datetime
 from typing import Any
 
 from moto.autoscaling.exceptions import ValidationError
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.cloudwatch.models import cloudwatch_backends
-from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, EmptyResult
 
-from providers.local.patches import replaces
+from providers.local.patches import lifecycle_hooks, replaces
 from providers.local.patches.groups import alarms_near, drop_managed_alarms, named_group
 from providers.local.patches.policy_actions import adjusted
-from providers.local.simulation import simulation
 
 ALARM_ACTIONS = ("alarm_actions", "ok_actions", "insufficient_data_actions")
-SIZES = {"MinSize", "MaxSize", "DesiredCapacity"}
 
 
-def _arn(group: Any, kind: str, label: str, name: str) -> str:
+def rule_arn(group: Any, kind: str, label: str, name: str) -> str:
     prefix = f"arn:aws:autoscaling:{group.region}:{group.account_id}"
     return f"{prefix}:{kind}:{uuid.uuid4()}:autoScalingGroupName/{group.name}:{label}/{name}"
 
 
-def _asked_about(response: Any) -> list[Any]:
+def asked_about(response: Any) -> list[Any]:
     if response._get_param("AutoScalingGroupName"):
         return [named_group(response, to_change=False)]
     return list(response.autoscaling_backend.autoscaling_groups.values())
@@ -74,7 +70,7 @@ def put_scaling_policy(self: Any) -> ActionResult:
         raise ValidationError("Only one TargetTrackingScaling policy for a given metric specification is allowed.")
     former = group.policies.get(name, {})
     drop_managed_alarms(group, former)
-    policy["PolicyARN"] = former.get("PolicyARN") or _arn(group, "scalingPolicy", "policyName", name)
+    policy["PolicyARN"] = former.get("PolicyARN") or rule_arn(group, "scalingPolicy", "policyName", name)
     if metric:
         sides = {"High": "GreaterThanThreshold", "Low": "LessThanThreshold"}
         policy["managed_alarms"] = [_put_managed_alarm(group, policy, *side) for side in sides.items()]
@@ -87,7 +83,7 @@ def describe_policies(self: Any) -> ActionResult:
     names, types = self._get_param("PolicyNames"), self._get_param("PolicyTypes")
     policies = [
         policy | {"Alarms": _linked_alarms(group, policy)}
-        for group in _asked_about(self)
+        for group in asked_about(self)
         for name, policy in group.policies.items()
         if (not names or name in names or policy["PolicyARN"] in names) and (not types or policy["PolicyType"] in types)
     ]
@@ -96,7 +92,7 @@ def describe_policies(self: Any) -> ActionResult:
 
 def _named_policy(response: Any) -> tuple[Any, dict[str, Any]]:
     wanted = response.params["PolicyName"]
-    for group in _asked_about(response):
+    for group in asked_about(response):
         for name, policy in group.policies.items():
             if wanted in (name, policy["PolicyARN"]):
                 return group, policy
@@ -126,49 +122,8 @@ def execute_policy(self: Any) -> ActionResult:
     return EmptyResult()
 
 
-def _aware(time: datetime) -> datetime:
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-@replaces(AutoScalingResponse)
-def put_scheduled_update_group_action(self: Any) -> ActionResult:
-    """A start in the past is refused, as is one that another action has."""
-    group, name, start = named_group(self), self.params["ScheduledActionName"], self.params.get("StartTime")
-    if not SIZES & set(self.params):
-        raise ValidationError("At least one of max size, min size or desired capacity must be specified.")
-    if start and _aware(start) < simulation.now():
-        raise ValidationError("Given start time is in the past")
-    if start and any(other.get("StartTime") == start for key, other in group.scheduled_actions.items() if key != name):
-        raise ServiceException("AlreadyExists", "Scheduled action with this scheduled start time already exists")
-    arn = _arn(group, "scheduledUpdateGroupAction", "scheduledActionName", name)
-    group.scheduled_actions[name] = {**self.params, "ScheduledActionARN": arn}
-    return EmptyResult()
-
-
-@replaces(AutoScalingResponse)
-def describe_scheduled_actions(self: Any) -> ActionResult:
-    names = self._get_param("ScheduledActionNames")
-    actions = [each for group in _asked_about(self) for each in group.scheduled_actions.values()]
-    chosen = [each for each in actions if not names or each["ScheduledActionName"] in names]
-    return ActionResult({"ScheduledUpdateGroupActions": chosen})
-
-
-@replaces(AutoScalingResponse)
-def delete_scheduled_action(self: Any) -> ActionResult:
-    if named_group(self).scheduled_actions.pop(self.params["ScheduledActionName"], None) is None:
-        raise ValidationError("Scheduled action name not found")
-    return EmptyResult()
-
-
-@replaces(AutoScalingResponse, "batch_put_scheduled_update_group_action")
-@replaces(AutoScalingResponse, "batch_delete_scheduled_action")
-def batch_of_scheduled_actions(self: Any) -> ActionResult:
-    raise NotImplementedError("put or delete scheduled actions one at a time")
-
-
 @replaces(AutoScalingResponse)
 def put_lifecycle_hook(self: Any) -> ActionResult:
-    """Hooks are kept, but never hold an instance."""
     hooks, name = named_group(self).hooks, self.params["LifecycleHookName"]
     hooks[name] = hooks.get(name, {}) | self.params
     return EmptyResult()
@@ -177,14 +132,27 @@ def put_lifecycle_hook(self: Any) -> ActionResult:
 @replaces(AutoScalingResponse)
 def describe_lifecycle_hooks(self: Any) -> ActionResult:
     group, names = named_group(self, to_change=False), self._get_param("LifecycleHookNames")
-    defaults = {"AutoScalingGroupName": group.name, "HeartbeatTimeout": 3600, "DefaultResult": "ABANDON"}
+    defaults = {"AutoScalingGroupName": group.name, **lifecycle_hooks.DEFAULTS}
     hooks = [defaults | hook for name, hook in group.hooks.items() if not names or name in names]
     return ActionResult({"LifecycleHooks": hooks})
 
 
 @replaces(AutoScalingResponse)
 def delete_lifecycle_hook(self: Any) -> ActionResult:
-    name = self.params["LifecycleHookName"]
-    if named_group(self).hooks.pop(name, None) is None:
+    """The actions that it has under way are abandoned."""
+    group, name = named_group(self), self.params["LifecycleHookName"]
+    if group.hooks.pop(name, None) is None:
         raise ValidationError(f"Lifecycle hook '{name}' not found")
+    for member in [each for each in group.instance_states if lifecycle_hooks.is_held(each, name)]:
+        lifecycle_hooks.abandon(group, member, name)
     return EmptyResult()
+
+
+@replaces(AutoScalingResponse)
+def complete_lifecycle_action(self: Any) -> ActionResult:
+    group, name, wanted = named_group(self), self.params["LifecycleHookName"], self._get_param("InstanceId")
+    for member in group.instance_states:
+        if member.instance_id == wanted and lifecycle_hooks.is_held(member, name):
+            lifecycle_hooks.complete(group, member, name, self.params["LifecycleActionResult"])
+            return ActionResult({})
+    raise ValidationError(f"No active Lifecycle Action found with instance ID {wanted}")

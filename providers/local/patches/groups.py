@@ -11,7 +11,16 @@ from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, EmptyResult
 
 from providers.local.patches import computes, replaces, wraps
-from providers.local.patches.group_members import balancers, counted, is_deleting, join_balancers, reconcile, terminate
+from providers.local.patches.group_members import (
+    balancers,
+    counted,
+    is_deleting,
+    join_balancers,
+    reconcile,
+    suspend,
+    terminate,
+)
+from providers.local.patches.instance_profiles import refuse_unknown_profile
 from providers.local.patches.target_health import deregister
 from providers.local.simulation import simulation
 
@@ -84,6 +93,7 @@ def _check_tags(tags: list[dict[str, Any]]) -> None:
 def _with_own_errors(original: Any, response: Any) -> None:
     """Auto Scaling never passes on EC2's error codes."""
     try:
+        refuse_unknown_profile(response.autoscaling_backend.ec2_backend, response.params)
         original(response)
     except ServiceException as error:
         if "LaunchTemplate" in error.code:
@@ -148,7 +158,7 @@ def set_desired_capacity(self: Any) -> ActionResult:
 
 @replaces(AutoScalingResponse)
 def delete_auto_scaling_group(self: Any) -> ActionResult:
-    """The group stays listed until its instances, protected or not, have drained and gone."""
+    """The group stays listed until its instances, protected or not, have drained and gone. It runs no hook."""
     group, force = named_group(self, to_change=False), self.params.get("ForceDelete")
     protection = getattr(group, "deletion_protection", "none")
     if protection == "prevent-all-deletion" or (force and protection != "none"):
@@ -195,7 +205,7 @@ def _processes(response: Any) -> set[str]:
 @replaces(AutoScalingResponse)
 def suspend_processes(self: Any) -> ActionResult:
     group = named_group(self)
-    group.suspended_processes = sorted(set(group._suspended_processes) | _processes(self))
+    suspend(group, _processes(self))
     return EmptyResult()
 
 
@@ -211,7 +221,7 @@ def resume_processes(self: Any) -> ActionResult:
 @wraps(AutoScalingResponse)
 def set_instance_protection(original: Any, self: Any) -> Any:
     group = named_group(self)
-    staying = {each.instance_id for each in group.instance_states if each.lifecycle_state != "Terminating"}
+    staying = {each.instance_id for each in group.instance_states if "Terminating" not in each.lifecycle_state}
     if strangers := set(self.params["InstanceIds"]) - staying:
         raise ValidationError(f"The instance {min(strangers)} is not part of Auto Scaling group {group.name}.")
     result = original(self)

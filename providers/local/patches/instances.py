@@ -10,6 +10,7 @@ from moto.ec2.models.instances import Instance
 from providers.local.patches import replaces
 from providers.local.patches.group_members import counted, reconcile, release, terminate
 from providers.local.patches.groups import named_group
+from providers.local.simulation import simulation
 
 
 @replaces(Instance)
@@ -29,11 +30,12 @@ def _decrement(group: Any, members: list[Any]) -> None:
 
 @replaces(AutoScalingResponse)
 def terminate_instance_in_auto_scaling_group(self: Any) -> ActionResult:
-    """It is refused at the minimum. AWS does not say whether a repeat decrements again, so here it does."""
+    """It is refused at the minimum."""
     wanted = self.params["InstanceId"]
     for group in self.autoscaling_backend.autoscaling_groups.values():
         for member in [each for each in group.instance_states if each.instance_id == wanted]:
-            if self.params["ShouldDecrementDesiredCapacity"]:
+            counts = member in counted(group) or simulation.unknowns.decrements_again
+            if self.params["ShouldDecrementDesiredCapacity"] and counts:
                 _decrement(group, [member])
             activity = terminate(group, member)
             reconcile(group)

@@ -1,12 +1,12 @@
 """On AWS a target is initial, then healthy or unhealthy, and drains when it leaves. In moto it is healthy at once.
 
 For any kind of target: `register`, `deregister` and `health`. A target whose id is in `simulation.state.sick`, or an
-instance whose image is named "unhealthy", never passes.
+instance whose image is named "unhealthy", never passes. One whose image is named "sluggish" fails until it has started.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from moto.core.exceptions import ServiceException
@@ -53,7 +53,13 @@ class Registration:
     checked_at: datetime
     # It passes its checks, and fails half of its requests.
     flaky: bool = False
+    # Until then it fails its checks.
+    started_at: datetime | None = None
     drained_at: datetime | None = None
+
+    @property
+    def passes_from(self) -> datetime:
+        return max(self.checked_at, self.started_at or self.checked_at)
 
 
 Observer = Callable[[Any, Registration], None]
@@ -103,6 +109,8 @@ def register(balancer: Any, target_id: str, port: int | None = None, instance: A
         flaky = flaky or bool(instance and image_is(instance.ec2_backend, instance.image_id, "flaky"))
         checked_at = simulation.later(simulation.delays.health_check)
         registration = Registration(port or getattr(balancer, "port", None), instance, checked_at, flaky)
+        if instance and image_is(instance.ec2_backend, instance.image_id, "sluggish"):
+            registration.started_at = instance.launch_time + timedelta(seconds=simulation.delays.sluggish)
         _announce(balancer, registration)
         known[target_id] = registration
 
@@ -125,11 +133,13 @@ def health(balancer: Any, target_id: str) -> str:
     if isinstance(balancer, FakeTargetGroup) and not getattr(balancer, "routed", False):
         return "idle"
     found = verdict(target_id, registration)
-    return "initial" if found != "stopped" and simulation.now() < registration.checked_at else found
+    if found != "stopped" and simulation.now() < registration.passes_from:
+        return "initial" if simulation.now() < registration.checked_at else "unhealthy"
+    return found
 
 
 def verdict(target_id: str, registration: Registration) -> str:
-    """What a check of the target finds: "healthy", "unhealthy" or "stopped"."""
+    """What a check of the target finds once it has started: "healthy", "unhealthy" or "stopped"."""
     instance = registration.instance
     if instance and instance.state != "running":
         return "stopped"

@@ -74,8 +74,8 @@ def _phases(target_group: Any) -> list[Phase]:
     # By the time from which they are healthy, whether each is flaky.
     passing: dict[datetime, list[bool]] = defaultdict(list, {start: []})
     for target_id, registration in targets.items():
-        if registration.checked_at < now and verdict(target_id, registration) == "healthy":
-            passing[max(start, registration.checked_at)].append(registration.flaky)
+        if registration.passes_from < now and verdict(target_id, registration) == "healthy":
+            passing[max(start, registration.passes_from)].append(registration.flaky)
     healthy = flaky = 0
     for since in sorted(passing):
         healthy, flaky = healthy + len(passing[since]), flaky + sum(passing[since])

@@ -100,6 +100,8 @@ def test_with_elb_health_checks_failing_instances_are_replaced_after_the_grace_p
     aws.create(image="shop-unhealthy", HealthCheckType="ELB", HealthCheckGracePeriod=100)
     first = aws.members()
     aws.inline.clock.sleep(100)
+    assert len(set(first) & set(aws.members())) == 1
+    aws.wait("relaunch")
     assert len(aws.members()) == 2
     assert not set(first) & set(aws.members())
 

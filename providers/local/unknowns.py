@@ -1,0 +1,27 @@
+"""Behaviour on which AWS's documents are silent. Each default is the reading that is worse for a deploy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Unknowns:
+    # With ELB health checks, a group marks an instance unhealthy for being out of one of its load balancers.
+    marks_deregistered: bool = True
+    # It also marks one that has been registered again, and is waiting for its first check.
+    marks_initial: bool = True
+    # Terminating an instance that is already terminating lowers the desired size once more.
+    decrements_again: bool = True
+    # A recurring action with no start time is refused if its first occurrence is another action's start.
+    recurrences_collide: bool = True
+    # StopTask stops a task's containers at once, without waiting for its targets to drain.
+    stops_undrained: bool = True
+
+    @classmethod
+    def readings(cls) -> Iterator[Self]:
+        """The worst reading of all, then each with one setting turned round, then the kindest."""
+        names = [each.name for each in fields(cls)]
+        yield cls()
+        yield from (cls(**{name: False}) for name in names)
+        yield cls(**dict.fromkeys(names, False))
