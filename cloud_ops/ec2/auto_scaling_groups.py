@@ -6,6 +6,7 @@ from functools import partial
 from cloud_ops.context import Context
 from cloud_ops.ec2.iam import IAM_ACTIONS
 from cloud_ops.ec2.leftovers import Leftovers
+from cloud_ops.ec2.termination_hooks import run_termination_hooks
 from cloud_ops.naming import cluster_of, cluster_pattern
 from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask, UndoDeclined
@@ -27,6 +28,7 @@ from providers.aws.ec2.group_writes import (
     SetScaleInProtection,
     SuspendProcesses,
 )
+from providers.aws.ec2.health_marks import AwaitFirstChecks, ClearHealthMarks
 from providers.aws.ec2.images import LookUpImage
 from providers.aws.ec2.marks import SetGroupMarks
 from providers.aws.ec2.templates import ReadGroupImages
@@ -46,6 +48,8 @@ from providers.server_groups import Capacity, Health, HealthGoal, Image
 from providers.versions import RunningVersion
 
 SIZING_PROCESSES = ["Launch", "Terminate"]
+HEALTH_CHECK = "HealthCheck"
+CLEARS_MARKS = "clear-health-marks"
 
 
 def _best(group: AutoScalingGroup, healthy: list[str], original: AutoScalingGroup) -> list[str]:
@@ -135,6 +139,7 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         async def undo() -> None:
             async with self.unless_gone(group.name):
                 await self.context.write(RegisterGroupInstances(at=self.at, group=group.name, instance_ids=going))
+                await self._clear_marks_once_checked(group)
                 await self.await_healthy(group.name, self.goal(group.units(health.healthy)))
 
         with self.context.undone_by(f"register {len(going)} instances of {group.name} again", undo):
@@ -152,12 +157,26 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
     async def resize(self, group: AutoScalingGroup, capacity: Capacity, goal: HealthGoal | None) -> None:
         # With these suspended the numbers would change and the instances would not.
         paused = [process for process in SIZING_PROCESSES if goal and process in group.suspended]
+        held = self.checks_to_hold(group, paused) if capacity.desired else []
 
         async def undo() -> None:
-            await self._restore_size(group, capacity, paused)
+            await self._restore_size(group, capacity, paused, held)
 
         with self.context.undone_by(f"resize {group.name} back to {group.capacity}", undo):
-            await self._set_size(group, capacity, goal, paused)
+            await self._set_size(group, capacity, goal, paused, held)
+
+    def checks_to_hold(self, group: AutoScalingGroup, paused: list[str]) -> list[str]:
+        """What to suspend while paused processes run, or AWS would replace the instances that are out of service."""
+        at_risk = group.checked_by_balancers and group.balanced and "Terminate" in paused
+        return [HEALTH_CHECK] if at_risk and HEALTH_CHECK not in group.suspended and self._clears_marks else []
+
+    async def hold_checks(self, name: str, held: list[str]) -> None:
+        if held:
+            await self.suspend(name, held)
+            await self.context.let_reads_catch_up()
+            step = ClearHealthMarks(at=self.at, group=name)
+            # AWS marks them again by itself once its checks are resumed.
+            await self.context.write(step, undo=ResumeProcesses(at=self.at, group=name, processes=held))
 
     async def set_minimum(self, name: str, before: int, after: int) -> None:
         await self.context.write(
@@ -174,12 +193,16 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
 
     async def destroy(self, group: AutoScalingGroup) -> None:
         self.refuse_if_protected(group)
-        await self.delete(group.name, await Leftovers.of(self.context, self.at, group), already_deleting=group.deleting)
+        await self.delete(group.name, await Leftovers.of(self.context, self.at, group), group)
 
-    async def delete(self, name: str, leftovers: Leftovers, already_deleting: bool = False) -> None:
+    async def delete(self, name: str, leftovers: Leftovers, group: AutoScalingGroup | None) -> None:
+        """`group` is None for one that AWS does not list yet."""
+
         async def delete_group() -> None:
             self.context.progress(f"Destroying {name}")
-            if not already_deleting:
+            if group and not group.deleting:
+                await run_termination_hooks(self.context, self.at, group)
+            if not (group and group.deleting):
                 await self.context.write(DeleteAutoScalingGroup(at=self.at, group=name))
             # AWS keeps a launch configuration for as long as its group is listed.
             completely = not self.context.atomic or bool(leftovers.launch_configuration)
@@ -225,8 +248,29 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         await self.resume(group.name, [process for process in resume if process == ADD_TO_LOAD_BALANCER])
         if group.balanced:
             await self.context.write(RegisterGroupInstances(at=self.at, group=group.name, instance_ids=only))
+            if resume:
+                await self._clear_marks_once_checked(group)
         # Last, or the group would replace its instances for failing checks that they were not given.
         await self.resume(group.name, [process for process in resume if process != ADD_TO_LOAD_BALANCER])
+
+    @property
+    def _clears_marks(self) -> bool:
+        return self.context.patched(CLEARS_MARKS)
+
+    async def _clear_marks_once_checked(self, group: AutoScalingGroup) -> None:
+        """For instances that were just registered again. Until their first check, AWS may go on marking them."""
+        if not (group.checked_by_balancers and self._clears_marks):
+            return
+        context = self.context
+        await context.let_reads_catch_up()
+        try:
+            await context.wait(AwaitFirstChecks(at=self.at, group=group.name), context.timing.busy_seconds)
+        except OperationFailed as failure:
+            # The wait for health that follows has the last word.
+            if failure.notices[0].code != AwaitFirstChecks.timeout_code:
+                raise
+        await context.sleep(context.timing.stale_read_seconds, "Let AWS show the last of its marks")
+        await context.write(ClearHealthMarks(at=self.at, group=group.name))
 
     async def _leave_service(self, group: AutoScalingGroup, suspend: list[str]) -> None:
         await self.suspend(group.name, suspend)
@@ -234,10 +278,11 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             await self.context.write(DeregisterGroupInstances(at=self.at, group=group.name))
 
     async def _set_size(
-        self, group: AutoScalingGroup, capacity: Capacity, goal: HealthGoal | None, paused: list[str]
+        self, group: AutoScalingGroup, capacity: Capacity, goal: HealthGoal | None, paused: list[str], held: list[str]
     ) -> None:
         name, before = group.name, group.capacity
         await self.context.write(SetGroupCapacity(at=self.at, group=name, before=before, after=capacity))
+        await self.hold_checks(name, held)
         await self.resume(name, paused)
         await self.context.wait(AwaitGroupSettings(at=self.at, group=name, capacity=capacity, former=before))
         if goal and (capacity.desired < before.desired or (group.instances and not capacity.desired)):
@@ -248,8 +293,11 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         if paused:
             await self.suspend(name, paused)
             await self.context.wait(AwaitGroupSettings(at=self.at, group=name, suspended=paused))
+        await self.resume(name, held)
 
-    async def _restore_size(self, original: AutoScalingGroup, written: Capacity, paused: list[str]) -> None:
+    async def _restore_size(
+        self, original: AutoScalingGroup, written: Capacity, paused: list[str], held: list[str]
+    ) -> None:
         group = await self.look_up(original.name)
         if group is None or group.deleting:
             raise UndoDeclined("the group is gone")
@@ -261,11 +309,12 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             protection = partial(SetScaleInProtection, at=self.at, group=group.name, instance_ids=keepers)
             if at_risk and keepers:
                 await self.context.write(protection(protected=True))
-            await self._set_size(group, original.capacity, None if self.context.atomic else self.goal(0), paused)
+            await self._set_size(group, original.capacity, None if self.context.atomic else self.goal(0), paused, held)
             if at_risk and keepers:
                 await self.context.write(protection(protected=False))
             return
         await self.suspend(group.name, [process for process in paused if process not in group.suspended])
+        await self.resume(group.name, held)
         if group.capacity != original.capacity:
             raise UndoDeclined(f"something else has since resized it to {group.capacity}")
 

@@ -31,6 +31,8 @@ LAUNCH_ACTIONS = (
     "ec2:RunInstances",
     "iam:CreateServiceLinkedRole",
     "iam:PassRole",
+    # For a template whose image is resolve:ssm:PARAMETER.
+    "ssm:GetParameters",
 )
 
 IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
@@ -56,6 +58,8 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "autoscaling:PutLifecycleHook",
         "autoscaling:PutScalingPolicy",
         "autoscaling:PutScheduledUpdateGroupAction",
+        # For a copy of a predictive policy with metrics of its own.
+        "cloudwatch:GetMetricData",
         "cloudwatch:PutMetricAlarm",
         "ec2:CreateLaunchTemplateVersion",
         "elasticloadbalancing:DescribeLoadBalancers",
@@ -73,6 +77,7 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
     "disable": TRAFFIC_ACTIONS,
     "resize": (
         "autoscaling:ResumeProcesses",
+        "autoscaling:SetInstanceHealth",
         "autoscaling:SetInstanceProtection",
         "autoscaling:SuspendProcesses",
         "autoscaling:UpdateAutoScalingGroup",
@@ -80,7 +85,12 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
     "destroy": (
         "autoscaling:DeleteAutoScalingGroup",
         "autoscaling:DeleteLaunchConfiguration",
+        "autoscaling:DescribeLifecycleHooks",
         "autoscaling:DescribePolicies",
+        # These three empty a group that has termination hooks.
+        "autoscaling:ResumeProcesses",
+        "autoscaling:SetInstanceProtection",
+        "autoscaling:UpdateAutoScalingGroup",
         "cloudwatch:DeleteAlarms",
         "cloudwatch:DescribeAlarms",
         "ec2:DeleteLaunchTemplate",

@@ -19,6 +19,8 @@ from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.server_groups import target_group_name
 from providers.steps import Location
 
+CHOOSES_HOOKS = "choose-inherited-hooks"
+
 
 @dataclass(frozen=True)
 class Inheritance:
@@ -60,9 +62,7 @@ async def for_clone(context: Context, input: LaunchInput, source: SourceGroup, a
         "load_balancers": group.load_balancers,
         "target_groups": [arn if here else target_group_name(arn) for arn in group.target_groups],
         "enabled_metrics": inherited_settings.metrics,
-        "suspended_processes": [
-            each for each in group.suspended if not (group.disabled and each in DISABLING_PROCESSES)
-        ],
+        "suspended_processes": _suspensions(context, input, group),
         "tags": _tags(group, input.cluster),
     }
     if stays:
@@ -76,6 +76,8 @@ async def for_clone(context: Context, input: LaunchInput, source: SourceGroup, a
         raise OperationFailed(INVALID_INPUT, f"The image of {group.name} no longer exists. Give amiName.", "amiName")
     if "termination_policies" in input.model_fields_set:
         inherited_settings.settings.pop("TerminationPolicies", None)
+    if "lifecycle_hooks" in input.model_fields_set and inherited_settings.hooks and context.patched(CHOOSES_HOOKS):
+        inherited_settings.hooks = []
     if "tags" in input.model_fields_set:
         inherited_settings.unpropagated_tags = []
     if group.in_lattice:
@@ -98,6 +100,23 @@ async def read_launch_settings(context: Context, at: Location, group: str) -> La
     if not launch.data:
         raise OperationFailed("NOT_FOUND", f"What {group} in {at} launches from is gone. Use createServerGroup.")
     return launch
+
+
+def _suspensions(context: Context, input: LaunchInput, source: AutoScalingGroup) -> list[str]:
+    """Returns the suspended processes that the clone inherits: those that a person chose."""
+    not_chosen = {*source.suspended_by_aws, *(DISABLING_PROCESSES if source.disabled else [])}
+    inherited = [each for each in source.suspended if each not in not_chosen]
+    if "suspended_processes" not in input.model_fields_set:
+        if source.suspended_by_aws:
+            message = f"AWS has suspended {', '.join(source.suspended_by_aws)} in {source.name}. In its clone it runs."
+            context.warn("NOT_INHERITED", message, "suspendedProcesses")
+        if "Launch" in inherited:
+            message = (
+                f"Like {source.name}, its clone has Launch suspended, so it will never scale out or replace an "
+                "instance. Give suspendedProcesses to change that."
+            )
+            context.warn("LAUNCH_SUSPENDED", message, "suspendedProcesses")
+    return inherited
 
 
 def _subnet_override(input: LaunchInput, source: SourceGroup, at: Location) -> list[str]:
@@ -129,3 +148,9 @@ def _leave_local_names_behind(
     for interface in launch.data.get("NetworkInterfaces", []):
         interface.pop("SubnetId", None)
     inherited_settings.settings.pop("ServiceLinkedRoleARN", None)
+    notifying = [hook for hook in inherited_settings.hooks if hook.get("NotificationTargetARN")]
+    if notifying and not input.lifecycle_hooks and context.patched(CHOOSES_HOOKS):
+        inherited_settings.hooks = [hook for hook in inherited_settings.hooks if hook not in notifying]
+        names = ", ".join(hook["LifecycleHookName"] for hook in notifying)
+        message = f"A hook's notification target belongs to one account and region, so the clone lacks {names}."
+        context.warn("NOT_INHERITED", message, "lifecycleHooks")

@@ -102,7 +102,7 @@ class AutoScalingLaunch(Launch):
                 user_data_from=launch.user_data_from,
             )
         )
-        settings = self._inherited_settings.settings | input.group_settings(self._resources)
+        settings = input.group_settings(self._resources, self._inherited_settings.settings)
         await context.write(
             CreateAutoScalingGroup(
                 at=at,
@@ -140,7 +140,7 @@ class AutoScalingLaunch(Launch):
         leftovers = Leftovers(self._scaling.alarms if self._scaling else [], self._template(name))
         # A group that we know we made is deleted even if AWS does not list it yet.
         if group.owner == self._context.owner if group else self._created:
-            await self._groups.delete(name, leftovers, already_deleting=bool(group and group.deleting))
+            await self._groups.delete(name, leftovers, group)
         else:
             await self._context.finish(leftovers.cleanups(self._context, self._groups.at))
 

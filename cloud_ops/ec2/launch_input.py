@@ -14,6 +14,8 @@ from providers.aws.ec2.lookup import LaunchResources
 from providers.outcomes import Notice, invalid
 
 SUBNET_OVERRIDE_TAG = "SPINNAKER_SUBNET_ID_OVERRIDE"
+# As in AWS's console. Its API's default is 0, with which a slow starter is replaced again and again.
+DEFAULT_GRACE_SECONDS = 300
 SPINNAKER_TRANSITIONS = {
     "EC2InstanceLaunching": "autoscaling:EC2_INSTANCE_LAUNCHING",
     "EC2InstanceTerminating": "autoscaling:EC2_INSTANCE_TERMINATING",
@@ -73,6 +75,7 @@ class GroupFields(Fields):
     """Names or ARNs."""
     health_check_type: Name | None = None
     health_check_grace_period: Count | None = None
+    """In seconds. With the healthCheckType ELB, it is 300 by default."""
     cooldown: Count | None = None
     termination_policies: Names = []
     capacity_rebalance: bool | None = None
@@ -115,15 +118,18 @@ class LaunchInput(GroupFields, TemplateFields, StrategyInput):
         override = ",".join(self.subnet_ids)
         return tags | ({SUBNET_OVERRIDE_TAG: override} if 0 < len(override) <= 256 else {})
 
-    def group_settings(self, resources: LaunchResources) -> dict[str, Any]:
-        subnets = resources.placement.subnet_ids
-        return without_none(
+    def group_settings(self, resources: LaunchResources, inherited: dict[str, Any]) -> dict[str, Any]:
+        subnets, grace = resources.placement.subnet_ids, self.health_check_grace_period
+        turns_checks_on = "ELB" in (self.health_check_type or "") and "ELB" not in inherited.get("HealthCheckType", "")
+        if turns_checks_on and grace is None:
+            grace = inherited.get("HealthCheckGracePeriod") or DEFAULT_GRACE_SECONDS
+        return inherited | without_none(
             VPCZoneIdentifier=",".join(subnets) or None,
             AvailabilityZones=None if subnets else resources.placement.zones,
             LoadBalancerNames=resources.load_balancers or None,
             TargetGroupARNs=resources.target_group_arns or None,
             HealthCheckType=self.health_check_type,
-            HealthCheckGracePeriod=self.health_check_grace_period,
+            HealthCheckGracePeriod=grace,
             DefaultCooldown=self.cooldown,
             TerminationPolicies=self.termination_policies or None,
             CapacityRebalance=self.capacity_rebalance,

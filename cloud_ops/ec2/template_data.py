@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_pascal
 from cloud_ops.context import Context
 from cloud_ops.ec2.template_input import BlockDevice, TemplateFields
 from providers.aws.client.clients import without_none
-from providers.aws.ec2.launch_settings import LaunchSettings, MixedInstances, instance_profile
+from providers.aws.ec2.launch_settings import LaunchSettings, MixedInstances, instance_profile, is_primary
 from providers.aws.ec2.lookup import LaunchResources
 from providers.outcomes import INVALID_INPUT, OperationFailed
 
@@ -17,6 +17,9 @@ OVERRIDES = "launchTemplateOverridesForInstanceType"
 
 def overlaid(base: LaunchSettings, fields: TemplateFields, found: LaunchResources, application: str) -> LaunchSettings:
     mixed = _mixed(base, fields)
+    if mixed and len(mixed.images()) > 1 and found.image_id not in ("", base.data.get("ImageId")):
+        message = f"Some of the group's types have images of their own, which would stay as they are. Give {OVERRIDES}."
+        raise OperationFailed("UNSUPPORTED", message, OVERRIDES)
     profile = (fields.iam_role or "").replace("{{application}}", application)
     licenses = fields.license_specifications
     data = base.data | without_none(
@@ -142,7 +145,7 @@ def _network(data: dict[str, Any], fields: TemplateFields, security_groups: list
     """
     interfaces = data.get("NetworkInterfaces", [])
     ipv6 = fields.associate_ipv6_address
-    primary: dict[str, Any] = next((each for each in interfaces if not each.get("DeviceIndex")), {})
+    primary: dict[str, Any] = next((each for each in interfaces if is_primary(each)), {})
     primary = primary | without_none(
         AssociatePublicIpAddress=fields.associate_public_ip_address,
         Ipv6AddressCount=int(ipv6) if ipv6 or (primary and ipv6 is not None) else None,
@@ -150,7 +153,7 @@ def _network(data: dict[str, Any], fields: TemplateFields, security_groups: list
     if not primary:
         return {"SecurityGroups": None, "SecurityGroupIds": security_groups}
     primary = without_none(**primary | {"DeviceIndex": 0, "Groups": security_groups or None})
-    others = [each for each in interfaces if each.get("DeviceIndex")]
+    others = [each for each in interfaces if not is_primary(each)]
     return {"SecurityGroups": None, "SecurityGroupIds": None, "NetworkInterfaces": [primary, *others]}
 
 

@@ -1,10 +1,12 @@
 """Rewrites one group's scaling policies, alarms and schedules for its successor."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from typing import Any
 
 from cloud_ops.context import Context
+from cloud_ops.naming import cluster_of
 from providers.aws.cloudwatch.alarms import Alarm, PutAlarm
 from providers.aws.scaling_rules import Policy, Scaling, ScheduledAction
 from providers.server_groups import ServerGroup
@@ -15,11 +17,13 @@ FIELD = "copySourceScalingPoliciesAndActions"
 
 
 def renamed(name: str, source: str, group: str) -> str:
-    """Names the copy of a rule.
+    """Names the copy of a policy or scheduled action. Such a name need be unique only within its group."""
+    return name.replace(source, group)[:MAX_NAME]
 
-    Alarm names are unique in a region, so a copy's name must hold its group's.
-    """
-    return (name.replace(source, group) if source in name else f"{group}-{name}")[:MAX_NAME]
+
+def renamed_alarm(name: str, source: str, group: str) -> str:
+    """Alarm names are unique in a region, so a copy's name must hold its group's."""
+    return renamed(name, source, group) if source in name else f"{group}-{name}"[:MAX_NAME]
 
 
 def substituted(value: Any, replacements: dict[str, str]) -> Any:
@@ -32,8 +36,20 @@ def substituted(value: Any, replacements: dict[str, str]) -> Any:
 
 
 def _substituted_at(key: str, value: Any, replacements: dict[str, str]) -> Any:
+    if key == "Expression" and isinstance(value, str):
+        return _substituted_in_expression(value, replacements)
     # A group may be named just like its application's metric namespace.
     return value if key in ("Namespace", "MetricName", "Name") else substituted(value, replacements)
+
+
+def _substituted_in_expression(expression: str, replacements: dict[str, str]) -> str:
+    """A numbered group's name is replaced wherever it stands. Any other could be a namespace, unless it follows =."""
+
+    def replace(word: re.Match[str]) -> str:
+        is_value = expression[: word.start()].rstrip(" '\"\\").endswith("=")
+        return replacements.get(word[0], word[0]) if is_value or cluster_of(word[0]) != word[0] else word[0]
+
+    return re.sub(r"[\w.-]+", replace, expression)
 
 
 def _usable_in(region: str, arn: str) -> bool:
@@ -65,6 +81,12 @@ class ScalingCopy(ABC):
         for policy in [each for each in self._scaling.policies if applies("policy", each)]:
             name = renamed(policy.name, self._source, group)
             settings = substituted(policy.settings, replacements)
+            # Metrics that name no single group may well have a past.
+            if settings.get("PolicyType") == "PredictiveScaling" and (
+                settings != policy.settings or "Predefined" in json.dumps(settings)
+            ):
+                message = f"The predictive policy {name} of {group} in {at} makes no forecast for its first 24 hours."
+                context.warn("NO_FORECAST_YET", message, FIELD)
             replacements[policy.arn] = await self.put_policy(context, at, group, name, settings)
         for alarm in [each for each in self._scaling.alarms if applies("alarm", each)]:
             # The copy must not go on driving some other group's policy.
@@ -78,7 +100,9 @@ class ScalingCopy(ABC):
                 key: [arn for arn in value if arn not in foreign | abroad] if key.endswith("Actions") else value
                 for key, value in alarm.settings.items()
             }
-            copy = Alarm(name=renamed(alarm.name, self._source, group), settings=substituted(settings, replacements))
+            copy = Alarm(
+                name=renamed_alarm(alarm.name, self._source, group), settings=substituted(settings, replacements)
+            )
             self.alarms.append(copy.name)
             await context.write(PutAlarm(at=at, alarm=copy))
         for action in self._scaling.scheduled_actions:

@@ -164,6 +164,10 @@ class ServerGroups(ABC, Generic[G]):
             self.context.warn("SIZE_CHANGED", message)
         return False
 
+    async def free_name(self, cluster: str, existing: Sequence[G]) -> str:
+        """The name for the cluster's next group, where more names may be taken than are listed."""
+        return self.next_name(cluster, existing)
+
     def next_name(self, cluster: str, existing: Sequence[G]) -> str:
         return naming.next_name(cluster, [group.name for group in existing])
 

@@ -79,7 +79,7 @@ class RegionDeployment:
             )
             region.context.warn("OTHERS_SERVING", message)
         try:
-            async with region.explaining_failure(platform.groups.next_name(input.service, region.cluster)):
+            async with region.explaining_failure(await platform.groups.free_name(input.service, region.cluster)):
                 region.context.output = await platform.clone(stage, region.group, image, region.running.container)
         finally:
             # A clone has an output from its commit on, even if its clean-up then fails.

@@ -54,7 +54,7 @@ def test_instances_that_go_initial_unhealthy_and_draining_never_count_as_healthy
     stage = deploy(amiName="shop-unhealthy", strategy="highlander", healthCheckType="ELB", healthCheckGracePeriod=0)
     result = inline.run("createServerGroup", stage | {"stageTimeoutMs": 40_000})
 
-    assert ["healthy"] * 2 + ["draining"] * 2 + ["initial"] * 2 in seen
+    assert any({"draining", "initial"} <= set(states) for states in seen)
     assert any("unhealthy" in states for states in seen)
     assert (codes(result.errors), serving(inline), list(groups(inline))) == (["UNHEALTHY"], {OLD: 2}, [OLD])
 

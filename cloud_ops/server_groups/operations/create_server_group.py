@@ -204,7 +204,7 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             groups=groups,
             input=input,
             launch=launch,
-            name=self._name(input, groups, listed),
+            name=await self._name(input, groups, listed),
             capacity=self.capacity_for(input, groups, source),
             source=source.group if source else None,
             existing=existing,
@@ -281,13 +281,13 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         await push.check()
         return push
 
-    def _name(self, input: Deploy, groups: ServerGroups[Any], listed: list[Any]) -> str:
+    async def _name(self, input: Deploy, groups: ServerGroups[Any], listed: list[Any]) -> str:
         if input.ignore_sequence:
             name, field = input.cluster, "ignoreSequence"
         elif input.sequence is not None:
             name, field = naming.group_name(input.cluster, input.sequence), "sequence"
         else:
-            return groups.next_name(input.cluster, listed)
+            return await groups.free_name(input.cluster, listed)
         if any(group.name == name for group in listed):
             raise OperationFailed("NAME_TAKEN", f"{name} already exists in {groups.at}. Leave out {field}.", field)
         return name

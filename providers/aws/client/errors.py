@@ -56,6 +56,8 @@ RULES = (
     ErrorRule(Kind.REFUSED, "CertificateNotFound* SSLPolicyNotFound", "elbv2"),
     ErrorRule(Kind.MISSING, "InvalidChangeBatch", "route53", message="but it was not found"),
     ErrorRule(Kind.MISSING, "*NotFound* InvalidAMIID.Unavailable NoSuch*"),
+    # A new instance profile takes a while to spread through IAM.
+    ErrorRule(Kind.BUSY, "ValidationError", "autoscaling", message="invalid iam instance profile"),
     ErrorRule(Kind.MISSING, "ValidationError", "autoscaling", "CreateAutoScalingGroup", "specified launch template"),
     ErrorRule(Kind.MISSING, "ValidationError", "autoscaling", "UpdateAutoScalingGroup", "specified launch template"),
     ErrorRule(Kind.REFUSED, "ValidationError", "autoscaling", "CreateAutoScalingGroup"),

@@ -32,6 +32,8 @@ class TemplateVersion(BaseModel):
 
 class AutoScalingGroup(ServerGroup):
     suspended: list[str] = []
+    # Those of them that AWS itself suspended, as it does after a day of failed launches.
+    suspended_by_aws: list[str] = []
     protected: list[str] = []
     zones: list[str] = []
     subnets: list[str] = []
@@ -64,6 +66,11 @@ def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
         load_balancers=raw.get("LoadBalancerNames", []),
         target_groups=raw.get("TargetGroupARNs", []),
         suspended=suspended,
+        suspended_by_aws=sorted(
+            process["ProcessName"]
+            for process in raw.get("SuspendedProcesses", [])
+            if not (process.get("SuspensionReason") or "User").startswith("User")
+        ),
         protected=[instance["InstanceId"] for instance in instances if instance.get("ProtectedFromScaleIn")],
         deletion_protected=raw.get("DeletionProtection", "none") != "none",
         zones=raw.get("AvailabilityZones", []),

@@ -61,7 +61,7 @@ class RequireImage(Read[Image]):
 
 def _named(aws: Aws, name: str, owners: list[str]) -> list[Any]:
     pages = aws.ec2.get_paginator("describe_images").paginate(
-        Owners=owners, Filters=[{"Name": "name", "Values": [name]}]
+        Owners=owners, IncludeDeprecated=True, Filters=[{"Name": "name", "Values": [name]}]
     )
     # The filter reads * and ? as wildcards.
     return [image for page in pages for image in page["Images"] if image.get("Name") == name]

@@ -28,6 +28,19 @@ class MixedInstances(BaseModel):
     overrides: list[dict[str, Any]] = []
     distribution: dict[str, Any] = {}
 
+    def images(self) -> set[str | None]:
+        """The images that its types name for themselves. None stands for the template's."""
+        return {each.get("ImageId") for each in self.overrides}
+
+    def shared_image(self) -> str | None:
+        """The image that every type names, if there is one. The template's is then never launched."""
+        return next(iter(self.images())) if len(self.images()) == 1 else None
+
+
+def is_primary(interface: Mapping[str, Any]) -> bool:
+    """Each network card of an instance has a device 0."""
+    return not interface.get("DeviceIndex") and not interface.get("NetworkCardIndex")
+
 
 class LaunchSettings(BaseModel):
     # A launch template's data. What is read has no user data, which would then be in a workflow's history.
@@ -38,7 +51,7 @@ class LaunchSettings(BaseModel):
     image_snapshots: list[str] = []
 
     def security_groups(self) -> list[str]:
-        primary = [each for each in self.data.get("NetworkInterfaces", []) if not each.get("DeviceIndex")]
+        primary = [each for each in self.data.get("NetworkInterfaces", []) if is_primary(each)]
         on_interface = [group for interface in primary for group in interface.get("Groups", [])]
         return [*self.data.get("SecurityGroupIds", []), *self.data.get("SecurityGroups", []), *on_interface]
 
@@ -46,7 +59,10 @@ class LaunchSettings(BaseModel):
         """How a group names this version of a template."""
         if self.mixed is None:
             return {"LaunchTemplate": template}
-        holder = without_none(LaunchTemplateSpecification=template, Overrides=self.mixed.overrides or None)
+        overrides = self.mixed.overrides
+        if self.mixed.shared_image() and (image := self.data.get("ImageId")):
+            overrides = [each | {"ImageId": image} for each in overrides]
+        holder = without_none(LaunchTemplateSpecification=template, Overrides=overrides or None)
         policy = without_none(LaunchTemplate=holder, InstancesDistribution=self.mixed.distribution or None)
         return {"MixedInstancesPolicy": policy}
 
@@ -128,6 +144,8 @@ class ReadLaunchSettings(Read[LaunchSettings]):
         if policy := raw.get("MixedInstancesPolicy"):
             overrides, distribution = policy["LaunchTemplate"].get("Overrides", []), policy.get("InstancesDistribution")
             settings.mixed = MixedInstances(overrides=overrides, distribution=distribution or {})
+            if settings.data and (image := settings.mixed.shared_image()):
+                settings.data["ImageId"] = image
         return _with_image_facts(aws, settings)
 
 

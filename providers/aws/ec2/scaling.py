@@ -13,12 +13,22 @@ from providers.aws.steps import Read, Write
 from providers.outcomes import Change, NotYet
 from providers.steps import Location
 
+# AWS's limit for one group.
+MAX_SCHEDULED_ACTIONS = 125
+
 
 def raw_policies(aws: Aws, group: str) -> list[Any]:
     with ignoring(Kind.MISSING):
         pages = aws.autoscaling.get_paginator("describe_policies").paginate(AutoScalingGroupName=group)
         return [policy for page in pages for policy in page["ScalingPolicies"]]
     return []
+
+
+def _policy_settings(aws: Aws, raw: Any) -> dict[str, Any]:
+    """A description may hold an empty configuration of another type of policy, which could not be sent back."""
+    apart = ("AutoScalingGroupName", "PolicyName", "MinAdjustmentStep")
+    settings = accepted_arguments(aws.autoscaling, "PutScalingPolicy", raw, *apart)
+    return {key: value for key, value in settings.items() if value != {}}
 
 
 def read_scheduled_actions(aws: Aws, group: str) -> list[ScheduledAction]:
@@ -45,9 +55,7 @@ class ReadGroupScaling(Read[Scaling]):
             Policy(
                 name=raw["PolicyName"],
                 arn=raw["PolicyARN"],
-                settings=accepted_arguments(
-                    aws.autoscaling, "PutScalingPolicy", raw, "AutoScalingGroupName", "PolicyName", "MinAdjustmentStep"
-                ),
+                settings=_policy_settings(aws, raw),
             )
             for raw in described
         ]
@@ -85,26 +93,42 @@ class PutGroupScalingPolicy(Write[str]):
         raise NotYet("AWS does not list the policy")
 
 
+def _put_scheduled_action(aws: Aws, group: str, action: ScheduledAction) -> None:
+    # AWS refuses times in the past, and a late retry can make them so.
+    soon = datetime.now(UTC) + timedelta(seconds=30)
+    times: dict[str, Any] = {}
+    if action.start and action.start > soon:
+        times["StartTime"] = action.start
+    if action.end:
+        times["EndTime"] = action.end
+    if (action.end and action.end <= soon) or not ("StartTime" in times or action.settings.get("Recurrence")):
+        return
+    aws.autoscaling.put_scheduled_update_group_action(
+        AutoScalingGroupName=group, ScheduledActionName=action.name, **(action.settings | times)
+    )
+
+
 class PutScheduledAction(GroupWrite):
+    """Copies another group's action.
+
+    Two recurrences may next fall at one time, though AWS refuses to be given that time twice. The copy then first runs
+    a minute later, and from there on as its recurrence says.
+    """
+
     action: ScheduledAction
 
     def change(self) -> Change:
         return self.at.change("scheduledAction", self.action.name, f"set on {self.group}")
 
     def run(self, aws: Aws) -> None:
-        # AWS refuses times in the past, and a late retry can make them so.
-        soon = datetime.now(UTC) + timedelta(seconds=30)
         action = self.action
-        times: dict[str, Any] = {}
-        if action.start and action.start > soon:
-            times["StartTime"] = action.start
-        if action.end:
-            times["EndTime"] = action.end
-        if (action.end and action.end <= soon) or not ("StartTime" in times or action.settings.get("Recurrence")):
-            return
-        aws.autoscaling.put_scheduled_update_group_action(
-            AutoScalingGroupName=self.group, ScheduledActionName=action.name, **(action.settings | times)
-        )
+        for _ in range(MAX_SCHEDULED_ACTIONS):
+            if action.start is None:
+                break
+            with ignoring(Kind.DUPLICATE):
+                return _put_scheduled_action(aws, self.group, action)
+            action = action.model_copy(update={"start": action.start + timedelta(minutes=1)})
+        return _put_scheduled_action(aws, self.group, action)
 
 
 def _policies(aws: Aws, at: Location, group: str) -> dict[str, Value]:
@@ -154,7 +178,7 @@ class SetScheduledAction(Edit):
         settings = dict(value)
         start, end = settings.pop("StartTime", None), settings.pop("EndTime", None)
         action = ScheduledAction(name=self.name, start=start, end=end, settings=settings)
-        PutScheduledAction(at=self.at, group=self.group, action=action).run(aws)
+        _put_scheduled_action(aws, self.group, action)
 
     def remove(self, aws: Aws, value: Value) -> None:
         aws.autoscaling.delete_scheduled_action(AutoScalingGroupName=self.group, ScheduledActionName=self.name)

@@ -1,9 +1,9 @@
 """Puts a group's instances into its load balancers, and takes them out."""
 
 from providers.aws.client.clients import Aws
-from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, find_group
 from providers.aws.ec2.group_writes import GroupWrite
+from providers.aws.ec2.health_marks import clear_health_marks
 from providers.aws.elb.registrations import deregister, register
 from providers.outcomes import Change, NotYet
 
@@ -33,14 +33,9 @@ class RegisterGroupInstances(GroupTraffic):
 
     def run(self, aws: Aws) -> None:
         group = self.current(aws, disabled=False)
-        chosen = self.chosen(group)
-        register(aws, group.load_balancers, group.target_groups, chosen)
+        register(aws, group.load_balancers, group.target_groups, self.chosen(group))
         if group.checked_by_balancers and "Terminate" in group.suspended:
-            # AWS may have marked them for being out, and would replace them all. It finds a real fault again.
-            for instance in group.instances:
-                if instance.id in chosen and instance.state == "InService" and not instance.up:
-                    with ignoring(Kind.MISSING, Kind.REFUSED):
-                        aws.autoscaling.set_instance_health(InstanceId=instance.id, HealthStatus="Healthy")
+            clear_health_marks(aws, group)
 
 
 class DeregisterGroupInstances(GroupTraffic):

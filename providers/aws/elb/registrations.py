@@ -2,13 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.edits import KeyedEdit, ReadCache, Value
 from providers.aws.elb.health import still_attached
-from providers.aws.elb.targets import RegisteredTarget, TargetState, classic_targets, target_group_targets
+from providers.aws.elb.targets import (
+    RegisteredTarget,
+    TargetState,
+    classic_targets,
+    target_group_endpoints,
+    target_group_targets,
+)
 from providers.aws.network import NetworkLookup
 from providers.aws.steps import Read, Wait
 from providers.batching import batches
@@ -17,6 +23,8 @@ from providers.server_groups import target_group_name
 from providers.steps import Pending
 
 REGISTERED = "registered"
+# Followed by its ports, for a target that is not on its target group's own.
+REGISTERED_ON = "registered on "
 
 
 def targets_of(aws: Aws, balancer: str) -> dict[str, RegisteredTarget]:
@@ -48,6 +56,23 @@ class ReadHealthyTargets(Read[dict[str, list[str]]]):
         return {balancer: healthy_targets(aws, balancer) for balancer in self.balancers}
 
 
+def _registrations(aws: Aws, balancer: str) -> Value:
+    if not balancer.startswith("arn:"):
+        targets = classic_targets(aws, balancer)
+        return {each: REGISTERED for each, target in targets.items() if target.state is not TargetState.DRAINING}
+    ports: dict[str, list[int | None]] = {}
+    for (target_id, port), target in target_group_endpoints(aws, balancer).items():
+        if target.state is not TargetState.DRAINING:
+            ports.setdefault(target_id, []).append(port)
+    if not ports:
+        return {}
+    usual = aws.elbv2.describe_target_groups(TargetGroupArns=[balancer])["TargetGroups"][0].get("Port")
+    return {
+        target_id: REGISTERED if usual in own else REGISTERED_ON + ", ".join(sorted(map(str, own)))
+        for target_id, own in ports.items()
+    }
+
+
 class SetRegistrations(KeyedEdit):
     """By instance id."""
 
@@ -57,11 +82,19 @@ class SetRegistrations(KeyedEdit):
         return target_group_name(self.name) + ("" if self.name.startswith("arn:") else " (classic)")
 
     def current(self, read: ReadCache) -> Value:
-        targets = read(targets_of, self.name)
-        return {each: REGISTERED for each, target in targets.items() if target.state is not TargetState.DRAINING}
+        return read(_registrations, self.name)
 
     def put(self, aws: Aws, value: Value) -> None:
-        register(aws, *self._balancers(), list(value))
+        register(aws, *self._balancers(), [each for each, how in value.items() if how == REGISTERED])
+        on_own_ports: list[Any] = [
+            {"Id": each, "Port": int(port)}
+            for each, how in value.items()
+            if how != REGISTERED
+            for port in how.removeprefix(REGISTERED_ON).split(", ")
+        ]
+        for target in on_own_ports:
+            with ignoring(Kind.BAD_TARGET):
+                aws.elbv2.register_targets(TargetGroupArn=self.name, Targets=[target])
 
     def remove_keys(self, aws: Aws, keys: list[str]) -> None:
         deregister(aws, *self._balancers(), keys)
@@ -125,6 +158,20 @@ def deregister(aws: Aws, load_balancers: list[str], target_groups: list[str], in
                 ]
                 if any(_refused_batches(send, remaining)):
                     raise NotYet(f"{balancer} lists targets that it will not deregister")
+    for arn in target_groups if instance_ids else []:
+        _deregister_by_port(aws, arn, set(instance_ids))
+
+
+def _deregister_by_port(aws: Aws, arn: str, instance_ids: set[str]) -> None:
+    """An id alone means the target group's own port, so one that was registered on another port is still there."""
+    remaining: list[Any] = [
+        {"Id": target_id, "Port": port}
+        for (target_id, port), target in target_group_endpoints(aws, arn).items()
+        if target_id in instance_ids and port and target.state is not TargetState.DRAINING
+    ]
+    for batch in batches(remaining, TARGETS_PER_CALL):
+        with ignoring(Kind.MISSING, Kind.BAD_TARGET):
+            aws.elbv2.deregister_targets(TargetGroupArn=arn, Targets=batch)
 
 
 def _refused_batches(send: Callable[[list[str]], object], instance_ids: list[str]) -> Iterator[list[str]]:

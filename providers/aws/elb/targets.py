@@ -7,6 +7,8 @@ from enum import IntEnum
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 
+CLASSIC_INITIAL = ("registration is still in progress", "has not passed the configured HealthyThreshold")
+
 
 class TargetState(IntEnum):
     """Ordered so that, of a target's several ports, the worst is the least."""
@@ -24,6 +26,8 @@ class RegisteredTarget:
     reason: str = ""
     # It gets traffic with health checks off, as Lambda functions do by default.
     assumed_healthy: bool = False
+    # It is not healthy only because it has just been registered.
+    awaits_check: bool = False
 
 
 # By balancer, then by target id. A missing balancer has no targets, so nothing is healthy in it.
@@ -51,7 +55,9 @@ def target_group_endpoints(aws: Aws, arn: str, /) -> dict[tuple[str, int | None]
             if health.get("Reason") != "Target.NotRegistered":
                 state = _target_state(health["State"], health.get("Reason", ""))
                 checks_off = health.get("Reason") == "Target.HealthCheckDisabled"
-                target = RegisteredTarget(state, health.get("Description") or health["State"], checks_off)
+                target = RegisteredTarget(
+                    state, health.get("Description") or health["State"], checks_off, health["State"] == "initial"
+                )
                 targets[row["Target"]["Id"], row["Target"].get("Port")] = target
     return targets
 
@@ -62,14 +68,16 @@ def classic_targets(aws: Aws, name: str, /) -> dict[str, RegisteredTarget]:
         for row in aws.elb.describe_instance_health(LoadBalancerName=name)["InstanceStates"]:
             reason = row.get("Description") or row["State"]
             if "not currently registered" not in reason:
-                targets[row["InstanceId"]] = RegisteredTarget(_classic_state(row["State"], reason), reason)
+                state, is_new = _classic_state(row["State"], reason), any(each in reason for each in CLASSIC_INITIAL)
+                targets[row["InstanceId"]] = RegisteredTarget(state, reason, awaits_check=is_new)
     return targets
 
 
 def _target_state(state: str, reason: str) -> TargetState:
     if state == "healthy":
         return TargetState.HEALTHY
-    if state.endswith("draining"):
+    # Not unhealthy.draining: such a target is still registered, and takes traffic again if it recovers.
+    if state == "draining":
         return TargetState.DRAINING
     return (
         TargetState.UNCHECKED if reason in ("Target.NotInUse", "Target.HealthCheckDisabled") else TargetState.UNHEALTHY

@@ -165,8 +165,7 @@ def _hold_back(group: Any) -> None:
         simulation.after(simulation.delays.relaunch, _relaunch, group)
 
 
-def suspend(group: Any, processes: set[str], why: str = "User suspended") -> None:
-    reason = f"{why} at {simulation.now():%Y-%m-%dT%H:%M:%SZ}"
+def suspend(group: Any, processes: set[str], reason: str = "User suspended") -> None:
     vars(group).setdefault("suspension_reasons", {}).update(dict.fromkeys(processes, reason))
     group._suspended_processes = sorted({*group._suspended_processes, *processes})
 

@@ -23,6 +23,8 @@ from moto.elbv2.responses import ELBV2Response
 from providers.local.patches import computes, replaces, wraps
 from providers.local.simulation import simulation
 
+# With this off, a network load balancer lets a failing target's connections drain, and keeps it registered.
+TERMINATES_CONNECTIONS = "target_health_state.unhealthy.connection_termination.enabled"
 # As (reason, description).
 TARGET_STATES = {
     "healthy": (None, None),
@@ -177,9 +179,11 @@ def register_targets(self: Any, targets: list[dict[str, Any]]) -> None:
 
 @replaces(FakeTargetGroup, "deregister")
 def deregister_targets(self: Any, targets: list[dict[str, Any]]) -> None:
-    """A target that is not registered is no error."""
+    """A target that is not registered is no error. One on a port of its own must be named with that port."""
+    known = registrations(self)
     for target in targets:
-        deregister(self, target["Id"])
+        if target["Id"] in known and known[target["Id"]].port == target.get("Port", self.port):
+            deregister(self, target["Id"])
 
 
 @replaces(FakeTargetGroup)
@@ -201,6 +205,8 @@ def describe_target_health(self: Any) -> ActionResult:
             state = "unavailable"
         reason, description = TARGET_STATES[state]
         state = "unused" if state in ("stopped", "idle", "absent") else state
+        if state == "unhealthy" and group.attributes.get(TERMINATES_CONNECTIONS) == "false":
+            state = "unhealthy.draining"
         rows.append(
             {
                 "Target": {"Id": target_id, "Port": known[target_id].port if target_id in known else group.port},

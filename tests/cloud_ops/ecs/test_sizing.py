@@ -268,8 +268,8 @@ def test_a_deploy_replays_no_schedule_that_is_past(deployed):
 
     copies = scaling.describe_scheduled_actions(ServiceNamespace="ecs")["ScheduledActions"]
     assert {each["ScheduledActionName"]: each.get("StartTime") for each in copies} == {
-        "shop-ecs-v001-honolulu": None,
-        "shop-ecs-v001-night": None,
+        "honolulu": None,
+        "night": None,
     }
 
 

@@ -30,6 +30,7 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
     iam_actions = (
         *READ_ACTIONS,
         "autoscaling:ResumeProcesses",
+        "autoscaling:SetInstanceHealth",
         "autoscaling:SuspendProcesses",
         "autoscaling:TerminateInstanceInAutoScalingGroup",
         "autoscaling:UpdateAutoScalingGroup",
@@ -61,9 +62,11 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
             await fleet.groups.set_minimum(group.name, group.capacity.min, desired)
             if fleet.groups.reads_again and not context.planning:
                 await fleet.guard(ids)
+        held = fleet.groups.checks_to_hold(group, paused)
+        await fleet.groups.hold_checks(group.name, held)
         await fleet.groups.resume(group.name, paused)
         unpinning = [fleet.groups.defer_restore_min(group.name, desired, minimum)] if desired != minimum else []
-        pausing = self._owe_pausing(fleet, group.name, paused)
+        pausing = self._owe_pausing(fleet, group.name, paused, held)
         await context.write(TerminateAndDecrement(at=fleet.at, group=group.name, instance_ids=ids), irreversible=True)
 
         async def confirm() -> None:
@@ -75,12 +78,14 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
         await context.finish([confirming, *unpinning, *capping, *self._awaiting(fleet, ids, paused), *pausing])
         return InstancesOutput(instance_ids=ids)
 
-    def _owe_pausing(self, fleet: Fleet, name: str, paused: list[str]) -> list[CleanupTask]:
+    def _owe_pausing(self, fleet: Fleet, name: str, paused: list[str], held: list[str]) -> list[CleanupTask]:
         async def pause() -> None:
             await fleet.groups.suspend(name, paused)
             await self.context.wait(AwaitGroupSettings(at=fleet.at, group=name, suspended=paused))
+            await fleet.groups.resume(name, held)
 
-        unfinished = fleet.groups.change(name, "Terminate is running and should be suspended")
+        detail = "Terminate is running and should be suspended" + "".join(f", then {each} resumed" for each in held)
+        unfinished = fleet.groups.change(name, detail)
         return [self.context.always(CleanupTask(unfinished, pause))] if paused else []
 
     def _capping(self, fleet: Fleet, group: AutoScalingGroup, minimum: int, desired: int) -> list[CleanupTask]:
