@@ -78,8 +78,9 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
                 goal = goal if group.disabled else goal.serving_as(group).model_copy(update={"launches_from": None})
                 with self.context.recovering(only_grows(group, size)), self.context.justified_by(check):
                     await resize_with_care(groups, group, size, goal if settle else None)
-                if settle:
-                    await groups.warn_unless_sized(group.name, size)
+                overridden = settle and not await groups.warn_unless_sized(group.name, size)
+                if overridden and size.desired >= max(group.capacity.desired, 1) and not group.disabled:
+                    await groups.await_healthy(group.name, goal)
         for guard in [] if idle else guards.values():
             await guard.check_again()
 

@@ -57,6 +57,10 @@ class ScaleService(ServiceOperation[ScaleServiceInput]):
             region.differs(f"size: {group.capacity} -> {size}")
         stage = input.passed_on(region.name) | {"serverGroupName": group.name, "capacity": wanted}
         await platform.resize(region.context).operate(ResizeInput.model_validate(stage), platform.credentials)
+        if size.desired:
+            # A resize accepts a group that someone has just disabled, and this must not.
+            serving = platform.groups.goal(1).serving_as(group).model_copy(update={"launches_from": None})
+            await platform.groups.await_healthy(group.name, serving, self.context.timing.patience_seconds)
         if size == group.capacity:
             region.status = RegionStatus.UNCHANGED
         else:

@@ -34,15 +34,18 @@ def test_the_old_group_is_not_emptied_once_the_new_one_has_stopped_serving(ec2, 
 
 def test_a_batch_fits_the_group_as_an_autoscaler_has_left_it(ec2):
     ec2.given(ELASTIC)
-    seen = []
+    ids = [each["InstanceId"] for each in shop.groups(ec2.stack)[V0]["Instances"]]
+    after_pause, seen = after(ec2, 60), []
     ec2.stack.cloud.watchers.append(lambda _: seen.append(sum(ec2.serving().values())))
 
     def scale_in(_, step):
         if after_pause(step) and ec2.sizes()[V0][1] == 4:
-            ec2.stack.aws("autoscaling").set_desired_capacity(AutoScalingGroupName=V0, DesiredCapacity=2)
+            for each in ids[2:]:
+                ec2.stack.aws("autoscaling").terminate_instance_in_auto_scaling_group(
+                    InstanceId=each, ShouldDecrementDesiredCapacity=True
+                )
 
-    after_pause = after(ec2, 60)
-    pace = {"concurrentRelaunches": 3, "waitTime": 60, "order": "newest"}
+    pace = {"concurrentRelaunches": 3, "waitTime": 60, "order": "given", "instances": ids}
     stage = shop.target(None, strategy="rollingpush", source={"asgName": V0}, amiName="shop-1.1", termination=pace)
     succeeded(ec2.stack.run("createServerGroup", stage, scale_in))
     assert (min(seen), ec2.running_images(V0)) == (1, ["1.1", "1.1"])

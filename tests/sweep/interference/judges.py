@@ -84,36 +84,39 @@ def _models(sweep, run):
 def _shortfalls(model, run, now):
     """How this instant falls short of what the model run changed."""
     before, wanted = model.moments[0].before, model.moments[-1].after
-    warned = " ".join(each.message for each in run.result.warnings)
+    overridden = " ".join(each.message for each in run.result.warnings if each.code == "SIZE_CHANGED")
     for name in sorted({*before.groups, *wanted.groups}):
         former, goal, group = before.groups.get(name), wanted.groups.get(name), now.groups.get(name)
-        served, serves = before.served_by(name), wanted.served_by(name)
+        served, serves = sum(before.served_by(name).values()), sum(wanted.served_by(name).values())
         if goal is None:
-            yield from [f"{name} still exists"] * (group is not None)
+            if group:
+                yield f"{name} still exists"
         elif not serves:
-            yield from [f"{name} still serves"] * bool(served and now.served_by(name))
-        elif former != goal or sum(serves.values()) > sum(served.values()):
-            if group is None:
-                yield f"{name} is gone"
-                continue
-            grew = former is None or goal.image != former.image or sum(serves.values()) > sum(served.values())
-            yield from _not_serving_as(goal, serves, name, now) if grew else ()
-            resized = former is None or former.size != goal.size
-            if resized and group.desired != goal.desired and not _mentions(warned, name):
+            if served and now.served_by(name) and not _mentions(overridden, name):
+                yield f"{name} still serves"
+        else:
+            new_version = not (former and served) or goal.image != former.image
+            if new_version or serves > served:
+                yield from _not_serving(name, wanted, now, new_version)
+            # ECS has no size apart from its count, so there enabling looks like a resize.
+            resized = former is None or (former.size != goal.size and (former.enabled or former.provider == "aws"))
+            if resized and group and group.desired != goal.desired and not _mentions(overridden, name):
                 # A deploy or a rollback follows a group that has grown, and no request asks for less than that.
                 followed = run.changed and run.trial.group != name and group.desired > goal.desired
-                yield from [f"{name} is sized {group.size}, not {goal.size}, with no warning"] * (not followed)
+                if not followed:
+                    yield f"{name} is sized {group.size}, not {goal.size}, with no warning"
 
 
-def _not_serving_as(goal, serves, name, now):
-    group = now.groups[name]
-    if not group.enabled:
-        yield f"{name} is disabled"
-    if set(goal.running) == {goal.image} and group.image != goal.image:
+def _not_serving(name, wanted, now, new_version):
+    goal, group = wanted.groups[name], now.groups.get(name)
+    if group is None or not group.enabled:
+        yield f"{name} is {'disabled' if group else 'gone'}"
+        return
+    if new_version and set(goal.running) == {goal.image} and group.image != goal.image:
         yield f"{name} launches {group.image}, not {goal.image}"
-    if not set(group.running) <= set(goal.running):
+    if new_version and not set(group.running) <= set(goal.running):
         yield f"{name} runs {sorted(set(group.running))}"
-    for balancer, count in serves.items():
+    for balancer, count in wanted.served_by(name).items():
         if (healthy := now.serving[balancer][name]) < min(count, max(group.desired, 1)):
             yield f"{name} has {healthy} serving in {balancer}, not {count}"
 

@@ -135,6 +135,10 @@ class EcsOutsider(Outsider):
 
     def detach(self):
         self.call("update_service", service=self.name, loadBalancers=[])
+        # ECS does this itself, as it replaces the tasks.
+        for arn in self.target_groups() if self.group.targets else []:
+            targets = [{"Id": each} for each in self.group.targets]
+            self.cloud.client("elbv2").deregister_targets(TargetGroupArn=arn, Targets=targets)
 
     def delete(self):
         self.call("delete_service", service=self.name, force=True)
