@@ -1,5 +1,6 @@
 """What a retry is told about the run that it follows."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -16,6 +17,8 @@ class EarlierRun(BaseModel):
     # Empty unless some of the work had committed.
     output: dict[str, Any] = {}
     left_behind: list[Change] = []
+    # When it began, if it was terminated and so could not say what it had done.
+    unknown_since: datetime | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.output or self.left_behind)
+        return bool(self.output or self.left_behind or self.unknown_since)

@@ -11,6 +11,7 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from tenacity import AsyncRetrying, RetryError, retry_if_result, stop_after_delay, wait_fixed
 
+from cloud_ops.earlier_run import EarlierRun
 from orchestrator.client.liveness import worker_is_polling
 from orchestrator.connection import NO_WORKER, translate_rpc_errors
 from orchestrator.errors import Refused, Unavailable
@@ -18,10 +19,11 @@ from providers.outcomes import INVALID_INPUT
 from runner.contract import MEMO_KEY, TASK_QUEUE, OperationRequest, RunMemo, WorkflowResult
 from runner.limits import excess
 from runner.results import result_of_run, started_with
+from runner.retrying import left_to_retry
 from runner.workflow_support.naming import clipped
 
 # Who asked and why does not make it another request, nor does having been resumed.
-INCIDENTAL_KEYS = ("actor", "identity", "reason", "breakGlass", "resumes", "alsoSkip")
+INCIDENTAL_KEYS = ("actor", "identity", "reason", "breakGlass", "resumes", "alsoSkip", "earlier")
 WORKER_GRACE_SECONDS = 6
 
 
@@ -74,7 +76,9 @@ async def start_once(
         if earlier_workflow != workflow or _essence(earlier) != _essence(argument):
             raise Refused("ID_IN_USE", f"The id {id!r} belongs to a different request. Choose another id.")
         last = await handle.describe() if retry_failed else None
-        if last and last.close_time and not (await result_of_run(temporal, id)).succeeded:
+        if last and last.close_time and not (result := await result_of_run(temporal, id)).succeeded:
+            lasting = left_to_retry(EarlierRun.model_validate(earlier.get("earlier") or {}), result, last.start_time)
+            argument = OperationRequest.model_validate(argument).model_copy(update={"earlier": lasting}).to_wire()
             engine = (await last.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)).engine
             memo = memo.model_copy(update={"engine": engine})
             await start_run(temporal, workflow, argument, id, memo, again=True)

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from temporalio import workflow
 from temporalio.exceptions import ChildWorkflowError
 
+from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.execution import Outcome, Status
 from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.contract import StageOperation
@@ -24,6 +25,7 @@ from runner.contract import (
 )
 from runner.identity import Identity
 from runner.limits import excess
+from runner.retrying import left_to_retry
 from runner.stage_context import memo_of
 from runner.workflow_support.children import child_result, start_child
 from runner.workflow_support.conditions import wait_until
@@ -95,7 +97,7 @@ class ChildOperations:
 
     async def operate(self, key: str, operation_type: str, bag: dict[str, Any]) -> dict[str, Any]:
         """Returns the operation's output. `key` tells it from the stage's other operations."""
-        inherited = {"actor": self.actor, "reason": self.reason} | dict(self.mandate(bag))
+        inherited = dict(self.mandate(bag), actor=self.actor, reason=self.reason, earlier=self._lasting(key))
         request = operation_request(operation_type, bag).model_copy(update=inherited)
         if problem := excess(request.stage_context):
             raise OperationFailed("EXPRESSION_FAILED", f"With its expressions filled in, it is {problem}.")
@@ -107,11 +109,13 @@ class ChildOperations:
         if (earlier := self.operations.get(key)) and earlier.status is Status.SUCCEEDED:
             return earlier.output
         self.raise_if_stopping()
-        id = self.id_of(key)
-        self.operations[key] = StageOperation(operation_id=id)
+        id, lasting, started = self.id_of(key), self._lasting(key), workflow.now()
+        self.operations[key] = StageOperation(operation_id=id, lasting=lasting)
         handle = await start_child(workflow_type, argument, id, memo)
         result = await child_result(self.unless_stopped(handle, deadline), id)
-        self.operations[key] = StageOperation(operation_id=id, status=result.status, output=result.output)
+        self.operations[key] = StageOperation(
+            operation_id=id, status=result.status, output=result.output, lasting=left_to_retry(lasting, result, started)
+        )
         self._gather(result)
         if result.status is Status.CANCELLED and not any(error.code == STATE_UNKNOWN for error in result.errors):
             raise Interrupted
@@ -124,6 +128,9 @@ class ChildOperations:
 
     def warn(self, code: str, message: str) -> None:
         self.effects.warnings.append(Notice(code=code, message=message))
+
+    def _lasting(self, key: str) -> EarlierRun | None:
+        return self.operations[key].lasting if key in self.operations else None
 
     def _gather(self, result: WorkflowResult) -> None:
         self.effects.warnings += result.warnings

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
+from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.execution import Status
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT, Change, Notice
@@ -112,6 +113,8 @@ class StageOperation(Wire):
     status: Status | None = None
     # Held only until the stage is done with, so that a resumed stage need not repeat what succeeded.
     output: dict[str, Any] = {}
+    # If it did not succeed, what a resumed stage must finish and not repeat.
+    lasting: Annotated[EarlierRun | None, OMITTED] = None
 
 
 class StageRecord(StageView):

@@ -1,14 +1,15 @@
 """Starts each stage when its parents are done, and decides what a failure means for the rest."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 
 from temporalio import workflow
 
+from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.execution import Status, outcome_from_exception
 from cloud_ops.runtime import Interrupted
-from orchestrator.pipelines.contract import StageStatus
+from orchestrator.pipelines.contract import StageOperation, StageRecord, StageStatus
 from orchestrator.pipelines.definition import read
 from orchestrator.pipelines.execution import Execution, StageRun
 from orchestrator.pipelines.expressions.evaluation import holds
@@ -39,6 +40,17 @@ async def await_window(run: StageRun) -> None:
         await run.sleep_until(opening, f"Execution window of {run.stage.name}")
 
 
+def _worth_keeping(record: StageRecord) -> Iterator[tuple[str, StageOperation]]:
+    """The operations of an earlier run's stage that succeeded, or that left something to finish."""
+    for key, operation in record.operations.items():
+        if operation.status is Status.SUCCEEDED or operation.lasting:
+            yield key, operation
+        elif operation.output:
+            # The first release listed what was left only for the stage as a whole.
+            lasting = EarlierRun(output=operation.output, left_behind=record.left_behind)
+            yield key, operation.model_copy(update={"lasting": lasting})
+
+
 class Scheduler:
     """Runs a pipeline's stages in the order of its graph."""
 
@@ -67,7 +79,7 @@ class Scheduler:
             run, record = self._execution.runs[ref], earlier.get(ref)
             if record is None:
                 continue
-            run.operations = {key: each for key, each in record.operations.items() if each.status is Status.SUCCEEDED}
+            run.operations = dict(_worth_keeping(record))
             if record.status.lets_children_run:
                 run.record = record
                 self._output_bytes += len(str(record.outputs)) if stage_type(run.stage.type).free_outputs else 0
@@ -99,7 +111,7 @@ class Scheduler:
         self._execution.log.add(f"{run.stage.name}: {record.status}{record.detail and f' ({record.detail})'}")
         if record.status.lets_children_run:
             for operation in record.operations.values():
-                operation.output = {}
+                operation.output, operation.lasting = {}, None
             for ref in self._execution.definition.graph.children[run.stage.ref]:
                 self._start_if_ready(self._execution.runs[ref])
         elif record.status is not StageStatus.STOPPED:

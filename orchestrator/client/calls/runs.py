@@ -47,7 +47,8 @@ class Cancellation(Wire):
 @call("POST", "/operations")
 async def start_operation(temporal: Temporal, start: StartOperation) -> RunId:
     """Starts an operation. The same id and request attach to the earlier run, unless it failed and `retryFailed`."""
-    request = start.request
+    # Only Temporal's own record says what an earlier run did.
+    request = start.request.model_copy(update={"earlier": None})
     check_size(request)
     id = new_id(request.operation_type) if start.id is None else start.id
     await start_once(temporal, RUNNER_WORKFLOW, request.to_wire(), id, memo_of(request), start.retry_failed)
