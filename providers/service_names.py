@@ -29,6 +29,12 @@ class NameSearch(BaseModel):
         return NamesFound(near=[name for name, _, _ in near])
 
 
+def no_such_service(service: str, where: str, near: Iterable[str]) -> str:
+    choices = list(dict.fromkeys(near))[:SUGGESTIONS]
+    advice = f"Did you mean {' or '.join(choices)}?" if choices else "`cloudops clusters` lists the services."
+    return f"There is no service {service} in {where}. {advice}"
+
+
 class NamesFound(BaseModel):
     groups: list[str] = []
     near: list[str] = []

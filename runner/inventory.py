@@ -127,7 +127,7 @@ class Inventory:
                 )
             except (OperationFailed, Transient) as error:
                 message = f"Cannot list {name} groups in {account}/{region}: {error}"
-                failures.append(Notice(code="NOT_LISTED", message=message))
+                failures.append(Notice(code="NOT_LISTED", message=message, field=name))
         if len(failures) == len(providers):
             return Deployed(errors=failures[:1])
         return Deployed(server_groups=found, warnings=failures)

@@ -10,7 +10,7 @@ from cloud_ops.operation import Credentials
 from cloud_ops.reading import read_confirming_absence
 from cloud_ops.services.platforms import PLATFORMS, Platform
 from providers.outcomes import Notice, OperationFailed
-from providers.service_names import SUGGESTIONS, NameSearch, NamesFound
+from providers.service_names import NameSearch, NamesFound, no_such_service
 
 
 @dataclass
@@ -76,15 +76,10 @@ async def locate(
         message = f"{PLATFORMS[name].title} was not searched for {service}. {refusals[0].message}"
         context.warn("NOT_LISTED", message, "cloudProvider")
     if not seen.regions:
-        raise not_found(service, f"{credentials.name}/{', '.join(regions)}" if regions else credentials.name, seen.near)
+        where = f"{credentials.name}/{', '.join(regions)}" if regions else credentials.name
+        raise OperationFailed("NOT_FOUND", no_such_service(service, where, seen.near), "service")
     [(name, found)] = seen.regions.items()
     if missing := [region for region in regions if region not in found]:
         message = f"There is no {service} in {credentials.name}/{', '.join(missing)}. It is in {', '.join(found)}."
         raise OperationFailed("NOT_FOUND", message, "regions")
     return Whereabouts(PLATFORMS[name], found)
-
-
-def not_found(service: str, where: str, near: Sequence[str]) -> OperationFailed:
-    choices = list(dict.fromkeys(near))[:SUGGESTIONS]
-    advice = f"Did you mean {' or '.join(choices)}?" if choices else "`cloudops clusters` lists the services."
-    return OperationFailed("NOT_FOUND", f"There is no service {service} in {where}. {advice}", "service")

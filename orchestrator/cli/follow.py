@@ -16,9 +16,13 @@ from orchestrator.client.views import RUNNING, RunStatus
 from orchestrator.connection import NO_WORKER
 from orchestrator.errors import CloudOpsError
 from runner.contract import WorkflowResult
+from runner.workflow_support.progress_log import DETAIL_INDENT
 
 REFRESH_SECONDS = 0.5
 LIVE_LINES = 10
+# A log names a step once it has lasted this long, and then at most this often.
+LASTING_REFRESHES = 4
+REPEAT_AFTER_REFRESHES = 60
 
 # What a terminal shows above the current step.
 Picture = Callable[[RunStatus], list[str]]
@@ -47,9 +51,9 @@ def current_step(status: RunStatus) -> str:
 
 
 async def follow(
-    client: Client, id: str, *, cancel_on_signal: bool = False, picture: Picture = recent_lines
+    client: Client, id: str, *, cancel_on_signal: bool = False, verbose: bool = False, picture: Picture = recent_lines
 ) -> WorkflowResult:
-    with stop_signals() as signals, _display(picture) as display:
+    with stop_signals() as signals, _display(picture, verbose) as display:
         watcher = asyncio.create_task(_watch(client, id, display))
         result = asyncio.create_task(client.wait(id))
         try:
@@ -105,9 +109,9 @@ async def _watch(client: Client, id: str, display: Callable[[RunStatus], None]) 
 
 
 @contextmanager
-def _display(picture: Picture) -> Iterator[Callable[[RunStatus], None]]:
+def _display(picture: Picture, verbose: bool) -> Iterator[Callable[[RunStatus], None]]:
     if not sys.stderr.isatty():
-        yield _PlainLines()
+        yield _PlainLines(verbose)
         return
     from rich.console import Console, Group
     from rich.live import Live
@@ -125,16 +129,24 @@ def _display(picture: Picture) -> Iterator[Callable[[RunStatus], None]]:
 
 
 class _PlainLines:
-    """Each line once, for a log."""
+    """Each line once, for a log. Unless it is verbose, it leaves out the writes and the steps that pass quickly."""
 
-    def __init__(self) -> None:
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
         self._printed = 0
-        self._step = ""
+        self._said = ""
+        # The step under way, without its changing detail, and how many times running it has been seen.
+        self._step: object = None
+        self._sightings = 0
 
     def __call__(self, status: RunStatus) -> None:
         if progress := status.progress:
-            tell(*progress.lines[max(0, self._printed - progress.first_line) :])
+            lines = progress.lines[max(0, self._printed - progress.first_line) :]
+            tell(*(line for line in lines if self._verbose or not line.startswith(DETAIL_INDENT)))
             self._printed = progress.first_line + len(progress.lines)
-        if (step := current_step(status)) != self._step:
-            self._step = step
-            tell(f"... {step}")
+        step = progress and (progress.current, progress.waiting_for)
+        self._step, self._sightings = step, self._sightings + 1 if step == self._step else 0
+        due = self._verbose or self._sightings % REPEAT_AFTER_REFRESHES == LASTING_REFRESHES
+        if due and (text := current_step(status)) != self._said:
+            self._said = text
+            tell(f"... {text}")

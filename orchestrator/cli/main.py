@@ -31,7 +31,7 @@ VersionFlag = Annotated[
 
 
 def build(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
     @app.callback()
     def about(version: VersionFlag = False) -> None:

@@ -9,6 +9,7 @@ import typer
 from pydantic_core import to_jsonable_python
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
+VerboseFlag = Annotated[bool, typer.Option("--verbose", "-v", help="Show every write.")]
 
 
 def plain(text: object) -> str:

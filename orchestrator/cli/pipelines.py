@@ -74,7 +74,8 @@ def _pairs(flag: str, given: list[str]) -> dict[str, Any]:
 
 def stage_lines(stages: Sequence[StageView]) -> list[str]:
     """One for each stage, saying what it comes after unless that is the line above."""
-    names = {stage.ref_id: stage.name for stage in stages}
+    # A stage with no name goes by its type, which several may share.
+    names = {each.ref_id: f"{each.ref_id} ({each.type})" if each.name == each.type else each.name for each in stages}
     width = min(40, max(map(len, names.values()), default=0))
     lines = []
     for place, stage in enumerate(stages):
@@ -83,7 +84,8 @@ def stage_lines(stages: Sequence[StageView]) -> list[str]:
         after = (
             "" if in_line else f"[after {', '.join(names[ref] for ref in parents)}]" if parents else "[at the start]"
         )
-        words = [MARKS.get(stage.status, "!"), stage.name.ljust(width), stage.status.ljust(15), after, stage.detail]
+        label = names[stage.ref_id].ljust(width)
+        words = [MARKS.get(stage.status, "!"), label, stage.status.ljust(15), after, stage.detail]
         lines.append(" ".join(word for word in words if word).rstrip())
     return lines
 

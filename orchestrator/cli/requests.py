@@ -1,6 +1,7 @@
 """The arguments that `run`, `plan` and their kin share, and the request that they add up to."""
 
 import os
+import re
 from typing import Annotated, Any
 
 import typer
@@ -43,6 +44,12 @@ YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 RetryFailedOption = Annotated[bool, typer.Option("--retry-failed", help="Start anew if this id's last run failed.")]
 CancelOnSignalOption = Annotated[bool, typer.Option("--cancel-on-signal", help="Cancel on SIGINT or SIGTERM.")]
 
+SHIP_IMAGES = (
+    *("createServerGroup", "basicAmazonDeployDescription", "cloneServerGroup", "copyLastAsgDescription"),
+    "updateLaunchTemplate",
+)
+IMAGE_KEYS = ("amiName", "dockerImageAddress")
+
 
 def build_request(type: str | None, file: str | None, settings: list[str] | None, **flags: Any) -> OperationRequest:
     document = {} if file is None else read_document(file)
@@ -60,6 +67,9 @@ def build_request(type: str | None, file: str | None, settings: list[str] | None
         assign(bag, setting)
     if not (named := type or wire.get("operationType") or bag.get("type")):
         raise Refused(INVALID_INPUT, "Name the operation, as in `cloudops run createServerGroup -f FILE`.")
+    if named in SHIP_IMAGES:
+        for setting in settings or []:
+            _check_image_setting(*setting.split("=", 1))
     try:
         request = OperationRequest.model_validate(
             wire | {"operationType": named} | {k: v for k, v in flags.items() if v}
@@ -69,6 +79,18 @@ def build_request(type: str | None, file: str | None, settings: list[str] | None
         raise Refused(INVALID_INPUT, f"Correct the request: {problems}.") from None
     check_size(request)
     return request
+
+
+def _check_image_setting(key: str, text: str) -> None:
+    """These operations read a missing image as "the same again", so a slip would deploy the old one and succeed."""
+    if re.fullmatch(r"(docker|container)?[_-]?(image|ami)[_-]?(id|name|tag|uri|url|address)?|tag", key, re.IGNORECASE):
+        if key not in IMAGE_KEYS:
+            advice = "Use amiName on EC2 and dockerImageAddress on ECS, or `cloudops deploy SERVICE --image IMAGE`."
+            raise Refused(INVALID_INPUT, f"--set {key}: {key} is not a field. {advice}")
+    elif not key.startswith(("containerToImageMap.", "imageDescription.")) and key != "taskDefinition":
+        return
+    if scalar(text.strip(" \"'")) in (None, "") or text.endswith((":", "@")):
+        raise Refused(INVALID_INPUT, f"--set {key}: the image is empty or lacks its tag. Is a variable unset?")
 
 
 def assign(bag: dict[str, Any], setting: str) -> None:

@@ -6,14 +6,20 @@ from typing import Any, NoReturn
 
 import typer
 
+from cloud_ops.services.outputs import ServiceOutput
 from orchestrator.cli.output import print_json, show, table
 from orchestrator.cli.pipelines import stage_lines
+from orchestrator.cli.service_results import service_lines
 from orchestrator.pipelines.contract import StageView
 from providers.outcomes import Change, Notice
 from runner.contract import Deployed, WorkflowResult
 
 # Restatements of other keys, kept for Spinnaker's sake.
-UNSHOWN_OUTPUT = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion", "plan", "stages")
+RESTATED = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion")
+UNSHOWN_OUTPUT = (*RESTATED, "plan", "differences", "waits", "stages")
+SERVICE_OPERATIONS = ("deployService", "rollbackService", "scaleService", "runTask")
+# More writes than this are listed only on request.
+FEW = 5
 
 
 def change_line(change: Change) -> str:
@@ -24,38 +30,78 @@ def notice_line(kind: str, notice: Notice) -> str:
     return f"{kind} {notice.code}{f' ({notice.field})' if notice.field else ''}: {notice.message}"
 
 
-def plan_lines(plan: list[dict[str, Any]]) -> Iterator[str]:
-    yield "It would make these writes, in order:" if plan else "It would change nothing."
+def plan_lines(output: dict[str, Any], *, only_harmful: bool = False) -> Iterator[str]:
+    """What would differ, then the writes and the waits. `only_harmful` keeps to the writes that remove or delete."""
+    plan: list[dict[str, Any]] = output["plan"]
+    if differences := output.get("differences"):
+        yield "What would differ:"
+        yield from (f"  {change_line(Change.model_validate(each))}" for each in differences)
+    if only_harmful:
+        yield f"Of its {len(plan)} writes, these remove capacity or delete (--verbose shows all):"
+    else:
+        yield "It would make these writes, in order:" if plan else "It would change nothing."
+    waits = [] if only_harmful else output.get("waits", [])
+    undo = None
     for number, write in enumerate(plan, start=1):
-        yield f"{number:3}. {change_line(Change.model_validate(write))}"
-        yield f"       undo: {write['undo']}" if write["undo"] else "       CANNOT BE UNDONE"
+        if write["destructive"] or not only_harmful:
+            yield f"{number:3}. {change_line(Change.model_validate(write))}"
+            if not write["undo"] or write["undo"] != undo:
+                yield f"       undo: {write['undo']}" if write["undo"] else "       CANNOT BE UNDONE"
+            undo = write["undo"]
+        yield from (f"     Then: {each['text']}" for each in waits if each["after"] == number)
 
 
-def result_lines(result: WorkflowResult) -> Iterator[str]:
+def result_lines(result: WorkflowResult, *, verbose: bool = False) -> Iterator[str]:
+    output = result.output
     # A plan must not read as the change itself.
-    status = "PLANNED" if result.succeeded and "plan" in result.output else result.status
+    status = "PLANNED" if result.succeeded and "plan" in output else result.status
     yield f"{status}  {result.operation_type}  {result.operation_id}"
-    if "plan" in result.output:
-        yield from plan_lines(result.output["plan"])
-    yield from stage_lines([StageView.model_validate(each) for each in result.output.get("stages", [])])
-    for key, value in result.output.items():
-        if value and key not in UNSHOWN_OUTPUT:
-            yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
-    lists = {"Changed": result.changes, "Rolled back": result.rolled_back, "LEFT BEHIND": result.left_behind}
-    for heading, changes in lists.items():
-        if changes:
-            yield f"{heading}:"
-            yield from (f"  {change_line(change)}" for change in changes)
+    on_service = result.operation_type in SERVICE_OPERATIONS and "service" in output
+    if on_service:
+        yield from service_lines(ServiceOutput.model_validate(output))
+    else:
+        yield from _output_lines(output)
+    for heading, changes in (("Changed", result.changes), ("Rolled back", result.rolled_back)):
+        if changes and (verbose or (len(changes) <= FEW and not on_service)):
+            yield from _listed(heading, changes)
+        elif changes and not on_service:
+            yield from _condensed(heading, changes)
+    if result.left_behind:
+        yield from _listed("LEFT BEHIND", result.left_behind)
     yield from (notice_line("warning", warning) for warning in result.warnings)
     yield from (notice_line("error", error) for error in result.errors)
 
 
-def finish(result: WorkflowResult, as_json: bool) -> NoReturn:
+def _output_lines(output: dict[str, Any]) -> Iterator[str]:
+    if "plan" in output:
+        yield from plan_lines(output)
+    yield from stage_lines([StageView.model_validate(each) for each in output.get("stages", [])])
+    for key, value in output.items():
+        if value and key not in UNSHOWN_OUTPUT:
+            yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
+
+
+def _listed(heading: str, changes: list[Change]) -> list[str]:
+    return [f"{heading}:", *(f"  {change_line(change)}" for change in changes)]
+
+
+def _condensed(heading: str, changes: list[Change]) -> Iterator[str]:
+    """One line for each region. It names the server groups, or where none changed, whatever did."""
+    yield f"{heading} (--verbose lists the {len(changes)} writes):"
+    for place in dict.fromkeys((each.account, each.region) for each in changes):
+        there = [each for each in changes if (each.account, each.region) == place]
+        groups = [each for each in there if each.type == "serverGroup"]
+        names = list(dict.fromkeys(each.name for each in groups or there))
+        more = f" and {len(names) - FEW} more" if len(names) > FEW else ""
+        yield f"  {'/'.join(place)}: {', '.join(names[:FEW])}{more}"
+
+
+def finish(result: WorkflowResult, as_json: bool, *, verbose: bool = False) -> NoReturn:
     """Prints the result and exits with its code."""
     if as_json:
         print_json(result)
     else:
-        show(*result_lines(result))
+        show(*result_lines(result, verbose=verbose))
     raise typer.Exit(result.exit_code)
 
 
@@ -66,6 +112,7 @@ def cluster_lines(deployed: Deployed) -> list[str]:
         [
             f"{group.account}/{group.region}",
             group.cloud_provider,
+            group.cluster,
             group.name,
             group.state,
             f"{group.capacity.min}/{group.capacity.desired}/{group.capacity.max}",
@@ -75,4 +122,5 @@ def cluster_lines(deployed: Deployed) -> list[str]:
         ]
         for group in deployed.server_groups
     ]
-    return table(["WHERE", "ON", "GROUP", "STATE", "MIN/DESIRED/MAX", "HEALTHY", "IMAGE", "LOCKED BY"], rows)
+    headings = ["WHERE", "ON", "SERVICE", "GROUP", "STATE", "MIN/DESIRED/MAX", "HEALTHY", "IMAGE"]
+    return table([*headings, "LOCKED BY"], rows)

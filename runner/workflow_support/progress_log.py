@@ -5,6 +5,8 @@ from collections import deque
 from runner.contract import Progress
 
 LINES_KEPT = 200
+# Starts a line that only a verbose follower shows.
+DETAIL_INDENT = "  "
 
 
 class ProgressLog:

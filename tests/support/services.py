@@ -61,7 +61,7 @@ class Ec2Service(Service):
             MaxSize=size,
             DesiredCapacity=size,
             LaunchTemplate={"LaunchTemplateName": self.name, "Version": "1"},
-            VPCZoneIdentifier=",".join(subnets(stack, region)),
+            VPCZoneIdentifier=",".join(sorted(subnets(stack, region))),
             TargetGroupARNs=[_target_group(stack, "shop-main", region)],
             HealthCheckGracePeriod=77,
             Tags=[
@@ -122,7 +122,7 @@ class EcsService(Service):
             containerDefinitions=[{"name": "agent", "image": "example.com/agent:7"}] * self.sidecar + [main],
         )
         network = {
-            "subnets": subnets(stack, region),
+            "subnets": sorted(subnets(stack, region)),
             "securityGroups": [security_group(stack, region=region)["GroupId"]],
             "assignPublicIp": "DISABLED",
         }

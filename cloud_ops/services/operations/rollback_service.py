@@ -88,7 +88,8 @@ class RollbackService(ServiceOperation[RollbackServiceInput]):
 
     async def _describe(self, region: Region, destination: Destination) -> None:
         if self.context.planning:
-            region.differs(f"image: {image_text(region.running.image)} -> {image_text(destination.version.image)}")
+            image = region.platform.image_as_it_ran(destination.version)
+            region.differs(f"image: {image_text(region.running.image)} -> {image_text(image)}")
             for difference in await region.platform.compare(region.running, destination.version):
                 region.differs(difference)
 
@@ -104,7 +105,7 @@ class RollbackService(ServiceOperation[RollbackServiceInput]):
                 capacity = Switch(region.platform.groups, region.group, good).capacity
                 region.status = RegionStatus.ROLLED_BACK
                 region.outcome = region.as_read(
-                    destination.version.image, server_group_name=good.name, capacity=capacity
+                    region.platform.image_as_it_ran(destination.version), server_group_name=good.name, capacity=capacity
                 )
 
     async def _switch(self, region: Region, groups: dict[str, str]) -> None:
@@ -121,7 +122,10 @@ class RollbackService(ServiceOperation[RollbackServiceInput]):
         noting = changing_in_place(platform.groups, group, running, during, destination.remaining)
         async with noting, region.explaining_failure(group.name):
             await push.roll_out()
-        region.committed(RegionStatus.ROLLED_BACK, region.as_read(destination.version.image, capacity=push.capacity))
+        region.committed(
+            RegionStatus.ROLLED_BACK,
+            region.as_read(region.platform.image_as_it_ran(destination.version), capacity=push.capacity),
+        )
 
     def _continue_from(self, region: Region, done: RegionResult) -> None:
         """Tells the region's branch what the run before this retry had committed there."""

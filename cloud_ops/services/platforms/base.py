@@ -79,6 +79,10 @@ class Platform(ABC):
     async def pin(self, input: DeployInput, idle: Any, version: Version) -> None:  # noqa: B027
         """Makes sure that a disabled group, once it is enabled, runs just the image that it ran as `version`."""
 
+    def image_as_it_ran(self, version: Version) -> Image:
+        """What a rollback to this version puts to use."""
+        return version.image
+
     def sized(self, group: Any, wanted: CapacityFields) -> CapacityFields:
         """The numbers to ask a resize for."""
         return wanted

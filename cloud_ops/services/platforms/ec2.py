@@ -21,6 +21,7 @@ from providers.aws.ec2.versions import (
     ReadConsoleOutput,
     ReadLaunchVersionSettings,
 )
+from providers.outcomes import OperationFailed
 from providers.server_groups import Image
 from providers.service_names import NameSearch, NamesFound
 from providers.versions import LogExcerpt, RunningVersion, Version
@@ -66,6 +67,9 @@ class Ec2Platform(Platform):
 
     async def update_to_version(self, input: DeployInput, group: Any, version: Version) -> Update:
         refuse_if_sizing_is_suspended(self.groups, group, "service")
+        if version.image.id.startswith("ami-") and not await self.groups.image(version.image.id):
+            message = f"{group.name} in {self.at} cannot go back to {version.image.id}, which is no longer available."
+            raise OperationFailed("NOT_FOUND", f"{message} Name an older version with `to`, or deploy an image.", "to")
         before = await read_launch_settings(self.context, self.at, group.name)
         after = await self.context.read(ReadLaunchVersionSettings(at=self.at, reference=version.reference))
         # The mix of instance types belongs to the group, not to a version of its template.

@@ -93,7 +93,7 @@ class EcsPlatform(Platform):
 
     async def pin(self, input: DeployInput, idle: Any, version: Version) -> None:
         same = last_part(idle.task_definition) == revision_in(version.reference)
-        if not (same and idle.disabled) or _as_it_ran(version) == version.image.id:
+        if not (same and idle.disabled) or self.image_as_it_ran(version).id == version.image.id:
             return
         update = RevisionUpdate(await self._revision_for(version), input, idle, 0, {}, {}, {})
 
@@ -116,6 +116,12 @@ class EcsPlatform(Platform):
         )
         return await self.context.read(step)
 
+    def image_as_it_ran(self, version: Version) -> Image:
+        if version.digest is None or "@" in version.image.id:
+            return version.image
+        address = f"{repository_of(version.image.id)}@{version.digest}"
+        return Image(id=address, name=version.image.name)
+
     def sized(self, group: Any, wanted: CapacityFields) -> CapacityFields:
         # A range would give the service a scalable target that it never had.
         if group.scalable or wanted.min is not None or wanted.max is not None:
@@ -124,7 +130,7 @@ class EcsPlatform(Platform):
 
     async def _revision_for(self, version: Version) -> NewRevision | ExistingRevision:
         """The version's own revision, unless that is deregistered or names its image by a tag that may have moved."""
-        name, image = revision_in(version.reference), _as_it_ran(version)
+        name, image = revision_in(version.reference), self.image_as_it_ran(version).id
         if image == version.image.id and (
             arn := await self.context.read(FindActiveEcsRevision(at=self.at, revision=name))
         ):
@@ -141,8 +147,3 @@ class EcsPlatform(Platform):
         meanwhile = {} if as_it_is else {"deploymentConfiguration": own | LAUNCH_FIRST}
         healthy = len((await self.groups.health([group]))[group.name].healthy)
         return RevisionUpdate(revision, input, group, healthy, settings, {}, meanwhile)
-
-
-def _as_it_ran(version: Version) -> str:
-    image = version.image.id
-    return f"{repository_of(image)}@{version.digest}" if version.digest and "@" not in image else image

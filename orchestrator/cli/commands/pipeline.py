@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from orchestrator.cli import follow, pipelines, requests
-from orchestrator.cli.output import JsonFlag, print_json, show, tell
+from orchestrator.cli.output import JsonFlag, VerboseFlag, print_json, show, tell
 from orchestrator.cli.results import finish
 from orchestrator.client.client import Client
 from orchestrator.errors import Refused
@@ -77,6 +77,7 @@ def run(
     reason: requests.ReasonOption = None,
     break_glass: requests.BreakGlassOption = None,
     cancel_on_signal: requests.CancelOnSignalOption = False,
+    verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a pipeline, and wait for its result."""
@@ -87,7 +88,9 @@ def run(
         client = await Client.connect()
         if not detach:
             await client.require_worker(id)
-        await _see_through(client, await client.start_pipeline(request, id=id), detach, cancel_on_signal, as_json)
+        await _see_through(
+            client, await client.start_pipeline(request, id=id), detach, cancel_on_signal, as_json, verbose
+        )
 
     asyncio.run(start())
 
@@ -99,6 +102,7 @@ def resume(
     skip: pipelines.SkipOption = None,
     break_glass: requests.BreakGlassOption = None,
     cancel_on_signal: requests.CancelOnSignalOption = False,
+    verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run again the stages that failed, were cancelled or never started. What succeeded is kept."""
@@ -108,16 +112,18 @@ def resume(
         if not detach:
             await client.require_worker()
         await client.resume_pipeline(id, skip=skip or [], break_glass=break_glass)
-        await _see_through(client, id, detach, cancel_on_signal, as_json)
+        await _see_through(client, id, detach, cancel_on_signal, as_json, verbose)
 
     asyncio.run(start())
 
 
-async def _see_through(client: Client, id: str, detach: bool, cancel_on_signal: bool, as_json: bool) -> None:
+async def _see_through(
+    client: Client, id: str, detach: bool, cancel_on_signal: bool, as_json: bool, verbose: bool
+) -> None:
     if detach:
         await follow.detach(client, id, as_json)
     tell(f"Running {id}")
-    result = await follow.follow(client, id, cancel_on_signal=cancel_on_signal)
+    result = await follow.follow(client, id, cancel_on_signal=cancel_on_signal, verbose=verbose)
     if not result.succeeded and "stages" in result.output:
         tell(f"To go on from where it stopped: cloudops pipeline resume {shlex.quote(id)}")
-    finish(result, as_json)
+    finish(result, as_json, verbose=verbose)

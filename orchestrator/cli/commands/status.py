@@ -1,13 +1,13 @@
 import asyncio
 
 from orchestrator.cli.follow import current_step
-from orchestrator.cli.output import JsonFlag, print_json, show
+from orchestrator.cli.output import JsonFlag, VerboseFlag, print_json, show
 from orchestrator.cli.results import result_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RunStatus
 
 
-def command(id: str, as_json: JsonFlag = False) -> None:
+def command(id: str, verbose: VerboseFlag = False, as_json: JsonFlag = False) -> None:
     """Say what an operation or a pipeline is doing, or how it ended."""
 
     async def ask() -> RunStatus:
@@ -20,7 +20,7 @@ def command(id: str, as_json: JsonFlag = False) -> None:
     asked = f"asked by {status.actor or 'someone'} at {status.started.astimezone():%Y-%m-%d %H:%M:%S %Z}"
     show(f"{status.summary}, {asked}{f': {status.reason}' if status.reason else ''}")
     if status.result:
-        show(*result_lines(status.result))
+        show(*result_lines(status.result, verbose=verbose))
     else:
         done = status.progress.lines if status.progress else []
         show(f"{status.status}  {id}", *(f"  {line}" for line in done), f"Now: {current_step(status)}")

@@ -65,6 +65,7 @@ class ReadFailedEcsTaskLog(Read[LogExcerpt | None]):
             for task in failures_since(tasks_of(aws, service) if service else [], self.since)[-1:]:
                 # A sidecar may be what died. Those that ECS then stopped exit with 137 or 143.
                 died = [each["name"] for each in task["containers"] if each.get("exitCode") not in (None, 0, 137, 143)]
-                container = died[0] if died and self.container not in died else self.container
-                return excerpt_of(aws, task, container, with_lines=self.with_lines)
+                suspects = [self.container] if self.container in died else [*died[:1], self.container]
+                excerpts = [excerpt_of(aws, task, each, with_lines=self.with_lines) for each in suspects]
+                return next((each for each in excerpts if each.command), excerpts[0])
         return None

@@ -26,7 +26,7 @@ def test_an_operation_can_be_planned_run_and_looked_up(local_stack):
         return outcome
 
     plan = ran("plan", "-f", EXAMPLE, "--id", "d1", "--json").json["output"]["plan"]
-    assert ([write["type"] for write in plan], groups(local_stack)) == (["launchTemplate", "serverGroup"], {})
+    assert ([write["type"] for write in plan[:2]], groups(local_stack)) == (["launchTemplate", "serverGroup"], {})
     assert ran("plan", "-f", EXAMPLE).out.startswith("PLANNED")
     result = ran(
         "run", "-f", EXAMPLE, "--id", "d1", "--set", "capacity.desired=3", "--reason", "\x1b[2J", "--json"

@@ -1,0 +1,41 @@
+from typing import Annotated, Any
+
+import typer
+
+from orchestrator.cli import services
+from orchestrator.cli.run_options import with_option_groups
+from orchestrator.errors import Refused
+from providers.outcomes import INVALID_INPUT
+
+
+@with_option_groups
+def command(
+    service: services.ServiceArgument = None,
+    image: Annotated[str | None, typer.Option(help="An AMI's name or id, or a container image's address.")] = None,
+    container: services.ContainerOption = None,
+    strategy: Annotated[str | None, typer.Option(help="By default redblack, or in place for a plain name.")] = None,
+    watch_alarm: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Undo the deploy if this alarm fires. May be repeated.")
+    ] = None,
+    watch_for: Annotated[str | None, typer.Option(metavar="DURATION", help="How long to watch, as in 15m.")] = None,
+    shift: Annotated[str | None, typer.Option(metavar="5,25", help="Move the traffic in these percentages.")] = None,
+    *,
+    options: services.ServiceOptions,
+) -> None:
+    """Give a service another image, and change nothing else."""
+    request = services.read_request("deployService", options)
+    bag = request.stage_context
+    if watch_alarm:
+        own = _part(bag, "watch").get("alarms") or []
+        bag["watch"]["alarms"] = [*(own if isinstance(own, list) else [own]), *watch_alarm]
+    if watch_for is not None:
+        _part(bag, "watch")["duration"] = watch_for
+    if shift is not None:
+        _part(bag, "shift")["percentages"] = [each.strip().removesuffix("%") for each in shift.split(",")]
+    services.operate_on_service(request, options, service=service, image=image, container=container, strategy=strategy)
+
+
+def _part(bag: dict[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(part := bag.setdefault(key, {}), dict):
+        raise Refused(INVALID_INPUT, f"{key} should be an object.")
+    return part
