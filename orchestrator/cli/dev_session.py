@@ -18,35 +18,52 @@ from orchestrator.cli.signals import signal_before, stop_signals
 from orchestrator.client.client import Client
 from orchestrator.client.views import RUNNING
 from orchestrator.errors import CloudOpsError, Refused
+from orchestrator.local.sample import fill
 from orchestrator.local.settings import LOCAL_SETTINGS, settings_file
 from orchestrator.local.stack import running_stack
-from orchestrator.local.temporal_server import TemporalServer
+from orchestrator.local.temporal_server import LOOPBACK, TemporalServer, free_ports
+from orchestrator.server.serving import serving
 from orchestrator.worker import account_problems, full_worker
 from providers.aws.client.sessions import Sessions
 from runner.settings import HistorySettings, Notifications, Settings, SettingsError, load_settings, settings_path
 
 # Temporal's defaults, so that another terminal needs no settings. Any free port stands in for one that is taken.
 PORT, UI_PORT = 7233, 8233
+# That of `cloudops serve`.
+CONSOLE_PORT = 7002
+# Tells a child command where the console is. It is not CLOUDOPS_URL, so the child still talks to Temporal.
+CONSOLE_VARIABLE = "CLOUDOPS_DEV_CONSOLE"
+INTERRUPTED = 130
 # Temporal's listing lags its runs a little.
 LISTING_LAG_SECONDS = 1
 
 
-async def on_local_cloud(child: list[str] | None, faults: float, seed: int, as_json: bool) -> int:
+async def on_local_cloud(child: list[str] | None, faults: float, seed: int, sample: bool, as_json: bool) -> int:
     try:
         settings = LOCAL_SETTINGS.model_copy(update={"notifications": Notifications()})
     except ValueError:
         raise SettingsError("CLOUDOPS_NOTIFICATION_URL should be an http or https URL.") from None
     with stop_signals(signal.SIGHUP) as signals, TemporaryDirectory() as folder:
         (config := Path(folder) / "cloudops.toml").write_text(settings_file(LOCAL_SETTINGS))
-        settings = _with_record(settings, Path(folder))
-        async with running_stack(settings, port=0 if child else PORT, ui_port=0 if child else UI_PORT) as stack:
+        settings, port = _for_session(settings, Path(folder), child)
+        async with (
+            running_stack(settings, port=0 if child else PORT, ui_port=0 if child else UI_PORT) as stack,
+            serving(stack.temporal, settings, LOOPBACK, port) as console,
+        ):
+            if sample:
+                tell("Filling the local cloud with a sample.")
+                filling = asyncio.create_task(fill(stack))
+                if await signal_before(filling, signals):
+                    filling.cancel()
+                    return INTERRUPTED
+                filling.result()
             if faults:
                 stack.cloud.faults.random(faults, seed=seed)
             variables = stack.server.environment | stack.cloud.environment | {"CLOUDOPS_CONFIG": str(config)}
             if child:
-                return await _run_child(child, variables, ("AWS_", "TEMPORAL_"), signals)
+                return await _run_child(child, variables | {CONSOLE_VARIABLE: console}, ("AWS_", "TEMPORAL_"), signals)
             tell("The local cloud has one account, `local`. Nothing here reaches AWS, and nothing is kept.")
-            _announce(stack.server, variables, as_json)
+            _announce(stack.server, console, variables, as_json)
             await signals.get()
             return 0
 
@@ -59,7 +76,7 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -
         "process, so they do not keep out a colleague or CI. A team needs a shared Temporal."
     )
     with _own_database() as database:
-        settings = _with_record(settings, database.parent)
+        settings, port = _for_session(settings, database.parent, child)
         async with TemporalServer(port=0 if child else PORT, ui_port=UI_PORT, database=database) as server:
             temporal = await server.connect()
             client = Client(temporal)
@@ -72,21 +89,28 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -
             if problems := await account_problems(sessions, settings):
                 tell(*(f"warning: {problem}" for problem in problems))
             with stop_signals(signal.SIGHUP) as signals:
-                async with full_worker(temporal, settings, sessions):
+                async with (
+                    full_worker(temporal, settings, sessions),
+                    serving(temporal, settings, LOOPBACK, port) as console,
+                ):
                     code = 0
                     if child:
-                        code = await _run_child(child, server.environment, ("TEMPORAL_",), signals)
+                        code = await _run_child(
+                            child, server.environment | {CONSOLE_VARIABLE: console}, ("TEMPORAL_",), signals
+                        )
                     else:
-                        _announce(server, server.environment, as_json)
+                        _announce(server, console, server.environment, as_json)
                         await signals.get()
                     await _let_work_finish(client, signals)
                     return code
 
 
-def _with_record(settings: Settings, folder: Path) -> Settings:
-    """Keeps the history in that folder, unless the settings name a database."""
+def _for_session(settings: Settings, folder: Path, child: list[str] | None) -> tuple[Settings, int]:
+    """Returns the settings, with a history in that folder unless they name a database, and the console's port."""
+    (port,) = free_ports(0 if child else CONSOLE_PORT)
+    serve = settings.serve.model_copy(update={"url": f"http://{LOOPBACK}:{port}"})
     own = HistorySettings(url=SecretStr(f"sqlite:///{folder / 'history.db'}"))
-    return settings.model_copy(update={"history": settings.history or own})
+    return settings.model_copy(update={"history": settings.history or own, "serve": serve}), port
 
 
 @contextmanager
@@ -120,10 +144,18 @@ async def _let_work_finish(client: Client, signals: asyncio.Queue[int]) -> None:
         idle.cancel()
 
 
-def _announce(server: TemporalServer, variables: dict[str, str], as_json: bool) -> None:
-    tell(f"Temporal's UI is at {server.ui_url}. Ctrl-C stops everything. For another terminal:")
+def _announce(server: TemporalServer, console: str, variables: dict[str, str], as_json: bool) -> None:
+    tell(f"The console is at {console}", f"Temporal's UI is at {server.ui_url}")
+    tell("Ctrl-C stops everything. For another terminal:")
     if as_json:
-        print_json({"temporalAddress": server.address, "temporalUi": server.ui_url, "environment": variables})
+        print_json(
+            {
+                "console": console,
+                "temporalAddress": server.address,
+                "temporalUi": server.ui_url,
+                "environment": variables,
+            }
+        )
     else:
         show(*(f"export {name}={shlex.quote(value)}" for name, value in variables.items()))
 

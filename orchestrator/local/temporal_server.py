@@ -61,8 +61,9 @@ class TemporalServer:
 
     @property
     def environment(self) -> dict[str, str]:
-        # A profile of the user's could add TLS or an API key.
-        return {"TEMPORAL_ADDRESS": self.address, "TEMPORAL_NAMESPACE": "default", "TEMPORAL_CONFIG_FILE": os.devnull}
+        # A profile of the user's could add TLS or an API key, and their CLOUDOPS_URL would lead to production.
+        cleared = {"TEMPORAL_CONFIG_FILE": os.devnull, "CLOUDOPS_URL": ""}
+        return {"TEMPORAL_ADDRESS": self.address, "TEMPORAL_NAMESPACE": "default"} | cleared
 
     async def connect(self, namespace: str = "default") -> Temporal:
         return await connect(target_host=self.address, namespace=namespace)

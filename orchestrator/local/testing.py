@@ -94,7 +94,7 @@ class LocalStack:
     def environment(self) -> dict[str, str]:
         """The variables that point another process, such as `cloudops`, at this stack."""
         temporal = {"TEMPORAL_ADDRESS": self._servers.temporal.address, "TEMPORAL_NAMESPACE": self._temporal.namespace}
-        return self._servers.cloud.environment | temporal
+        return self._servers.cloud.environment | temporal | {"CLOUDOPS_URL": ""}
 
     @contextmanager
     def _worker(self, settings: Settings = LOCAL_SETTINGS) -> Iterator[None]:

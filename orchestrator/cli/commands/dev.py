@@ -13,14 +13,17 @@ def command(
     faults: Annotated[float, typer.Option(min=0, max=1, metavar="RATE", help="The share of AWS calls to fail.")] = 0,
     seed: Annotated[int, typer.Option(help="Chooses the faults.")] = 0,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="With --aws, resume unfinished work unasked.")] = False,
+    sample: Annotated[bool, typer.Option("--sample", help="Start with a few services and runs to look at.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run Temporal with its UI, the local cloud and a worker on loopback, fresh each time."""
+    """Run Temporal with its UI, the local cloud, a worker and the console on loopback, fresh each time."""
     from orchestrator import telemetry
     from orchestrator.cli.dev_session import on_aws, on_local_cloud
 
     if aws and faults:
         raise Refused("USAGE", "Faults can be injected only into the local cloud. Drop --aws or --faults.")
+    if aws and sample:
+        raise Refused("USAGE", "The sample is only for the local cloud. Drop --aws or --sample.")
     telemetry.keep_quiet()
-    session = on_aws(child, yes, as_json) if aws else on_local_cloud(child, faults, seed, as_json)
+    session = on_aws(child, yes, as_json) if aws else on_local_cloud(child, faults, seed, sample, as_json)
     raise typer.Exit(asyncio.run(session))

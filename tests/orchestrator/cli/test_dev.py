@@ -69,3 +69,20 @@ def test_the_manuals_python_runs_on_a_local_cloud_with_faults(tmp_path):
     ran = dev("--faults", 0.2, "--seed", 1, "--", "sh", "-c", commands)
 
     assert (ran.code, ran.out) == (0, "SUCCEEDED []\n"), ran.err
+
+
+def test_the_sample_has_something_of_each_kind_and_the_console_is_served(tmp_path):
+    asks = ("clusters", "list", "approval list", "freeze", "history")
+    commands = " && ".join(f"cloudops {each} --json > '{tmp_path}/{each}'" for each in asks)
+    fetch = "import os, urllib.request as web; web.urlopen(os.environ['CLOUDOPS_DEV_CONSOLE'] + '/openapi.json')"
+    # A session must never be led to the server that the user's shell names.
+    env = {"CLOUDOPS_URL": "http://127.0.0.1:9"}
+
+    ran = dev("--sample", "--", "sh", "-c", f'{commands} && "{CLOUDOPS[0]}" -c "{fetch}"', env=env)
+
+    assert ran.code == 0, ran.err
+    clusters, runs, approvals, freezes, history = (json.loads((tmp_path / each).read_text()) for each in asks)
+    served = {(each["cluster"], each["cloudProvider"]) for each in clusters["serverGroups"] if each["healthy"]}
+    assert served == {("shop-main", "aws"), ("cart-main", "aws"), ("orders-main", "ecs"), ("search-main", "ecs")}
+    assert {each["status"] for each in runs["operations"]} == {"SUCCEEDED", "FAILED", "RUNNING"}
+    assert (len(approvals["approvals"]), len(freezes["freezes"]), history["reachesBackTo"]) == (1, 1, None)
