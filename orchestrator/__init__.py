@@ -6,16 +6,21 @@ from orchestrator.errors import CloudOpsError, Refused, Unavailable
 from orchestrator.pipelines.contract import PipelineRequest
 from providers.outcomes import Change, Notice
 from runner.contract import OperationRequest, WorkflowResult
+from runner.history.contract import HistoryQuery
+from runner.policy.contract import FreezeRequest, UnfreezeRequest
 
 __all__ = [
     "Change",
     "Client",
     "CloudOpsError",
+    "FreezeRequest",
+    "HistoryQuery",
     "Notice",
     "OperationRequest",
     "PipelineRequest",
     "Refused",
     "Status",
     "Unavailable",
+    "UnfreezeRequest",
     "WorkflowResult",
 ]

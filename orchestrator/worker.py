@@ -80,7 +80,7 @@ async def account_problems(sessions: Sessions, settings: Settings) -> list[str]:
 
 
 def approval_extras(settings: Settings) -> WorkerRegistrations:
-    hooks = Hooks(settings.notifications)
+    hooks = Hooks(settings.notifications, settings.serve.url)
     return WorkerRegistrations(
         workflows=[ApprovalWorkflow, ApprovalsProbe, Notification],
         activities=[hooks.choose, EndpointLookup(settings.approvals).look],

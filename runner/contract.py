@@ -44,15 +44,28 @@ class Wire(BaseModel):
     )
 
 
+class Shipment(Wire):
+    """What a pipeline will do in an account that needs an approval."""
+
+    # For the approver to read, one for each operation.
+    lines: list[str] = []
+    # Each stage's refId, with its account and whether it uses force.
+    stages: list[str] = []
+    # The services or other resources that they name.
+    subjects: list[str] = []
+    images: list[str] = []
+    commands: list[str] = Field([], repr=False)
+
+
 class PipelineOrigin(Wire):
     """What a pipeline says of one of its operations. The runner refuses it from anyone but a parent workflow."""
 
     # The pipeline's workflow id and run id.
     id: str
     run_id: str
-    # Its stages in the operation's account, as an approver is told of them, and the images that they ship.
-    stages: list[str] = []
-    images: list[str] = []
+    # The refId of the operation's stage.
+    stage: str = ""
+    shipment: Shipment = Shipment()
     skipped: list[str] = []
     # The keys of the nearest judgments that were approved. The runner asks the approvals service about each.
     judgments: list[str] = []

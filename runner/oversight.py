@@ -7,10 +7,12 @@ from runner.history.notes import NoteTaker
 from runner.lock.messages import ClusterKey
 from runner.policy.admission import Admission
 from runner.resolver import Resolution
+from runner.routing.messages import sent_together
 from runner.runners import CloudOperationRunner, TemporalRunner
 from runner.stage_context import provider_of, services_named
 from runner.steps.runtime import TemporalRuntime
 from runner.workflow_support.ending import record_memo
+from runner.workflow_support.naming import clipped
 
 MAX_SHIPPED = 10
 
@@ -56,7 +58,8 @@ class ChangeOversight(Oversight):
         known = installed_operations().by_key[resolution.operation] if resolution.operation else None
         named = resolution.accounts_at_stake(request)
         account = next((name for name in named if name in self._rules.names), self._rules.names[0])
-        self._notes = NoteTaker(request, (known or request).operation_type, account, provider_of(bag))
+        types = [*(each.operation_type for each in sent_together(request)[:-1]), (known or request).operation_type]
+        self._notes = NoteTaker(request, clipped(", ".join(types)), account, provider_of(bag))
         self._waited = False
         self._started = False
 

@@ -1,5 +1,6 @@
 """Reads names from a stage context that nothing has checked yet: for listings, routing and locks."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,7 @@ from cloud_ops.naming import cluster_name, cluster_of
 from runner.contract import OperationRequest, RunMemo
 from runner.workflow_support.naming import clipped
 
-SUBJECT_KEYS = ("serverGroupName", "asgName", "cluster", "loadBalancerName", "securityGroupName")
+SUBJECT_KEYS = ("service", "serverGroupName", "asgName", "cluster", "loadBalancerName", "securityGroupName")
 
 
 def summarize(operation_type: str, bag: dict[str, Any], plan: bool = False) -> str:
@@ -37,6 +38,13 @@ def services_named(bag: dict[str, Any]) -> list[str]:
     return [*map(cluster_of, _texts(bag, "service")), *clusters_of(bag)]
 
 
+def subjects_named(bag: dict[str, Any]) -> list[str]:
+    """The services that the request is about or, failing that, whatever else it names."""
+    made = cluster_name(*("".join(_texts(bag, key)) for key in ("application", "stack", "freeFormDetails")))
+    resource = _texts(bag, "loadBalancerName", "securityGroupName")
+    return services_named(bag) or resource or ([made] if made else [])
+
+
 def images_named(bag: dict[str, Any]) -> list[str]:
     """Each image that the request asks for, as it spells it."""
     containers = bag.get("containerToImageMap")
@@ -45,6 +53,15 @@ def images_named(bag: dict[str, Any]) -> list[str]:
         parts = _texts(each, "imageId", "registry", "repository", "tag")
         named += [each] if isinstance(each, str) else [" ".join(parts)]
     return list(dict.fromkeys(filter(None, named)))
+
+
+def commands_named(bag: dict[str, Any]) -> list[str]:
+    """What the request's one-off tasks run. They may hold a secret."""
+    before = bag.get("before")
+    commands = [
+        each.get("command") for each in [bag, *(before if isinstance(before, list) else [])] if isinstance(each, dict)
+    ]
+    return [shlex.join(map(str, words)) for words in commands if isinstance(words, list)]
 
 
 def provider_of(bag: dict[str, Any]) -> str:
@@ -61,7 +78,7 @@ def applications_of(bag: dict[str, Any]) -> list[str]:
 
     A group's name says more than `application`, which may be that of the pipeline.
     """
-    names = [name.partition("-")[0] for name in clusters_of(bag)] or _texts(bag, "application")
+    names = [name.partition("-")[0] for name in services_named(bag)] or _texts(bag, "application")
     return list(dict.fromkeys(name.lower() for name in names or _texts(bag.get("moniker"), "app")))
 
 
@@ -85,7 +102,9 @@ def regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:
     named: dict[str, Any] = {key: bag.get(key) for key in ("region", "regions", "availabilityZones")}
     named["asgs"] = [each.get("region") for each in asgs if isinstance(each, dict)] if isinstance(asgs, list) else []
     for field, value in named.items():
-        for region in value if isinstance(value, list | dict) else [value]:
+        listed = value if isinstance(value, list | dict) else [value]
+        # A list within the list is a wave.
+        for region in (each for item in listed for each in (item if isinstance(item, list) else [item])):
             if isinstance(region, str) and region:
                 yield field, region
 

@@ -11,6 +11,7 @@ from temporalio.exceptions import ApplicationError
 from orchestrator.approvals import rules
 from orchestrator.errors import Refused
 from orchestrator.notifications.delivery import announce
+from orchestrator.notifications.message import approval_page
 from runner.approvals import wording
 from runner.approvals.contract import (
     NOT_REQUESTED,
@@ -135,7 +136,7 @@ class ApprovalWorkflow:
     async def _empty_outbox(self, channels: list[str]) -> None:
         while self._outbox or not self._approval.ended:
             await workflow.wait_condition(lambda: bool(self._outbox))
-            await announce(self._outbox.pop(0), channels)
+            await announce(self._outbox.pop(0), channels, approval_page(self._approval.key))
 
 
 @contextmanager

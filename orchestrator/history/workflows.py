@@ -8,6 +8,7 @@ from temporalio.common import RetryPolicy
 
 from orchestrator.history.entries import announcement, asker
 from orchestrator.notifications.delivery import announce
+from orchestrator.notifications.message import run_page
 from runner.contract import TASK_QUEUE
 from runner.history.contract import READ_WORKFLOW, HistoryEntry, HistoryPage, HistoryQuery
 from runner.history.notes import RECORD_WORKFLOW, Recording
@@ -41,11 +42,11 @@ class RecordChange:
 
     @workflow.run
     async def run(self, recording: Recording) -> None:
-        note = recording.note
+        note, page = recording.note, run_page(recording.operation_id)
         if recording.breaks_glass:
             what = " ".join(dict.fromkeys([note.operation_type, *(each.service or "" for each in note.targets)]))
             heading = f"{asker(note.actor, note.verified)} is breaking glass in {note.account}: {note.break_glass}"
-            await announce([heading, f"{what.strip()} ({recording.operation_id})"])
+            await announce([heading, f"{what.strip()} ({recording.operation_id})"], page=page)
         ended: Entries = await workflow.execute_activity(
             AWAIT_ACTIVITY,
             recording,
@@ -56,7 +57,7 @@ class RecordChange:
             retry_policy=FOR_EVER,
         )
         if recording.announce:
-            await announce(announcement(ended.entries))
+            await announce(announcement(ended.entries), page=page)
         if recording.store:
             await _store(ended)
 
@@ -65,7 +66,7 @@ class RecordChange:
 class RecordFreeze:
     @workflow.run
     async def run(self, recording: FreezeRecording) -> None:
-        await announce([recording.announcement])
+        await announce([recording.announcement], page="/freezes")
         if recording.store:
             await _store(Entries(entries=[recording.entry]))
 

@@ -35,12 +35,12 @@ class Notification:
         )
 
 
-async def announce(lines: Iterable[str], channels: Iterable[str] = ()) -> None:
+async def announce(lines: Iterable[str], channels: Iterable[str] = (), page: str | None = None) -> None:
     """Sends a message from workflow code. It returns once Temporal holds it, without waiting for any hook."""
-    await asyncio.shield(_hand_over(tidy(lines), list(channels) or [DEFAULT_CHANNEL]))
+    await asyncio.shield(_hand_over(tidy(lines), list(channels) or [DEFAULT_CHANNEL], page))
 
 
-async def _hand_over(lines: list[str], channels: list[str]) -> None:
+async def _hand_over(lines: list[str], channels: list[str], page: str | None) -> None:
     try:
         hooked = await workflow.execute_local_activity(
             CHOOSE_ACTIVITY, Channels(names=channels), result_type=Channels, start_to_close_timeout=ATTEMPT_TIMEOUT
@@ -49,7 +49,7 @@ async def _hand_over(lines: list[str], channels: list[str]) -> None:
             id = f"notification/{workflow.uuid4()}"
             await workflow.start_child_workflow(
                 Notification.run,
-                Message(id=id, channel=channel, lines=lines),
+                Message(id=id, channel=channel, lines=lines, page=page),
                 id=id,
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
                 cancellation_type=workflow.ChildWorkflowCancellationType.ABANDON,

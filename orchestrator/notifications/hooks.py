@@ -17,7 +17,8 @@ _tls = cache(httpx.create_ssl_context)
 
 
 class Hooks:
-    def __init__(self, settings: Notifications) -> None:
+    def __init__(self, settings: Notifications, console: str | None = None) -> None:
+        self._console = console
         self._urls = {_plain(name): url for name, url in settings.channels.items()}
         if settings.url:
             self._urls[DEFAULT_CHANNEL] = settings.url
@@ -44,7 +45,7 @@ class Hooks:
             async with httpx.AsyncClient(verify=_tls(), timeout=REPLY_SECONDS) as http:
                 headers = {"Idempotency-Key": message.id}
                 async with http.stream(
-                    "POST", url.get_secret_value(), json=slack_body(message), headers=headers
+                    "POST", url.get_secret_value(), json=slack_body(message, self._console), headers=headers
                 ) as reply:
                     return None if reply.is_success else f"answered {reply.status_code}"
         except (httpx.HTTPError, httpx.InvalidURL) as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import urlencode
 
 from pydantic import BaseModel
 
@@ -15,10 +16,20 @@ class Message(BaseModel):
     id: str
     channel: str
     lines: list[str]
+    # The console's page for it. It is linked to where the settings say how `serve` is reached.
+    page: str | None = None
 
 
 class Channels(BaseModel):
     names: list[str]
+
+
+def run_page(id: str) -> str:
+    return f"/run?{urlencode({'id': id}, errors='replace')}"
+
+
+def approval_page(key: str) -> str:
+    return f"/approval?{urlencode({'key': key})}"
 
 
 def tidy(lines: Iterable[str]) -> list[str]:
@@ -27,6 +38,7 @@ def tidy(lines: Iterable[str]) -> list[str]:
     return [line if len(line) <= MAX_LINE else f"{line[:MAX_LINE]}…" for line in printable if line.strip()]
 
 
-def slack_body(message: Message) -> dict[str, Any]:
-    text = "\n".join(message.lines).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+def slack_body(message: Message, console: str | None = None) -> dict[str, Any]:
+    link = [console + message.page] if console and message.page else []
+    text = "\n".join([*message.lines, *link]).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return {"text": text, "mrkdwn": False, "unfurl_links": False}

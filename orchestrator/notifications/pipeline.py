@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from orchestrator.notifications.delivery import announce
-from orchestrator.notifications.message import DEFAULT_CHANNEL
+from orchestrator.notifications.message import DEFAULT_CHANNEL, run_page
 
 Event = Literal["starting", "complete", "failed"]
 VERBS: dict[Event, str] = {"starting": "started", "complete": "succeeded", "failed": "failed"}
@@ -20,7 +20,7 @@ async def notify_pipeline(
     """
     title = " ".join(part for part in ("Pipeline", name, application and f"of {application}") if part)
     for remark, channels in audiences(notifications, f"pipeline.{event}").items():
-        await announce([f"{title} {VERBS[event]} ({pipeline_id}).", detail, remark], channels)
+        await announce([f"{title} {VERBS[event]} ({pipeline_id}).", detail, remark], channels, run_page(pipeline_id))
 
 
 def audiences(notifications: Any, when: str) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from orchestrator.pipelines.expressions.evaluation import Absent, Scope, render
 from orchestrator.pipelines.expressions.syntax import ExpressionError
 from providers.outcomes import Notice
 from providers.settings import Timing
+from runner.contract import Shipment
 from runner.workflow_support.naming import clipped
 from runner.workflow_support.progress_log import ProgressLog
 
@@ -55,8 +56,8 @@ class Execution:
         self.budget = Budget()
         self.skipped = {ref for each in request.skip + request.also_skip for ref in definition.called(each)}
         self.runs = {ref: StageRun(self, definition.stages[ref], place) for place, ref in enumerate(definition.stages)}
-        # By account, the images that an approver there has been asked about.
-        self.shipments: dict[str, set[str]] = {}
+        # By account, what its approvers have been asked about.
+        self.shipments: dict[str, list[Shipment]] = {}
         for record in preparation.earlier:
             if record.denial and (run := self.runs.get(record.ref_id)):
                 run.record.denied_earlier = record.denial

@@ -70,6 +70,10 @@ class ApprovalScope(Wire):
     run: str
     accounts: list[str]
     images: list[str] = []
+    commands: list[str] = []
+    # Of a pipeline: as in its `Shipment`.
+    stages: list[str] = []
+    subjects: list[str] = []
     skipped: list[str] = []
     # The policy itself is asking, so `approvers` are its patterns. Otherwise this is a judgment that may count.
     required: bool = False

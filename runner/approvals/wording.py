@@ -5,6 +5,10 @@ from datetime import datetime
 
 from runner.approvals.contract import Approval, ApprovalStatus
 
+MAX_PLAN_LINES = 30
+# Starts a line of the instructions.
+COMMAND = "Command: "
+
 
 def moment(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC" if time else ""
@@ -30,11 +34,22 @@ def request_message(approval: Approval) -> list[str]:
     return [
         f"{heading}: {approval.subject}",
         f"Requested by {', '.join(approval.requesters)}. Expires at {moment(approval.expires_at)}.",
-        f"Instructions: {approval.instructions}" if approval.instructions else "",
+        *_instructions(approval),
         f"Approvers: {', '.join(approval.approvers)}" if approval.approvers else "",
         f"Choose an --input: {', '.join(approval.inputs)}" if approval.inputs else "",
         f"To approve: {approve_command(approval.key)}",
     ]
+
+
+def _instructions(approval: Approval) -> list[str]:
+    """What a policy asks keeps its lines, but for a task's command, which may hold a secret."""
+    if approval.scope is None:
+        return [f"Instructions: {approval.instructions}"] if approval.instructions else []
+    lines = [line for line in (approval.instructions or "").splitlines() if not line.startswith(COMMAND)]
+    if approval.scope.commands:
+        lines.insert(0, "It runs a command. Read that in the approval itself before you decide.")
+    more = [f"…and {len(lines) - MAX_PLAN_LINES} more lines."] if len(lines) > MAX_PLAN_LINES else []
+    return [f"| {line}" for line in [*lines[:MAX_PLAN_LINES], *more]]
 
 
 def outcome(approval: Approval) -> list[str]:

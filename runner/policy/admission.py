@@ -24,6 +24,7 @@ from runner.policy.contract import APPROVAL_DENIED, NOT_ALLOWED, NOT_APPROVED, F
 from runner.policy.lookup import FREEZES_ACTIVITY, FreezeFilter
 from runner.policy.preview import Preview
 from runner.policy.rules import AccountRules
+from runner.stage_context import regions_of
 from runner.steps.runtime import TemporalRuntime
 
 T = TypeVar("T")
@@ -75,6 +76,10 @@ class Admission(Gate):
             raise OperationFailed(INVALID_INPUT, "Only a pipeline can give an operation an origin.", "origin")
         if rules.also_named:
             raise _not_admitted_to(rules.also_named[0])
+        if rules.protected and request.forwarded and request.forwarded.preceding:
+            raise OperationFailed(
+                NOT_ALLOWED, f"The policy of {account} takes one operation at a time. Send each alone."
+            )
         self._exempt = bool(request.break_glass) or rules.canary_cleanup
         if rules.canary_cleanup:
             return
@@ -128,7 +133,8 @@ class Admission(Gate):
     def _restores_service(self, preview: Preview) -> bool:
         # With force, no guard vouches for it. With nothing to write, preempting another run is all that it would do.
         harmless = bool(preview.writes) or (self._ours and not self._request.preempt)
-        return preview.only_recovers and harmless and not self._request.force
+        certain = self._ours or _reads_one_way(self._request)
+        return preview.only_recovers and harmless and certain and not self._request.force
 
     async def _frozen(self) -> Notice | None:
         current = await workflow.execute_local_activity(
@@ -183,6 +189,13 @@ class Admission(Gate):
                 await task
             raise
         return task.result()
+
+
+def _reads_one_way(request: OperationRequest) -> bool:
+    """Whether Clouddriver is sure to read the request as our plan did. There, each of `asgs` may have its own size."""
+    bag = request.stage_context
+    names = {str(bag[key]) for key in ("serverGroupName", "asgName") if key in bag}
+    return len(names) == len(regions_of(bag)) == 1 and not bag.get("asgs")
 
 
 def _not_admitted_to(account: str) -> OperationFailed:

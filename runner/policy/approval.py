@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import textwrap
 from collections.abc import Callable, Iterator
 
 from temporalio import workflow
@@ -18,13 +19,14 @@ from runner.approvals.contract import (
     ApprovalStatus,
     requester_name,
 )
-from runner.approvals.wording import approve_command
-from runner.contract import OperationRequest
+from runner.approvals.wording import COMMAND, approve_command
+from runner.contract import OperationRequest, Shipment
 from runner.identity import identity_of, matches, person
 from runner.policy.contract import NOT_APPROVED
 from runner.policy.preview import Preview
 from runner.policy.rules import AccountRules
-from runner.stage_context import images_named, summarize
+from runner.policy.shipments import covers, shipment_of
+from runner.stage_context import commands_named, images_named, summarize
 
 MAX_LINE = 400
 
@@ -36,10 +38,12 @@ class RequiredApproval:
         origin = self._origin = request.origin
         self._run = origin.id if origin else workflow.info().workflow_id
         self._skipped = origin.skipped if origin else []
-        self._images = preview.images
-        # A pipeline knows its images as they are spelt, and not at all for a clone that names none.
-        if origin and (named := images_named(request.stage_context)):
-            self._images = set(named) - set(origin.already_running)
+        self._own = Shipment(images=sorted(preview.images), commands=commands_named(request.stage_context))
+        if origin:
+            self._own = shipment_of(origin.stage, request.stage_context, request.force)
+            # A pipeline knows its images as they are spelt, and not at all for a clone that names none.
+            new = [image for image in self._own.images if image not in origin.already_running]
+            self._own.images = new if self._own.images else sorted(preview.images)
 
     async def obtain(self, say: Callable[[str], None]) -> Approval:
         """Returns a judgment that counts, or else asks and returns the outcome, whatever it is."""
@@ -56,7 +60,7 @@ class RequiredApproval:
             raise OperationFailed(NOT_APPROVED, asking.why_undecided(request.key, error)) from None
 
     def is_met_by(self, approval: Approval) -> bool:
-        """Whether it is a yes to this run, in this account, with these images, from someone who may give it."""
+        """Whether it is a yes to this run, in this account, for this change, from someone who may give it."""
         who, scope = identity_of(approval.identity, approval.decided_by), approval.scope
         return (
             approval.status is ApprovalStatus.APPROVED
@@ -66,23 +70,27 @@ class RequiredApproval:
             and scope is not None
             and scope.run == self._run
             and not set(scope.accounts).isdisjoint(self._rules.names)
-            and self._images <= set(scope.images)
+            and covers(scope, self._own)
             and set(self._skipped) <= set(scope.skipped)
         )
 
     def _as_request(self) -> ApprovalRequest:
         """The key depends on the run, so no other request can use the answer. A pipeline's operations share one."""
         origin, rules, account = self._origin, self._rules, self._rules.names[0]
+        shown = origin.shipment if origin else Shipment()
         scope = ApprovalScope(
             run=self._run,
             accounts=[account],
-            images=sorted({*self._images, *(origin.images if origin else [])}),
+            images=sorted({*self._own.images, *shown.images}),
+            commands=list(dict.fromkeys([*self._own.commands, *shown.commands])),
+            stages=sorted({*self._own.stages, *shown.stages}),
+            subjects=sorted({*self._own.subjects, *shown.subjects}),
             skipped=self._skipped,
             required=True,
             verified_only=rules.verified_only,
         )
         run_id = origin.run_id if origin else workflow.info().run_id
-        digest = hashlib.sha256(json.dumps([run_id, rules.account_id, scope.images]).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps([run_id, rules.account_id, scope.model_dump()]).encode()).hexdigest()
         what = summarize(self._request.operation_type, self._request.stage_context)
         return ApprovalRequest(
             key=re.sub(r"[^A-Za-z0-9._]+", "-", f"{self._run[:120]}-{digest[:16]}").lstrip("-"),
@@ -104,9 +112,10 @@ class RequiredApproval:
         if flags := [flag for flag in ("force", "preempt", "atomic") if getattr(request, flag)]:
             yield f"With: {', '.join(flags)}"
         if self._origin:
-            yield "A yes covers all of its stages there:"
-            yield from (f"- {stage}" for stage in self._origin.stages)
+            yield "A yes covers these stages:"
+            yield from (f"- {line}" for line in self._origin.shipment.lines)
         if preview.planned:
+            yield from (f"{each['name']} in {each['region']}: {each['detail']}" for each in preview.differences)
             yield f"The plan of {what}:"
             yield from (f"{number}. {write}" for number, write in enumerate(preview.writes, start=1))
         else:
@@ -116,6 +125,8 @@ class RequiredApproval:
 
 def scope_lines(scope: ApprovalScope) -> Iterator[str]:
     yield from (f"Image: {image}" for image in scope.images)
+    for command in scope.commands:
+        yield from textwrap.wrap(command, MAX_LINE, initial_indent=COMMAND, subsequent_indent=f"{COMMAND}  ")
     if scope.skipped:
         yield f"Skipped stages: {', '.join(scope.skipped)}"
 

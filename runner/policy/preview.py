@@ -21,6 +21,11 @@ class Preview(Gate):
         return self.outcome.status is Status.SUCCEEDED
 
     @property
+    def differences(self) -> list[dict[str, str]]:
+        """What an operation on a service would change, such as its image or size."""
+        return list(self.outcome.output.get("differences", []))
+
+    @property
     def only_recovers(self) -> bool:
         """True too of a plan with no writes."""
         return self.planned and self._only_recovers

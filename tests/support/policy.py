@@ -5,7 +5,7 @@ from providers.settings import Policy
 from runner.approvals.contract import Decision
 from runner.history.contract import HistoryQuery
 from runner.policy.contract import FreezeRequest, UnfreezeRequest
-from runner.settings import HistorySettings, Notifications
+from runner.settings import HistorySettings, Notifications, ServeSettings
 from tests.support.cli import eventually
 
 
@@ -15,7 +15,8 @@ def governed(hook=None, database=None, **policy):
     accounts = {"local": account.model_copy(update={"policy": Policy(**policy) if policy else None}), "alias": account}
     notifications = Notifications(url=hook and hook.url())
     history = database and HistorySettings(url=database)
-    return LOCAL_SETTINGS.model_copy(update={"accounts": accounts, "notifications": notifications, "history": history})
+    tables = {"accounts": accounts, "notifications": notifications, "history": history}
+    return LOCAL_SETTINGS.model_copy(update=tables | {"serve": ServeSettings(url="https://deploy.example.com")})
 
 
 def freeze(stack, account="local", reason="the sale", **more):

@@ -1,26 +1,21 @@
 import asyncio
-import csv
-import sys
-import unicodedata
-from collections.abc import AsyncIterator
-from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from orchestrator.cli.checking import from_flags
-from orchestrator.cli.output import JsonFlag, plain, print_json, show, table, tell
+from orchestrator.cli.output import JsonFlag, print_json, show, table, tell
 from orchestrator.cli.times import point_in_time
 from orchestrator.client.client import Client
+from orchestrator.client.history_pages import history_pages
 from orchestrator.errors import Refused
 from orchestrator.history.entries import asker, transition
+from orchestrator.history.spreadsheet import csv_text
 from runner.approvals.wording import moment
-from runner.history.contract import MAX_PAGE, HistoryEntry, HistoryPage, HistoryQuery
+from runner.history.contract import HistoryEntry, HistoryPage, HistoryQuery
 
 USUAL_LIMIT = 100
 HEADINGS = ["TIME", "WHAT", "SERVICE", "WHERE", "STATUS", "IMAGE", "SIZE", "BY", "APPROVED BY", "NOTES"]
-# The row's id goes last, as it means nothing to a reader.
-COLUMNS = sorted(HistoryEntry.model_fields, key=lambda name: name == "id")
 
 
 def command(
@@ -57,19 +52,8 @@ def command(
         )
 
 
-async def _pages(query: HistoryQuery, limit: int | None) -> AsyncIterator[HistoryPage]:
-    client, count, cursor = await Client.connect(), 0, None
-    while True:
-        size = MAX_PAGE if limit is None else min(MAX_PAGE, limit - count)
-        page = await client.history(query.model_copy(update={"limit": size, "cursor": cursor}))
-        yield page
-        count, cursor = count + len(page.changes), page.next_cursor
-        if cursor is None or count == limit:
-            return
-
-
 async def _print(query: HistoryQuery, limit: int, as_json: bool) -> HistoryPage:
-    pages = [page async for page in _pages(query, limit)]
+    pages = [page async for page in history_pages(await Client.connect(), query, limit)]
     whole = pages[-1].model_copy(update={"changes": [entry for page in pages for entry in page.changes]})
     if as_json:
         print_json(whole)
@@ -79,24 +63,11 @@ async def _print(query: HistoryQuery, limit: int, as_json: bool) -> HistoryPage:
 
 
 async def _print_csv(query: HistoryQuery, limit: int | None) -> HistoryPage:
-    """Page by page, so that a year of changes need not fit in memory."""
-    writer, last = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n"), None
-    async for page in _pages(query, limit):
-        if last is None:
-            writer.writerow(HistoryEntry.model_fields[name].alias for name in COLUMNS)
-        writer.writerows([spreadsheet_cell(getattr(entry, name)) for name in COLUMNS] for entry in page.changes)
+    last = HistoryPage()
+    async for page in history_pages(await Client.connect(), query, limit):
+        print(csv_text(page.changes, headings=not last.next_cursor), end="", flush=True)
         last = page
-    return last or HistoryPage()
-
-
-def spreadsheet_cell(value: object) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front, which keeps it text."""
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="seconds")
-    if isinstance(value, bool):
-        return str(value).lower()
-    text = plain("; ".join(value) if isinstance(value, list) else "" if value is None else value)
-    return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@")) else text
+    return last
 
 
 def _row(entry: HistoryEntry) -> list[object]:

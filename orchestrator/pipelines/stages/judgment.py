@@ -17,7 +17,7 @@ from orchestrator.notifications.pipeline import slack_channels
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import StageType
-from orchestrator.pipelines.stages.mandates import judgment_scope
+from orchestrator.pipelines.stages.mandates import ShownScope, judgment_scope
 from providers.outcomes import Notice, OperationFailed, invalid
 from runner.approvals import contract, reachability
 from runner.approvals.asking import await_decision, why_undecided
@@ -84,7 +84,7 @@ def approval_key(stage: dict[str, Any], *, pipeline_id: str, ref_id: str) -> str
 
 
 async def judge(
-    stage: dict[str, Any], *, pipeline_id: str, ref_id: str, requester: str, scope: ApprovalScope | None = None
+    stage: dict[str, Any], *, pipeline_id: str, ref_id: str, requester: str, scope: ShownScope | None = None
 ) -> Judgment:
     """Waits for the decision. Every failure is a judgment that is not approved; only cancellation is raised."""
     if problems := judgment_problems(stage):
@@ -92,7 +92,7 @@ async def judge(
     request = _request(stage, pipeline_id, ref_id, requester)
     # A key that others may share says nothing about this pipeline in particular.
     if scope and request.withdraw_on_cancel:
-        request.scope, request.instructions = scope, _with_scope(request.instructions or "", scope)
+        request.scope, request.instructions = scope[0], _with_scope(request.instructions or "", *scope)
     context = {"approvalKey": request.key}
     # The pipeline's own check may be days old.
     if (await reachability.look_up_endpoint()).endpoint == "missing":
@@ -121,10 +121,10 @@ def _request(bag: dict[str, Any], pipeline_id: str, ref_id: str, requester: str)
     )
 
 
-def _with_scope(instructions: str, scope: ApprovalScope) -> str:
+def _with_scope(instructions: str, scope: ApprovalScope, stages: list[str]) -> str:
     """Ahead of the author's own text, so that no limit on length cuts it off."""
-    heading = f"From an approver of {', '.join(scope.accounts)}, a yes also lets the pipeline make its changes there."
-    lines = fitted([heading, *scope_lines(scope)], contract.MAX_INSTRUCTIONS // 2)
+    heading = f"From an approver of {', '.join(scope.accounts)}, a yes also covers the stages below."
+    lines = fitted([heading, *scope_lines(scope), *(f"- {each}" for each in stages)], contract.MAX_INSTRUCTIONS // 2)
     return f"{lines}\n{instructions}"[: contract.MAX_INSTRUCTIONS].rstrip()
 
 

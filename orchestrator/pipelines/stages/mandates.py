@@ -1,6 +1,6 @@
 """What a pipeline tells the runner and its approvers: its stages in an account, and the images that they ship.
 
-What it foresees of later stages is only ever used to ask about more at once. A stage that turns out to ship something
+What it foresees of later stages is only ever used to ask about more at once. A stage that turns out to do something
 else is asked about again.
 """
 
@@ -12,7 +12,7 @@ from temporalio import workflow
 
 from orchestrator.pipelines.canary import groups
 from orchestrator.pipelines.canary.config import Deployments
-from orchestrator.pipelines.children import Mandate
+from orchestrator.pipelines.children import Mandate, operation_request
 from orchestrator.pipelines.contract import StageStatus
 from orchestrator.pipelines.execution import Execution, StageRun
 from orchestrator.pipelines.expressions.evaluation import render
@@ -21,12 +21,17 @@ from orchestrator.pipelines.images import FINDERS, image_for, with_image
 from orchestrator.pipelines.stages.cloud import DEPLOYS, by_region, listed_clusters
 from providers.outcomes import OperationFailed
 from runner.approvals.contract import ApprovalScope
-from runner.contract import PipelineOrigin
-from runner.stage_context import account_of, images_named, regions_of, summarize
+from runner.contract import PipelineOrigin, Shipment
+from runner.policy.approval import MAX_LINE
+from runner.policy.shipments import combined, covers, shipment_of
+from runner.stage_context import account_of, regions_of, summarize
 
 JUDGMENT = "manualJudgment"
 CANARY = "kayentaCanary"
 MAX_LISTED = 100
+SIZES = ("min", "desired", "max")
+# A judgment's scope, and the lines that tell of its stages.
+ShownScope = tuple[ApprovalScope, list[str]]
 
 
 def mandate_for(run: StageRun, bag: dict[str, Any]) -> Mandate:
@@ -41,35 +46,42 @@ def mandate_for(run: StageRun, bag: dict[str, Any]) -> Mandate:
         denial=_standing_denial(execution),
     )
     if account in execution.preparation.approval_accounts and run.stage.type not in FINDERS:
-        to_come = [each for each in execution.runs.values() if not each.record.status.lets_children_run]
-        foreseen = [(each, bag) for each in to_come for bag in _foreseen(each, run) if account_of(bag) == account]
-        asked = execution.shipments.get(account)
-        if asked is None or not asked.issuperset(images_named(bag)):
-            images = {image for each in (bag, *(bag for _, bag in foreseen)) for image in images_named(each)}
-            asked = execution.shipments[account] = images | (asked or set())
-        origin.images = sorted(asked)
-        origin.stages = list(dict.fromkeys(_line(*each) for each in foreseen))[:MAX_LISTED]
+        origin.stage, origin.shipment = run.stage.ref, _shipment_with(run, bag)
         origin.judgments = _judgments_before(run)
     return mandate
 
 
-def judgment_scope(run: StageRun) -> ApprovalScope | None:
-    """What a yes would allow: the stages that follow, as far as the next judgment."""
+def _shipment_with(run: StageRun, bag: dict[str, Any]) -> Shipment:
+    """What has been asked about already, if it covers this operation. Otherwise, this and all that is still to come."""
+    execution, account, own = run.execution, account_of(bag), _shipment(run, bag)
+    asked = execution.shipments.setdefault(account, [])
+    if earlier := next((each for each in asked if covers(each, own)), None):
+        return earlier
+    to_come = [each for each in execution.runs.values() if not each.record.status.lets_children_run]
+    foreseen = (_shipment(each, bag) for each in to_come for bag in _foreseen(each, run) if account_of(bag) == account)
+    asked.append(combined([own, *foreseen]))
+    return asked[-1]
+
+
+def judgment_scope(run: StageRun) -> ShownScope | None:
+    """What a yes would allow, and the lines that say so: the stages that follow, as far as the next judgment."""
     execution, graph = run.execution, run.execution.definition.graph
     if not (protected := execution.preparation.approval_accounts):
         return None
     following = [
         each for ref in graph.descendants(run.stage.ref) if run in _nearest_judgments(each := execution.runs[ref])
     ]
-    bags = [bag for each in following for bag in _foreseen(each, run) if account_of(bag) in protected]
-    if not bags:
+    foreseen = [(each, bag) for each in following for bag in _foreseen(each, run) if account_of(bag) in protected]
+    if not foreseen:
         return None
-    return ApprovalScope(
+    shipment = combined(_shipment(*each) for each in foreseen)
+    scope = ApprovalScope(
         run=execution.id,
-        accounts=sorted({account_of(bag) for bag in bags}),
-        images=sorted({image for bag in bags for image in images_named(bag)}),
+        accounts=sorted({account_of(bag) for _, bag in foreseen}),
         skipped=execution.skipped_names()[:MAX_LISTED],
+        **shipment.model_dump(exclude={"lines"}),
     )
+    return scope, shipment.lines
 
 
 def irregularities(execution: Execution) -> Iterator[str]:
@@ -104,9 +116,15 @@ def _judgments_before(run: StageRun) -> list[str]:
     return [str(each.record.outputs["approvalKey"]) for each in approved][:MAX_LISTED]
 
 
-def _line(run: StageRun, bag: dict[str, Any]) -> str:
-    forced = ["force"] if str(bag.get("force")).lower() == "true" else []
-    return ", ".join([f"{run.stage.name}: {summarize(run.stage.type, bag)}", *regions_of(bag), *forced])[:300]
+def _shipment(run: StageRun, bag: dict[str, Any]) -> Shipment:
+    force = operation_request(run.stage.type, bag).force
+    capacity = bag.get("capacity")
+    sizes = [f"{key} {capacity[key]}" for key in SIZES if key in capacity] if isinstance(capacity, dict) else []
+    facts = [summarize(run.stage.type, bag), *(["force"] if force else []), *regions_of(bag), *sizes]
+    part = shipment_of(run.stage.ref, bag, force)
+    facts += [subject for subject in part.subjects if subject not in facts[0]]
+    part.lines = [f"{run.stage.name[:60]}: {', '.join(facts)}"[: MAX_LINE - 2]]
+    return part
 
 
 def _foreseen(later: StageRun, now: StageRun) -> Iterator[dict[str, Any]]:
@@ -119,9 +137,11 @@ def _foreseen(later: StageRun, now: StageRun) -> Iterator[dict[str, Any]]:
             deployments = Deployments.model_validate(context.get("deployments"))
             for pair, region in enumerate(groups.regions(deployments)):
                 image = context.get("amiName") or image_for(later, region, required=False) or ""
-                yield groups.creation(deployments, pair, "canary", "", image)[1]
+                yield from (groups.creation(deployments, pair, role, "", image)[1] for role in groups.ROLES)
     elif later.stage.type in DEPLOYS:
-        for bag in (each for cluster in listed_clusters(context) or [] for each in by_region(cluster)):
+        application = later.execution.definition.header.application
+        usual = {} if later.stage.type == "cloneServerGroup" else {"application": application}
+        for bag in (each for cluster in listed_clusters(context) or [] for each in by_region(usual | cluster)):
             with suppress(OperationFailed):
                 bag = with_image(later, bag, required=False)
             yield bag

@@ -7,7 +7,7 @@ import re
 import psycopg
 import pytest
 
-from orchestrator.cli.commands.history import spreadsheet_cell
+from orchestrator.history.spreadsheet import spreadsheet_cell
 from tests.support.cli import cloudops, eventually
 from tests.support.policy import decide, freeze, governed, pending, recorded, unfreeze
 from tests.support.postgresql import PASSWORD
@@ -107,8 +107,8 @@ def test_with_no_database_it_reads_temporal_and_says_how_far_back_that_reaches(l
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "  =1", "\t=1", "\r=1", "\N{FULLWIDTH EQUALS SIGN}1"])
 def test_no_cell_starts_a_formula(text):
-    assert spreadsheet_cell(text)[0] in "'\\"
-    assert spreadsheet_cell([text])[0] in "'\\"
+    assert spreadsheet_cell(text)[0] == "'"
+    assert spreadsheet_cell([text])[0] == "'"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from tests.support.cli import cloudops, eventually
 from tests.support.hook import Hook
 from tests.support.pipelines import cluster, ended, request, resumed, stage, start, statuses, wait
 from tests.support.policy import decide, freeze, governed, pending, recorded
-from tests.support.shop import codes, deploy, groups, serving, succeeded
+from tests.support.shop import codes, deploy, groups, serving, succeeded, target
 
 ONE = {"min": 1, "max": 1, "desired": 1}
 
@@ -29,7 +29,9 @@ def approvals(stack):
 
 def test_skipping_the_judgment_leaves_the_policy_to_ask_once_and_everyone_is_told(stack):
     second = stage("Again", "deploy", "Ship", clusters=[cluster("us-east-2", capacity=ONE)])
-    id = start(stack, release(second, skip=["Promote"]))
+    made = {"account": "local", "region": "us-east-1", "serverGroupName": "${deployedServerGroups[0].serverGroup}"}
+    tidy = stage("Cap", "resizeServerGroup", "Again", **made, capacity={"min": 0})
+    id = start(stack, release(second, tidy, skip=["Promote"]))
     approval = pending(stack, id)
     for words in (
         "Image: shop-1.1",
@@ -45,7 +47,7 @@ def test_skipping_the_judgment_leaves_the_policy_to_ask_once_and_everyone_is_tol
     assert serving(stack) == serving(stack, "us-east-2") == {"shop-main-v000": 1}
     assert len(approvals(stack)) == 1
     assert "Skipped on request: Promote." in stack.hook.heard(f"succeeded ({id})")[0]
-    rows = {(row.region, row.approved_by, *row.skipped_stages, row.pipeline_id) for row in recorded(stack, 2)}
+    rows = {(row.region, row.approved_by, *row.skipped_stages, row.pipeline_id) for row in recorded(stack, 3)}
     assert rows == {(region, "ana", "Promote", id) for region in ("us-east-1", "us-east-2")}
 
 
@@ -70,6 +72,29 @@ def test_a_judgment_counts_only_from_an_approver_and_for_the_image_that_it_showe
     # The policy's own denial is final.
     assert codes(resumed(stack, id).errors) == ["APPROVAL_DENIED"]
     assert list(groups(stack)) == ["shop-main-v000"]
+
+
+@pytest.mark.parametrize(("hidden", "judged"), [("account", False), ("serverGroupName", True), ("force", False)])
+def test_a_yes_does_not_cover_what_an_expression_hid_from_the_approver(stack, hidden, judged):
+    succeeded(stack.run("createServerGroup", deploy(capacity=ONE), break_glass="set-up"))
+    cut = target("shop-main-v000", capacity={"max": 0, "min": 0, "desired": 0}) | {"force": True}
+    shown = target("shop-main-v000", capacity={"min": 0})
+    if hidden == "serverGroupName":
+        shown = {"account": "local", "region": "us-east-1", "securityGroupName": "new", "description": "new"}
+    stages = [
+        stage("Promote", "manualJudgment") if judged else stage("Promote", "wait", waitTime=0),
+        stage("Shown", "upsertSecurityGroup" if "description" in shown else "resizeServerGroup", "Promote", **shown),
+        stage("v", "evaluateVariables", "Shown", variables=[{"key": "later", "value": cut[hidden]}]),
+        stage("Cut", "resizeServerGroup", "v", **cut | {hidden: "${later}"}),
+    ]
+    id = start(stack, request(*stages))
+    decide(stack, pending(stack, id))
+
+    again = pending(stack, id)
+    assert "- Cut: resizeServerGroup shop-main-v000 in local, force, us-east-1, min 0" in again.instructions
+    decide(stack, again, approved=False)
+    assert statuses(ended(stack, id))["Shown"] == "SUCCEEDED"
+    assert serving(stack) == {"shop-main-v000": 1}
 
 
 def test_a_denial_survives_a_resumption_that_skips_the_judgment(stack):

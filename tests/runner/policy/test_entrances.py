@@ -12,7 +12,7 @@ from runner.contract import RUNNER_WORKFLOW, TASK_QUEUE
 from runner.settings import RoutingSettings
 from tests.support import pipelines, serve
 from tests.support.cli import cloudops, eventually
-from tests.support.clouddriver import Clouddriver
+from tests.support.clouddriver import Clouddriver, Task
 from tests.support.hook import Hook
 from tests.support.policy import decide, freeze, governed, pending, unfreeze
 from tests.support.runs import start, wait
@@ -116,6 +116,27 @@ def test_every_entrance_waits_for_an_approval_of_its_own(guarded):
         assert (result.status, codes(result.errors)) == ("FAILED", ["APPROVAL_DENIED"]), id
     assert_untouched(guarded)
     assert "Denied by: ana" in guarded.hook.heard("FAILED (APPROVAL_DENIED)")[0]
+
+
+def test_what_clouddriver_might_read_differently_gets_no_pass(guarded):
+    guarded.aws("autoscaling").create_auto_scaling_group(
+        AutoScalingGroupName="legacy-v000",
+        LaunchTemplate={"LaunchTemplateId": groups(guarded)["shop-main-v000"]["LaunchTemplate"]["LaunchTemplateId"]},
+        MinSize=1,
+        MaxSize=1,
+        AvailabilityZones=["us-east-1a"],
+    )
+    freeze(guarded)
+    grow = target("legacy-v000", capacity={"desired": 2})
+    emptied = {"asgs": [target("legacy-v000", capacity={"min": 0, "max": 0, "desired": 0})]}
+    assert codes(guarded.run("resizeServerGroup", grow | emptied, atomic=True).errors) == ["FROZEN"]
+    smuggled = {"preceding": [{"destroyServerGroup": target("legacy-v000")}]}
+    assert codes(guarded.run("resizeServerGroup", grow, atomic=True, forwarded=smuggled).errors) == ["NOT_ALLOWED"]
+    assert_untouched(guarded)
+
+    guarded.clouddriver.on_task = Task.complete
+    succeeded(guarded.run("resizeServerGroup", grow, atomic=True))
+    assert len(guarded.clouddriver.posts) == 1
 
 
 def test_an_approval_cannot_be_borrowed(guarded):
