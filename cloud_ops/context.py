@@ -130,11 +130,11 @@ class Context:
         with self.saga.writing(step.change(), own):
             return await self._send(step)
 
-    async def wait(self, step: WaitStep, at_most_seconds: float | None = None) -> None:
-        """Polls for up to `stageTimeoutMs`. A plan skips it."""
+    async def wait(self, step: WaitStep, at_most_seconds: float | None = None, *, lasting_seconds: float = 0) -> None:
+        """Polls for up to `stageTimeoutMs`, beyond the time that the step is meant to last. A plan skips it."""
         if not self.planning:
             seconds = self.timing.undo_wait_seconds if self.undoing else self._wait_seconds
-            deadline = self.now() + timedelta(seconds=min(seconds, at_most_seconds or seconds))
+            deadline = self.now() + timedelta(seconds=lasting_seconds + min(seconds, at_most_seconds or seconds))
             await self._perform(step.model_copy(update={"deadline": deadline}))
 
     async def sleep(self, seconds: float, why: str) -> None:

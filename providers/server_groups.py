@@ -82,12 +82,14 @@ class Health(BaseModel):
 
     # Up, and healthy in every load balancer.
     healthy: list[str] = []
-    # Taking traffic from at least one.
+    # Taking traffic from at least one. A target group that has only weights of 0 sends none.
     serving: list[str] = []
     # Known to at least one, and not draining.
     registered: list[str] = []
     # By load balancer, the units that take traffic from it. One that sends the group none is left out.
     serving_in: dict[str, int] = {}
+    # The percentage of their rules' requests that its target groups get, where weights make that less than all.
+    traffic_share: float | None = None
 
     def without(self, instance_ids: Collection[str]) -> "Health":
         lists = {name: getattr(self, name) for name in ("healthy", "serving", "registered")}

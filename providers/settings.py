@@ -135,6 +135,8 @@ class Timing(Table):
     patience_seconds: PositiveFloat = 120
     # Each wait within an undo.
     undo_wait_seconds: PositiveFloat = 1800
+    # How long a load balancer may go on sending requests by a rule's former weights.
+    weight_delay_seconds: NonNegativeFloat = 120
 
     @model_serializer(mode="wrap")
     def _without_unused_additions(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -51,6 +51,8 @@ class Phase(BaseModel):
     steps: int = 1
     start: datetime
     end: datetime
+    # How often everything is read, and not only the alarms.
+    full_look_seconds: float
     # Just before the release's first write, and the alarms that were firing then.
     alarms_from: datetime
     already_firing: list[str] = []

@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from cloud_ops.operation import Credentials
+from providers.prometheus.settings import PrometheusSettings
 from providers.settings import Account, Policy, SettingsFile, Table, TimeZone, Timing, TimingTable
 from runner.auth_settings import AuthSettings, Origin
 
@@ -119,6 +120,7 @@ class Settings(Table):
     approvals: ApprovalSettings = ApprovalSettings()
     notifications: Notifications = Field(default={}, validate_default=True)
     history: HistorySettings | None = None
+    prometheus: PrometheusSettings | None = None
 
     @model_validator(mode="after")
     def _one_policy_for_each_aws_account(self) -> Self:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
+from cloud_ops.alarms.monitoring import AwsMonitoring
 from cloud_ops.context import Context
 from cloud_ops.ec2.iam import IAM_ACTIONS
 from cloud_ops.ec2.leftovers import Leftovers
 from cloud_ops.ec2.termination_hooks import run_termination_hooks
+from cloud_ops.load_balancers.weights import ListenerWeights
 from cloud_ops.naming import cluster_of, cluster_pattern
 from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask, UndoDeclined
@@ -46,6 +48,7 @@ from providers.aws.ec2.waits import (
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image
 from providers.versions import RunningVersion
+from providers.watch.ec2 import WatchAutoScalingGroup
 
 SIZING_PROCESSES = ["Launch", "Terminate"]
 HEALTH_CHECK = "HealthCheck"
@@ -66,11 +69,19 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
     """Server groups as EC2 auto scaling groups."""
 
     iam_actions = IAM_ACTIONS
+    has_weights = True
 
     def __init__(self, context: Context, credentials: Credentials, region: str) -> None:
         super().__init__(context, credentials, region)
         # By group, whether a plan has suspended or resumed each process: later writes depend on it.
         self._planned: dict[str, dict[str, bool]] = {}
+
+    @property
+    def weights(self) -> ListenerWeights:
+        return ListenerWeights(self.context, self.at)
+
+    def monitoring(self, name: str) -> AwsMonitoring:
+        return AwsMonitoring(self.context, self.at, name, WatchAutoScalingGroup)
 
     async def matching(self, pattern: str) -> list[AutoScalingGroup]:
         listed = await self.context.read(ListAutoScalingGroups(at=self.at, pattern=pattern))

@@ -1,5 +1,7 @@
 """What each ability of the auto scaling provider needs to be allowed."""
 
+from cloud_ops.alarms.monitoring import WATCH_READS
+from cloud_ops.load_balancers.weights import WEIGHT_READS, WEIGHT_WRITES
 from cloud_ops.server_groups.interface import Ability
 
 BALANCER_MEMBERSHIP_ACTIONS = (
@@ -15,6 +17,7 @@ BALANCER_MEMBERSHIP_ACTIONS = (
     "ec2:DescribeVpcs",
 )
 TRAFFIC_ACTIONS = (
+    *WEIGHT_WRITES,
     *BALANCER_MEMBERSHIP_ACTIONS,
     "autoscaling:ResumeProcesses",
     "autoscaling:SetInstanceHealth",
@@ -37,6 +40,7 @@ LAUNCH_ACTIONS = (
 
 IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
     "read": (
+        *WEIGHT_READS,
         "autoscaling:DescribeAutoScalingGroups",
         "autoscaling:DescribeLaunchConfigurations",
         "autoscaling:DescribeScalingActivities",
@@ -82,6 +86,7 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "autoscaling:SuspendProcesses",
         "autoscaling:UpdateAutoScalingGroup",
     ),
+    "watch": WATCH_READS,
     "destroy": (
         "autoscaling:DeleteAutoScalingGroup",
         "autoscaling:DeleteLaunchConfiguration",

@@ -88,6 +88,11 @@ class AutoScalingLaunch(Launch):
             scaling = GroupScalingCopy(await context.read(read), source.group)
         return cls(groups, inheritance, resources, scaling)
 
+    def join(self, side: str, *, instead_of: str) -> None:
+        super().join(side, instead_of=instead_of)
+        arns = [each for each in self.balancers if each not in self._resources.load_balancers]
+        self._resources = self._resources.model_copy(update={"target_group_arns": arns})
+
     async def create(self, name: str, capacity: Capacity) -> None:
         context, at, input, launch = self._context, self._groups.at, self._input, self._launch
         suspended, hooks = input.processes_to_suspend(), input.hooks() or self._inherited_settings.hooks
@@ -133,7 +138,7 @@ class AutoScalingLaunch(Launch):
 
     async def carry_over_scaling(self, name: str) -> None:
         if self._scaling:
-            await self._scaling.write(self._context, self._groups.at, name, self.balancers)
+            await self._scaling.write(self._context, self._groups.at, name, self.balancers, self.pair)
 
     async def discard(self, name: str) -> None:
         group = await self._groups.look_up(name)

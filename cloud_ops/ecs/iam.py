@@ -1,5 +1,7 @@
 """The IAM actions behind each thing that operations ask of ECS."""
 
+from cloud_ops.alarms.monitoring import WATCH_READS
+from cloud_ops.load_balancers.weights import WEIGHT_READS, WEIGHT_WRITES
 from cloud_ops.server_groups.interface import Ability
 
 SIZING = (
@@ -32,6 +34,7 @@ PUTTING_POLICIES = (*POLICIES, "application-autoscaling:PutScalingPolicy", "clou
 
 IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
     "read": (
+        *WEIGHT_READS,
         "application-autoscaling:DescribeScalableTargets",
         "ecs:DescribeContainerInstances",
         "ecs:DescribeServices",
@@ -51,9 +54,10 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "ecs:CreateService",
     ),
     "update": (*DEFINING, "ecs:UpdateService"),
-    "enable": SIZING,
-    "disable": SIZING,
+    "enable": (*SIZING, *WEIGHT_WRITES),
+    "disable": (*SIZING, *WEIGHT_WRITES),
     "resize": SIZING,
+    "watch": WATCH_READS,
     "destroy": (
         *POLICIES,
         "application-autoscaling:DeregisterScalableTarget",

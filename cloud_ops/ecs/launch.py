@@ -66,6 +66,12 @@ class ServiceLaunch(Launch):
             scaling = ServiceScalingCopy(await context.read(read), source.group, ecs_cluster)
         return cls(spec, scaling)
 
+    def join(self, side: str, *, instead_of: str) -> None:
+        super().join(side, instead_of=instead_of)
+        resources = self._spec.resources
+        arns = {name: side if arn == instead_of else arn for name, arn in resources.target_group_arns.items()}
+        self._spec.resources = resources.model_copy(update={"target_group_arns": arns})
+
     async def create(self, name: str, capacity: Capacity) -> None:
         context, sizer = self._context, self._groups.note(name, self._ecs_cluster)
         revision = await self._spec.register(name)
@@ -90,7 +96,7 @@ class ServiceLaunch(Launch):
 
     async def carry_over_scaling(self, name: str) -> None:
         if self._scaling:
-            await self._scaling.write(self._context, self._groups.at, name, self.balancers)
+            await self._scaling.write(self._context, self._groups.at, name, self.balancers, self.pair)
 
     async def discard(self, name: str) -> None:
         groups = self._groups

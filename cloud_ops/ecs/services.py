@@ -6,10 +6,13 @@ ECS registers every task of a service with its load balancers, so the only way o
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
+from cloud_ops.alarms.monitoring import AwsMonitoring
 from cloud_ops.context import Context
 from cloud_ops.ecs.iam import IAM_ACTIONS
 from cloud_ops.ecs.sizer import Sizer
+from cloud_ops.load_balancers.weights import ListenerWeights
 from cloud_ops.naming import cluster_of, cluster_pattern, next_name, sequence_of
 from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask, UndoDeclined
@@ -34,6 +37,7 @@ from providers.aws.ecs.waits import AwaitEcsServiceGone, AwaitOnlyEnabledEcsServ
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal
 from providers.versions import RunningVersion
+from providers.watch.ecs import WatchEcsService
 
 TO_REMOVE = "still to be removed"
 ECS_CHOOSES = "ECS replaces all of a service's tasks, in its own order and at the pace of its deployment configuration."
@@ -43,6 +47,7 @@ class EcsServices(ServerGroups[EcsService]):
     """Server groups as ECS services."""
 
     iam_actions = IAM_ACTIONS
+    has_weights = True
     unsupported = {"desiredPercentage": "ECS cannot keep a running task out of its target groups. Resize instead."} | {
         f"termination.{field}": ECS_CHOOSES
         for field in ("totalRelaunches", "concurrentRelaunches", "order", "instances", "waitTime")
@@ -55,6 +60,16 @@ class EcsServices(ServerGroups[EcsService]):
         self._listed: list[EcsService] = []
         # Whether resizing a disabled service starts its tasks, as it does in Clouddriver.
         self.resize_enables = False
+
+    @property
+    def weights(self) -> ListenerWeights:
+        return ListenerWeights(self.context, self.at)
+
+    def monitoring(self, name: str) -> AwsMonitoring:
+        def step(**fields: Any) -> WatchEcsService:
+            return WatchEcsService(ecs_cluster=self._sizers[name].ecs_cluster, **fields)
+
+        return AwsMonitoring(self.context, self.at, name, step)
 
     async def matching(self, pattern: str) -> list[EcsService]:
         self._listed = await self.context.read(ListEcsServices(at=self.at, pattern=pattern))

@@ -7,6 +7,7 @@ from cloud_ops.context import Context
 from cloud_ops.edits import Editor
 from cloud_ops.load_balancers.fields import ENCRYPTED, TargetGroupFields, attribute_texts
 from cloud_ops.load_balancers.input import UpsertBalancerInput
+from cloud_ops.load_balancers.kept_weights import KeptWeights
 from cloud_ops.load_balancers.plan import LoadBalancerPlan, dropping
 from cloud_ops.reading import read_confirming_absence
 from providers.aws.client.clients import without_none
@@ -48,9 +49,10 @@ class ModernBalancer:
             wanted.append(SetBalancerNetworking(at=self.at, name=input.balancer, after=networking))
         if input.listeners is not None:
             listed = None if input.target_groups is None else [group.name for group in input.target_groups]
-            target_groups = await dropping(self.context, self.at, balancer, self._routed(), listed)
+            weights, routed = KeptWeights(self.context, balancer), self._routed()
+            target_groups = await dropping(self.context, self.at, balancer, routed | weights.partners(routed), listed)
             plan.deletions = self._unlisted(balancer) + target_groups
-            wanted += self._listeners(await self._extra_certificates(balancer))
+            wanted += map(weights.applied_to, self._listeners(await self._extra_certificates(balancer)))
         plan.edits += await editor.differing(wanted + self._attributes())
         for edit in plan.edits + plan.deletions:
             _refuse_to_drop_authentication(edit)

@@ -66,9 +66,17 @@ class ScalingCopy(ABC):
         # Those that may exist by now.
         self.alarms: list[str] = []
 
-    async def write(self, context: Context, at: Location, group: str, balancers: list[str]) -> None:
+    async def write(
+        self, context: Context, at: Location, group: str, balancers: list[str], pair: tuple[str, str] | None = None
+    ) -> None:
+        """`pair` is the target group that the new group joins, and the one that this takes over from."""
         # As metrics name them: targetgroup/NAME/ID.
         left = [arn.rpartition(":")[2] for arn in self._source_target_groups if arn not in balancers]
+
+        if pair:
+            # Rules that scale on the old side's requests go on to scale on the new side's.
+            new, old = (arn.rpartition(":")[2] for arn in pair)
+            self._scaling = Scaling.model_validate_json(self._scaling.model_dump_json().replace(f'{old}"', f'{new}"'))
 
         def applies(kind: str, rule: Policy | Alarm) -> bool:
             """Whether to copy the rule. One that scales on others' traffic could shrink the group under its own."""

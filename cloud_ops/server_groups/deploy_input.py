@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from cloud_ops import naming
+from cloud_ops.formats import Since
 from cloud_ops.inputs import Count, Fields, Name, Names, Percent, Seconds, either
 from cloud_ops.server_groups.capacity import CapacityFields
+from cloud_ops.server_groups.delivery_input import Shift, Watch
 from cloud_ops.server_groups.operation import ServerGroupInput
 from providers.outcomes import Notice, invalid
 
@@ -85,6 +87,10 @@ class DeployInput(ServerGroupInput):
     """Refused with rollingredblack if it names a pipeline, since a check would be skipped."""
     termination: Termination = Termination()
     """With rollingpush, which instances to replace and how many at once."""
+    watch: Annotated[Watch | None, Since(2)] = None
+    """What must stay well in each region before it commits. If it does not, the deploy is undone."""
+    shift: Annotated[Shift | None, Since(2)] = None
+    """With weighted, the steps by which traffic moves."""
     sequence: Annotated[Count, Field(lt=naming.SEQUENCES)] | None = None
     """Use this number in the name, not the next one."""
     ignore_sequence: bool = False
@@ -109,6 +115,13 @@ class DeployInput(ServerGroupInput):
         region = self.region or (self.source.region if self.in_place(atomic=False) else None)
         return self.availability_zones or ({region: []} if region else {})
 
+    @property
+    def shift_plan(self) -> Shift:
+        return self.shift or Shift()
+
+    def is_weighted(self, atomic: bool) -> bool:
+        return self.strategy == "weighted" and not atomic
+
     def in_place(self, atomic: bool) -> bool:
         """Whether an existing group is changed and none is made, so that whatever is not given stays as it is."""
         return self.strategy == "rollingpush" and not atomic
@@ -126,6 +139,7 @@ class DeployInput(ServerGroupInput):
 
     def problems(self, atomic: bool) -> Iterator[Notice]:
         yield from super().problems(atomic)
+        yield from self._delivery_problems(atomic)
         if not (self.in_place(atomic) and self.source.server_group_name):
             yield from self._naming_problems()
         if not self.zones_by_region:
@@ -139,6 +153,14 @@ class DeployInput(ServerGroupInput):
             yield Notice(code="UNSUPPORTED", message=message, field="pipelineBeforeCleanup")
         if self.in_place(atomic) and self.termination.order == "given" and not self.termination.instances:
             yield invalid("termination.instances", "The order `given` needs termination.instances.")
+
+    def _delivery_problems(self, atomic: bool) -> Iterator[Notice]:
+        """Each is refused and not ignored, since whoever asks for it counts on being guarded."""
+        if atomic and (self.watch or self.shift):
+            message = "An atomic operation returns before the group serves, so it can have no watch and no shift."
+            yield invalid("watch" if self.watch else "shift", message)
+        elif self.shift and self.strategy != "weighted":
+            yield invalid("shift", f"shift needs the strategy weighted, not {self.strategy}.")
 
     def _naming_problems(self) -> Iterator[Notice]:
         if not self.application:

@@ -11,6 +11,7 @@ from cloud_ops.reading import read_confirming_absence
 from cloud_ops.saga import UndoDeclined
 from cloud_ops.server_groups.capacity import in_service
 from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.traffic_shift import TrafficShift
 from providers.outcomes import OperationFailed
 from providers.server_groups import CHANGED_MEANWHILE, Capacity, Health, HealthGoal, ServerGroup, target_group_name
 
@@ -81,6 +82,8 @@ class TrafficGuard:
     removals: Mapping[str, Removal] = field(default_factory=dict)
     exempt: Collection[str] = ()
     newcomer: Newcomer | None = None
+    # What must move the weight off a target group before that is emptied. The guard's verdict counts on it.
+    shifts: Sequence[TrafficShift] = ()
     # For each cluster that loses serving capacity, the load balancers in which the rest of it must go on serving.
     _relied_on: dict[str, set[str]] = field(default_factory=dict, init=False)
 
@@ -168,8 +171,13 @@ class TrafficGuard:
     def _losing(self, health: Mapping[str, Health], removed: Mapping[str, int]) -> list[str]:
         """The load balancers that lose serving capacity, and get none from the newcomer."""
         covered = self.newcomer.balancers if self.newcomer else ()
+        vacated = [shift.source for shift in self.shifts]
         losers = [each for name, each in health.items() if removed.get(name) and name not in self.exempt]
-        return [] if covered is None else sorted({name for each in losers for name in each.serving_in} - set(covered))
+        return (
+            []
+            if covered is None
+            else sorted({name for each in losers for name in each.serving_in} - {*covered, *vacated})
+        )
 
 
 def _refusal(problem: str) -> OperationFailed:

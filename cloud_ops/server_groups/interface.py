@@ -11,6 +11,7 @@ from cloud_ops.context import READS_AGAIN, Context
 from cloud_ops.operation import Credentials
 from cloud_ops.reading import read_confirming_absence
 from cloud_ops.saga import CleanupTask
+from cloud_ops.server_groups.delivery import Monitoring, Weights
 from cloud_ops.server_groups.marks import PINNED_MIN
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image, Instance, ServerGroup
@@ -19,7 +20,7 @@ from providers.versions import RunningVersion
 
 G = TypeVar("G", bound=ServerGroup)
 
-Ability = Literal["read", "create", "enable", "disable", "resize", "destroy", "update"]
+Ability = Literal["read", "create", "enable", "disable", "resize", "destroy", "update", "watch"]
 
 # A retry reads these back from `leftBehind`, where earlier releases wrote them too, so they stay as they are.
 PINNED = "min is pinned at {pinned} and should be {original}"
@@ -36,6 +37,7 @@ class ServerGroups(ABC, Generic[G]):
     iam_actions: ClassVar[dict[Ability, tuple[str, ...]]]
     # Why the provider cannot honour a field, by its dotted wire name. Any value but the default is refused up front.
     unsupported: ClassVar[Mapping[str, str]] = {}
+    has_weights: ClassVar[bool] = False
 
     def __init__(self, context: Context, credentials: Credentials, region: str) -> None:
         self.context = context
@@ -107,6 +109,14 @@ class ServerGroups(ABC, Generic[G]):
     def deleting_what_is_left(self, left_behind: Sequence[Change]) -> list[CleanupTask]:
         """Makes tasks for the things of a destroyed group that an earlier run listed as still to go."""
         return []
+
+    @property
+    def weights(self) -> Weights:
+        raise OperationFailed("UNSUPPORTED", "This provider cannot move traffic by weights.", "strategy")
+
+    def monitoring(self, name: str) -> Monitoring:
+        """For watching the named group."""
+        raise OperationFailed("UNSUPPORTED", "This provider cannot watch a release.", "watch")
 
     @property
     def reads_again(self) -> bool:
@@ -256,6 +266,13 @@ class Launch(ABC):
     marks: Mapping[str, str] = {}
     # What the group launches from, as `ServerGroup.launches_from` spells it. It is known once `create` has returned.
     launches_from: str | None = None
+    # Of two target groups that swap roles, the ARN of the one that it joins, and then of the other.
+    pair: tuple[str, str] | None = None
+
+    def join(self, side: str, *, instead_of: str) -> None:
+        """Puts the group into one of two target groups that swap roles, whichever of them the request named."""
+        self.pair = side, instead_of
+        self.balancers = [side if each == instead_of else each for each in self.balancers]
 
     @abstractmethod
     async def create(self, name: str, capacity: Capacity) -> None: ...

@@ -11,6 +11,9 @@ from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import require_stand_in, warn_of_deserted_balancers
 from cloud_ops.server_groups.interface import Launch, ServerGroups
 from cloud_ops.server_groups.marks import VERDICT, Verdict, pin_mark, serving_from
+from cloud_ops.server_groups.sides import pair_mark, require_traffic
+from cloud_ops.server_groups.traffic_shift import TrafficShift
+from cloud_ops.server_groups.watcher import Watcher
 from providers.server_groups import Capacity, HealthGoal, ServerGroup
 
 
@@ -24,6 +27,9 @@ class Rollout:
     source: ServerGroup | None
     # The cluster as it was before the deploy, oldest first.
     existing: list[ServerGroup]
+    watcher: Watcher
+    # With the strategy weighted, unless nothing serves yet.
+    shift: TrafficShift | None = None
     # What must be done once the region has committed, ahead of the strategy's own clean-up.
     unpinning: list[CleanupTask] = field(default_factory=list)
     # Works the size out again from a source that has grown. None when the request alone gives the size.
@@ -59,33 +65,41 @@ class Rollout:
             await self.launch.carry_over_scaling(self.name)
 
     async def serve_side_by_side(self) -> None:
-        if delay := self.input.delay_before_disable_sec if self.existing else 0:
-            await self.context.sleep(delay, "Serve from both groups")
+        delay = self.input.delay_before_disable_sec if self.existing else 0
+        await self.watcher.hold(self.goal, delay, "beside the old groups", why="Serve from both groups")
+        if delay:
             await self.confirm_still_healthy()
 
     async def disable_old_groups(self) -> tuple[list[ServerGroup], list[ServerGroup]]:
         """Returns the cluster's other groups, and those of them that were active."""
         await self.serve_side_by_side()
-        old = await self._others()
-        while self.groups.reads_again and self.follow_source(old):
-            self.context.progress(f"The source has grown, so {self.name} grows to {self.capacity.desired} first")
-            await self._bring_to_full_size()
-            old = await self._others()
+        old = await self.keep_up_with_source()
         health = await self.groups.health(old)
         active = [group for group in old if not group.disabled or health[group.name].registered]
         # Someone may have enabled one since the deploy was checked.
-        warn_of_deserted_balancers(self.context, active, self.launch.balancers)
+        warn_of_deserted_balancers(self.context, active, [*self.launch.balancers, *(self.launch.pair or ())])
         for group in active:
             self.context.progress(f"Disabling {group.name}")
             async with self.groups.unless_gone(group.name):
                 with self.context.justified_by(self.confirm_still_healthy):
                     await self.groups.disable(group, health[group.name])
+        # Ahead of the draining, which takes minutes in which a bad release would have all the traffic.
+        await self.watcher.hold_with_all_traffic(self.goal)
         for group in active:
             async with self.groups.unless_gone(group.name):
                 await self.groups.await_drained(group.name)
         await self.groups.await_serving_alone(self.name, self.goal)
         self._alone = True
         return old, active
+
+    async def keep_up_with_source(self) -> list[ServerGroup]:
+        """Grows the new group for as long as its source has grown. Returns the cluster's other groups."""
+        old = await self._others()
+        while self.groups.reads_again and self.follow_source(old):
+            self.context.progress(f"The source has grown, so {self.name} grows to {self.capacity.desired} first")
+            await self._bring_to_full_size()
+            old = await self._others()
+        return old
 
     def follow_source(self, current: Sequence[ServerGroup]) -> bool:
         """Raises `capacity` if the source is among these groups and has grown. Returns whether it did."""
@@ -107,6 +121,9 @@ class Rollout:
 
     async def record(self) -> None:
         """Notes on the new group that it served well. It is the last move before the commit."""
+        await self.watcher.conclude(self.goal)
+        if self.launch.pair and not self.shift:
+            await require_traffic(self.groups, self.launch.pair[0])
         if self._size and not self.context.atomic:
             with self.context.undone_by(self.undo_text(), self.withdraw):
                 await self.groups.mark(self.name, serving_from(self.context.now()) | self.marks)
@@ -118,6 +135,8 @@ class Rollout:
             return
         if await self.groups.warn_unless_sized(self.name, self.capacity) and not waited:
             return
+        if self.launch.pair:
+            await require_traffic(self.groups, self.launch.pair[0])
         if self._alone:
             await self.groups.await_serving_alone(self.name, self.goal.at_any_size())
         else:
@@ -155,7 +174,7 @@ class Rollout:
             self.groups,
             self.name,
             even_if_alone=bool(served) and self.groups.reads_again,
-            balancers={balancer for old in served for balancer in old.balancers},
+            balancers={*(self.launch.pair or ()), *(balancer for old in served for balancer in old.balancers)},
         )
         health = (await self.groups.health([group]))[self.name]
         async with self.groups.unless_gone(self.name):
@@ -185,7 +204,7 @@ class Rollout:
                 self.context.progress(f"Creating {self.name} in {self.groups.at}")
                 # An atomic caller finishes the deploy itself, so nothing of ours would ever change the verdict.
                 if not self.context.atomic and self.groups.reads_again:
-                    self.launch.marks = {VERDICT: Verdict.DEPLOYING} | marks
+                    self.launch.marks = {VERDICT: Verdict.DEPLOYING} | pair_mark(self.launch) | marks
                 await self.launch.create(self.name, capacity)
             elif self._size != capacity:
                 await self.groups.mark(self.name, marks)

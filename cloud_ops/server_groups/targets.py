@@ -12,6 +12,7 @@ from cloud_ops.operation import Credentials, Output
 from cloud_ops.server_groups.guard import Removal, TrafficGuard
 from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.operation import ServerGroupInput, ServerGroupOperation
+from cloud_ops.server_groups.sides import shifts_away
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.server_groups import ServerGroup
 from providers.steps import Location
@@ -130,12 +131,17 @@ class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted
         return found
 
     async def guard(
-        self, input: ServerGroupInput, removals: list[tuple[Target, int]], keeping: Sequence[int] = ()
+        self,
+        input: ServerGroupInput,
+        removals: list[tuple[Target, int]],
+        keeping: Sequence[int] = (),
+        *,
+        draining: bool = False,
     ) -> dict[Location, TrafficGuard]:
         """Checks all of a region's removals together, so that two groups cannot each vouch for the other.
 
         `keeping` is the size that each group is to be left with: by default, none. The guards that it returns are for
-        checking again.
+        checking again. `draining` says that they go to `take_out_of_service`, which can move weights.
         """
         guards = {}
         planned = list(zip(removals, keeping or [0] * len(removals), strict=True))
@@ -143,6 +149,10 @@ class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted
             here = [(each.group.name, units, keep) for (each, units), keep in planned if each.groups.at == at]
             later = {name: Removal(keep) for name, units, keep in here if units > 0}
             guards[at] = TrafficGuard(groups, later, exempt=input.deployed.get(at.region, []))
+            if draining:
+                guards[at].shifts = await shifts_away(
+                    groups, [each.group for each, _ in removals if each.groups.at == at]
+                )
             await guards[at].check({name: units for name, units, _ in here})
         return guards
 

@@ -6,8 +6,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from cloud_ops.formats import FIRST_FORMAT, run_format
 from cloud_ops.inputs import Count, Fields, Text, problems_in, wire_names
 from cloud_ops.stray_keys import judge_stray_keys
+from orchestrator.pipelines.canary.prometheus import with_escaped_variables
 from orchestrator.pipelines.graph import Cycle, Graph
 from providers.outcomes import Notice, OperationFailed, invalid
 from runner.stage_context import without
@@ -195,6 +197,8 @@ def _stage(bag: Any, place: int, in_order: bool, in_pipeline: bool, problems: li
     ]
     ignored = [] if controls.restrict_execution_during_time_window else ["restrictedExecutionWindow"]
     ignored += [] if controls.type == "manualJudgment" else ["notifications"]
+    if controls.type == "kayentaCanary" and "canaryConfig" in bag and run_format() > FIRST_FORMAT:
+        bag = bag | {"canaryConfig": with_escaped_variables(bag["canaryConfig"])}
     stage = Stage(ref or f"#{place}", controls, without(bag, [*control_keys, *NOTES, *ignored]))
     problems += map(stage.own, faults)
     return stage

@@ -30,7 +30,13 @@ INLINE_DELAYS = Delays(
     drain=2,
     delete=2,
     relaunch=60,
+    zone_retry=10,
+    group_check=1,
+    sluggish=90,
+    hook=20,
+    iam=34,
     alarm=60,
+    weight=Timing().weight_delay_seconds,
     stale_read=Timing().stale_read_seconds,
     late_write=Timing().late_write_seconds,
 )

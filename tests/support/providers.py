@@ -100,8 +100,8 @@ class Ec2(Provider):
         groups = shop.groups(self.stack, region)
         return sorted(name for name, group in groups.items() if "AddToLoadBalancer" not in shop.suspended(group))
 
-    def serving(self, region="us-east-1"):
-        return shop.serving(self.stack, region)
+    def serving(self, region="us-east-1", target_group="shop-main"):
+        return shop.serving(self.stack, region, target_group)
 
     def running_images(self, name, region="us-east-1"):
         ec2 = self.stack.aws("ec2", region)

@@ -18,8 +18,10 @@ from cloud_ops.server_groups.interface import Ability, Launch, ServerGroups, Upd
 from cloud_ops.server_groups.marks import real_capacity
 from cloud_ops.server_groups.operation import ServerGroupOperation
 from cloud_ops.server_groups.rollout import Rollout, launch_goal
+from cloud_ops.server_groups.sides import join_live_side, join_side_of, plan_shift, warn_if_idle
 from cloud_ops.server_groups.strategies import STRATEGIES, Strategy
 from cloud_ops.server_groups.strategies.rolling_push import RollingPush
+from cloud_ops.server_groups.watcher import Watcher, WatchReport
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
 from providers.server_groups import EMPTY, Capacity, ServerGroup
 from providers.steps import Location
@@ -57,6 +59,8 @@ class DeployOutput(Fields):
     deployments: list[Deployment] = []
     in_place: bool = False
     """True after rollingpush: these groups were there before."""
+    watches: list[WatchReport] = []
+    """What each region's watch saw."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def default_source(cluster: list[ServerGroup], for_capacity: bool) -> ServerGrou
 class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy]):
     """Creates a server group in each region by a strategy. A provider supplies `prepare`."""
 
-    abilities: ClassVar[tuple[Ability, ...]] = ("create", "enable", "disable", "resize", "destroy", "update")
+    abilities: ClassVar[tuple[Ability, ...]] = ("create", "enable", "disable", "resize", "destroy", "update", "watch")
 
     @abstractmethod
     async def prepare(self, input: Deploy, groups: ServerGroups[Any], source: SourceGroup | None) -> Launch:
@@ -104,6 +108,7 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
                 await self.context.checkpoint()
             if done > 1 and input.inherits_capacity(self.context.atomic):
                 await self._follow_source(rollout)
+            await rollout.watcher.begin()
             async with noting_outgoing(rollout, destroyed=strategy.destroys_old_groups):
                 clean_up = await strategy.roll_out(rollout)
             await rollout.record()
@@ -200,14 +205,22 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         existing = [group for group in listed if not group.deleting]
         source = await self.source_for(input, groups, existing)
         launch = await self.prepare(input, groups, source)
+        name, shift = await self._name(input, groups, listed), None
+        if input.is_weighted(self.context.atomic):
+            shift = await plan_shift(groups, input.shift_plan, launch, existing)
+        elif not self.context.atomic:
+            await join_live_side(groups, launch, existing, strategy.replaces_old_groups)
+        gets_no_traffic = not shift and await warn_if_idle(groups, launch.balancers)
         rollout = Rollout(
             groups=groups,
             input=input,
             launch=launch,
-            name=await self._name(input, groups, listed),
+            name=name,
             capacity=self.capacity_for(input, groups, source),
             source=source.group if source else None,
             existing=existing,
+            watcher=await Watcher.prepare(groups, name, input.watch, launch.balancers, shift),
+            shift=shift,
         )
         if input.inherits_capacity(self.context.atomic):
             rollout.size_for = lambda grown: self.capacity_for(input, groups, SourceGroup(at=groups.at, group=grown))
@@ -215,10 +228,11 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             self.context.warn("NO_CAPACITY", f"{rollout.name} gets no instances: its desired size is 0.", "capacity")
         strategy.check(rollout)
         if strategy.replaces_old_groups:
-            newcomer = Newcomer(rollout.goal.units if launch.starts_enabled else 0, bool(launch.balancers))
+            serves = launch.starts_enabled and not gets_no_traffic
+            newcomer = Newcomer(rollout.goal.units if serves else 0, bool(launch.balancers))
             removed = {group.name: EVERYTHING for group in existing}
             await guard_traffic(groups, removed, input.deployed.get(groups.at.region, []), newcomer, existing)
-            warn_of_deserted_balancers(self.context, existing, launch.balancers)
+            warn_of_deserted_balancers(self.context, existing, [*launch.balancers, *(launch.pair or ())])
         return rollout
 
     async def _follow_source(self, rollout: Rollout) -> None:
@@ -256,6 +270,7 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             goal = input.health_goal(groups, done.capacity.desired).serving_as(group)
         else:
             launch = await self.prepare(input, groups, SourceGroup(at=groups.at, group=group))
+            join_side_of(group, launch)
             goal = launch_goal(groups, input, launch, done.capacity)
         if not self.context.atomic:
             await groups.await_healthy(group.name, goal.at_any_size(), self.context.timing.patience_seconds)
@@ -311,4 +326,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             ancestor_server_group_name_by_region=ancestors
             | {each.groups.at.region: each.source.name for each in rollouts if each.source},
             deployments=deployments,
+            watches=[
+                *self.context.earlier.output.get("watches", []),
+                *(each.watcher.report for each in rollouts if each.watcher.report),
+            ],
         )

@@ -60,7 +60,7 @@ class DestroyServerGroup(TargetedOperation[DestroyInput, TargetsOutput]):
         """With `idle`, a group that is in service when its turn comes is left alone. `output` is kept on a failure."""
         for target in targets:
             target.groups.refuse_if_protected(target.group)
-        guards = await self.guard(input, [(target, EVERYTHING) for target in targets])
+        guards = await self.guard(input, [(target, EVERYTHING) for target in targets], draining=drain)
         if drain:
             await take_out_of_service([target for target in targets if not target.group.deleting], guards)
 

@@ -26,6 +26,11 @@ async def take_out_of_service(targets: list[Target], guards: Mapping[Location, T
 
     The guards check again before each group is disabled, and once all have drained, while that can still be undone.
     """
+    for guard in (guards or {}).values():
+        for shift in guard.shifts:
+            await shift.attach()
+            await guard.check_again()
+            await shift.hand_over()
     for target in targets:
         groups, group = target.groups, target.group
         async with groups.unless_gone(group.name):
@@ -58,7 +63,9 @@ class DisableServerGroup(TargetedOperation[DisableInput, DisableOutput]):
     async def disable(self, input: ServerGroupInput, targets: list[Target], percentage: int) -> list[str]:
         if percentage < 100:
             return await self._disable_share(input, targets, percentage)
-        await take_out_of_service(targets, await self.guard(input, [(target, EVERYTHING) for target in targets]))
+        await take_out_of_service(
+            targets, await self.guard(input, [(target, EVERYTHING) for target in targets], draining=True)
+        )
         return []
 
     async def _disable_share(self, input: ServerGroupInput, targets: list[Target], percentage: int) -> list[str]:

@@ -3,6 +3,7 @@ from typing import ClassVar
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.marks import served_well, serving_from
 from cloud_ops.server_groups.operation import warn_of_unchecked_balancers
+from cloud_ops.server_groups.sides import shift_to_share
 from cloud_ops.server_groups.targets import TargetedInput, TargetedOperation, TargetsOutput, names_of
 
 
@@ -19,6 +20,8 @@ class EnableServerGroup(TargetedOperation[TargetedInput, TargetsOutput]):
             groups, group = target.groups, target.group
             # The request names no size, and a scaling policy may shrink an idle group as soon as it is let go.
             goal = input.health_goal(groups, group.capacity.desired).serving_as(group).at_any_size()
+            if shift := await shift_to_share(groups, group):
+                await shift.attach()
             await groups.enable(group)
             if not group.capacity.desired:
                 self.context.warn("NO_CAPACITY", f"{group.name} is enabled but has no instances. Resize it to serve.")
@@ -26,6 +29,9 @@ class EnableServerGroup(TargetedOperation[TargetedInput, TargetsOutput]):
                 classic, target_groups = bool(group.load_balancers), bool(group.target_groups)
                 warn_of_unchecked_balancers(self.context, goal, classic=classic, target_groups=target_groups)
                 await groups.await_healthy(group.name, goal)
+            if shift:
+                await shift.await_ready(group.name, goal)
+                await shift.share_by_size(group)
             if not served_well(group):
                 # Whoever enables it by name has overruled the verdict.
                 await groups.mark(group.name, serving_from(self.context.now()), group.marks)

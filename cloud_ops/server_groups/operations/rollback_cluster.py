@@ -16,7 +16,9 @@ from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.marks import VERDICT, Verdict, last_good, pin_mark, real_capacity, serving_from
 from cloud_ops.server_groups.operation import ServerGroupOperation, warn_of_unchecked_balancers
 from cloud_ops.server_groups.operations.disable_server_group import take_out_of_service
+from cloud_ops.server_groups.sides import require_traffic, shift_towards
 from cloud_ops.server_groups.targets import Target
+from cloud_ops.server_groups.traffic_shift import TrafficShift
 from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, HealthGoal, ServerGroup
 
@@ -62,6 +64,8 @@ class Switch:
     good: ServerGroup
     # Whether `good` is the last group that served well, and not one that the request chose over it.
     is_last_good: bool = True
+    # Where the two are in target groups that swap roles.
+    shift: TrafficShift | None = None
 
     @property
     def capacity(self) -> Capacity:
@@ -150,12 +154,14 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         bad, good = halfway_switch(groups, cluster) or from_and_to(
             cluster, input, f"{input.cluster_name} in {groups.at}"
         )
-        switch = Switch(groups, bad, good, is_last_good=good == last_good(cluster[: cluster.index(bad)]))
+        shift = await shift_towards(groups, good, cluster)
+        switch = Switch(groups, bad, good, good == last_good(cluster[: cluster.index(bad)]), shift)
+        covered = [*good.balancers, shift.source] if shift else good.balancers
         await guard_traffic(
             groups,
             # What the good group serves now is counted again as the newcomer.
             {bad.name: EVERYTHING, good.name: EVERYTHING},
-            newcomer=Newcomer(input.healthy_of(switch.capacity.desired), good.balanced, good.balancers),
+            newcomer=Newcomer(input.healthy_of(switch.capacity.desired), good.balanced, covered),
             listed=cluster,
         )
         for other in cluster:
@@ -171,6 +177,8 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         warn_of_unchecked_balancers(
             self.context, goal, classic=bool(good.load_balancers), target_groups=bool(good.target_groups)
         )
+        if shift := switch.shift:
+            await shift.attach()
         await groups.enable(await groups.fresh(good.name))
         unpinning = await self._grow(switch, goal)
         await self.context.sleep(input.delay_before_disable_seconds, "Serve from both groups")
@@ -179,12 +187,17 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
             switch, goal = grown, self._goal(input, groups, good, grown.capacity.desired)
             unpinning = await self._grow(switch, goal)
         confirm = partial(groups.await_healthy, good.name, goal, self.context.timing.patience_seconds)
+        if shift:
+            await shift.await_ready(good.name, goal)
+            await shift.hand_over()
         async with groups.unless_gone(bad.name):
             await groups.mark(bad.name, {VERDICT: Verdict.ROLLED_BACK}, bad.marks)
             with self.context.justified_by(confirm):
                 await take_out_of_service([Target(groups, await groups.fresh(bad.name))])
         await confirm()
         await groups.mark(good.name, self.marks_for(switch), good.marks)
+        if shift:
+            await shift.confirm()
         self.context.output = output
         await self.context.finish(unpinning)
         return switch
@@ -195,6 +208,8 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         if groups.reads_again:
             await groups.warn_unless_sized(good.name, switch.capacity)
             await require_idle(groups, switch.bad.name)
+            if switch.shift:
+                await require_traffic(groups, switch.shift.target)
             goal = self._goal(input, groups, good, switch.capacity.desired).at_any_size()
             await groups.await_healthy(good.name, goal, self.context.timing.patience_seconds)
 

@@ -8,6 +8,7 @@ from cloud_ops.saga import UndoDeclined
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import TrafficGuard, guard_traffic
 from cloud_ops.server_groups.interface import ServerGroups, Update
+from cloud_ops.server_groups.watcher import Watcher
 from providers.batching import batches
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.server_groups import HealthGoal, Instance, ServerGroup
@@ -34,8 +35,10 @@ class RollingPush:
         self.context = self.groups.context
         self.name = self.source.name
         self.capacity = self.source.capacity
+        self.watcher = Watcher(self.groups, self.name)
 
     async def check(self) -> None:
+        self.watcher = await Watcher.prepare(self.groups, self.name, self.input.watch, self.source.balancers)
         termination = self.input.termination
         if strangers := sorted(set(termination.instances) - {instance.id for instance in members(self.source)}):
             message = f"{', '.join(strangers)}: not in service in {self.name}."
@@ -50,6 +53,7 @@ class RollingPush:
     async def roll_out(self) -> None:
         termination = self.input.termination
         self.healthy_before = self.source.units((await self.groups.health([self.source]))[self.name].healthy)
+        await self.watcher.begin()
         undo = f"put the former settings and instances of {self.name} back"
         with self.context.undone_by(
             undo if self.input.rollback.on_failure else f"leave {self.name} for inspection", self._undo
@@ -58,6 +62,7 @@ class RollingPush:
             group = await self.groups.fresh(self.name)
             if self.update.replaces_by_itself:
                 await self.groups.await_healthy(self.name, self._as_asked(group.capacity.desired))
+                await self.watcher.conclude(self._as_asked(group.capacity.desired))
                 return
             queue = await self._queue(group)
             await self._replace(group, list(batches(queue, termination.concurrent_relaunches)))
@@ -67,6 +72,7 @@ class RollingPush:
                 # It does not answer for an instance that it was told to leave, and that was unhealthy already.
                 units = min(self.healthy_before, self.capacity.desired) if left else self.capacity.desired
                 await self.groups.await_healthy(self.name, self._as_asked(units))
+                await self.watcher.conclude(self._as_asked(units))
         if left:
             message = f"{left} instances of {self.name} in {self.groups.at} keep their former settings until replaced."
             self.context.warn("INSTANCES_NOT_REPLACED", message, "termination")
@@ -97,7 +103,9 @@ class RollingPush:
         waiting, number = deque(rounds), 0
         while waiting:
             if not self.context.undoing:
-                await self.context.sleep(self.input.termination.wait_time, "Pause before the next batch")
+                # Each batch has answered for its own health, and the rest of the group is not yet the release's.
+                seconds, title = self.input.termination.wait_time, "between batches"
+                await self.watcher.hold(self.groups.goal(0), seconds, title, why="Pause before the next batch")
             batch, put_off = await self._fitting(waiting.popleft())
             waiting.extendleft([put_off] if put_off else [])
             if not batch:

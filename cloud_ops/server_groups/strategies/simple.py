@@ -39,11 +39,15 @@ class RedBlack(Strategy):
     fields = ("delayBeforeDisableSec", "scaleDown", "delayBeforeScaleDownSec", "maxRemainingAsgs")
 
     async def roll_out(self, rollout: Rollout) -> list[CleanupTask]:
-        await rollout.start_healthy_group()
+        await self.bring_up(rollout)
         old, active = await rollout.disable_old_groups()
         doomed = surplus(old, active, rollout.input.max_remaining_asgs)
         kept = [group for group in old if group not in doomed]
         return rollout.destroying(doomed) + (rollout.scaling_down(kept) if rollout.input.scale_down else [])
+
+    async def bring_up(self, rollout: Rollout) -> None:
+        """Takes the new group to where it serves, and the old ones can go."""
+        await rollout.start_healthy_group()
 
 
 def surplus(old: list[ServerGroup], active: list[ServerGroup], max_remaining: int) -> list[ServerGroup]:

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
+from cloud_ops.formats import FIRST_FORMAT, Since, run_format
 from cloud_ops.inputs import Count, Fields, Name, Names, Text, either
+from orchestrator.pipelines.canary.prometheus import PrometheusQuery, Template
+from providers.outcomes import OperationFailed
 
 MAX_POINTS = 3000
 MAX_JUDGEMENTS = 100
@@ -58,11 +61,22 @@ class Query(Fields):
     """The dimension whose value is the group's name."""
 
 
+def is_prometheus(query: Any) -> bool:
+    """The first release ignored `type`, so a query with a namespace is CloudWatch's whatever it says there."""
+    named = isinstance(query, dict) and query.get("type") == "prometheus" and "namespace" not in query
+    return named and run_format() > FIRST_FORMAT
+
+
 class Metric(Fields):
     name: Annotated[str, Field(max_length=200)]
-    query: Query
+    query: Query | PrometheusQuery
     groups: Annotated[Names, Field(min_length=1)] = ["default"]
     analysis_configurations: Analyses = Analyses()
+
+    @field_validator("query", mode="plain")
+    @classmethod
+    def _by_its_type(cls, query: Any) -> Query | PrometheusQuery:
+        return (PrometheusQuery if is_prometheus(query) else Query).model_validate(query)
 
     @property
     def analysis(self) -> Analysis:
@@ -80,6 +94,8 @@ class Classifier(Fields):
 
 class CanaryScope(Fields):
     step: Annotated[Count, Field(gt=0)] = 60
+    extended_scope_params: Annotated[dict[Name, Text], Since(2)] = {}
+    """More variables for Prometheus templates."""
 
 
 class CanaryConfig(Fields):
@@ -93,6 +109,7 @@ class CanaryConfig(Fields):
     lookback_mins: Minutes = 0
     scopes: list[CanaryScope] = []
     min_samples: Annotated[Count, Field(ge=5)] = 20
+    templates: Annotated[dict[Name, Template], Since(2)] = {}
 
     @property
     def step(self) -> int:
@@ -101,6 +118,10 @@ class CanaryConfig(Fields):
     @property
     def lifetime(self) -> float:
         return (self.lifetime_duration or timedelta(hours=self.lifetime_hours)).total_seconds()
+
+    def promql(self, query: PrometheusQuery, group: str, region: str) -> str:
+        extended = self.scopes[0].extended_scope_params if self.scopes else {}
+        return query.promql(self.templates, extended | {"scope": group, "location": region})
 
     def windows(self) -> Iterator[tuple[int, int]]:
         """The (start, end) of each judgement, in seconds from the end of the warm-up, on whole periods."""
@@ -112,7 +133,8 @@ class CanaryConfig(Fields):
 
     @model_validator(mode="after")
     def _can_reach_a_verdict(self) -> Self:
-        if self.step % 60 and self.step not in (1, 5, 10, 20, 30):
+        in_cloudwatch = any(isinstance(metric.query, Query) for metric in self.metrics)
+        if in_cloudwatch and self.step % 60 and self.step not in (1, 5, 10, 20, 30):
             raise ValueError("CloudWatch needs a step of 1, 5, 10, 20, 30 or a multiple of 60 seconds")
         if not self.min_samples <= self.lifetime // self.step <= MAX_POINTS:
             raise ValueError(f"lifetimeDuration should cover {self.min_samples} to {MAX_POINTS} steps of {self.step} s")
@@ -130,6 +152,18 @@ class CanaryConfig(Fields):
             raise ValueError(f"groupWeights names {unknown[0]!r}, which no metric is in")
         if sum(weights.values()) > 100.001 or (groups - set(weights) and sum(weights.values()) >= 100):
             raise ValueError("groupWeights should come to at most 100, and leave something for the groups without one")
+        return self
+
+    @model_validator(mode="after")
+    def _queries_tell_the_groups_apart(self) -> Self:
+        for metric in self.metrics:
+            if isinstance(query := metric.query, PrometheusQuery):
+                try:
+                    queries = {self.promql(query, group, "region") for group in ("baseline", "canary")}
+                except (ValueError, OperationFailed) as error:
+                    raise ValueError(f"the query of {metric.name}: {str(error).rstrip('.')}") from None
+                if len(queries) == 1:
+                    raise ValueError(f"the query of {metric.name} lacks ${{scope}}, so it could never fail")
         return self
 
 

@@ -16,7 +16,8 @@ from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.canary import groups
 from orchestrator.pipelines.canary.config import CanaryConfig, CanaryInput, Deployments
 from orchestrator.pipelines.canary.judge import Verdict, score
-from orchestrator.pipelines.canary.measurement import JudgeCanaryMetrics
+from orchestrator.pipelines.canary.measurement import CheckPrometheusQueries, JudgeCanaryMetrics, JudgePrometheusMetric
+from orchestrator.pipelines.canary.prometheus import PrometheusQuery
 from orchestrator.pipelines.children import ChildOperations, Mandate
 from providers.outcomes import OperationFailed
 from providers.settings import Timing
@@ -87,6 +88,7 @@ class CanaryAnalysis:
     async def _run(self, input: CanaryInput) -> Outcome:
         outcome = Outcome(Status.SUCCEEDED)
         try:
+            await self._check_queries(input.canary_config)
             await self._create_groups(input.deployments)
             try:
                 await self._analyse(input.canary_config, len(groups.regions(input.deployments)))
@@ -131,17 +133,33 @@ class CanaryAnalysis:
             self._output["canaryVerdicts"] = []
             for pair in range(pairs):
                 canary, baseline = (self._made(f"{role}-{pair}")[0] for role in ("canary", "baseline"))
-                step = JudgeCanaryMetrics(
-                    at=Location(account=canary["account"], region=canary["location"]),
-                    metrics=self._request.stage["canaryConfig"]["metrics"],
-                    canary=canary["serverGroupName"],
-                    baseline=baseline["serverGroupName"],
-                    start=start,
-                    end=end,
-                    period=config.step,
-                    min_samples=config.min_samples,
+                at = Location(account=canary["account"], region=canary["location"])
+                verdicts = await self._judge(
+                    config, at, canary["serverGroupName"], baseline["serverGroupName"], start, end
                 )
-                self._conclude(config, step.at.region, await self._runtime.perform(step), final=end == windows[-1][1])
+                self._conclude(config, at.region, verdicts, final=end == windows[-1][1])
+
+    async def _check_queries(self, config: CanaryConfig) -> None:
+        queries = [each.query for each in config.metrics if isinstance(each.query, PrometheusQuery)]
+        if queries:
+            tried = [config.promql(query, "group", "region") for query in queries]
+            await self._runtime.perform(CheckPrometheusQueries(queries=tried, moment=workflow.now()))
+
+    async def _judge(
+        self, config: CanaryConfig, at: Location, canary: str, baseline: str, start: datetime, end: datetime
+    ) -> list[Verdict]:
+        window: dict[str, Any] = {"start": start, "end": end, "period": config.step, "min_samples": config.min_samples}
+        metrics = list(zip(self._request.stage["canaryConfig"]["metrics"], config.metrics, strict=True))
+        verdicts: list[Verdict] = []
+        if written := [each for each, metric in metrics if not isinstance(metric.query, PrometheusQuery)]:
+            step = JudgeCanaryMetrics(at=at, metrics=written, canary=canary, baseline=baseline, **window)
+            verdicts += await self._runtime.perform(step)
+        for each, metric in metrics:
+            if isinstance(query := metric.query, PrometheusQuery):
+                queries = config.promql(query, canary, at.region), config.promql(query, baseline, at.region)
+                judgement = JudgePrometheusMetric(metric=each, queries=queries, groups=(canary, baseline), **window)
+                verdicts += await self._runtime.perform(judgement)
+        return verdicts
 
     def _conclude(self, config: CanaryConfig, region: str, verdicts: list[Verdict], final: bool) -> None:
         self._output["canaryVerdicts"] += [

@@ -165,7 +165,8 @@ class AwaitInstancesTerminated(Wait):
             group = find_group(aws, name)
             # With no balancer and no health checks, nothing would ever notice.
             if group and (group.balanced or "HealthCheck" not in group.suspended):
-                serving = health_of(group, read_targets(aws, group.load_balancers, group.target_groups)).serving
+                targets = read_targets(aws, group.load_balancers, group.target_groups)
+                serving = health_of(group, targets, {}).serving
                 if missed := [each for each in serving if each in self.instance_ids]:
                     return Pending(detail=f"{listed(missed)} still counted as serving")
         return None

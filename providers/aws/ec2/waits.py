@@ -7,6 +7,7 @@ from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, AutoScalingGroupWait, find_group, groups_matching
 from providers.aws.elb.health import health_of, shortfall, still_attached
 from providers.aws.elb.targets import read_targets
+from providers.aws.elb.weights import shares_among
 from providers.aws.steps import Read, SharedRead
 from providers.outcomes import Notice
 from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
@@ -26,7 +27,8 @@ class ReadInstanceHealth(Read[dict[str, Health]]):
             (name for group in populated for name in group.load_balancers),
             (arn for group in populated for arn in group.target_groups),
         )
-        return {group.name: health_of(group, targets) if group.instances else Health() for group in self.groups}
+        shares = shares_among(aws, self.groups)
+        return {each.name: health_of(each, targets, shares) if each.instances else Health() for each in self.groups}
 
 
 class AwaitGroupHealthy(AutoScalingGroupWait):

@@ -17,6 +17,7 @@ from providers.aws.ecs.tasks import Raw, failed_checks, failures_since, is_alive
 from providers.aws.ecs.waits import ServiceWait
 from providers.aws.elb.health import NOT_REGISTERED, health_of, shortfall
 from providers.aws.elb.targets import RegisteredTarget, Targets, classic_targets, target_group_endpoints
+from providers.aws.elb.weights import shares_among
 from providers.aws.steps import Read
 from providers.outcomes import Notice
 from providers.server_groups import Health, HealthGoal
@@ -64,8 +65,8 @@ class ReadEcsTaskHealth(Read[dict[str, Health]]):
     groups: list[EcsService]
 
     def run(self, aws: Aws) -> dict[str, Health]:
-        targets = TaskTargets(aws)
-        return {each.name: health_of(each, targets.of(each, each.endpoints)) for each in self.groups}
+        targets, shares = TaskTargets(aws), shares_among(aws, self.groups)
+        return {each.name: health_of(each, targets.of(each, each.endpoints), shares) for each in self.groups}
 
 
 class AwaitEcsServiceHealthy(ServiceWait):

@@ -1,6 +1,7 @@
 """Judges a server group by its load balancers, instance by instance: balancers are shared between groups."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from providers.aws.elb.targets import RegisteredTarget, Targets, TargetState
 from providers.outcomes import Notice
@@ -10,22 +11,26 @@ from providers.steps import Pending
 NOT_REGISTERED = RegisteredTarget(TargetState.UNHEALTHY, "not registered")
 
 
-def health_of(group: ServerGroup, targets: Targets) -> Health:
-    health = Health()
-    balancers = [targets[name] for name in group.load_balancers + group.target_groups]
+def health_of(group: ServerGroup, targets: Targets, shares: Mapping[str, float]) -> Health:
+    """Defines serving: healthy in a load balancer that sends traffic. `shares` has the weights that are known."""
+    share = max((shares.get(name, 100) for name in group.balancers), default=100)
+    health = Health(traffic_share=share if share < 100 else None)
+    sending = [name for name in group.balancers if shares.get(name) != 0]
     for instance in group.instances:
-        states = [balancer[instance.id].state for balancer in balancers if instance.id in balancer]
-        if balancers:
-            serving = TargetState.HEALTHY in states and not instance.leaving
+        states = {name: targets[name][instance.id].state for name in group.balancers if instance.id in targets[name]}
+        passing = {name for name, state in states.items() if state is TargetState.HEALTHY}
+        if group.balanced:
+            serving = not instance.leaving and not passing.isdisjoint(sending)
+            healthy = not instance.leaving and instance.up and passing == set(group.balancers)
         else:
-            serving = instance.up and not group.disabled
+            serving = healthy = instance.up and not group.disabled
         if serving:
             health.serving.append(instance.id)
-        if serving and instance.up and states.count(TargetState.HEALTHY) == len(balancers):
+        if healthy:
             health.healthy.append(instance.id)
-        if any(state is not TargetState.DRAINING for state in states):
+        if any(state is not TargetState.DRAINING for state in states.values()):
             health.registered.append(instance.id)
-    for name in group.balancers:
+    for name in sending:
         healthy = {each for each, target in targets[name].items() if target.state is TargetState.HEALTHY}
         if units := group.units(healthy.intersection(health.serving)):
             health.serving_in[name] = units

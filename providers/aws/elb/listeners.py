@@ -45,28 +45,37 @@ def _condition(raw: Any) -> Value:
     return new_form | {key: each for key, each in raw.items() if key == "Field" or key.endswith("Config")}
 
 
+def raw_listeners(aws: Aws, arn: str) -> list[Any]:
+    with ignoring(Kind.MISSING):
+        pages = aws.elbv2.get_paginator("describe_listeners").paginate(LoadBalancerArn=arn)
+        return [raw for page in pages for raw in page["Listeners"]]
+    return []
+
+
+def raw_rules(aws: Aws, listener_arn: str) -> list[Any]:
+    with ignoring(Kind.MISSING):
+        pages = aws.elbv2.get_paginator("describe_rules").paginate(ListenerArn=listener_arn)
+        return [raw for page in pages for raw in page["Rules"]]
+    return []
+
+
 def listeners_of(aws: Aws, arn: str) -> dict[int, Value]:
     listeners: dict[int, Value] = {}
-    with ignoring(Kind.MISSING):
-        for page in aws.elbv2.get_paginator("describe_listeners").paginate(LoadBalancerArn=arn):
-            for raw in page["Listeners"]:
-                value = picked(raw, "Protocol", "SslPolicy", "DefaultActions", "AlpnPolicy", "MutualAuthentication")
-                if certificates := raw.get("Certificates"):
-                    value["Certificates"] = [picked(certificates[0], "CertificateArn")]
-                listeners[raw.get("Port", 0)] = _with_target_groups(value, target_group_name) | {ID: raw["ListenerArn"]}
+    for raw in raw_listeners(aws, arn):
+        value = picked(raw, "Protocol", "SslPolicy", "DefaultActions", "AlpnPolicy", "MutualAuthentication")
+        if certificates := raw.get("Certificates"):
+            value["Certificates"] = [picked(certificates[0], "CertificateArn")]
+        listeners[raw.get("Port", 0)] = _with_target_groups(value, target_group_name) | {ID: raw["ListenerArn"]}
     return listeners
 
 
 def rules_of(aws: Aws, listener_arn: str) -> dict[int, Value]:
-    with ignoring(Kind.MISSING):
-        return {
-            int(raw["Priority"]): _with_target_groups(picked(raw, "Actions", "Transforms"), target_group_name)
-            | {"Conditions": [_condition(each) for each in raw["Conditions"]], ID: raw["RuleArn"]}
-            for page in aws.elbv2.get_paginator("describe_rules").paginate(ListenerArn=listener_arn)
-            for raw in page["Rules"]
-            if not raw["IsDefault"]
-        }
-    return {}
+    return {
+        int(raw["Priority"]): _with_target_groups(picked(raw, "Actions", "Transforms"), target_group_name)
+        | {"Conditions": [_condition(each) for each in raw["Conditions"]], ID: raw["RuleArn"]}
+        for raw in raw_rules(aws, listener_arn)
+        if not raw["IsDefault"]
+    }
 
 
 def _extra_certificates(aws: Aws, listener_arn: str) -> Value | None:

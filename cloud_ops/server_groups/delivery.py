@@ -1,0 +1,48 @@
+"""What a weighted or watched release asks of a provider, beside `ServerGroups`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+
+from providers.routes import Route, Routing, WeightChange
+from providers.server_groups import HealthGoal
+from providers.watching import Phase, Reading, Sources
+
+
+class Weights(ABC):
+    """The weights of the load balancers' rules in one account and region."""
+
+    @abstractmethod
+    async def shares(self, target_groups: Sequence[str]) -> dict[str, float]:
+        """The greatest percentage that any rule gives each of these ARNs. One that no rule names is left out."""
+
+    @abstractmethod
+    async def read(self, target_groups: Sequence[str], *, count_targets: bool = False) -> Routing:
+        """Finds every rule that names these target groups, given by name or ARN."""
+
+    @abstractmethod
+    async def write(self, changes: Sequence[WeightChange], *, skip_changed: bool = False) -> None:
+        """Changes the weights in one step. The caller registers the undo.
+
+        A rule whose weights are not as expected fails the step, or with `skip_changed` is left as it is.
+        """
+
+    @abstractmethod
+    async def confirm(self, routes: Sequence[Route], vacated: str | None = None) -> None:
+        """Reads the weights back, and fails if they differ or if another rule sends to `vacated`."""
+
+
+class Monitoring(ABC):
+    """The alarms, the metrics and the health by which one group is watched."""
+
+    @abstractmethod
+    async def check(self, sources: Sources) -> list[str]:
+        """Refuses a source that cannot be read, and returns the alarms that are firing."""
+
+    @abstractmethod
+    async def watch(self, goal: HealthGoal, sources: Sources, phase: Phase) -> None:
+        """Returns once the phase has passed, and raises WATCH_FAILED as soon as the group fails it."""
+
+    @abstractmethod
+    async def values(self, sources: Sources, start: datetime) -> list[Reading]:
+        """Reads the checks' points since `start`."""

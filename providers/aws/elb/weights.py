@@ -1,0 +1,211 @@
+"""Reads and changes the weights in an application load balancer's rules."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, ClassVar
+
+from providers.aws.client.clients import Aws
+from providers.aws.client.errors import Kind, ignoring
+from providers.aws.elb.listeners import raw_listeners, raw_rules
+from providers.aws.elb.targets import TargetState, target_group_targets
+from providers.aws.steps import Read, Wait, Write
+from providers.batching import batches
+from providers.outcomes import Change, Notice, OperationFailed
+from providers.routes import PAIR_MARK, Route, Routing, TargetGroupInfo, WeightChange, describe_split, interference
+from providers.server_groups import CHANGED_MEANWHILE, ServerGroup
+from providers.steps import Location, Pending
+
+TARGET_GROUPS_PER_CALL = 20
+
+
+def read_routing(aws: Aws, target_groups: Iterable[str]) -> Routing:
+    """Finds every rule that names these target groups, given by name or ARN. One that is missing is left out."""
+    found = _target_groups(aws, target_groups)
+    balancers = sorted({each.balancer for each in found.values() if each.balancer})
+    routes = [route for arn in balancers for route in _routes_of(aws, arn) if found.keys() & route.weights.keys()]
+    found |= _target_groups(aws, {arn for route in routes for arn in route.weights} - found.keys())
+    return Routing(target_groups=found, routes=routes)
+
+
+def read_shares(aws: Aws, target_groups: Iterable[str]) -> dict[str, float]:
+    """Reads the greatest percentage that any rule gives each target group. One that no rule names is left out."""
+    found, shares = _target_groups(aws, target_groups).values(), dict[str, float]()
+    for balancer in sorted({each.balancer for each in found if each.balancer}):
+        wanted = {each.arn for each in found if each.balancer == balancer}
+        for weights in map(_weights, _action_lists(aws, balancer)):
+            for arn in sorted(wanted & weights.keys()):
+                shares[arn] = max(shares.get(arn, 0), 100 * weights[arn] / (sum(weights.values()) or 1))
+            # Most target groups have a rule to themselves, and then the other listeners need not be read.
+            if all(shares.get(arn) == 100 for arn in wanted):
+                break
+    return shares
+
+
+def shares_among(aws: Aws, groups: Sequence[ServerGroup]) -> dict[str, float]:
+    """Like `read_shares`, for judging which of these groups serve.
+
+    It makes no call if the groups share their target groups and none has had traffic shifted, because weights then
+    cannot tell one from another. A role from before weights may be denied the read, but not for groups that use them.
+    """
+    populated = [group for group in groups if group.instances and group.target_groups]
+    shifted = any(PAIR_MARK in group.marks for group in groups)
+    if shifted or len({frozenset(group.target_groups) for group in populated}) > 1:
+        with ignoring(*([] if shifted else [Kind.DENIED])):
+            return read_shares(aws, {arn for group in populated for arn in group.target_groups})
+    return {}
+
+
+def changed_by_others(at: Location, how: str) -> Notice:
+    message = (
+        f"Something else has changed the weights in {at}: {how}. "
+        "If Terraform or CloudFormation manages the rule, have it ignore the rule's actions."
+    )
+    return Notice(code=CHANGED_MEANWHILE, message=message)
+
+
+class ReadTrafficShares(Read[dict[str, float]]):
+    target_groups: list[str]
+
+    def run(self, aws: Aws) -> dict[str, float]:
+        return read_shares(aws, self.target_groups)
+
+
+class ReadRouting(Read[Routing]):
+    target_groups: list[str]
+    count_targets: bool = False
+
+    def run(self, aws: Aws) -> Routing:
+        routing = read_routing(aws, self.target_groups)
+        for arn, info in routing.target_groups.items() if self.count_targets else ():
+            targets = target_group_targets(aws, arn).values()
+            info.targets = sum(target.state is not TargetState.DRAINING for target in targets)
+        return routing
+
+
+class SetWeights(Write[None]):
+    """Changes only the weights of each rule's forward action. AWS has no conditional write, so it reads just before."""
+
+    changes: list[WeightChange]
+    # An undo passes over a rule that someone else has changed. Otherwise one such rule stops the whole step.
+    skip_changed: bool = False
+
+    def change(self) -> Change:
+        first = self.changes[0]
+        kind = "listener" if first.route.is_default else "listenerRule"
+        labels = ", ".join(each.route.label for each in self.changes)
+        return self.at.change(kind, labels, f"{describe_split(first.expected[-1])} -> {first.route.split()}")
+
+    def run(self, aws: Aws) -> None:
+        listeners = dict.fromkeys(each.route.listener for each in self.changes)
+        rules = {raw["RuleArn"]: raw for listener in listeners for raw in raw_rules(aws, listener)}
+        ours = []
+        for each in self.changes:
+            weights = _weights(rules[each.route.rule]["Actions"]) if each.route.rule in rules else {}
+            if weights in (each.route.weights, *each.expected):
+                ours.append(each.route)
+            elif not self.skip_changed:
+                how = f"{each.route.label} has {describe_split(weights) or 'gone'}"
+                raise OperationFailed.of([changed_by_others(self.at, how)])
+        # Even a rule that shows the new weights is written, since the read may be stale.
+        for route in ours:
+            actions = [_resendable(action, route.weights) for action in rules[route.rule]["Actions"]]
+            if route.is_default:
+                aws.elbv2.modify_listener(ListenerArn=route.listener, DefaultActions=actions)
+            else:
+                aws.elbv2.modify_rule(RuleArn=route.rule, Actions=actions)
+
+
+class AwaitWeights(Wait):
+    """Confirms weights by reading them back."""
+
+    timeout_code: ClassVar[str] = "NOT_CONFIRMED"
+
+    routes: list[Route]
+    vacated: str | None = None
+
+    def summary(self) -> str:
+        return f"Confirm {self.routes[0].split()} in {self.at}"
+
+    def check(self, aws: Aws) -> Pending | None:
+        found = read_routing(aws, {arn for route in self.routes for arn in route.weights})
+        how = interference(self.routes, found, self.vacated)
+        return Pending(detail=how, give_up=changed_by_others(self.at, how)) if how else None
+
+
+def _target_groups(aws: Aws, wanted: Iterable[str]) -> dict[str, TargetGroupInfo]:
+    names = sorted(set(wanted))
+    raws = [raw for name in names if not name.startswith("arn:") for raw in _described(aws, "Names", [name])]
+    for batch in batches([name for name in names if name.startswith("arn:")], TARGET_GROUPS_PER_CALL):
+        raws += _described(aws, "TargetGroupArns", batch)
+    return {
+        raw["TargetGroupArn"]: TargetGroupInfo(
+            arn=raw["TargetGroupArn"],
+            kind=f"{raw.get('TargetType', 'instance')} targets in {raw.get('VpcId')}",
+            balancer=next((arn for arn in raw.get("LoadBalancerArns", []) if _is_application(arn)), None),
+        )
+        for raw in raws
+    }
+
+
+def _is_application(balancer_arn: str) -> bool:
+    return not any(f":loadbalancer/{kind}/" in balancer_arn for kind in ("net", "gwy"))
+
+
+def _described(aws: Aws, key: str, values: Collection[str]) -> list[Any]:
+    by: dict[str, Any] = {key: list(values)}
+    # A name that no target group could have is refused as invalid.
+    with ignoring(Kind.MISSING, *([Kind.REFUSED] if key == "Names" else [])):
+        pages = aws.elbv2.get_paginator("describe_target_groups").paginate(**by)
+        return [raw for page in pages for raw in page["TargetGroups"]]
+    # One that is missing fails the whole call.
+    return [raw for value in values for raw in _described(aws, key, [value])] if len(values) > 1 else []
+
+
+def _action_lists(aws: Aws, balancer_arn: str) -> Iterator[Any]:
+    """Yields the actions of each rule. The default rules come first, since they take no further call."""
+    listeners = raw_listeners(aws, balancer_arn)
+    yield from (listener["DefaultActions"] for listener in listeners)
+    yield from (rule["Actions"] for listener in listeners for rule in raw_rules(aws, listener["ListenerArn"]))
+
+
+def _routes_of(aws: Aws, balancer_arn: str) -> Iterator[Route]:
+    for listener in sorted(raw_listeners(aws, balancer_arn), key=lambda each: each.get("Port", 0)):
+        place = f"{balancer_arn.split('/')[-2]}:{listener.get('Port', 0)}"
+        for raw in raw_rules(aws, listener["ListenerArn"]):
+            stickiness = _forward(raw["Actions"]).get("ForwardConfig", {}).get("TargetGroupStickinessConfig", {})
+            yield Route(
+                rule=raw["RuleArn"],
+                listener=listener["ListenerArn"],
+                label=place if raw["IsDefault"] else f"{place} priority {raw['Priority']}",
+                is_default=raw["IsDefault"],
+                weights=_weights(raw["Actions"]),
+                sticky_seconds=stickiness.get("DurationSeconds", 0) if stickiness.get("Enabled") else 0,
+            )
+
+
+def _forward(actions: Any) -> Any:
+    return next((action for action in actions if action["Type"] == "forward"), {})
+
+
+def _weights(actions: Any) -> dict[str, int]:
+    action = _forward(actions)
+    listed = action.get("ForwardConfig", {}).get("TargetGroups") or ([action] if "TargetGroupArn" in action else [])
+    weights = {each["TargetGroupArn"]: each.get("Weight", 1) for each in listed}
+    return {arn: min(weight, 1) for arn, weight in weights.items()} if len(weights) == 1 else weights
+
+
+def _resendable(action: Any, weights: dict[str, int]) -> Any:
+    """Turns a described action into one that AWS accepts, since a change replaces all of a rule's actions."""
+    if oidc := action.get("AuthenticateOidcConfig"):
+        # AWS never shows the secret.
+        kept = {key: value for key, value in oidc.items() if key != "ClientSecret"}
+        return action | {"AuthenticateOidcConfig": kept | {"UseExistingClientSecret": True}}
+    if action["Type"] != "forward":
+        return action
+    rest = {key: value for key, value in action.items() if key not in ("TargetGroupArn", "ForwardConfig")}
+    stickiness = action.get("ForwardConfig", {}).get("TargetGroupStickinessConfig", {})
+    if len(weights) == 1 and not stickiness.get("Enabled"):
+        return rest | {"TargetGroupArn": next(iter(weights))}
+    config: dict[str, Any] = {"TargetGroups": [{"TargetGroupArn": k, "Weight": v} for k, v in weights.items()]}
+    return rest | {
+        "ForwardConfig": config | ({"TargetGroupStickinessConfig": stickiness} if stickiness.get("Enabled") else {})
+    }

@@ -1,0 +1,1 @@
+"""Prometheus, and whatever else answers its query API, as an outside system."""

@@ -1,0 +1,63 @@
+"""Judges CloudWatch alarms by their state, and by their history for what happened between two looks."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from providers.aws.client.clients import Aws
+from providers.watch.findings import Findings, Tripped
+from providers.watching import Phase, Reading
+
+FIRING = "ALARM"
+# Without this, CloudWatch leaves composite alarms out.
+ALARM_TYPES: Any = ["MetricAlarm", "CompositeAlarm"]
+
+
+def describe_alarms(aws: Aws, names: list[str]) -> dict[str, Any]:
+    """Reads at most 100 alarms. CloudWatch says nothing of a name that it does not know."""
+    if not names:
+        return {}
+    pages = aws.cloudwatch.get_paginator("describe_alarms").paginate(AlarmNames=names, AlarmTypes=ALARM_TYPES)
+    kinds = ("MetricAlarms", "CompositeAlarms")
+    listed: list[Any] = [page.get(kind, []) for page in pages for kind in kinds]
+    return {raw["AlarmName"]: raw for raws in listed for raw in raws}
+
+
+def judge_alarms(aws: Aws, names: list[str], phase: Phase, history_read: dict[str, datetime], found: Findings) -> None:
+    """Trips on any alarm that has begun to fire since the release did, even if it has stopped again."""
+    alarms = describe_alarms(aws, names)
+    for name in names:
+        if (raw := alarms.get(name)) is None:
+            found.troubles.append(f"the alarm {name} no longer exists")
+            continue
+        state, transitioned = raw["StateValue"], raw.get("StateTransitionedTimestamp")
+        if state == FIRING and name not in phase.already_firing:
+            raise Tripped(f"the alarm {name} is firing ({_reason(raw.get('StateReason'))})")
+        changed = transitioned or raw["StateUpdatedTimestamp"]
+        if changed > history_read.get(name, phase.alarms_from):
+            states = _states_since(aws, name, phase.alarms_from)
+            if transitioned and states[-1:] != [state]:
+                found.awaited.append(f"the history of {name} to show its last change")
+            else:
+                history_read[name] = changed
+        shown = f"{FIRING} from before, so left out" if state == FIRING else state
+        found.readings.append(Reading(name=name, kind="alarm", state=shown))
+
+
+def _states_since(aws: Aws, name: str, since: datetime) -> list[str]:
+    pages = aws.cloudwatch.get_paginator("describe_alarm_history").paginate(
+        AlarmName=name, AlarmTypes=ALARM_TYPES, HistoryItemType="StateUpdate", StartDate=since
+    )
+    items = sorted((item for page in pages for item in page["AlarmHistoryItems"]), key=lambda item: item["Timestamp"])
+    states = []
+    for item in items:
+        data = json.loads(item["HistoryData"])
+        old, new = data.get("oldState", {}).get("stateValue"), data["newState"]
+        if new["stateValue"] == FIRING != old and item["Timestamp"] > since:
+            raise Tripped(f"the alarm {name} fired at {item['Timestamp']:%X %Z} ({_reason(new.get('stateReason'))})")
+        states.append(new["stateValue"])
+    return states
+
+
+def _reason(text: str | None) -> str:
+    return " ".join((text or "it gives no reason").split())[:300].rstrip(".")
