@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
 
+from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.execution import Outcome, Status
 from providers.outcomes import INVALID_INPUT, Change, Notice
 from providers.server_groups import Capacity
@@ -105,6 +106,8 @@ class OperationRequest(Wire):
     # Set by `cloudops serve`, for a caller who has signed in.
     identity: Annotated[Identity | None, OMITTED] = None
     origin: Annotated[PipelineOrigin | None, OMITTED] = None
+    # Set for a retry, by the client or the pipeline.
+    earlier: Annotated[EarlierRun | None, OMITTED] = None
     forwarded: Annotated[Forwarded | None, OMITTED] = None
 
     def to_wire(self) -> dict[str, Any]:

@@ -44,7 +44,8 @@ class Job:
 
     @property
     def mode(self) -> Mode:
-        return Mode(atomic=self.request.atomic, plan=self.request.plan, force=self.request.force)
+        request = self.request
+        return Mode(atomic=request.atomic, plan=request.plan, force=request.force, earlier=request.earlier)
 
 
 class TemporalRunner:

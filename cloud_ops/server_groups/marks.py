@@ -10,11 +10,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 
+from cloud_ops.earlier_run import EarlierRun
+from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, ServerGroup
 
 VERDICT = "verdict"
 # When it last took over the cluster's traffic.
 SINCE = "since"
+# When a rollback began to take it out of service.
+UNTIL = "until"
 # Its real minimum, while an operation holds that at the desired size.
 PINNED_MIN = "pinned-min"
 
@@ -32,15 +36,35 @@ def serving_from(now: datetime) -> dict[str, str]:
     return {VERDICT: Verdict.SERVED, SINCE: now.isoformat(timespec="milliseconds")}
 
 
+def rolled_back_at(now: datetime) -> dict[str, str]:
+    """The marks of a group that a rollback is leaving."""
+    return {VERDICT: Verdict.ROLLED_BACK, UNTIL: now.isoformat(timespec="milliseconds")}
+
+
 def served_well(group: ServerGroup) -> bool:
     return group.marks.get(VERDICT, Verdict.SERVED) == Verdict.SERVED
 
 
 def serving_since(group: ServerGroup) -> datetime:
+    return max(group.created, _marked_time(group, SINCE) or group.created)
+
+
+def refuse_to_go_back_twice(earlier: EarlierRun, cluster: Sequence[ServerGroup], where: str) -> None:
+    """Stops the retry of a rollback that was terminated, if the marks show that traffic has moved since."""
+    times = [_marked_time(group, UNTIL if group.disabled else SINCE) for group in cluster]
+    if earlier.unknown_since and any(time and time >= earlier.unknown_since for time in times):
+        message = (
+            f"The run before this retry was terminated, and {where} has changed version since it began, so another "
+            "rollback could go too far. See `cloudops clusters`. To go back all the same, start one under a new id."
+        )
+        raise OperationFailed("CONSTRAINT_NOT_MET", message)
+
+
+def _marked_time(group: ServerGroup, mark: str) -> datetime | None:
     with suppress(ValueError, OverflowError):
-        marked = datetime.fromisoformat(group.marks.get(SINCE, ""))
-        return max(group.created, marked if marked.tzinfo else marked.replace(tzinfo=UTC))
-    return group.created
+        marked = datetime.fromisoformat(group.marks.get(mark, ""))
+        return marked if marked.tzinfo else marked.replace(tzinfo=UTC)
+    return None
 
 
 def worst_first(groups: Iterable[ServerGroup]) -> list[ServerGroup]:

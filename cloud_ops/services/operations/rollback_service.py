@@ -9,6 +9,7 @@ from cloud_ops.ecs.operations.create_server_group import CreateEcsServerGroup
 from cloud_ops.ecs.operations.shared import RollbackClusterOnEcs
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.earlier_versions import changing_in_place
+from cloud_ops.server_groups.marks import refuse_to_go_back_twice
 from cloud_ops.server_groups.operations.rollback_cluster import RegionRollback, RollbackInput, RollbackOutput, Switch
 from cloud_ops.services.deployment import image_text
 from cloud_ops.services.going_back import Destination, already_back, choose_destination
@@ -51,6 +52,8 @@ class RollbackService(ServiceOperation[RollbackServiceInput]):
 
         async def choose(region: Region) -> None:
             try:
+                if input.to is None:
+                    refuse_to_go_back_twice(self.context.earlier, region.cluster, f"{input.service} in {region.name}")
                 chosen[region.name] = await choose_destination(region, input.to)
             except OperationFailed as failure:
                 failures[region.name] = failure

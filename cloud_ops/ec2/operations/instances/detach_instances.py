@@ -69,4 +69,6 @@ class DetachInstances(InstancesOperation[DetachInput]):
                 *(fleet.terminating(ids) if terminate else []),
             ]
         )
+        if decrement:
+            await departure.warn_unless_shrunk(fleet, desired, group.capacity.max)
         return InstancesOutput(instance_ids=ids)

@@ -47,6 +47,13 @@ class LeavingMembers:
         step = AwaitGroupSettings(at=fleet.at, group=self.group.name, capacity=shrunk, former_desired=before.desired)
         await fleet.context.wait(step, fleet.context.timing.patience_seconds)
 
+    async def warn_unless_shrunk(self, fleet: Fleet, desired: int, maximum: int) -> None:
+        """Says so if something else has resized the group, or deleted it, while the instances were leaving."""
+        name, minimum = self.group.name, min(self.group.capacity.min, desired)
+        if not fleet.context.atomic:
+            async with fleet.groups.unless_gone(name):
+                await fleet.groups.warn_unless_sized(name, Capacity(min=minimum, desired=desired, max=maximum))
+
 
 def departure_of(fleet: Fleet) -> LeavingMembers | None:
     """Finds the members that have yet to leave their group.

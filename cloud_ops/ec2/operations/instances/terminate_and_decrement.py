@@ -76,6 +76,7 @@ class TerminateInstanceAndDecrement(InstancesOperation[TerminateAndDecrementInpu
         confirming = CleanupTask(fleet.groups.change(group.name, f"not confirmed as shrunk to {desired}"), confirm)
         capping = self._capping(fleet, group, minimum, desired) if input.set_max_to_new_desired else []
         await context.finish([confirming, *unpinning, *capping, *self._awaiting(fleet, ids, paused), *pausing])
+        await departure.warn_unless_shrunk(fleet, desired, desired if capping else group.capacity.max)
         return InstancesOutput(instance_ids=ids)
 
     def _owe_pausing(self, fleet: Fleet, name: str, paused: list[str], held: list[str]) -> list[CleanupTask]:
