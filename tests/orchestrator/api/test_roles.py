@@ -1,5 +1,7 @@
 """Walks every route of the API as every kind of caller."""
 
+from pathlib import Path
+
 import pytest
 
 from orchestrator import OperationRequest
@@ -122,6 +124,29 @@ def test_each_caller_gets_as_far_as_their_role(team, route, argument, allowed):
     statuses = {name: team.send(name, route, argument).status_code for name in CALLERS}
     assert {name for name, status in statuses.items() if status not in (403, 404)} == allowed, statuses
     assert max(statuses.values()) < 500
+
+
+def test_the_manuals_table_says_what_the_walk_finds():
+    requests = {
+        "See its": [("GET /clusters", 0), ("GET /runs/status", 0), ("GET /approvals/status", 0), ("GET /history", 0)],
+        "Plan,": [("POST /operations", 2), ("POST /operations", 3)],
+        "Ask for a change": [("POST /operations", 0)],
+        "Start or resume": [("POST /pipelines", 0), ("POST /pipelines/resume", 0)],
+        "Approve or deny": [("POST /approvals/decide", 0)],
+        "Add a note": [("POST /approvals/attach", 0), ("POST /approvals/remind", 0)],
+        "Cancel": [("POST /runs/cancel", 0)],
+        "Freeze": [("POST /freezes", 0)],
+        "Lift": [("POST /freezes/lift", 0)],
+        "Make a change with": [("POST /operations", 4), ("POST /pipelines", 2)],
+    }
+    page = (Path(__file__).parents[3] / "docs/operating.md").read_text()
+    _, _, *rows = page[page.index("| In an account |") :].partition("\n\n")[0].splitlines()
+    for row, (start, walked) in zip(rows, requests.items(), strict=True):
+        what, *cells = (cell.strip() for cell in row.strip("|").split("|"))
+        for route, number in walked:
+            allowed = [each for named, _, each in WALK if named == route][number]
+            found = ["yes" if name in allowed else "no" for name in ("rita", "dana", "ana", "omar")]
+            assert (what.startswith(start), cells[:4]) == (True, found), row
 
 
 def test_listings_leave_out_the_accounts_that_a_caller_may_not_see(team):
