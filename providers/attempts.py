@@ -23,6 +23,8 @@ class HeartbeatState(BaseModel):
     may_land: bool = False
     # The workflow has been told of such a write.
     reported: bool = False
+    # Digests of the calls that a long write has got through.
+    batches_done: list[str] = []
     watch: WatchMemory | None = None
 
 

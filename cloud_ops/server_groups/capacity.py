@@ -42,18 +42,19 @@ def share(units: int, percentage: int) -> int:
 def in_service(group: ServerGroup, health: Health) -> list[Instance]:
     """The instances that take traffic or are about to."""
     members = [instance for instance in group.instances if not instance.leaving]
-    return [instance for instance in members if not group.balanced or instance.id in health.registered]
+    registered = set(health.registered)
+    return [instance for instance in members if instance.id in registered] if group.balanced else members
 
 
 def first_to_go(group: ServerGroup, health: Health, keep: int) -> list[str]:
     """Chooses instances to take out, leaving at least `keep` units: the unhealthy first, then evenly by zone."""
-    candidates = in_service(group, health)
+    candidates, healthy = in_service(group, health), set(health.healthy)
     zones: dict[str, list[Instance]] = {}
     for instance in candidates:
-        if instance.id in health.healthy:
+        if instance.id in healthy:
             zones.setdefault(instance.zone, []).append(instance)
     keeping_order = [each for row in zip_longest(*zones.values()) for each in row if each]
-    keeping_order += [instance for instance in candidates if instance.id not in health.healthy]
+    keeping_order += [instance for instance in candidates if instance.id not in healthy]
     spare, going = sum(instance.weight for instance in candidates) - keep, []
     for instance in reversed(keeping_order):
         if instance.weight <= spare:

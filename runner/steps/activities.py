@@ -21,6 +21,7 @@ from providers.executor import Executor
 from providers.outcomes import OperationFailed
 from providers.retries import poll_pauses, retry_delay
 from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
+from runner.steps.packing import PACK_LOCAL_FROM_BYTES, PACK_REMOTE_FROM_BYTES, packed, unpacked
 from runner.steps.poll_batcher import PollBatcher
 from runner.steps.runtime import STILL_WAITING, UNANSWERED_SIGNAL
 from runner.workflow_support.failures import as_activity_failure
@@ -53,7 +54,7 @@ class StepActivities:
     def definition(self, step_type: type[Step]) -> Callable[..., Any]:
         @activity.defn(name=step_type.activity_name)
         async def perform(argument: dict[str, Any]) -> Any:
-            return await self._perform(step_type.model_validate(argument))
+            return await self._perform(step_type.model_validate(unpacked(argument)))
 
         return perform
 
@@ -83,11 +84,18 @@ class StepActivities:
         if isinstance(step, WaitStep):
             return await self._wait(step, attempt, heartbeat)
         if isinstance(step, WriteStep):
-            result = await self._write(step, attempt, heartbeat)
-        else:
-            assert isinstance(step, ReadStep)
-            result = await self._in_thread(attempt, partial(self._executor.run, step, attempt))
-        return result_adapter(type(step)).dump_python(result, mode="json")
+            return await self._write(step, attempt, heartbeat)
+        assert isinstance(step, ReadStep)
+        return await self._in_thread(attempt, partial(self._run, step, attempt))
+
+    def _run(self, step: ReadStep[Any] | WriteStep[Any], attempt: Attempt) -> Any:
+        """Returns the result as it goes over the wire. Encoding a large one would hold up the event loop."""
+        result = result_adapter(type(step)).dump_python(self._executor.run(step, attempt), mode="json")
+        if isinstance(step, WriteStep):
+            return result
+        return packed(
+            result, PACK_LOCAL_FROM_BYTES if activity.info().is_local else PACK_REMOTE_FROM_BYTES, step.summary()
+        )
 
     async def _write(self, step: WriteStep[Any], attempt: Attempt, heartbeat: Heartbeat) -> Any:
         """Makes the write under a lease, and sees to it that the workflow hears of a call that got no answer."""
@@ -97,7 +105,7 @@ class StepActivities:
         memory.may_land = True
         try:
             async with leased(partial(memory.model_dump, mode="json")) as attempt.lease:
-                result = await self._in_thread(attempt, partial(self._executor.run, step, attempt))
+                result = await self._in_thread(attempt, partial(self._run, step, attempt))
         except BaseException:
             memory.may_land = attempt.in_doubt
             # If this fails, the heartbeat leaves it to the next attempt.

@@ -13,9 +13,11 @@ from temporalio.exceptions import TimeoutError as ActivityTimeout
 
 from cloud_ops.runtime import Interrupted, RetriesExhausted
 from providers.durations import format_duration
+from providers.outcomes import OperationFailed
 from providers.retries import give_up_time
 from providers.settings import Timing
 from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
+from runner.steps.packing import PACK_REMOTE_FROM_BYTES, TOO_LARGE, packed, packed_size, unpacked
 from runner.workflow_support.conditions import wait_until
 from runner.workflow_support.failures import business_failure
 from runner.workflow_support.naming import clipped, wait_queue
@@ -26,6 +28,11 @@ TRIED_LOCALLY: tuple[type[Step], ...] = (ReadStep, WaitStep)
 STILL_WAITING = "still waiting"
 # An activity sends it, with its step's summary, when an attempt at a write got no answer.
 UNANSWERED_SIGNAL = "write_unanswered"
+# Local activities' results go to Temporal together, in one message of at most 4 MiB.
+MAX_LOCAL_RESULT_BYTES = 1024 * 1024
+# Temporal terminates a run at 50 MiB or 51,200 events, with nothing undone. The rest is for the undo.
+MAX_HISTORY_BYTES = 38 * 1024 * 1024
+MAX_HISTORY_EVENTS = 40_000
 
 
 class TemporalRuntime:
@@ -43,6 +50,8 @@ class TemporalRuntime:
         self.unanswered: set[str] = set()
         # Itself, unless it is a branch. That one holds the interruption and the current step.
         self._trunk = self
+        # Of packed results, since the last regular activity.
+        self._local_result_bytes = 0
 
     def branch(self) -> "TemporalRuntime":
         return copy.copy(self)
@@ -86,6 +95,7 @@ class TemporalRuntime:
         self.raise_if_interrupted()
         self._trunk.current = step.summary()
         workflow.set_current_details(step.summary())
+        self._require_room_in_history()
         began = self.now()
         try:
             result = await self._result(step)
@@ -98,12 +108,12 @@ class TemporalRuntime:
             raise
         if isinstance(step, WriteStep):
             self.report(step.summary())
-        return result_adapter(type(step)).validate_python(result)
+        return result_adapter(type(step)).validate_python(unpacked(result))
 
     async def _result(self, step: Step) -> Any:
         name, argument, summary = step.activity_name, step.to_wire(), clipped(step.summary())
         attempt_timeout = timedelta(seconds=self.timing.write_timeout_seconds)
-        if isinstance(step, TRIED_LOCALLY):
+        if isinstance(step, TRIED_LOCALLY) and self._trunk._local_result_bytes < MAX_LOCAL_RESULT_BYTES:
             # One cheap try. A regular activity then does the retrying or the waiting, where it can be seen.
             try:
                 answer = await workflow.execute_local_activity(
@@ -117,12 +127,14 @@ class TemporalRuntime:
                 if business_failure(error):
                     raise
             else:
+                self._trunk._local_result_bytes += packed_size(answer)
                 if isinstance(step, ReadStep) or answer != STILL_WAITING:
                     return answer
         waits = isinstance(step, WaitStep)
+        self._trunk._local_result_bytes = 0
         handle = workflow.start_activity(
             name,
-            argument,
+            packed(argument, PACK_REMOTE_FROM_BYTES, step.summary()),
             task_queue=wait_queue(workflow.info().task_queue) if waits else None,
             schedule_to_close_timeout=self._window(step),
             start_to_close_timeout=None if waits else attempt_timeout,
@@ -148,6 +160,18 @@ class TemporalRuntime:
         except (FailureError, asyncio.CancelledError):
             self.raise_if_interrupted()
             raise
+
+    def _require_room_in_history(self) -> None:
+        info = workflow.info()
+        full = (
+            info.get_current_history_size() > MAX_HISTORY_BYTES
+            or info.get_current_history_length() > MAX_HISTORY_EVENTS
+        )
+        if full and not self._undoing and workflow.patched("stop-before-history-is-full"):
+            message = "This run has taken more steps than Temporal can record. Use larger batches, or red/black."
+            failure = OperationFailed(TOO_LARGE, message)
+            failure.untouched = True
+            raise failure
 
     def _note_unfinished(self, step: Step, began: datetime) -> None:
         """A lost worker's write is reported by the next attempt. With none to come, it must be assumed."""

@@ -84,7 +84,7 @@ class LaunchFirstPush(RollingPush):
             return
         await self.update.revert()
         group = await self._read()
-        serving = (await self.groups.health([group]))[self.name].serving
+        serving = set((await self.groups.health([group]))[self.name].serving)
         new_and_serving = group.units(
             [each.id for each in members(group) if self.update.made(each) and each.id in serving]
         )
@@ -119,8 +119,8 @@ class LaunchFirstPush(RollingPush):
 
     async def _retire(self, group: ServerGroup, size: Capacity, going: list[str], goal: HealthGoal) -> None:
         # An old instance that died meanwhile was replaced too, and AWS might keep that newcomer over a sound one.
-        healthy = (await self.groups.health([group]))[self.name].healthy
-        staying = [each for each in members(group) if each.id not in going]
+        healthy, leaving = set((await self.groups.health([group]))[self.name].healthy), set(going)
+        staying = [each for each in members(group) if each.id not in leaving]
         enough = group.units([each.id for each in staying if each.id in healthy]) >= size.desired
         spare = [each.id for each in staying if each.id not in healthy] if enough else []
         await self._resize(group, group.capacity.model_copy(update={"min": size.desired}))

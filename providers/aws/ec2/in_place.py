@@ -173,7 +173,8 @@ class ReadInstanceLaunchTimes(Read[dict[str, datetime]]):
 
 
 def _staying(group: AutoScalingGroup | None, instance_ids: list[str]) -> list[str]:
-    return [each.id for each in (group.instances if group else []) if each.id in instance_ids and not each.leaving]
+    wanted = set(instance_ids)
+    return [each.id for each in (group.instances if group else []) if each.id in wanted and not each.leaving]
 
 
 class TerminateForReplacement(GroupWrite):
@@ -211,9 +212,10 @@ class TerminateSurplus(GroupWrite):
         if (group := find_group(aws, self.group)) is None:
             return
         spare = group.capacity.desired - group.capacity.min
+        weights = {instance.id: instance.weight for instance in group.instances}
         for instance_id in _staying(group, self.instance_ids):
             # AWS refuses to go below the minimum, which an autoscaler may have reached first.
-            spare -= group.units([instance_id])
+            spare -= weights[instance_id]
             with ignoring(Kind.MISSING):
                 aws.autoscaling.terminate_instance_in_auto_scaling_group(
                     InstanceId=instance_id, ShouldDecrementDesiredCapacity=spare >= 0

@@ -1,0 +1,46 @@
+"""Keeps a step's argument and result within Temporal's limits, however many instances they list."""
+
+import base64
+import json
+import lzma
+from typing import Any
+
+from providers.outcomes import OperationFailed
+
+TOO_LARGE = "TOO_LARGE"
+# The only key of a packed value.
+PACKED = "cloudops:lzma"
+# Temporal refuses a payload of 2 MiB.
+MAX_PAYLOAD_BYTES = 1900 * 1024
+# A local activity's result stays on its worker and goes into the history, so all but small ones are packed.
+PACK_LOCAL_FROM_BYTES = 32 * 1024
+# Any other payload may reach a worker of the first release, which cannot unpack it.
+PACK_REMOTE_FROM_BYTES = 1024 * 1024
+# The window must span a large group's ids, since a result can list each of them three times.
+FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 4 * 1024 * 1024}]
+
+
+def packed(value: Any, from_bytes: int, step_summary: str) -> Any:
+    """Compresses a JSON value of at least `from_bytes`. It raises OperationFailed if that is not enough."""
+    text = json.dumps(value, separators=(",", ":")).encode()
+    if len(text) < from_bytes:
+        return value
+    compressed = base64.b64encode(lzma.compress(text, filters=FILTERS)).decode()
+    if len(compressed) > MAX_PAYLOAD_BYTES:
+        failure = OperationFailed(
+            TOO_LARGE,
+            f"{step_summary}: {len(text) / 2**20:.0f} MiB of data is more than Temporal can carry, even compressed. "
+            "Destroy the cluster's old groups, or split the cluster.",
+        )
+        failure.untouched = True
+        raise failure
+    return {PACKED: compressed}
+
+
+def packed_size(value: Any) -> int:
+    """The size of a packed value, and 0 for any other."""
+    return len(value[PACKED]) if isinstance(value, dict) and value.keys() == {PACKED} else 0
+
+
+def unpacked(value: Any) -> Any:
+    return json.loads(lzma.decompress(base64.b64decode(value[PACKED]))) if packed_size(value) else value
