@@ -4,9 +4,8 @@ import random
 
 import pytest
 
-from providers.attempts import Attempt, current_attempt
 from providers.aws.ec2 import auto_scaling_groups
-from providers.batching import unsent_batches
+from providers.aws.elb import registrations
 from runner.steps import packing, runtime
 from tests.support.runs import history
 from tests.support.shop import codes, deploy, groups, serving, succeeded, target
@@ -60,13 +59,12 @@ def test_a_run_whose_history_is_nearly_full_undoes_itself(local_stack, monkeypat
     assert (list(groups(local_stack)), serving(local_stack)) == (["shop-main-v000"], {"shop-main-v000": 2})
 
 
-def test_a_long_write_goes_on_from_the_batch_that_was_throttled():
-    token = current_attempt.set(Attempt())
-    try:
-        for batch in unsent_batches("register", "abcde", 2):
-            if batch == ["c", "d"]:
-                break
-        assert list(unsent_batches("register", "abcde", 2)) == [["c", "d"], ["e"]]
-        assert len(list(unsent_batches("deregister", "abcde", 2))) == 3
-    finally:
-        current_attempt.reset(token)
+def test_a_write_of_many_calls_goes_on_from_the_one_that_was_throttled(inline, monkeypatch):
+    succeeded(inline.run("createServerGroup", deploy(capacity={"min": 4, "desired": 4, "max": 4})))
+    monkeypatch.setattr(registrations, "TARGETS_PER_CALL", 1)
+    for call in range(3, 1000, 3):
+        inline.faults.inject("throttle", "elasticloadbalancing:DeregisterTargets", call=call)
+
+    succeeded(inline.run("createServerGroup", deploy()))
+
+    assert serving(inline) == {"shop-main-v001": 2}

@@ -67,7 +67,7 @@ class RollingPush:
             queue = await self._queue(group)
             await self._replace(group, list(batches(queue, termination.concurrent_relaunches)))
             staying = [*members(group), *(each for each in group.instances if each.state.endswith("Standby"))]
-            left = sum(not self.update.made(each) and each.id not in queue for each in staying)
+            left = len({each.id for each in staying if not self.update.made(each)}.difference(queue))
             if self.groups.reads_again:
                 # It does not answer for an instance that it was told to leave, and that was unhealthy already.
                 units = min(self.healthy_before, self.capacity.desired) if left else self.capacity.desired
@@ -91,7 +91,8 @@ class RollingPush:
         termination = self.input.termination
         outdated = [instance for instance in members(group) if not self.update.made(instance)]
         if termination.instances:
-            ids = [each for each in dict.fromkeys(termination.instances) if each in {one.id for one in outdated}]
+            eligible = {instance.id for instance in outdated}
+            ids = [each for each in dict.fromkeys(termination.instances) if each in eligible]
         else:
             ids = [instance.id for instance in await self.update.oldest_first(outdated)]
         return (ids[::-1] if termination.order == "newest" and not termination.instances else ids)[: termination.limit]
@@ -115,7 +116,8 @@ class RollingPush:
             replaced += batch
             goal = self.input.health_goal(self.groups, group.units(replaced))
             await self.update.replace(batch)
-            await self.update.await_replacements(goal, replaced, [each for each in veterans if each not in replaced])
+            gone = set(replaced)
+            await self.update.await_replacements(goal, replaced, [each for each in veterans if each not in gone])
 
     async def _fitting(self, batch: list[str]) -> tuple[list[str], list[str]]:
         """Splits a batch into what the group, as it now is, can spare and what must wait. Those gone are left out."""
@@ -132,7 +134,7 @@ class RollingPush:
             raise UndoDeclined("rollback.onFailure is false")
         await self.update.revert()
         group = await self.groups.fresh(self.name)
-        serving = (await self.groups.health([group]))[self.name].serving
+        serving = set((await self.groups.health([group]))[self.name].serving)
         made = [instance.id for instance in members(group) if self.update.made(instance)]
         # Those that serve nothing can all go at once.
         if broken := [each for each in made if each not in serving]:

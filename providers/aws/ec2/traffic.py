@@ -24,7 +24,7 @@ class GroupTraffic(GroupWrite):
 
     def chosen(self, group: AutoScalingGroup) -> list[str]:
         members = [instance.id for instance in group.instances if not instance.leaving]
-        return members if self.instance_ids is None else [each for each in members if each in self.instance_ids]
+        return members if self.instance_ids is None else sorted(set(members).intersection(self.instance_ids))
 
 
 class RegisterGroupInstances(GroupTraffic):

@@ -17,7 +17,7 @@ from providers.aws.elb.targets import (
 )
 from providers.aws.network import NetworkLookup
 from providers.aws.steps import Read, Wait
-from providers.batching import batches
+from providers.batching import batches, unsent_batches
 from providers.outcomes import NotYet, OperationFailed
 from providers.server_groups import target_group_name
 from providers.steps import Pending
@@ -128,9 +128,10 @@ def register(aws: Aws, load_balancers: list[str], target_groups: list[str], inst
     def modern(arn: str, ids: list[str]) -> object:
         return aws.elbv2.register_targets(TargetGroupArn=arn, Targets=[{"Id": each} for each in ids])
 
-    senders = [partial(classic, name) for name in load_balancers] + [partial(modern, arn) for arn in target_groups]
-    for send in senders:
-        for refused in _refused_batches(send, instance_ids):
+    senders = {name: partial(classic, name) for name in load_balancers}
+    senders |= {arn: partial(modern, arn) for arn in target_groups}
+    for balancer, send in senders.items():
+        for refused in _refused_batches(f"register in {balancer}", send, instance_ids):
             for instance_id in refused:
                 with ignoring(Kind.BAD_TARGET):
                     send([instance_id])
@@ -151,12 +152,13 @@ def deregister(aws: Aws, load_balancers: list[str], target_groups: list[str], in
     balancers += [(arn, partial(modern, arn), target_group_targets) for arn in target_groups]
     for balancer, send, read in balancers:
         with ignoring(Kind.MISSING):
-            for refused in _refused_batches(send, instance_ids):
+            purpose = f"deregister from {balancer}"
+            for refused in _refused_batches(purpose, send, instance_ids):
                 targets = read(aws, balancer)
                 remaining = [
                     each for each in refused if each in targets and targets[each].state is not TargetState.DRAINING
                 ]
-                if any(_refused_batches(send, remaining)):
+                if any(_refused_batches(purpose, send, remaining)):
                     raise NotYet(f"{balancer} lists targets that it will not deregister")
     for arn in target_groups if instance_ids else []:
         _deregister_by_port(aws, arn, set(instance_ids))
@@ -174,9 +176,9 @@ def _deregister_by_port(aws: Aws, arn: str, instance_ids: set[str]) -> None:
             aws.elbv2.deregister_targets(TargetGroupArn=arn, Targets=batch)
 
 
-def _refused_batches(send: Callable[[list[str]], object], instance_ids: list[str]) -> Iterator[list[str]]:
+def _refused_batches(purpose: str, send: Callable[[list[str]], object], instance_ids: list[str]) -> Iterator[list[str]]:
     """Sends every batch, and yields those that AWS refused whole because of one bad id."""
-    for batch in batches(instance_ids, TARGETS_PER_CALL):
+    for batch in unsent_batches(purpose, instance_ids, TARGETS_PER_CALL):
         with ignoring(Kind.BAD_TARGET):
             send(batch)
             continue
