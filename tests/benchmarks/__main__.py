@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 from providers.local.cloud import LocalCloud
-from tests.benchmarks import history, many_deploys, one_deploy, pipelines, throughput
+from tests.benchmarks import history, large_cluster, many_deploys, one_deploy, pipelines, throughput
 
 BENCHMARKS = {
     "deploy": one_deploy.measure,
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "rate-limit": many_deploys.rate_limit,
     "reaction": many_deploys.reaction,
     "waiting": many_deploys.thousand_waiting,
+    "large-cluster": large_cluster.measure,
     "pipelines": pipelines.measure,
     "history": history.measure,
 }
