@@ -43,12 +43,22 @@ def queries(store, size):
 
 
 def milliseconds(store, query):
-    times = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        assert len(store.page(query).changes) == query.limit
-        times.append(time.perf_counter() - started)
-    return statistics.median(times) * 1000
+    started = time.perf_counter()
+    assert len(store.page(query).changes) == query.limit
+    return (time.perf_counter() - started) * 1000
+
+
+def loaded(server, size):
+    """A store with that many rows, in a database of its own."""
+    with psycopg.connect(server.url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE rows{size}")
+    url = server.url.removesuffix("postgres") + f"rows{size}"
+    store = HistoryStore(SecretStr(url))
+    store.page(HistoryQuery())
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(LOAD, (START, 1, size))
+        connection.execute("VACUUM ANALYZE cloudops_history")
+    return store
 
 
 async def measure(cloud):
@@ -57,20 +67,22 @@ async def measure(cloud):
 
 def figures():
     """Times the worker's read, which is the only part of the command that the number of rows can change."""
-    measured = []
-    with running_postgresql() as server, psycopg.connect(server.url, autocommit=True) as connection:
-        store = HistoryStore(SecretStr(server.url))
-        store.page(HistoryQuery())
-        for loaded, size in zip((0, *SIZES), SIZES, strict=False):
-            connection.execute(LOAD, (START, loaded + 1, size))
-            connection.execute("VACUUM ANALYZE cloudops_history")
-            measured.append({name: milliseconds(store, query) for name, query in queries(store, size).items()})
-    small, large = measured
+    small, large = {}, {}
+    with running_postgresql() as server:
+        stores = [loaded(server, size) for size in SIZES]
+        asked = [queries(store, size) for store, size in zip(stores, SIZES, strict=True)]
+        for name in asked[0]:
+            # In turns, so that whatever else the machine is doing slows both alike.
+            turns = [
+                [milliseconds(store, each[name]) for store, each in zip(stores, asked, strict=True)]
+                for _ in range(REPEATS)
+            ]
+            small[name], large[name] = map(statistics.median, zip(*turns, strict=True))
     return [
         Figure(
-            f"A page of history, {name}, among 1,000,000 rows",
+            f"A page of history, {name}, among {SIZES[1]:,} rows",
             f"{large[name]:.1f} ms",
-            f"{small[name]:.1f} ms among 10,000",
+            f"{small[name]:.1f} ms among {SIZES[0]:,}",
             "at most 2 times",
             large[name] <= 2 * small[name],
         )
