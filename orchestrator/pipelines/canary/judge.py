@@ -7,6 +7,7 @@ from typing import Literal
 
 from orchestrator.pipelines.canary.config import Analysis, Metric
 from orchestrator.pipelines.canary.statistics import fences, percentile, share_greater, shift_interval, without_outliers
+from providers.watching import Point
 from runner.contract import Wire
 
 Classification = Literal["Pass", "High", "Low", "Nodata"]
@@ -28,6 +29,9 @@ class Verdict(Wire):
     # False if it is muted, or is a count of events that neither side had.
     scored: bool = True
     groups: list[str] = []
+    # A few points of each side, for a plot.
+    canary: list[Point] = []
+    baseline: list[Point] = []
 
 
 def classify(

@@ -1,4 +1,4 @@
-"""Reads and judges in one step, so that the points themselves stay out of history."""
+"""Reads and judges in one step, so that all but a few of the points stay out of history."""
 
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -11,10 +11,14 @@ from providers.aws.steps import Read
 from providers.outcomes import INVALID_INPUT, NotYet, OperationFailed
 from providers.prometheus.client import Prometheus, PrometheusSystem, TimeSeries, selector
 from providers.steps import ReadStep, Step
+from providers.watching import POINTS_SHOWN, Point, thinned
 
 MAX_SERIES = 20
 # Stands for an infinity, which has no mean. It is above any real value, and sums of it stay finite.
 HUGE = 1e100
+# What one step keeps for plots, in all. Where that leaves each series too few to show anything, it keeps none.
+MAX_POINTS_KEPT = 240
+MIN_POINTS_KEPT = 6
 
 
 class Judgement(Step):
@@ -23,9 +27,14 @@ class Judgement(Step):
     period: int
     min_samples: int
 
-    def judge(self, metric: Metric, canary: list[float], baseline: list[float]) -> Verdict:
+    def judge(self, metric: Metric, canary: list[Point], baseline: list[Point], among: int) -> Verdict:
+        """`among` is how many verdicts the step gives."""
         periods = int((self.end - self.start).total_seconds()) // self.period
-        return judge_metric(metric, canary, baseline, periods, self.min_samples)
+        values = [[value for _, value in side] for side in (canary, baseline)]
+        verdict = judge_metric(metric, values[0], values[1], periods, self.min_samples)
+        if (kept := min(POINTS_SHOWN, MAX_POINTS_KEPT // (2 * among))) >= MIN_POINTS_KEPT:
+            verdict.canary, verdict.baseline = (_rounded(thinned(side, kept)) for side in (canary, baseline))
+        return verdict
 
 
 class JudgeCanaryMetrics(Read[list[Verdict]], Judgement):
@@ -44,8 +53,8 @@ class JudgeCanaryMetrics(Read[list[Verdict]], Judgement):
             for query in (Query.model_validate(each["query"]) for each in self.metrics)
             for group in (self.canary, self.baseline)
         ]
-        values = read_series(aws, wanted, self.start, self.end, self.period)
-        return [self.judge(*each) for each in zip(metrics, values[::2], values[1::2], strict=True)]
+        series = read_series(aws, wanted, self.start, self.end, self.period)
+        return [self.judge(*each, len(metrics)) for each in zip(metrics, series[::2], series[1::2], strict=True)]
 
 
 class JudgePrometheusMetric(ReadStep[list[Verdict]], Judgement):
@@ -61,16 +70,18 @@ class JudgePrometheusMetric(ReadStep[list[Verdict]], Judgement):
     def run(self, prometheus: Prometheus) -> list[Verdict]:
         metric = Metric.model_validate(self.metric)
         canary, baseline = (self._read(prometheus, metric, query) for query in self.queries)
+        every = sorted(canary.keys() | baseline.keys()) or [""]
         return [
             self.judge(
                 metric.model_copy(update={"name": f"{metric.name} {labels[:200]}".strip()}),
                 canary.get(labels, []),
                 baseline.get(labels, []),
+                len(every),
             )
-            for labels in sorted(canary.keys() | baseline.keys()) or [""]
+            for labels in every
         ]
 
-    def _read(self, prometheus: Prometheus, metric: Metric, query: str) -> dict[str, list[float]]:
+    def _read(self, prometheus: Prometheus, metric: Metric, query: str) -> dict[str, list[Point]]:
         # A point speaks for the step that ends at it.
         answer = prometheus.query_range(query, self.start + timedelta(seconds=self.period), self.end, self.period)
         if answer.warnings:
@@ -100,5 +111,9 @@ class CheckPrometheusQueries(ReadStep[None]):
             prometheus.query_range(query, self.moment, self.moment, 60)
 
 
-def _finite(series: TimeSeries) -> list[float]:
-    return [min(max(value, -HUGE), HUGE) for _, value in series.points]
+def _finite(series: TimeSeries) -> list[Point]:
+    return [(at, min(max(value, -HUGE), HUGE)) for at, value in series.points]
+
+
+def _rounded(points: list[Point]) -> list[Point]:
+    return [(at, float(f"{value:.5g}")) for at, value in points]

@@ -22,15 +22,15 @@ class Series:
     dimensions: dict[str, str]
 
 
-def read_series(aws: Aws, wanted: Sequence[Series], start: datetime, end: datetime, period: int) -> list[list[float]]:
-    """For each series, the values of the periods that have one. It is all of them, or an error."""
+def read_series(aws: Aws, wanted: Sequence[Series], start: datetime, end: datetime, period: int) -> list[list[Point]]:
+    """For each series, the start and value of each period that has one. It is all of them, or an error."""
     # CloudWatch rounds the start down, which can add a period from before it.
     first = start.timestamp()
-    return [[value for at, value in each if at >= first] for each in read_points(aws, wanted, start, end, period)]
+    return [[point for point in each if point[0] >= first] for each in read_points(aws, wanted, start, end, period)]
 
 
 def read_points(aws: Aws, wanted: Sequence[Series], start: datetime, end: datetime, period: int) -> list[list[Point]]:
-    """Like `read_series`, but with each period's start, and with the period that `start` falls in."""
+    """Like `read_series`, but with the period that `start` falls in."""
     points: list[dict[datetime, float]] = [{} for _ in wanted]
     queries = [_query(number, series, period) for number, series in enumerate(wanted)]
     for batch in batches(queries, QUERIES_PER_CALL):

@@ -12,7 +12,8 @@ MINUTE = timedelta(minutes=1)
 
 def read(client, *statistics, group="a"):
     wanted = [Series("Shop", "Latency", each, {"Group": group}) for each in statistics]
-    return read_series(SimpleNamespace(cloudwatch=client("cloudwatch")), wanted, START, START + 2 * MINUTE, 60)
+    series = read_series(SimpleNamespace(cloudwatch=client("cloudwatch")), wanted, START, START + 2 * MINUTE, 60)
+    return [[value for _, value in each] for each in series]
 
 
 def test_the_local_cloud_gives_percentiles_of_what_was_put(cloud):

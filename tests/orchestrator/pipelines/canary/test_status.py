@@ -31,6 +31,8 @@ def test_a_canary_that_passed_says_so_under_its_own_id(local_stack, monkeypatch,
     succeeded(local_stack.run("createServerGroup", deploy()))
     result = succeeded(run(local_stack, stage("c", "kayentaCanary", **CANARY)))
     (id,) = [each["operationId"] for each in stages_of(result)["c"]["operations"].values()]
+    (verdict,) = stages_of(result)["c"]["outputs"]["canaryVerdicts"]
+    assert [round(value, -2) for side in ("canary", "baseline") for _, value in verdict[side]] == [100] * 10
 
     shown = status(local_stack, id)
 
