@@ -10,6 +10,8 @@ from temporalio.client import Client as Temporal
 from orchestrator.approvals.service import ApprovalService
 from orchestrator.approvals.workflow import ApprovalWorkflow
 from orchestrator.clouddriver_api.sequence import OperationSequence
+from orchestrator.doctor.activities import SetUpChecks
+from orchestrator.doctor.workflow import CheckWorker
 from orchestrator.history.activities import HistoryActivities, await_change_end
 from orchestrator.history.workflows import ReadHistory, RecordChange, RecordFreeze
 from orchestrator.notifications.delivery import Notification
@@ -21,6 +23,7 @@ from orchestrator.pipelines.queue import PipelineQueue, join_pipeline_queue
 from orchestrator.pipelines.webhooks.activities import Webhooks
 from orchestrator.pipelines.workflow import Pipeline
 from orchestrator.policy.freezes import DescribeFreezes, FreezeChecker, Freezes
+from orchestrator.worker_identity import WorkerIdentity
 from providers.attempts import Attempt, Transient
 from providers.aws.client.sessions import Sessions
 from providers.aws.identity import CheckIdentity
@@ -47,6 +50,7 @@ def all_extras(settings: Settings, searchable: bool = False) -> WorkerRegistrati
             RecordChange,
             RecordFreeze,
             ReadHistory,
+            CheckWorker,
         ],
         activities=[*extras.activities, FreezeChecker(settings).check],
         wait_activities=[*extras.wait_activities, await_change_end, history.write, history.read],
@@ -59,7 +63,10 @@ async def full_worker(
 ) -> AsyncIterator[None]:
     if settings.approvals.create_endpoint:
         await ensure_endpoint(temporal)
-    async with running_worker(temporal, settings, sessions, all_extras(settings, searchable), searchable):
+    extras = all_extras(settings, searchable)
+    extras = replace(extras, wait_activities=[*extras.wait_activities, SetUpChecks(settings, sessions).run])
+    identity = str(WorkerIdentity.of_this_process(temporal, settings))
+    async with running_worker(temporal, settings, sessions, extras, searchable, identity):
         yield
 
 

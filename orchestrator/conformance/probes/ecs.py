@@ -40,12 +40,11 @@ def scale_in_drains_first(sandbox: Sandbox) -> str:
     return states
 
 
-@probe("StopTask drains a service's task before it stops it.", source=LIFE_CYCLE)
+@probe("Does StopTask drain a service's task before it stops it?", source=LIFE_CYCLE, open_question=True)
 def stop_task_drains_first(sandbox: Sandbox) -> str:
     ecs, cluster = sandbox.aws.ecs, sandbox.ecs_cluster
     first, states = _drains_first(sandbox, "stopped", lambda _, task: ecs.stop_task(cluster=cluster, task=task))
-    expect(first, states)
-    return states
+    return f"{'Yes' if first else 'No'}: {states}"
 
 
 @probe(

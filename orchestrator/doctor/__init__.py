@@ -1,0 +1,1 @@
+"""`cloudops doctor`: checks the set-up, and changes nothing."""
