@@ -1,6 +1,6 @@
 """The arithmetic of docs/reliability.md."""
 
-from math import comb, prod
+from math import ceil, comb, log, prod
 
 CONFIDENCE = 0.95
 
@@ -25,6 +25,11 @@ def chance_of_three_or_more(calls, rate):
 def share_at_most(clean_runs):
     """The exact one-sided upper bound on a share of failures, when none of this many runs failed."""
     return 1 - (1 - CONFIDENCE) ** (1 / clean_runs)
+
+
+def clean_runs_for(share):
+    """How many runs must all pass for `share_at_most` to be no more than this."""
+    return ceil(log(1 - CONFIDENCE) / log(1 - share))
 
 
 def draw_calls(source, calls, rate):

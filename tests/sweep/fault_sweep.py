@@ -9,10 +9,10 @@ from cloud_ops.runtime import Interrupted
 from cloud_ops.server_groups.operations.create_server_group import DeployOperation
 from providers.aws.client.hooks import is_write
 from providers.local.clock import VirtualClock
-from providers.local.faults import KINDS, REFUSALS, kinds_for
+from providers.local.faults import KINDS, kinds_for
 from providers.steps import WriteStep
-from tests.scenarios import EXAMPLE
 from tests.support.inline import Inline, InlineRuntime
+from tests.sweep.sampling import sample
 from tests.sweep.state import Survey, differences, generic, interchangeable, serving
 
 OUTAGE_SECONDS = 300
@@ -102,17 +102,23 @@ class FaultSweep:
         yield ((0, SHORT_PAGES),)
         yield ((0, CANCEL),)
         for number, call in enumerate(self.reference.calls, start=1):
-            kinds = (*kinds_for(call.write), OUTAGE, *STOPPING)
-            if self.scenario.name != EXAMPLE and not call.write:
-                # These are long. The ways in which a read can fail are taken in turn, not each at every read.
-                kinds = ((*REFUSALS, "lost_reply", OUTAGE)[number % 6], "stale_read", STOPPING[number % 3])
-            for kind in kinds:
+            for kind in (*kinds_for(call.write), OUTAGE, *STOPPING):
                 yield ((number, kind),)
             if call.write:
                 # The retry then cannot see what the first attempt did.
                 yield ((number, "late_write"), (number, ALWAYS_STALE))
                 yield ((number, "lost_reply"), (number, CANCEL))
                 yield ((number, "late_write"), (number, CANCEL))
+
+    def sample(self, count, *seed):
+        def at_a_read(strikes):
+            number = strikes[0][0]
+            return number > 0 and not self.reference.calls[number - 1].write
+
+        def kinds(strikes):
+            return tuple(kind for _, kind in strikes)
+
+        return sample(self.single_strikes(), count, seed, kind=kinds, at_a_read=at_a_read)
 
     def check(self, *strikes):
         return self.judge(self.run(*strikes))

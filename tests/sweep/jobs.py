@@ -14,6 +14,7 @@ from tests.scenarios import scenarios
 from tests.support.inline import InlineRuntime
 from tests.sweep import bound
 from tests.sweep.fault_sweep import LAG, FaultSweep
+from tests.sweep.interference.sweep import InterferenceSweep
 
 RED_BLACK = "aws-createServerGroup"
 # Equally likely. A lag makes a read stale and a write late.
@@ -25,6 +26,8 @@ class Tally:
     runs: int = 0
     problems: list = field(default_factory=list)
     most_calls: int = 0
+    # How many trials a sample was drawn from.
+    possible: int = 0
 
     def add(self, sweep, run):
         self.runs += 1
@@ -32,7 +35,8 @@ class Tally:
         self.most_calls = max(self.most_calls, len(run.calls))
 
     def __add__(self, other):
-        return Tally(self.runs + other.runs, self.problems + other.problems, max(self.most_calls, other.most_calls))
+        most_calls = max(self.most_calls, other.most_calls)
+        return Tally(self.runs + other.runs, self.problems + other.problems, most_calls, self.possible + other.possible)
 
 
 class NoRetries(InlineRuntime):
@@ -65,7 +69,7 @@ def some(items, size, *seed):
     return items if size >= 1 else random.Random(str(seed)).sample(items, round(len(items) * size))
 
 
-def sweep(name, size, seed):
+def sweep(name, trials, seed):
     tally = Tally()
     try:
         sweep = FaultSweep(cloud(), scenario_named(name))
@@ -74,16 +78,27 @@ def sweep(name, size, seed):
     tally.add(sweep, sweep.reference)
     if not tally.problems:
         tally.problems += sweep.check_plan()
-        for strikes in some(sweep.single_strikes(), size, seed, name):
+        tally.possible = 1 + len(list(sweep.single_strikes()))
+        for strikes in sweep.sample(trials, seed, name):
             tally.add(sweep, sweep.run(*strikes))
     return tally
 
 
-def classes(number, call, source):
-    """One fault of each class. For a read, a lost reply is one more way of having no effect."""
-    if call.write:
+def interference(name, trials, seed):
+    """A scenario that changes no server group has no trials, and counts for nothing."""
+    sweep = InterferenceSweep(cloud(), scenario_named(name))
+    chosen = sweep.sample(trials, seed, name)
+    problems = sweep.judge(sweep.reference) or [problem for trial in chosen for problem in sweep.check(trial)]
+    return Tally(len(chosen), problems, possible=len(sweep.trials()))
+
+
+def classes(number, calls, source):
+    """One fault of each class, at that call. For a read, a lost reply is one more way of having no effect."""
+    if calls[number - 1].write:
         return [(number, source.choice(REFUSALS)), (number, "lost_reply"), (number, "late_write")]
-    return [(number, source.choice((*REFUSALS, "lost_reply"))), (number, "stale_read")]
+    # Until the first write nothing has changed, so a stale read is a true one, and its pairs are single faults.
+    stale = [(number, "stale_read")] if any(call.write for call in calls[:number]) else []
+    return [(number, source.choice((*REFUSALS, "lost_reply"))), *stale]
 
 
 def red_black_calls():
@@ -100,9 +115,10 @@ def singles(number):
 def pairs(number, size, seed):
     """The second fault strikes each later call of the run that the first has changed, its retries included."""
     sweep, tally, source = red_black(), Tally(), random.Random(f"{seed}/pairs/{number}")
-    for first in classes(number, sweep.reference.calls[number - 1], source):
-        later = list(enumerate(sweep.run(first, inspect=False).calls, start=1))[number:]
-        for second in some([each for call in later for each in classes(*call, source)], size, seed, first):
+    for first in classes(number, sweep.reference.calls, source):
+        calls = sweep.run(first, inspect=False).calls
+        later = [each for call in range(number + 1, len(calls) + 1) for each in classes(call, calls, source)]
+        for second in some(later, size, seed, first):
             run = sweep.run(first, second)
             tally.add(sweep, run)
             if run.faults_met != 2:

@@ -4,12 +4,16 @@ from unittest.mock import patch
 
 from botocore.client import BaseClient
 
+from cloud_ops.context import Context
 from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
 from cloud_ops.server_groups.rollout import Rollout
 from providers.aws.ec2.group_writes import CreateAutoScalingGroup
 from providers.outcomes import OperationFailed
 from tests.sweep import jobs
 from tests.sweep.fault_sweep import FaultSweep
+from tests.sweep.interference.sweep import WAIT, InterferenceSweep
+
+READING_AGAIN = "the re-read before a harmful write"
 
 
 async def nothing(*_):
@@ -35,12 +39,30 @@ MUTATIONS = {
     ),
     "an undo": (jobs.RED_BLACK, lambda: patch.object(Rollout, "withdraw", nothing)),
     "the health wait": (jobs.RED_BLACK, lambda: patch.object(AutoScalingGroups, "await_healthy", nothing)),
+    READING_AGAIN: (
+        "aws-createServerGroup-elastic-redblack",
+        lambda: patch.object(Context, "_confirm_justified", nothing),
+    ),
 }
 
 
 def first_problem(name, cloud=None):
     scenario, change = MUTATIONS[name]
-    sweep = FaultSweep(cloud or jobs.cloud(), jobs.scenario_named(scenario))
+    find = _under_interference if name == READING_AGAIN else _under_faults
+    return find(cloud or jobs.cloud(), jobs.scenario_named(scenario), change)
+
+
+def _under_interference(cloud, scenario, change):
+    with change():
+        sweep = InterferenceSweep(cloud, scenario)
+        # Going back by hand during a wait comes first, only because that finds it sooner.
+        waits = {number for number, each in enumerate(sweep.reference.moments, start=1) if each.what == WAIT}
+        trials = sorted(sweep.trials(), key=lambda it: (it.moment not in waits, it.change != "go_back", -it.moment))
+        return next((problem for trial in trials for problem in sweep.check(trial)), None)
+
+
+def _under_faults(cloud, scenario, change):
+    sweep = FaultSweep(cloud, scenario)
     writes = {number for number, call in enumerate(sweep.reference.calls, start=1) if call.write}
     # Faults at writes come first, only because they find it sooner.
     ordered = sorted(sweep.single_strikes(), key=lambda strikes: strikes[0][0] not in writes)

@@ -1,6 +1,7 @@
 """`make proof`: the evidence behind docs/reliability.md. Progress goes to stderr, and the figures to stdout."""
 
 import argparse
+import math
 import multiprocessing
 import os
 import sys
@@ -12,11 +13,14 @@ import tests.conftest  # noqa: F401
 from tests.scenarios import EXAMPLE, scenarios
 from tests.sweep import bound, jobs, mutations
 
-PARTS = ("sweep", "redblack", "mutations")
+PARTS = ("sweep", "interference", "redblack", "mutations")
 BASELINE_FAILURES = 0.04
-GOAL = 1e-6
+GOAL = 1e-7
+# Enough runs with three or more faults are sampled for the bound to come to this share of the goal.
+MARGIN = 0.9
 BASELINE_DEPLOYS = 10_000
-SAMPLES = 1_000
+# For each scenario, in each of the two sweeps.
+TRIALS = 24
 BATCHES = 20
 # Added to the longest run seen with two faults, since a pair is run with one kind from each class.
 SPARE_CALLS = 10
@@ -26,6 +30,7 @@ class Proof:
     def __init__(self, pool, options):
         self.pool = pool
         self.size, self.seed, self.only = options.size, options.seed, options.only
+        self.trials = options.trials or max(1, round(TRIALS * options.size))
         self.started = time.monotonic()
         self.figures = {}
         self.problems = []
@@ -46,14 +51,26 @@ class Proof:
     def tally(self, *arguments):
         return sum(self.each(*arguments), jobs.Tally())
 
-    def sweep(self):
+    def scenarios(self):
         chosen = [each for each in scenarios() if any(word.lower() in str(each).lower() for word in self.only)]
         if not chosen:
             self.problems.append(f"No scenario is named like {self.only}.")
-        tally = self.tally("sweep", jobs.sweep, map(str, chosen), self.size, self.seed)
+        return chosen
+
+    def sweep(self):
+        chosen = self.scenarios()
+        tally = self.tally("sweep", jobs.sweep, map(str, chosen), self.trials, self.seed)
         operations = sum(each.name == EXAMPLE for each in chosen)
-        self.figures["Sweep: operations, further scenarios"] = f"{operations}, {len(chosen) - operations}"
-        self.figures["Sweep: runs, problems"] = f"{tally.runs:,}, {len(tally.problems)}"
+        self.figures["Fault sweep: operations, further scenarios"] = f"{operations}, {len(chosen) - operations}"
+        self.figures["Fault sweep: runs, problems"] = f"{tally.runs:,} of {tally.possible:,}, {len(tally.problems)}"
+
+    def interference(self):
+        tallies = self.each("interference", jobs.interference, map(str, self.scenarios()), self.trials, self.seed)
+        tally = sum(tallies, jobs.Tally())
+        self.figures["Interference sweep: scenarios"] = sum(each.runs > 0 for each in tallies)
+        self.figures["Interference sweep: runs, problems"] = (
+            f"{tally.runs:,} of {tally.possible:,}, {len(tally.problems)}"
+        )
 
     def redblack(self):
         numbers = range(1, len(self.pool.submit(jobs.red_black_calls).result()) + 1)
@@ -70,21 +87,21 @@ class Proof:
         singles = self.tally("single faults", jobs.singles, numbers)
         pairs = self.tally("pairs", jobs.pairs, numbers, self.size, self.seed)
         calls = max(singles.most_calls, pairs.most_calls) + SPARE_CALLS
-        many = self.tally(
-            "three or more", jobs.samples, range(BATCHES), self.per_batch(SAMPLES), calls, rate, self.seed
-        )
+        chance = bound.chance_of_three_or_more(calls, rate)
+        count = self.per_batch(bound.clean_runs_for(MARGIN * GOAL / chance))
+        many = self.tally("three or more", jobs.samples, range(BATCHES), count, calls, rate, self.seed)
         for title, tally in (("One fault", singles), ("Two faults", pairs), ("Three or more faults", many)):
             self.figures[f"{title}: runs, problems"] = f"{tally.runs:,}, {len(tally.problems)}"
         if self.size < 1 or singles.problems or pairs.problems or many.problems:
             self.figures["Failure rate at p"] = "no bound: that takes a full run with no problem"
             return
-        chance, share = bound.chance_of_three_or_more(calls, rate), bound.share_at_most(many.runs)
+        share = bound.share_at_most(many.runs)
         self.figures["Calls in a run with up to two faults, at most, N"] = calls
         self.figures["Chance of three or more faults in N calls"] = f"{chance:.2e}"
         self.figures["Share of those runs that fail, at most (95%)"] = f"{share:.3%}"
-        self.figures["**Failure rate at p, at most (95%)**"] = f"**{chance * share:.6%}**"
+        self.figures["**Failure rate at p, at most (95%)**"] = f"**{chance * share:.7%}**"
         if chance * share >= GOAL:
-            self.problems.append(f"The bound is not under {GOAL:.4%}.")
+            self.problems.append(f"The bound is not under {GOAL:.5%}.")
 
     def mutations(self):
         names = list(mutations.MUTATIONS)
@@ -94,13 +111,14 @@ class Proof:
                 self.problems.append(f"The sweep does not notice the loss of {name}.")
 
     def per_batch(self, total):
-        return max(1, round(total * self.size / BATCHES))
+        return math.ceil(total * self.size / BATCHES)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--size", type=float, default=1, help="the share of runs to make; above 1, more are sampled")
+    parser.add_argument("--trials", type=int, help=f"for each scenario in a sweep; by default {TRIALS} times the size")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("-k", dest="only", nargs="+", default=[""], help="sweep only scenarios with one of these words")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.sweep import bound, jobs
 from tests.sweep.fault_sweep import FaultSweep
-from tests.sweep.mutations import first_problem
+from tests.sweep.mutations import READING_AGAIN, first_problem
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,7 @@ from tests.sweep.mutations import first_problem
         ("a client token", "the end state differs"),
         ("an undo", "is not restored, and the result does not say so"),
         ("the health wait", "only 0 targets were serving"),
+        (READING_AGAIN, "took the last healthy capacity"),
     ],
 )
 def test_the_sweep_notices_a_missing_safeguard(cloud, mutation, said):
@@ -41,6 +42,7 @@ def test_the_arithmetic():
     assert bound.rate_for(0.75, [1, 0, 1]) == pytest.approx(0.5)
     assert bound.chance_of_three_or_more(4, 0.5) == pytest.approx(5 / 16)
     assert bound.share_at_most(1000) == pytest.approx(3 / 1000, rel=0.01)
+    assert bound.share_at_most(bound.clean_runs_for(0.002)) <= 0.002 < bound.share_at_most(1490)
 
 
 def test_samples_are_drawn_as_chance_would_give_them():

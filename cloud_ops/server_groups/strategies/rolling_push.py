@@ -83,7 +83,8 @@ class RollingPush:
         await self.groups.await_healthy(self.name, goal, self.context.timing.patience_seconds)
 
     def _as_asked(self, units: int) -> HealthGoal:
-        """The group serves as it did, with the new settings. The request names no size."""
+        """The group serves as it did, with the new settings. The request names no size, but none at all fails."""
+        units = max(units, min(self.healthy_before, 1))
         goal = self.input.health_goal(self.groups, units).serving_as(self.source).at_any_size()
         return goal.model_copy(update={"launches_from": self.update.launches_from})
 

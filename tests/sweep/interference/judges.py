@@ -18,28 +18,33 @@ def ends_in_order(sweep, run):
 def keeps_the_last_capacity(sweep, run):
     """No write of ours leaves a listener, a rule or a classic load balancer with nothing healthy behind it."""
     deserted = " ".join(each.message for each in run.result.warnings if each.code == "BALANCER_DESERTED")
-    unguarded = sweep.scenario.flags.get("force") or sweep.scenario.flags.get("atomic")
-    for number, moment in enumerate(run.moments, start=1):
-        unseen = run.changed and 0 < run.trial.moment < number and run.trial.moment >= run.last_wait_before(number)
-        if moment.write and not (unseen or unguarded):
-            for route, balancers in moment.before.routes.items():
-                lost = moment.before.capacity(route) and not moment.after.capacity(route)
-                if lost and not any(_mentions(deserted, balancer) for balancer in balancers):
-                    yield f"{moment.what}, at moment {number}, took the last healthy capacity of {route}"
+    for number, moment in _answerable_writes(sweep, run):
+        for route, balancers in moment.before.routes.items():
+            lost = moment.before.capacity(route) and not moment.after.capacity(route)
+            if lost and not any(_mentions(deserted, balancer) for balancer in balancers):
+                yield f"{moment.what}, at moment {number}, took the last healthy capacity of {route}"
+
+
+def keeps_the_way_back(sweep, run):
+    """A group that we took out of service is not emptied or deleted while nothing serves in its place."""
+    for number, moment in _answerable_writes(sweep, run):
+        for name, idle in moment.before.groups.items():
+            left = moment.after.groups.get(name)
+            if not idle.enabled and (left is None or (idle.running and not left.running)):
+                served = run.start.served_by(name)
+                routes = [route for route, balancers in run.start.routes.items() if balancers & served.keys()]
+                if routes and not any(map(moment.before.capacity, routes)):
+                    yield f"{moment.what}, at moment {number}, did away with {name} while nothing was serving"
 
 
 def succeeds_truthfully(sweep, run):
-    """At some instant since its last wait, the cloud showed what the request brings about when left in peace.
-
-    A change that comes before the first write may alter what the request means, as if it had come before the run.
-    """
+    """At some instant since its last wait, the cloud showed what the request brings about when left in peace."""
     if not run.result.succeeded:
         return
     last_wait = run.last_wait_before(len(run.moments) + 1)
     instants = [moment.after for moment in run.moments[max(0, last_wait - 1) :]]
-    shortfalls = [list(_shortfalls(model, run, now)) for model in _models(sweep, run) for now in instants]
-    if shortfalls and all(shortfalls):
-        yield f"it SUCCEEDED, but {'; '.join(shortfalls[len(instants) - 1])}"
+    if all(any(_shortfalls(model, run, now)) for model in _models(sweep, run) for now in instants):
+        yield f"it SUCCEEDED, but {'; '.join(_shortfalls(next(_models(sweep, run)), run, instants[-1]))}"
 
 
 def reports_what_it_leaves(sweep, run):
@@ -56,6 +61,9 @@ def reports_what_it_leaves(sweep, run):
     # Whoever deletes a group that was there before, or points it elsewhere, answers for what it used.
     orphaning = run.changed and run.trial.change in ("delete", "repoint") and run.trial.group in run.start.groups
     expected |= {(kind, name) for kind, name, _ in run.start.accessories if orphaning}
+    if run.changed and run.trial.change in ("enable", "disable", "go_back", *RESIZING):
+        # These register a service's scalable target again.
+        expected |= {("scalable target", name) for name in run.start.groups if name <= run.trial.group}
     for kind, name, user in sorted(settled.accessories, key=str):
         names = filter(None, [name, name.partition(":")[0], user])
         if (kind, name) not in expected and OUTSIDE not in name and not any(_mentions(text, each) for each in names):
@@ -65,20 +73,33 @@ def reports_what_it_leaves(sweep, run):
             yield f"it ended {result.status}, and does not say that it left {name} as {group}"
 
 
-JUDGES = [ends_in_order, keeps_the_last_capacity, succeeds_truthfully, reports_what_it_leaves]
+JUDGES = [ends_in_order, keeps_the_last_capacity, keeps_the_way_back, succeeds_truthfully, reports_what_it_leaves]
 
 
 def _mentions(text, name):
     return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text) is not None
 
 
+def _answerable_writes(sweep, run):
+    """Each write, with its number, unless it could not have seen the outside change or was told not to care."""
+    unguarded = sweep.scenario.flags.get("force") or sweep.scenario.flags.get("atomic")
+    for number, moment in enumerate(run.moments, start=1):
+        if moment.write and not unguarded:
+            unseen = run.changed and run.last_wait_before(number) <= run.trial.moment < number
+            yield from [] if unseen else [(number, moment)]
+
+
 def _models(sweep, run):
     """The successful runs that this one may fairly resemble."""
-    if run.trial is None:
-        return [run]
-    early = run.changed and not any(moment.write for moment in run.moments[: run.trial.moment])
-    first = [sweep.changed_first(*run.trial[:2])] if early else []
-    return [sweep.reference, *(each for each in first if each.result.succeeded)]
+    yield sweep.reference if run.trial else run
+    if run.changed:
+        change, name, number = run.trial
+        # Two kinds of change may alter what the request means, as if they had come before the run.
+        before_any_write = not any(moment.write for moment in run.moments[:number])
+        revives = change == "go_back" or (change in ("enable", "shrink", "grow") and not run.start.served_by(name))
+        if before_any_write or (revives and name in run.start.groups):
+            model = sweep.changed_first(change, name)
+            yield from [model] if model.result.succeeded else []
 
 
 def _shortfalls(model, run, now):
@@ -127,6 +148,8 @@ def _left_as(expected, group, run, name):
         return False
     change = run.trial.change if run.changed else None
     own = change if run.changed and run.trial.group == name else None
+    if change == "go_back" and name <= run.trial.group:
+        own = "disable" if own else "enable"
     excused = {
         "balancers": own == "detach",
         "image": own == "repoint",

@@ -14,6 +14,7 @@ CHANGES = (
     "grow",
     "enable",
     "disable",
+    "go_back",
     "kill",
     "sicken",
     "scale_in_alarm",
@@ -48,6 +49,14 @@ class Outsider:
 
     def grow(self):
         self.resize(self.group.desired + 3)
+
+    def go_back(self):
+        """Enables the group before this one, and disables this one."""
+        cluster = self.name.rpartition("-v")[0]
+        older = [name for name in observe(self.cloud).groups if name.startswith(f"{cluster}-v") and name < self.name]
+        if older:
+            make_change(self.cloud, "enable", max(older))
+            self.disable()
 
     def sicken(self):
         self.cloud.fail_health_checks(*self.group.targets)

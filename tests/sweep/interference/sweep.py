@@ -1,7 +1,5 @@
 """Runs one scenario again and again, each time with one outside change at one moment."""
 
-import random
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain, repeat
@@ -14,10 +12,9 @@ from tests.support.inline import Inline, InlineRuntime
 from tests.sweep.interference.judges import JUDGES
 from tests.sweep.interference.observation import Observation, observe
 from tests.sweep.interference.outside_changes import CHANGES, make_change
+from tests.sweep.sampling import sample
 
 WAIT = "a wait"
-# One read is much like the next, so a sample favours the other moments by this much.
-WEIGHT_BESIDE_READS = 4
 
 
 class Trial(NamedTuple):
@@ -130,18 +127,11 @@ class InterferenceSweep:
         ]
 
     def sample(self, count, *seed):
-        """That many trials, spread evenly over the kinds of change."""
-        source, turns = random.Random(str(seed)), Counter()
-
-        def luck(trial):
+        def at_a_read(trial):
             moment = self.reference.moments[trial.moment - 1]
-            return source.expovariate(WEIGHT_BESIDE_READS if moment.write or moment.what == WAIT else 1)
+            return not (moment.write or moment.what == WAIT)
 
-        def turn(trial):
-            turns[trial.change] += 1
-            return turns[trial.change]
-
-        return sorted(sorted(self.trials(), key=luck), key=turn)[:count]
+        return sample(self.trials(), count, seed, kind=lambda trial: trial.change, at_a_read=at_a_read)
 
     def check(self, trial=None):
         return self.judge(self.run(trial))
