@@ -8,6 +8,7 @@ from orchestrator.api.reach import Reach, RunReaches
 from orchestrator.approvals.rules import not_requested
 from orchestrator.auth.caller import Caller
 from orchestrator.client.calls import approvals
+from orchestrator.client.views import RunSummary
 from orchestrator.clouddriver_api.access import EVERY_ACCOUNT
 from orchestrator.errors import Refused, unknown_id
 from runner.approvals.contract import NOT_REQUESTED, Approval
@@ -63,12 +64,12 @@ class Access:
             raise unknown_id(id)
         return reach
 
-    async def sees_run(self, id: str) -> bool:
+    async def sees_run(self, run: RunSummary) -> bool:
         try:
-            await self.run(id)
+            reach = await self.runs.of(run.operation_id, run.started)
         except Refused:
             return False
-        return True
+        return reach is not None and self.sees(reach)
 
     async def require_stop(self, id: str) -> None:
         reach, caller = await self.run(id), self.caller

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from temporalio.client import Client as Temporal
@@ -109,20 +110,24 @@ class RunReaches:
 
     def __init__(self, temporal: Temporal) -> None:
         self._temporal = temporal
-        self._known: OrderedDict[str, Reach | None] = OrderedDict()
+        self._known: OrderedDict[tuple[str, datetime | None], Reach | None] = OrderedDict()
 
-    async def of(self, id: str) -> Reach | None:
-        """None for a workflow that is not a run, such as a lock. Raises `Refused` for an unknown id."""
+    async def of(self, id: str, started: datetime | None = None) -> Reach | None:
+        """None for a workflow that is not a run, such as a lock. Raises `Refused` for an unknown id.
+
+        An id can be used again, so only one that comes with its start time can be answered without asking Temporal.
+        """
+        if (id, started) in self._known:
+            return self._known[id, started]
         with translate_rpc_errors(self._temporal, id):
             run = await self._temporal.get_workflow_handle(id).describe()
-            if run.run_id in self._known:
-                return self._known[run.run_id]
-            workflow, argument = await started_with(
-                self._temporal, self._temporal.get_workflow_handle(id, run_id=run.run_id)
-            )
+            if (key := (id, started or run.start_time)) in self._known:
+                return self._known[key]
+            handle = self._temporal.get_workflow_handle(id, run_id=run.run_id)
+            workflow, argument = await started_with(self._temporal, handle)
         if workflow == CANARY_WORKFLOW and run.parent_id:
             return await self.of(run.parent_id)
-        reach = self._known[run.run_id] = _reach_of(workflow, argument if isinstance(argument, dict) else {})
+        reach = self._known[key] = _reach_of(workflow, argument if isinstance(argument, dict) else {})
         if len(self._known) > REMEMBERED_RUNS:
             self._known.popitem(last=False)
         return reach

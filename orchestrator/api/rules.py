@@ -98,7 +98,7 @@ async def _cancel(access: Access, run: runs.RunId) -> runs.RunId:
 async def _visible_runs(access: Access, page: RunPage) -> RunPage:
     if access.caller.reads_everything:
         return page
-    seen = await asyncio.gather(*(access.sees_run(run.operation_id) for run in page.runs))
+    seen = await asyncio.gather(*map(access.sees_run, page.runs))
     return page.model_copy(update={"runs": [run for run, sees in zip(page.runs, seen, strict=True) if sees]})
 
 

@@ -2,11 +2,12 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from authlib.integrations.starlette_client import OAuth, OAuthError
+from authlib.deprecate import AuthlibDeprecationWarning
 from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
@@ -17,6 +18,10 @@ from orchestrator.errors import Refused, Unavailable
 from runner.approvals.contract import requester_name
 from runner.auth_settings import AuthSettings
 from runner.identity import Identity
+
+# Authlib would print, on every start, that it prefers another HTTP library to the one that we use.
+with warnings.catch_warnings(action="ignore", category=AuthlibDeprecationWarning):
+    from authlib.integrations.starlette_client import OAuth, OAuthError
 
 log = logging.getLogger(__name__)
 

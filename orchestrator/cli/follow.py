@@ -12,7 +12,7 @@ from orchestrator.cli.output import plain, print_json, show, tell
 from orchestrator.cli.pipelines import graph_picture
 from orchestrator.cli.signals import signal_before, stop_signals
 from orchestrator.client.client import Client
-from orchestrator.client.views import RUNNING, RunStatus
+from orchestrator.client.views import RUNNING, RunStatus, current_step
 from orchestrator.connection import NO_WORKER
 from orchestrator.errors import CloudOpsError
 from runner.contract import WorkflowResult
@@ -32,22 +32,6 @@ def recent_lines(status: RunStatus) -> list[str]:
     if status.progress and status.progress.stages:
         return graph_picture(status)
     return status.progress.lines[-LIVE_LINES:] if status.progress else []
-
-
-def current_step(status: RunStatus) -> str:
-    if failure := status.workflow_task_failure:
-        return f"Workers cannot carry this run on, and keep trying: {failure}"
-    if status.progress is None:
-        return "No worker is answering. The run goes on once there is one: start it with `cloudops worker`."
-    if status.progress.waiting_for and status.progress.stages:
-        return f"Waiting for an earlier run of this pipeline, {status.progress.waiting_for}"
-    if status.progress.waiting_for:
-        return f"Waiting for the cluster lock, which {status.progress.waiting_for} holds"
-    text = status.progress.current or "Starting"
-    if activity := status.activity:
-        text += f": {activity.detail}" if activity.detail else ""
-        text += f" (attempt {activity.attempt}; last error: {activity.last_error})" if activity.last_error else ""
-    return text
 
 
 async def follow(

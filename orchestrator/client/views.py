@@ -81,6 +81,22 @@ class RunStatus(RunSummary):
     result: WorkflowResult | None = None
 
 
+def current_step(status: RunStatus) -> str:
+    if failure := status.workflow_task_failure:
+        return f"Workers cannot carry this run on, and keep trying: {failure}"
+    if status.progress is None:
+        return "No worker is answering. The run goes on once there is one: start it with `cloudops worker`."
+    if status.progress.waiting_for and status.progress.stages:
+        return f"Waiting for an earlier run of this pipeline, {status.progress.waiting_for}"
+    if status.progress.waiting_for:
+        return f"Waiting for the cluster lock, which {status.progress.waiting_for} holds"
+    text = status.progress.current or "Starting"
+    if activity := status.activity:
+        text += f": {activity.detail}" if activity.detail else ""
+        text += f" (attempt {activity.attempt}; last error: {activity.last_error})" if activity.last_error else ""
+    return text
+
+
 async def progress_of(handle: WorkflowHandle[Any, Any]) -> PipelineProgress | None:
     try:
         progress: PipelineProgress = await handle.query(

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from temporalio.client import Client as Temporal
 
@@ -17,6 +17,8 @@ from orchestrator.auth.authenticator import Authenticator
 from orchestrator.auth.routes import sign_in_routes
 from orchestrator.client.transport import API_PREFIX
 from orchestrator.clouddriver_api.app import build_app as clouddriver_app
+from orchestrator.console.rendering import message_page
+from orchestrator.console.routes import console_routes, error_page
 from orchestrator.errors import CloudOpsError
 from runner.settings import Settings
 
@@ -64,19 +66,17 @@ def build_app(temporal: Temporal, settings: Settings, address: str) -> FastAPI:
     gateway = Gateway(temporal, Authenticator(settings, address))
     app = clouddriver_app(temporal, settings)
     app.include_router(api_router(gateway))
-    app.router.routes.extend(sign_in_routes(gateway.authenticator, _page))
+    app.router.routes.extend(sign_in_routes(gateway.authenticator, message_page))
+    app.router.routes.extend(console_routes(gateway))
     clouddriver_reply = app.exception_handlers[CloudOpsError]
 
     @app.exception_handler(CloudOpsError)
     async def reply(request: Request, error: CloudOpsError) -> Any:
+        """The API and the console catch their own. These are of Clouddriver's routes, and of signing in."""
         if not request.url.path.startswith("/auth/"):
             return await cast(Awaitable[Response], clouddriver_reply(request, error))
-        return error_reply(request, error)
+        return (error_page if "text/html" in request.headers.get("accept", "") else error_reply)(request, error)
 
     app.add_middleware(BodyLimit)
     app.add_middleware(SecurityHeaders)
     return app
-
-
-def _page(request: Request, heading: str, text: str, code: str | None) -> Response:
-    return PlainTextResponse("\n\n".join(filter(None, (heading, text, code))))

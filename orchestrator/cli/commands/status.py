@@ -1,10 +1,9 @@
 import asyncio
 
-from orchestrator.cli.follow import current_step
 from orchestrator.cli.output import JsonFlag, VerboseFlag, print_json, show
 from orchestrator.cli.results import result_lines
 from orchestrator.client.client import Client
-from orchestrator.client.views import RunStatus
+from orchestrator.client.views import RunStatus, current_step
 
 
 def command(id: str, verbose: VerboseFlag = False, as_json: JsonFlag = False) -> None:

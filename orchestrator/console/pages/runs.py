@@ -1,0 +1,116 @@
+"""The list of runs, and one run as it happens."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from starlette.responses import Response
+
+from orchestrator.client.calls import runs
+from orchestrator.client.listing import RunQuery
+from orchestrator.client.resuming import Resumption
+from orchestrator.client.views import RUNNING, RunStatus, current_step
+from orchestrator.console import drawing
+from orchestrator.console.fleet import is_change, recent_runs, top_level
+from orchestrator.console.visit import Visit, action, page, redirect
+from orchestrator.errors import Refused, Unavailable
+from orchestrator.pipelines.contract import StageRecord, StageView
+from providers.watching import Reading
+from runner.approvals.wording import approve_command
+
+MAX_PARTS_FOLLOWED = 10
+
+
+@page("/runs")
+async def runs_page(visit: Visit) -> Response:
+    filters = {name: visit.query.get(name) for name in ("application", "account", "status")}
+    left_behind = filters["status"] == "LEFT_BEHIND"
+    asked = filters | {"cursor": visit.query.get("cursor")} | ({"status": None} if left_behind else {})
+    listed = await visit.read("Runs", runs.list_runs, RunQuery.model_validate(asked | {"left_behind": left_behind}))
+    return await visit.show(
+        "runs.html",
+        every=5,
+        listed=listed,
+        runs=top_level([*filter(is_change, listed.runs)]) if listed else [],
+        filters=filters,
+        accounts=[*visit.caller.roles()],
+    )
+
+
+@page("/run")
+async def run_page(visit: Visit) -> Response:
+    if not (id := visit.query.get("id")):
+        raise Refused("UNKNOWN_ID", "The link names no run. Find it under Runs.")
+    run = await visit.read("The run", runs.status, runs.RunId(id=id))
+    if run is None:
+        # An open page keeps what it shows, and says how old that is.
+        raise Unavailable("NO_ANSWER", visit.gaps[0].why or "The run is still being read.")
+    running, stages = run.status == RUNNING, _stages(run)
+    parts = [each for each in await recent_runs(visit) if each.operation_id.startswith(f"{id}.")] if stages else []
+    followed = [each.operation_id for each in parts if each.status == RUNNING][:MAX_PARTS_FOLLOWED]
+    read = await asyncio.gather(*(visit.read(each, runs.status, runs.RunId(id=each)) for each in followed))
+    live = [each for each in (run, *read) if each and each.progress]
+    said = "\n".join(text for each in live for text in _said_now(each))
+    resumable = bool(run.result and not run.result.succeeded and stages)
+    return await visit.show(
+        "run.html",
+        every=2 if running else 10,
+        run=run,
+        step=current_step(run) if running else None,
+        stages=stages,
+        graph=drawing.graph_of(stages),
+        parts=parts[::-1],
+        steps_of_parts={each.operation_id: current_step(each) for each in live},
+        approvals=[each for each in await visit.waiting_approvals() if f"`{approve_command(each.key)}`" in said],
+        watched=list(_watched(run.result.output)) if run.result else [],
+        canaries=[each for each in stages if isinstance(each, StageRecord) and each.outputs.get("canaryVerdicts")],
+        why_no_cancel=await visit.why_not(runs.cancel, runs.RunId(id=id)) if running else None,
+        resumable=resumable,
+        why_no_resume=await visit.why_not(runs.resume_pipeline, Resumption(id=id)) if resumable else None,
+        drawing=drawing,
+    )
+
+
+@action("cancel")
+async def cancel(visit: Visit, form: Mapping[str, str]) -> Response:
+    run = await visit.client.status(form.get("id", ""))
+    asked = _is_as_shown(run, form) and await visit.client.cancel(run.operation_id)
+    return redirect("/run", id=run.operation_id, cancelling=form["started"] if asked else None)
+
+
+@action("resume")
+async def resume(visit: Visit, form: Mapping[str, str]) -> Response:
+    run = await visit.client.status(form.get("id", ""))
+    if _is_as_shown(run, form):
+        await visit.client.require_worker()
+        try:
+            await visit.client.resume_pipeline(run.operation_id)
+        except Refused:
+            if _is_as_shown(await visit.client.status(run.operation_id), form):
+                raise
+    return redirect("/run", id=run.operation_id)
+
+
+def _is_as_shown(run: RunStatus, form: Mapping[str, str]) -> bool:
+    """An id can be run again, by a second click or by someone else. A button is for the run that its page showed."""
+    return run.started.isoformat() == form.get("started")
+
+
+def _stages(run: RunStatus) -> list[StageView]:
+    if run.result and run.result.operation_type.lower() == "pipeline":
+        return [StageRecord.model_validate(each) for each in run.result.output.get("stages", [])]
+    return run.progress.stages if run.progress else []
+
+
+def _said_now(run: RunStatus) -> Iterator[str]:
+    if run.progress:
+        yield run.progress.current or ""
+        yield from (stage.detail for stage in run.progress.stages if stage.status == RUNNING)
+
+
+def _watched(output: dict[str, Any]) -> Iterator[tuple[str, list[Reading]]]:
+    """What the finished watches of an operation, or of a pipeline's stages, read."""
+    for holder in (output, *(stage.get("outputs", {}) for stage in output.get("stages", []))):
+        for watch in holder.get("watches") or []:
+            if checks := [Reading.model_validate(each) for each in watch["checks"]]:
+                yield f"{watch['serverGroupName']} in {watch['region']}", checks

@@ -1,0 +1,62 @@
+"""One service in one account: its groups, what can be done to it, and what has been."""
+
+import asyncio
+
+from starlette.responses import Response
+
+from orchestrator.client.calls import freezes, history, runs
+from orchestrator.client.transport import Empty
+from orchestrator.console.fleet import read_fleet, recent_runs, services_of
+from orchestrator.console.visit import Visit, page
+from orchestrator.errors import Refused
+from runner.contract import OperationRequest
+from runner.history.contract import HistoryQuery
+from runner.policy.contract import Freeze
+
+HISTORY_ROWS = 15
+
+
+@page("/service")
+async def service_page(visit: Visit) -> Response:
+    name, account = visit.query.get("name", ""), visit.query.get("account", "")
+    if not name or account not in visit.caller.roles():
+        raise Refused("UNKNOWN_ID", "The link names no service in an account that you can see. Find it under Services.")
+    recent = await recent_runs(visit)
+    fleet, past, frozen, why_not = await asyncio.gather(
+        read_fleet(visit, [account], recent),
+        visit.read("History", history.history, HistoryQuery(service=name, accounts=[account], limit=HISTORY_ROWS)),
+        freezes_on(visit, account, name),
+        why_not_change(visit, account),
+    )
+    found = services_of([group for group in fleet.groups if group.cluster == name])
+    placements = found[0].placements if found else []
+    return await visit.show(
+        "service.html",
+        every=5,
+        name=name,
+        account=account,
+        fleet=fleet,
+        placements=placements,
+        regions=sorted({each.region for each in placements}),
+        providers=sorted({each.cloud_provider for each in placements}),
+        past=past,
+        freezes=frozen,
+        why_not=why_not,
+    )
+
+
+async def freezes_on(visit: Visit, account: str, service: str) -> list[Freeze]:
+    listed = await visit.read("Freezes", freezes.list_freezes, Empty())
+    names = visit.caller.settings.names_of(account)
+    return [
+        each
+        for each in (listed.freezes if listed else [])
+        if each.account in names and (each.service or service).lower() == service.lower()
+    ]
+
+
+async def why_not_change(visit: Visit, account: str, break_glass: str | None = None) -> str | None:
+    request = OperationRequest(
+        operation_type="deployService", stage_context={"account": account}, break_glass=break_glass
+    )
+    return await visit.why_not(runs.start_operation, runs.StartOperation(request=request))

@@ -1,0 +1,79 @@
+"""The first page: what needs a person, then what runs where."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+from starlette.responses import Response
+
+from orchestrator.client.calls import freezes
+from orchestrator.client.transport import Empty
+from orchestrator.client.views import RUNNING, RunSummary
+from orchestrator.console.fleet import Service, read_fleet, recent_runs, services_of, top_level
+from orchestrator.console.visit import Visit, page
+from runner.contract import DeployedGroup
+
+PAGE_SIZE = 50
+FAILURES_SHOWN_FOR = timedelta(hours=24)
+
+
+@page("/")
+async def services_page(visit: Visit) -> Response:
+    query, readable = visit.query, [*visit.caller.roles()]
+    accounts = [each for each in readable if query.get("account") in (None, each)]
+    recent = await recent_runs(visit)
+    fleet, waiting, frozen = await asyncio.gather(
+        read_fleet(visit, accounts, recent),
+        visit.waiting_approvals(),
+        visit.read("Freezes", freezes.list_freezes, Empty()),
+    )
+    words = query.get("q", "").casefold().split()
+    groups = [group for group in fleet.groups if query.get("region") in (None, group.region)]
+    services = [each for each in services_of(groups) if _has(each, words) and _is_in_state(each, query.get("state"))]
+    last = max(1, -(-len(services) // PAGE_SIZE))
+    asked = query.get("page", "")[:6]
+    number = min(max(int(asked), 1), last) if asked.isdecimal() else 1
+    shown = top_level(recent)
+    return await visit.show(
+        "services.html",
+        every=5,
+        fleet=fleet,
+        services=services[(number - 1) * PAGE_SIZE : number * PAGE_SIZE],
+        total=len(services),
+        number=number,
+        last=last,
+        accounts=readable,
+        regions=sorted({region for each in readable for region in visit.caller.settings.accounts[each].regions}),
+        waiting=waiting,
+        troubled=troubled(shown),
+        running=[run for run in shown if run.status == RUNNING],
+        freezes=frozen.freezes if frozen else [],
+    )
+
+
+def troubled(runs: list[RunSummary]) -> list[RunSummary]:
+    """Of runs given newest first: those that left something behind, and recent failures not since made good."""
+    found, tried_since = [], set()
+    for run in runs:
+        recently = run.ended and datetime.now(UTC) - run.ended < FAILURES_SHOWN_FOR
+        if run.needs_attention or (run.status.endswith("FAILED") and recently and run.summary not in tried_since):
+            found.append(run)
+        if run.status.endswith(("FAILED", "SUCCEEDED")):
+            tried_since.add(run.summary)
+    return sorted(found, key=lambda run: not run.needs_attention)
+
+
+def _has(service: Service, words: list[str]) -> bool:
+    if not words:
+        return True
+    text = " ".join([service.name, *(_text_of(group) for each in service.placements for group in each.enabled)])
+    return all(word in text.casefold() for word in words)
+
+
+def _text_of(group: DeployedGroup) -> str:
+    return f"{group.name} {group.image or ''}"
+
+
+def _is_in_state(service: Service, state: str | None) -> bool:
+    if state == "unhealthy":
+        return any(each.unhealthy for each in service.placements)
+    return state != "changing" or any(each.lock_holder for each in service.placements)

@@ -1,0 +1,93 @@
+"""A route for each page and each action, and the page that says what went wrong."""
+
+import importlib
+import logging
+import pkgutil
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from pydantic import ValidationError
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from orchestrator.api.gateway import Gateway
+from orchestrator.api.routes import status_of
+from orchestrator.auth.caller import NOT_SIGNED_IN
+from orchestrator.console import pages
+from orchestrator.console.rendering import STATIC, link, render
+from orchestrator.console.shared_reads import SharedReads
+from orchestrator.console.visit import ACTIONS, PAGES, Action, Page, Visit, filled
+from orchestrator.errors import CloudOpsError, Refused
+from providers.outcomes import INVALID_INPUT
+from runner.settings import listed_problems
+
+log = logging.getLogger(__name__)
+HEADINGS = {
+    401: "You are not signed in",
+    403: "That is not allowed",
+    404: "There is no such thing",
+    503: "Something is not answering",
+}
+
+
+class LastingFiles(StaticFiles):
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers["Cache-Control"] = "max-age=31536000, immutable"
+        return response
+
+
+def console_routes(gateway: Gateway) -> list[BaseRoute]:
+    for module in pkgutil.iter_modules(pages.__path__):
+        importlib.import_module(f"{pages.__name__}.{module.name}")
+    shared = SharedReads(gateway.temporal)
+
+    def endpoint(handle: Page) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
+            visit = None
+            try:
+                visit = Visit(request, await gateway.transport_for(request), shared)
+                return await handle(visit)
+            except ValidationError as error:
+                return error_page(request, Refused(INVALID_INPUT, f"{listed_problems(error)}."), visit)
+            except CloudOpsError as error:
+                # A page that is refreshing itself cannot follow a redirect to the issuer, and says so itself.
+                by_hand = request.method == "GET" and "hx-request" not in request.headers
+                if error.code == NOT_SIGNED_IN and visit is None and by_hand and gateway.authenticator.sessions:
+                    here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+                    return RedirectResponse(link(f"{gateway.authenticator.url}/auth/login", next=here), 303)
+                return error_page(request, error, visit)
+
+        return respond
+
+    def with_form(act: Action) -> Page:
+        async def handle(visit: Visit) -> Response:
+            async with visit.request.form(max_files=0, max_fields=100) as form:
+                fields = filled(form)
+            try:
+                response = await act(visit, fields)
+            finally:
+                shared.note_change()
+            log.info("Accepted", extra={"fields": {"path": visit.request.url.path, "actor": visit.caller.name}})
+            return response
+
+        return handle
+
+    return [
+        *(Route(path, endpoint(handle)) for path, handle in PAGES.items()),
+        *(Route(path, endpoint(with_form(act)), methods=["POST"]) for path, act in ACTIONS.items()),
+        Mount("/static", LastingFiles(directory=STATIC)),
+    ]
+
+
+def error_page(request: Request, error: CloudOpsError, visit: Visit | None = None) -> Response:
+    status = status_of(error)
+    heading = HEADINGS.get(status, "That cannot be done")
+    caller = visit.caller if visit else None
+    # It tries again by itself where that could help.
+    every = 5 if status == 503 and request.method == "GET" and visit else None
+    return render(
+        request, "message.html", status, heading=heading, text=str(error), code=None, caller=caller, every=every
+    )
