@@ -13,6 +13,9 @@ from providers.aws.client.hooks import is_write
 
 FIELD_HEADINGS = ("Field", "Type", "Default", "Meaning")
 
+READ_PARAMETERS = "ssm:GetParameters"
+PUBLIC_PARAMETERS = "arn:*:ssm:*::parameter/aws/service/*"
+
 
 def purpose(operation: OperationClass) -> str:
     return (inspect.getdoc(operation) or "").partition("\n")[0]
@@ -41,7 +44,12 @@ def iam_policy(operations: Iterable[OperationClass], read_only: bool) -> dict[st
     # Unconditional, these two would let the holder become any role.
     conditions = {
         "iam:PassRole": {
-            "iam:PassedToService": ["autoscaling.amazonaws.com", "ec2.amazonaws.com", "ecs-tasks.amazonaws.com"]
+            "iam:PassedToService": [
+                "autoscaling.amazonaws.com",
+                "ec2.amazonaws.com",
+                "ec2.amazonaws.com.cn",
+                "ecs-tasks.amazonaws.com",
+            ]
         },
         "iam:CreateServiceLinkedRole": {
             "iam:AWSServiceName": [
@@ -53,8 +61,11 @@ def iam_policy(operations: Iterable[OperationClass], read_only: bool) -> dict[st
         },
     }
     statements: list[dict[str, Any]] = [
-        {"Effect": "Allow", "Action": sorted(actions - set(conditions)), "Resource": "*"}
+        {"Effect": "Allow", "Action": sorted(actions - {*conditions, READ_PARAMETERS}), "Resource": "*"}
     ]
+    if READ_PARAMETERS in actions:
+        # An account's own parameters hold secrets too, so only AWS's public ones are allowed here.
+        statements.append({"Effect": "Allow", "Action": [READ_PARAMETERS], "Resource": PUBLIC_PARAMETERS})
     statements += [
         {"Effect": "Allow", "Action": [action], "Resource": "*", "Condition": {"StringEquals": condition}}
         for action, condition in conditions.items()

@@ -36,7 +36,7 @@ class Executor:
             return True
         attempt.memory.detail = pending.detail
         overdue = step.deadline is not None and asked >= step.deadline
-        if pending.give_up is None:
+        if pending.give_up is None or (pending.until_deadline and not overdue):
             attempt.memory.stuck_since = None
         else:
             tolerance = self.timing.patience_seconds if pending.may_mend else self.timing.stale_read_seconds

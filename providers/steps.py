@@ -97,6 +97,8 @@ class Pending(BaseModel):
     # Ends the wait before its deadline if it persists: briefly, or for `patience_seconds` where it may mend.
     give_up: Notice | None = None
     may_mend: bool = False
+    # With this, `give_up` only says why the wait failed, once its deadline has come.
+    until_deadline: bool = False
 
 
 class WaitStep(Step):

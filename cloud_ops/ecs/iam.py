@@ -17,6 +17,7 @@ DEFINING = (
     "ec2:DescribeSubnets",
     "ecs:DeregisterTaskDefinition",
     "ecs:DescribeClusters",
+    "ecs:DescribeServiceRevisions",
     "ecs:ListTaskDefinitions",
     "ecs:RegisterTaskDefinition",
     "ecs:TagResource",

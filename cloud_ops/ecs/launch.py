@@ -15,6 +15,7 @@ from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.sizing import Bounds, Sizing
 from providers.aws.marks import with_marks
 from providers.aws.scaling_rules import Scaling, ScheduledAction
+from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity
 from providers.steps import Location
 
@@ -31,6 +32,17 @@ class ServiceScalingCopy(ScalingCopy):
 
     async def put_scheduled_action(self, context: Context, at: Location, group: str, action: ScheduledAction) -> None:
         await context.write(PutEcsScheduledAction(at=at, ecs_cluster=self._ecs_cluster, group=group, action=action))
+
+
+def _refuse_service_connect_server(context: Context, source: str, settings: dict[str, Any]) -> None:
+    connect = settings.get("serviceConnectConfiguration", {})
+    if connect.get("enabled") and connect.get("services") and context.patched("refuse-service-connect-clone"):
+        names = ", ".join(each.get("discoveryName") or each["portName"] for each in connect["services"])
+        message = (
+            f"{source} serves {names} in Service Connect, where two services cannot have one name. "
+            "Change it in place, with the strategy rollingpush."
+        )
+        raise OperationFailed("UNSUPPORTED", message, "strategy")
 
 
 class ServiceLaunch(Launch):
@@ -54,6 +66,8 @@ class ServiceLaunch(Launch):
             for service in existing:
                 groups.refuse_if_foreign(service)
         spec = await ServiceSpec.draw(groups, input, input.cluster, source.group if source and clone else None)
+        if source and clone:
+            _refuse_service_connect_server(context, source.group.name, spec.inherited.settings)
         ecs_cluster = spec.resources.ecs_cluster
         for service in [each for each in existing if each.ecs_cluster != ecs_cluster]:
             message = (

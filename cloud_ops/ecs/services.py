@@ -86,6 +86,15 @@ class EcsServices(ServerGroups[EcsService]):
         found = await self.context.read(FindEcsServices(at=self.at, group=name, ecs_cluster=known))
         return next(iter(self._distinct([each for each in found if not each.deleting] or found[:1])), None)
 
+    async def free_name(self, cluster: str, existing: Sequence[EcsService]) -> str:
+        # ECS lists no service that is draining, but keeps its name taken.
+        taken = list(existing)
+        while self.context.patched("skip-draining-names") and (
+            draining := await self.context.read(FindEcsServices(at=self.at, group=self.next_name(cluster, taken)))
+        ):
+            taken += draining
+        return self.next_name(cluster, taken)
+
     def next_name(self, cluster: str, existing: Sequence[EcsService]) -> str:
         # On ECS, Spinnaker counts on from the highest number, not from the newest group's.
         return next_name(cluster, sorted((service.name for service in existing), key=sequence_of))

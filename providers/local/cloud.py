@@ -94,7 +94,16 @@ class LocalCloud:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """No other thread's call is served within the block, so moto's own objects may be read."""
+        """No other thread's call is served within the block, so moto's own objects may be read and changed."""
+        with self.observed():
+            try:
+                yield
+            finally:
+                self._gateway.forget_replies()
+
+    @contextmanager
+    def observed(self) -> Iterator[None]:
+        """Like `paused`, for a block that changes nothing. It leaves the calls that follow cheaper."""
         with self._gateway.lock:
             self._gateway.catch_up()
             yield
@@ -131,7 +140,7 @@ class LocalCloud:
 
     def requests(self) -> traffic.Requests:
         """What has become of the simulated requests to every application load balancer, since the last reset."""
-        with self.paused():
+        with self.observed():
             return traffic.so_far()
 
     def set_metric(

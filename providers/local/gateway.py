@@ -13,6 +13,8 @@ from providers.local.simulation import simulation
 from providers.local.wire import Reply, Request
 
 LOG_LIMIT = 1_000_000
+# Reads whose answer can change with no write and no event.
+CHANGING_WITH_TIME = ("DescribeImages", "DescribeInstanceHealth", "DescribeTargetHealth", "ListMetrics")
 # As (status, code), by service where it differs.
 ERRORS = {
     "throttle": {
@@ -70,12 +72,18 @@ class Gateway:
         self.watchers: list[Callable[[Call], None]] = []
         # Snapshots from just before each recent change, with the time of the change.
         self._past: deque[tuple[datetime, bytes]] = deque()
+        # The replies to reads since the last change. A wait asks the same thing many times over.
+        self._replies: dict[tuple[str, ...], Reply] = {}
 
     def reset(self) -> None:
         self.faults.clear()
         self.calls.clear()
         self.watchers.clear()
         self._past.clear()
+        self.forget_replies()
+
+    def forget_replies(self) -> None:
+        self._replies.clear()
 
     def catch_up(self) -> None:
         simulation.catch_up(self._remember)
@@ -87,6 +95,7 @@ class Gateway:
             if is_write(request.operation):
                 simulation.clock.tick()
                 self._past.clear()
+                self.forget_replies()
             return dispatch(request)
 
     def serve(self, request: Request) -> Reply | None:
@@ -129,10 +138,20 @@ class Gateway:
                 return dispatch(request)
         if write:
             self._remember()
-        reply = dispatch(request)
+        reply = dispatch(request) if write else self._read(request)
         return None if fault == "lost_reply" else reply
 
+    def _read(self, request: Request) -> Reply:
+        if not request.operation.startswith(("Describe", "List")) or request.operation in CHANGING_WITH_TIME:
+            return dispatch(request)
+        key = (request.credential, request.action, request.url, request.body.decode("latin-1"))
+        if key not in self._replies:
+            self._replies[key] = dispatch(request)
+        return self._replies[key]
+
     def _remember(self) -> None:
+        """Call it just before each change."""
+        self.forget_replies()
         if self.faults._expects_stale_read():
             oldest = simulation.later(-simulation.delays.stale_read)
             while self._past and self._past[0][0] <= oldest:

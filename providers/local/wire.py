@@ -46,6 +46,11 @@ class Request:
         return (found[1], IAM_PREFIXES.get(found[2], found[2])) if found else ("", "unknown")
 
     @property
+    def credential(self) -> str:
+        """Who is calling, and in which region."""
+        return self.headers.get("authorization", "").partition(",")[0]
+
+    @property
     def region(self) -> str:
         return self._scope[0]
 

@@ -22,9 +22,9 @@ class PlainAws:
     def wait(self, delay):
         self.inline.clock.sleep(getattr(self.cloud.delays, delay))
 
-    def template(self, name, image="shop-1.0"):
+    def template(self, name, image="shop-1.0", **more):
         [found] = self.ec2.describe_images(Filters=[{"Name": "name", "Values": [image]}])["Images"]
-        data = {"ImageId": found["ImageId"], "InstanceType": "t3.micro"}
+        data = {"ImageId": found["ImageId"], "InstanceType": "t3.micro"} | more
         self.ec2.create_launch_template(LaunchTemplateName=name, LaunchTemplateData=data)
         return {"LaunchTemplateName": name}
 

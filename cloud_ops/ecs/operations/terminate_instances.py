@@ -39,7 +39,7 @@ class TasksInput(OperationInput):
 
 
 class TerminateEcsTasks(CloudOperation[TasksInput, InstancesOutput]):
-    """Stop tasks, and wait until they have drained and stopped. Their services replace them."""
+    """Stop tasks, and wait until they have stopped. Their services replace them, but may not drain them first."""
 
     operation_type = "terminateInstances"
     cloud_provider = "ecs"

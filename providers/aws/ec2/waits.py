@@ -1,6 +1,6 @@
 """Reads of, and waits on, an auto scaling group's health and shape."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
@@ -13,8 +13,7 @@ from providers.outcomes import Notice
 from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
 from providers.steps import Pending
 
-# Auto Scaling often gets past these on a later launch, or in another zone.
-MENDABLE_LAUNCH_FAILURES = ("capacity", "instance profile", "rate exceeded", "request limit", "internal error")
+ENDED = ("Successful", "Failed", "Cancelled")
 
 
 class ReadInstanceHealth(Read[dict[str, Health]]):
@@ -60,7 +59,8 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
             return Pending(
                 detail=f"{pending.detail}; launches failing: {reason}",
                 give_up=Notice(code="LAUNCH_FAILED", message=message),
-                may_mend=any(fragment in reason.lower() for fragment in MENDABLE_LAUNCH_FAILURES),
+                # Auto Scaling tries again whatever the reason, in other zones too.
+                may_mend=True,
             )
         return pending
 
@@ -69,18 +69,17 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
         return group, self.goal
 
     def _launch_failure(self, aws: Aws) -> str | None:
-        """AWS's reason, if the latest launch that has ended failed."""
+        """AWS's reason, if the latest launch failed and none is under way."""
+        activities: list[Any] = []
         with ignoring(Kind.MISSING):
             reply = aws.autoscaling.describe_scaling_activities(AutoScalingGroupName=self.group, MaxRecords=100)
-            for activity in sorted(reply["Activities"], key=lambda each: each["StartTime"], reverse=True):
-                if activity["StartTime"] < self.goal.since:
-                    break
-                if activity.get("Description", "").startswith("Launching"):
-                    if activity["StatusCode"] in ("Failed", "Cancelled"):
-                        return activity.get("StatusMessage") or activity["StatusCode"]
-                    if activity["StatusCode"] == "Successful":
-                        break
-        return None
+            activities = reply["Activities"]
+        launches = [each for each in activities if each.get("Description", "").startswith("Launching")]
+        latest = max(launches, key=lambda each: each["StartTime"], default=None)
+        if latest is None or latest["StartTime"] < self.goal.since or latest["StatusCode"] == "Successful":
+            return None
+        under_way = any(each["StatusCode"] not in ENDED for each in launches)
+        return None if under_way else str(latest.get("StatusMessage") or latest["StatusCode"])
 
 
 class AwaitGroupOutOfService(AutoScalingGroupWait):

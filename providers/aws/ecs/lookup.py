@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from providers.aws.client.clients import OWNER_TAG, Aws
+from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.revisions import active_revisions, revision_of
 from providers.aws.ecs.services import ecs_clusters, known_service, primary_deployment, tags_of
 from providers.aws.ecs.sizing import PARKED_TAG
@@ -17,6 +18,7 @@ from providers.outcomes import OperationFailed, invalid
 
 # A clone gets these from elsewhere.
 NOT_INHERITED = ("serviceName", "taskDefinition", "desiredCount", "tags")
+ONLY_ON_REVISION = ("gatewayConnectors", "monitoring")
 
 
 def is_ours_to_set(tag: str) -> bool:
@@ -31,6 +33,18 @@ class InheritedServiceSettings(BaseModel):
     tags: dict[str, str] = {}
 
 
+def _revision_settings(aws: Aws, raw: Raw) -> dict[str, Any]:
+    """The settings that ECS shows only on a service's revision. A role that may not read it gets none."""
+    arns = [each["arn"] for each in raw.get("currentServiceRevisions", [])]
+    with ignoring(Kind.DENIED):
+        revisions: list[Any] = (
+            aws.ecs.describe_service_revisions(serviceRevisionArns=arns)["serviceRevisions"] if arns else []
+        )
+        for newest in sorted(revisions, key=lambda each: each["createdAt"])[-1:]:
+            return {key: newest[key] for key in ONLY_ON_REVISION if key in newest}
+    return {}
+
+
 class ReadEcsServiceSettings(Read[InheritedServiceSettings]):
     ecs_cluster: str
     group: str
@@ -40,7 +54,7 @@ class ReadEcsServiceSettings(Read[InheritedServiceSettings]):
         shape = aws.ecs.meta.service_model.operation_model("CreateService").input_shape
         assert shape is not None
         # Service Connect, volumes and VPC Lattice show only on the deployment.
-        described = {**primary_deployment(raw), **raw}
+        described = {**_revision_settings(aws, raw), **primary_deployment(raw), **raw}
         if described.get("capacityProviderStrategy"):
             described.pop("launchType", None)
         return InheritedServiceSettings(

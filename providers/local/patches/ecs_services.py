@@ -11,6 +11,9 @@ from providers.local.patches.ecs_definitions import find_definition
 from providers.local.patches.ecs_tasks import Service, SimulatedTask, deploy, reconcile, services, stop
 from providers.local.simulation import simulation
 
+# Settings that ECS does not show on the service itself.
+ONLY_ON_REVISION = ("gatewayConnectors", "monitoring")
+ONLY_ON_DEPLOYMENT = ("serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations")
 DEFAULTS = {
     "desiredCount": 0,
     "loadBalancers": [],
@@ -42,7 +45,17 @@ def _named(backend: Any, request: Json, key: str = "service") -> Service:
 def _described(service: Service, *, tags: bool = True) -> Json:
     states = [task.raw["lastStatus"] for task in service.tasks]
     counts = {"runningCount": states.count("RUNNING"), "pendingCount": states.count("PENDING")}
-    return {key: value for key, value in service.raw.items() if tags or key != "tags"} | counts
+    hidden = (*ONLY_ON_REVISION, *([] if tags else ["tags"]))
+    revisions = {"currentServiceRevisions": [{"arn": _revision(service)["serviceRevisionArn"]}]}
+    deployment = service.deployment | {key: service.raw[key] for key in ONLY_ON_DEPLOYMENT if key in service.raw}
+    shown = {key: value for key, value in service.raw.items() if key not in hidden}
+    return shown | counts | revisions | {"deployments": [deployment]}
+
+
+def _revision(service: Service) -> Json:
+    arn = f"{service.raw['serviceArn'].replace(':service/', ':service-revision/')}/1"
+    settings = {key: service.raw[key] for key in (*ONLY_ON_REVISION, "createdAt") if key in service.raw}
+    return {"serviceRevisionArn": arn} | settings
 
 
 def _active_definition(backend: Any, name: str) -> Json:
@@ -170,6 +183,14 @@ def describe_services(backend: Any, request: Json) -> Json:
         ],
         "failures": [{"arn": name, "reason": "MISSING"} for name in names if name not in known],
     }
+
+
+@answers
+def describe_service_revisions(backend: Any, request: Json) -> Json:
+    """Only a service's current revision is kept."""
+    revisions = map(_revision, services(backend).values())
+    wanted = request["serviceRevisionArns"]
+    return {"serviceRevisions": [each for each in revisions if each["serviceRevisionArn"] in wanted], "failures": []}
 
 
 def _tasks(backend: Any, request: Json) -> dict[str, tuple[Service, SimulatedTask]]:
