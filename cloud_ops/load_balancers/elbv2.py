@@ -50,6 +50,7 @@ class ModernBalancer:
         if input.listeners is not None:
             listed = None if input.target_groups is None else [group.name for group in input.target_groups]
             weights, routed = KeptWeights(self.context, balancer), self._routed()
+            routed |= target_groups_in([balancer.rules.get(port, {}) for port in self._ports_keeping_rules()])
             target_groups = await dropping(self.context, self.at, balancer, routed | weights.partners(routed), listed)
             plan.deletions = self._unlisted(balancer) + target_groups
             wanted += map(weights.applied_to, self._listeners(await self._extra_certificates(balancer)))
@@ -57,6 +58,9 @@ class ModernBalancer:
         for edit in plan.edits + plan.deletions:
             _refuse_to_drop_authentication(edit)
         return plan
+
+    def _ports_keeping_rules(self) -> list[int]:
+        return [each.port for each in self.input.listeners or [] if each.keeps_its_rules]
 
     def _routed(self) -> set[str]:
         listeners = self.input.listeners or []
@@ -128,7 +132,7 @@ class ModernBalancer:
                     SetListener(at=self.at, name=self.input.balancer, port=port, before=listener, after=None)
                 )
                 continue
-            rules = balancer.rules.get(port, {})
+            rules = {} if port in self._ports_keeping_rules() else balancer.rules.get(port, {})
             for priority in sorted(rules.keys() - listed[port]):
                 deletions.append(self._rule(port, priority, None).between(rules[priority], None))
         return deletions

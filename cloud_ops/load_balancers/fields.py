@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from cloud_ops.edits import aws_value
+from cloud_ops.formats import FIRST_FORMAT, run_format
 from cloud_ops.inputs import Count, Fields, Lower, Name, Names, Upper, either
 from providers.aws.client.clients import without_none
 from providers.aws.edits import Value, drop_nones
@@ -111,7 +112,12 @@ class Listener(Fields):
     default_actions: list[Action] = Field([], max_length=1)
     """Required, unless classic."""
     rules: list[ListenerRuleFields] = Field([], max_length=200)
-    """Application only. The listener's other rules are deleted."""
+    """Application only. The listener's other rules are deleted; with no `rules` at all, they stay."""
+
+    @property
+    def keeps_its_rules(self) -> bool:
+        """The first release deleted them."""
+        return "rules" not in self.model_fields_set and run_format() > FIRST_FORMAT
 
     def certificate_arns(self) -> list[str]:
         named = [self.ssl_certificate_id, *(each.certificate_arn for each in self.certificates)]

@@ -370,3 +370,15 @@ def test_an_exports_unused_cookie_settings_are_not_sent_for_a_network_target_gro
 
     [sent] = [step.after for step in inline.steps if type(step).__name__ == "SetTargetGroupAttributes"]
     assert (sent, routes(inline, "cart")) == ({"stickiness.enabled": "false"}, {(80, "default"): "cart-main"})
+
+
+def test_a_listener_that_lists_no_rules_keeps_those_it_has(inline):
+    main, api = CART["targetGroups"], {"name": "cart-api", "protocol": "HTTP", "port": 9090}
+    with_rule = {"targetGroups": [*main, api], "listeners": [listener(80, "cart-main", rule(5, "cart-api"))]}
+    succeeded(inline.run(UPSERT, CART | with_rule))
+    silent = {key: value for key, value in listener(80, "cart-main").items() if key != "rules"}
+
+    unchanged(inline.run(UPSERT, CART | {"listeners": [silent]}))
+    assert routes(inline, "cart") == {(80, "default"): "cart-main", (80, "5"): "cart-api"}
+    succeeded(inline.run(UPSERT, CART | {"listeners": [silent | {"rules": []}]}))
+    assert routes(inline, "cart") == {(80, "default"): "cart-main"}
