@@ -14,24 +14,26 @@ from providers.outcomes import Notice, invalid
 # Orca's and the UI's own notes, which ride along in exports and ask for nothing.
 BOOKKEEPING = frozenset(
     """application cloudProvider cloudProviderType comments completeOtherBranchesThenFail continuePipeline description
-    expressionEvaluationSummary failOnFailedExpressions failPipeline id isNew moniker name notifications
-    overrideTimeout provider reason refId requisiteStageRefIds restrictExecutionDuringTimeWindow
-    restrictedExecutionWindow selectedProvider sendNotifications sourceServerGroupCapacitySnapshot spelEvaluator
-    stageDetails stageEnabled type user virtualizationType""".split()  # noqa: SIM905
+    evaluateTaskDefinitionArtifactExpressions expressionEvaluationSummary failOnFailedExpressions failPipeline id
+    isNew moniker name notifications overrideTimeout placementStrategyName provider reason refId requisiteStageRefIds
+    restrictedExecutionWindow restrictExecutionDuringTimeWindow selectedProvider sendNotifications skipWaitText
+    sourceServerGroupCapacitySnapshot spelEvaluator spelLoadBalancers spelTargetGroups stageDetails stageEnabled type
+    usePreferredZones user virtualizationType""".split()  # noqa: SIM905
 )
 # Spinnaker acts on these; an operation here that has no field for one warns of it.
 SPINNAKER_FIELDS = frozenset(
-    """associateIPv6Address associatePublicIpAddress base64UserData blockDeviceTags blockDevices capacityRebalance
-    classicLinkVpcId classicLinkVpcSecurityGroups copySourceCustomBlockDeviceMappings copySourceSubnetIdOverrides
-    deploySteps deploymentMonitor desiredPercentage ebsOptimized enableEnclave enabledMetrics failureActions
-    imageNamePattern
-    includeAccountLifecycleHooks instanceMonitoring kernelId launchTemplateOverridesForInstanceType legacyUdf
-    licenseSpecifications lifecycleHooks markSuccessfulOnTimeout maxInitialAsgs onDemandAllocationStrategy
-    onDemandBaseCapacity onDemandPercentageAboveBaseCapacity pinCapacity pinMinimumCapacity pipelineBeforeCleanup
-    placement ramdiskId requireIMDSv2 scaleNum scalePct spotAllocationStrategy spotInstancePools spotPrice
-    strategyApplication strategyPipeline targetPercentages termination trafficOptions unlimitedCpuCredits
-    authenticateOidcActionConfig cookiePolicies dualstack multiValueHeadersEnabled policies
-    unpinMinimumCapacity useAmiBlockDeviceMappings userDataOverride""".split()  # noqa: SIM905
+    """associateIPv6Address associatePublicIpAddress authenticateOidcActionConfig base64UserData blockDevices
+    blockDeviceTags capacityRebalance classicLinkVpcId classicLinkVpcSecurityGroups consideredStages cookiePolicies
+    copySourceCustomBlockDeviceMappings copySourceSubnetIdOverrides deploymentMonitor deploySteps desiredPercentage
+    destroyLatest dualstack ebsOptimized enabledMetrics enableEnclave expectedArtifacts failureActions
+    imageNamePattern includeAccountLifecycleHooks instanceMonitoring kernelId launchTemplateOverridesForInstanceType
+    legacyUdf licenseSpecifications lifecycleHooks markSuccessfulOnTimeout maxInitialAsgs multiValueHeadersEnabled
+    mustHaveData onDemandAllocationStrategy onDemandBaseCapacity onDemandPercentageAboveBaseCapacity pinCapacity
+    pinMinimumCapacity pipelineBeforeCleanup placement policies propagateAuthenticationContext ramdiskId
+    requiredJudgmentRoles requireIMDSv2 resolvedTaskDefinitionArtifact scaleNum scalePct shieldProtectionEnabled
+    skipDisable skipDisableBeforeDestroy spotAllocationStrategy spotInstancePools spotPrice startTimeExpiry
+    strategyApplication strategyPipeline targetPercentages taskDefinitionArtifactAccount termination trafficOptions
+    unlimitedCpuCredits unpinMinimumCapacity useAmiBlockDeviceMappings userDataOverride""".split()  # noqa: SIM905
 )
 
 # What people who know other tools reach for.
@@ -58,12 +60,16 @@ def judge_stray_keys(
             return
         if key not in SPINNAKER_FIELDS and (meant := next((name for name in absent if _typo(key, name)), None)):
             yield True, invalid(path + key, f"{path + key} is not a field. Did you mean {path + meant}?")
-        elif (key in SPINNAKER_FIELDS or (not path and key in other_fields)) and value not in (False, "false"):
+        elif (key in SPINNAKER_FIELDS or (not path and key in other_fields)) and not _is_off(value):
             message = f"{path + key} has no effect on this operation."
             yield False, Notice(code="FIELD_IGNORED", message=message, field=path + key)
-        elif key not in SPINNAKER_FIELDS and key not in other_fields and _is_plain(key):
+        elif key not in SPINNAKER_FIELDS and (path or key not in other_fields) and _is_plain(key):
             message = f"{path + key} is not a field, so it has no effect.{HINTS.get(key, '')}"
             yield False, Notice(code="UNKNOWN_FIELD", message=message, field=path + key)
+
+
+def _is_off(value: Any) -> bool:
+    return value is False or value == "false"
 
 
 def _is_plain(key: str) -> bool:
@@ -113,8 +119,13 @@ def _nested(annotation: Any, value: Any, path: str) -> Iterator[tuple[type[Field
         for index, item in enumerate(value if isinstance(value, list) else []):
             yield from _nested(get_args(annotation)[0], item, f"{path}.{index}")
     elif get_origin(annotation) is not dict:
-        for option in get_args(annotation):
-            yield from _nested(option, value, path)
+        found = [list(_nested(option, value, path)) for option in get_args(annotation)]
+        # Of the models in a union, the value is meant for the one that knows most of its keys.
+        yield from min(filter(None, found), key=_unknown_keys, default=[])
+
+
+def _unknown_keys(nested: list[tuple[type[Fields], str, dict[str, Any]]]) -> int:
+    return sum(len(bag.keys() - _fields_of(model, run_format())[0]) for model, _, bag in nested)
 
 
 def _typo(key: str, field: str) -> bool:

@@ -18,8 +18,8 @@ from providers.aws.ecs.lookup import (
     is_ours_to_set,
 )
 from providers.aws.ecs.services import EcsService
-from providers.aws.ecs.task_definition import USUAL_EXECUTION_ROLE, Port, TaskDefinitionSpec
-from providers.outcomes import OperationFailed
+from providers.aws.ecs.task_definition import USUAL_EXECUTION_ROLE, Port, TaskDefinition, TaskDefinitionSpec
+from providers.outcomes import Notice, OperationFailed
 
 
 def names_balancers(input: ServiceInput) -> bool:
@@ -63,9 +63,7 @@ class ServiceSpec:
             inherited = await context.read(ReadEcsServiceSettings(**groups.sizer(parent).address))
         settings = input.service_settings(inherited.settings)
         mappings = mappings_of(input, settings)
-        ports = [Port(container=each.container_name, number=each.container_port or 0) for each in mappings]
-        ports = (ports or _bare_port(input)) + _discovery_ports(input)
-        definition = input.task_definition_spec(parent.task_definition if parent else None, ports)
+        definition = input.task_definition_spec(parent.task_definition if parent else None, _ports(input, mappings))
         definition.default_execution_role = groups.credentials.ecs_execution_role
         network = settings.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
         providers = [each["capacityProvider"] for each in settings.get("capacityProviderStrategy", [])]
@@ -171,6 +169,29 @@ class ServiceSpec:
         if not context.atomic:
             goal = input.health_goal(self.groups, 0)
             warn_of_unchecked_balancers(context, goal, classic=False, target_groups=bool(self.mappings))
+
+
+def problems_known_offline(input: ServiceInput) -> list[Notice]:
+    """What `draw` would find wrong with a new service, as far as that takes no call to AWS."""
+    spec = input.task_definition_spec(None, _ports(input, input.mappings))
+    runs_on = [input.launch_type or "", *(each.capacity_provider for each in input.capacity_provider_strategy)]
+    if spec.revision or input.inherits(atomic=False):
+        return []
+    spec.fargate = any(each.startswith("FARGATE") for each in runs_on)
+    spec.default_network_mode = "awsvpc" if spec.fargate or input.purposes or input.subnet_ids else None
+    try:
+        definition = TaskDefinition(None, spec, identity(group_name(input.cluster, 0)))
+    except OperationFailed as failure:
+        return failure.notices
+    if not any(runs_on):
+        # The ECS cluster's default decides the rest.
+        return definition.problems
+    return [*definition.problems, *input.misfits(fargate=spec.fargate, network_mode=definition.network_mode)]
+
+
+def _ports(input: ServiceInput, mappings: list[TargetGroupMapping]) -> list[Port]:
+    ports = [Port(container=each.container_name, number=each.container_port or 0) for each in mappings]
+    return (ports or _bare_port(input)) + _discovery_ports(input)
 
 
 def _bare_port(input: ServiceInput) -> list[Port]:

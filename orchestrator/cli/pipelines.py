@@ -21,6 +21,10 @@ ImageOption = Annotated[
     ),
 ]
 SkipOption = Annotated[list[str] | None, typer.Option("--skip", metavar="STAGE", help="Leave out this refId or name.")]
+OutputsOption = Annotated[
+    list[str] | None,
+    typer.Option("--outputs", metavar="STAGE=FILE", help="Leave out this stage, and take its outputs from the file."),
+]
 
 LIVE_STAGES = 20
 MARKS = {
@@ -33,7 +37,12 @@ MARKS = {
 
 
 def build_pipeline(
-    file: str, params: list[str] | None, trigger: str | None, images: list[str] | None, skip: list[str] | None
+    file: str,
+    params: list[str] | None,
+    trigger: str | None,
+    images: list[str] | None,
+    skip: list[str] | None,
+    outputs: list[str] | None = None,
 ) -> PipelineRequest:
     document = read_document(file, MAX_PIPELINE_BYTES)
     # An application's export is a list.
@@ -56,16 +65,26 @@ def build_pipeline(
         trigger=fired,
         images=_pairs("--image", [each if "=" in each else f"{EVERYWHERE}={each}" for each in images or []]),
         skip=skip or [],
+        outputs=read_outputs(outputs),
     )
     request.check_size()
     return request
+
+
+def read_outputs(given: list[str] | None) -> dict[str, dict[str, Any]]:
+    """Reads the file of each STAGE=FILE."""
+    files = _pairs("--outputs", given or [])
+    outputs = {stage: read_document(file) for stage, file in files.items()}
+    for stage in [stage for stage in files if not isinstance(outputs[stage], dict)]:
+        raise Refused(INVALID_INPUT, f"{files[stage]} must hold one object: the outputs of {stage}, by name.")
+    return outputs
 
 
 def _pairs(flag: str, given: list[str]) -> dict[str, Any]:
     pairs: dict[str, Any] = {}
     for each in given:
         key, equals, value = each.partition("=")
-        if not (equals and key) or (flag == "--image" and not value):
+        if not (equals and key) or (flag != "--param" and not value):
             raise Refused(INVALID_INPUT, f"{flag} takes NAME=VALUE, and {key!r} has no value or no name.")
         if pairs.setdefault(key, value) != value:
             raise Refused(INVALID_INPUT, f"{flag} gives {key!r} two different values.")

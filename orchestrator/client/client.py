@@ -5,7 +5,7 @@ import builtins
 import os
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 from temporalio.client import Client as Temporal
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
@@ -66,24 +66,42 @@ class Client:
         )
         return (await self._transport.send(runs.start_operation, start)).id
 
-    async def run_pipeline(self, request: PipelineRequest, *, id: str | None = None) -> WorkflowResult:
+    async def run_pipeline(
+        self, request: PipelineRequest, *, id: str | None = None, retry_failed: bool = False
+    ) -> WorkflowResult:
         """Starts the pipeline and waits for it. Its stages are in the result's `output["stages"]`."""
         request.check_size()
         await self.require_worker(id)
-        return await self.wait(await self.start_pipeline(request, id=id))
+        return await self.wait(await self.start_pipeline(request, id=id, retry_failed=retry_failed))
 
-    async def start_pipeline(self, request: PipelineRequest, *, id: str | None = None) -> str:
-        """Returns the id. The same id and request attach to the earlier run."""
+    async def start_pipeline(
+        self, request: PipelineRequest, *, id: str | None = None, retry_failed: bool = False
+    ) -> str:
+        """Returns the id. The same id and request attach to the earlier run; `retry_failed` resumes one that failed."""
         request.check_size()
         start = runs.StartPipeline(
             request=request.model_copy(update={"actor": request.actor or current_actor()}),
             id=new_id("pipeline") if id is None else id,
+            retry_failed=retry_failed,
         )
         return (await self._transport.send(runs.start_pipeline, start)).id
 
-    async def resume_pipeline(self, id: str, *, skip: Sequence[str] = (), break_glass: str | None = None) -> None:
-        """Runs again, under the same id, the stages that did not finish. `wait` says how that went."""
-        resumption = Resumption(id=id, skip=[*skip], break_glass=break_glass, actor=current_actor())
+    async def resume_pipeline(
+        self,
+        id: str,
+        *,
+        skip: Sequence[str] = (),
+        rerun: Sequence[str] = (),
+        outputs: dict[str, dict[str, Any]] | None = None,
+        break_glass: str | None = None,
+    ) -> None:
+        """Runs again, under the same id, the stages that did not finish. `wait` says how that went.
+
+        The stages in `rerun` run again though they have ended, and so do all that follow them.
+        """
+        resumption = Resumption(
+            id=id, skip=[*skip], rerun=[*rerun], outputs=outputs or {}, break_glass=break_glass, actor=current_actor()
+        )
         await self._transport.send(runs.resume_pipeline, resumption)
 
     async def wait(self, id: str) -> WorkflowResult:

@@ -1,21 +1,30 @@
 """A resumed pipeline is a new run under the same id, which starts from the earlier run's result."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from temporalio.client import Client as Temporal
 
+from cloud_ops.execution import Status
 from orchestrator.client.runs import start_run
 from orchestrator.client.transport import Arguments
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Refused
-from orchestrator.pipelines.contract import PipelineRequest
-from orchestrator.pipelines.resuming import NOT_RESUMABLE, resumable_stages
+from orchestrator.pipelines.contract import PipelineRequest, StageRecord
+from orchestrator.pipelines.resuming import NOT_RESUMABLE, called, resumable_stages
+from providers.outcomes import INVALID_INPUT
 from runner.contract import PIPELINE_WORKFLOW, Justification
 from runner.identity import Identity
-from runner.results import started_with
+from runner.results import result_of_run, started_with
 
 
 class Resumption(Arguments):
     id: str
     skip: list[str] = []
+    # Stages to run again though they have ended, with all that follow them.
+    rerun: list[str] = []
+    # By stage, outputs that stand in for it.
+    outputs: dict[str, dict[str, Any]] = {}
     # These three replace the earlier run's: whoever resumes answers for what happens next.
     actor: str | None = None
     identity: Identity | None = None
@@ -23,17 +32,52 @@ class Resumption(Arguments):
 
 
 async def resume(temporal: Temporal, resumption: Resumption) -> None:
-    id, skip = resumption.id, resumption.skip
+    id = resumption.id
     with translate_rpc_errors(temporal, id):
         run_id = (await temporal.get_workflow_handle(id).describe()).run_id
         workflow, argument = await started_with(temporal, temporal.get_workflow_handle(id, run_id=run_id))
         if workflow != PIPELINE_WORKFLOW:
             raise Refused(NOT_RESUMABLE, f"{id} is not a pipeline. To try an operation again, use --retry-failed.")
-        stages = await resumable_stages(temporal, id, run_id)
-        for each in skip:
-            if not any(each == stage.ref_id for stage in stages) and [stage.name for stage in stages].count(each) != 1:
-                raise Refused("INVALID_INPUT", f"Cannot skip {each!r}: give the refId or name of one stage.")
-        earlier = PipelineRequest.model_validate(argument)
-        asker = {"actor": resumption.actor, "identity": resumption.identity, "break_glass": resumption.break_glass}
-        request = earlier.model_copy(update={"resumes": run_id, "also_skip": [*earlier.also_skip, *skip]} | asker)
+        stages = await resumable_stages(temporal, id, run_id, rerun=bool(resumption.rerun))
+        request = _amended(PipelineRequest.model_validate(argument), resumption, stages)
+        request.resumes = run_id
+        request.check_size()
         await start_run(temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.memo(), again=True)
+
+
+async def retry_if_failed(temporal: Temporal, id: str, request: PipelineRequest) -> None:
+    """Resumes the pipeline if it has ended without success. One that was refused before any stage starts anew."""
+    with translate_rpc_errors(temporal, id):
+        last = await temporal.get_workflow_handle(id).describe()
+        if last.close_time is None or (result := await result_of_run(temporal, id, last.run_id)).succeeded:
+            return
+        if result.status is Status.FAILED and "stages" not in result.output:
+            await start_run(temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.memo(), again=True)
+            return
+    asker = {"actor": request.actor, "identity": request.identity, "break_glass": request.break_glass}
+    await resume(temporal, Resumption(id=id).model_copy(update=asker))
+
+
+def _amended(earlier: PipelineRequest, resumption: Resumption, stages: list[StageRecord]) -> PipelineRequest:
+    def refs(names: Iterable[str]) -> set[str]:
+        return {ref for each in names for ref in called(stages, each)}
+
+    asked = {"skip": resumption.skip, "rerun": resumption.rerun, "give outputs to": list(resumption.outputs)}
+    for verb, names in asked.items():
+        for each in [each for each in names if len(called(stages, each)) != 1]:
+            raise Refused(INVALID_INPUT, f"Cannot {verb} {each!r}: give the refId or name of one stage.")
+    again = refs(resumption.rerun)
+    for ref in sorted(again & refs([*earlier.skip, *earlier.outputs, *resumption.skip, *resumption.outputs])):
+        raise Refused(INVALID_INPUT, f"Cannot rerun {ref!r}, since this pipeline was told to leave it out.")
+    # Outputs are kept by refId, so that a later resumption's replace an earlier one's.
+    given = {called(stages, each)[0]: outputs for each, outputs in resumption.outputs.items()}
+    return earlier.model_copy(
+        update={
+            "also_skip": [each for each in [*earlier.also_skip, *resumption.skip] if not refs([each]) & again],
+            "also_outputs": {ref: each for ref, each in (earlier.also_outputs | given).items() if ref not in again},
+            "rerun": resumption.rerun,
+            "actor": resumption.actor,
+            "identity": resumption.identity,
+            "break_glass": resumption.break_glass,
+        }
+    )

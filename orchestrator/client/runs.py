@@ -23,7 +23,17 @@ from runner.retrying import left_to_retry
 from runner.workflow_support.naming import clipped
 
 # Who asked and why does not make it another request, nor does having been resumed.
-INCIDENTAL_KEYS = ("actor", "identity", "reason", "breakGlass", "resumes", "alsoSkip", "earlier")
+INCIDENTAL_KEYS = (
+    "actor",
+    "identity",
+    "reason",
+    "breakGlass",
+    "resumes",
+    "alsoSkip",
+    "alsoOutputs",
+    "rerun",
+    "earlier",
+)
 WORKER_GRACE_SECONDS = 6
 
 

@@ -35,5 +35,6 @@ def local_stack(_cloudops_servers: Servers) -> Iterator[LocalStack]:
     from orchestrator.local.testing import LocalStack
 
     stack = LocalStack(_cloudops_servers)
-    with stack._worker():
+    with stack._running:
+        stack._running.enter_context(stack._worker())
         yield stack

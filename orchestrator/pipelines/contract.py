@@ -34,15 +34,31 @@ class PipelineRequest(Wire):
     images: dict[str, str] = {}
     # Stages to leave out, by refId or name.
     skip: list[str] = []
+    # By refId or name, stages to leave out, each with the outputs that stand in for it.
+    outputs: dict[str, dict[str, Any]] = Field({}, repr=False)
+    # Only show what a run would do.
+    plan: bool = False
     # An earlier run of this workflow id, whose finished stages are kept.
     resumes: str | None = None
-    # What resumptions have added to `skip`.
+    # What resumptions have added to `skip` and to `outputs`.
     also_skip: list[str] = []
+    also_outputs: dict[str, dict[str, Any]] = Field({}, repr=False)
+    # The stages of that run to run again, with all that follow them.
+    rerun: list[str] = []
     actor: str | None = None
     reason: str | None = None
     # As on an operation's request. Each of the pipeline's operations inherits them.
     break_glass: Annotated[Justification | None, OMITTED] = None
     identity: Annotated[Identity | None, OMITTED] = None
+
+    @property
+    def given_outputs(self) -> dict[str, dict[str, Any]]:
+        return self.outputs | self.also_outputs
+
+    @property
+    def left_out(self) -> list[str]:
+        """The refIds and names of the stages that are not to run."""
+        return [*self.skip, *self.also_skip, *self.given_outputs]
 
     def to_wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -51,16 +67,16 @@ class PipelineRequest(Wire):
         if problem := size_problem(vars(self) | {"identity": None}):
             raise Refused(INVALID_INPUT, problem)
 
-    def memo(self) -> RunMemo:
+    def memo(self, evaluated: dict[str, str] | None = None) -> RunMemo:
+        """`evaluated` has the values of the application and name, where those are expressions."""
+        pipeline = self.pipeline | (evaluated or {})
         name, application = (
             word[:80] if isinstance(word, str) else ""
-            for word in (
-                self.pipeline.get("name") or self.pipeline.get("description"),
-                self.pipeline.get("application"),
-            )
+            for word in (pipeline.get("name") or pipeline.get("description"), pipeline.get("application"))
         )
+        words = ("plan" if self.plan else "", "pipeline", name, application and f"of {application}")
         return RunMemo(
-            summary=" ".join(word for word in ("pipeline", name, application and f"of {application}") if word),
+            summary=" ".join(filter(None, words)),
             application=application.lower() or None,
             actor=self.actor and clipped(self.actor),
             reason=self.reason and clipped(self.reason),
@@ -75,7 +91,7 @@ def size_problem(request: dict[str, Any]) -> str | None:
     if problem := excess(pipeline, MAX_PIPELINE_BYTES):
         return f"The pipeline is {problem}. Split it."
     if problem := excess(request | {"pipeline": None}, MAX_EXTRAS_BYTES):
-        return f"The parameters and trigger are {problem}. Make them smaller."
+        return f"The parameters, trigger and outputs are {problem}. Make them smaller."
     return None
 
 

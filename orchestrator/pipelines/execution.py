@@ -1,5 +1,6 @@
 """One run's state, and what a stage and its expressions can see of it."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +27,8 @@ class Preparation(BaseModel):
     errors: list[Notice] = []
     warnings: list[Notice] = []
     parameters: dict[str, Any] = {}
+    # The values of the pipeline's application and name, where those are expressions.
+    names: dict[str, str] = {}
     timing: Timing = Timing()
     time_zone: str = "UTC"
     searchable: bool = False
@@ -42,6 +45,10 @@ def trigger_of(request: PipelineRequest, parameters: dict[str, Any]) -> dict[str
     return {"type": "manual", "user": request.actor or "unknown"} | request.trigger | {"parameters": parameters}
 
 
+def with_names(definition: Definition, names: dict[str, str]) -> Definition:
+    return replace(definition, header=definition.header.model_copy(update=names))
+
+
 class Execution:
     """One run of a pipeline: its request, its definition and each stage's state."""
 
@@ -54,8 +61,13 @@ class Execution:
         self.preparation = preparation
         self.log = log
         self.budget = Budget()
-        self.skipped = {ref for each in request.skip + request.also_skip for ref in definition.called(each)}
+        self.skipped = {ref for each in request.left_out for ref in definition.called(each)}
+        self.given_outputs = {
+            ref: outputs for each, outputs in request.given_outputs.items() for ref in definition.called(each)
+        }
         self.runs = {ref: StageRun(self, definition.stages[ref], place) for place, ref in enumerate(definition.stages)}
+        # How many stages are waiting for an approval.
+        self.asking = 0
         # By account, what its approvers have been asked about.
         self.shipments: dict[str, list[Shipment]] = {}
         for record in preparation.earlier:
@@ -100,6 +112,11 @@ class StageRun(ChildOperations, Scope):
     def ancestors(self) -> list["StageRun"]:
         """The nearest first."""
         return [self.execution.runs[ref] for ref in self.execution.definition.graph.ancestors(self.stage.ref)]
+
+    @property
+    def stands_in(self) -> bool:
+        """Whether it was skipped, and has the outputs that the caller gave for it."""
+        return self.record.status is StageStatus.SKIPPED and self.stage.ref in self.execution.given_outputs
 
     def say(self, detail: str) -> None:
         self.record.detail = clipped(detail)
@@ -172,4 +189,6 @@ class StageRun(ChildOperations, Scope):
         names = {"refId": record.ref_id, "id": record.ref_id, "name": record.name, "type": record.type}
         context = self.stage.context | self._rendered | record.outputs
         spend(4 + len(context) // 16)
-        return names | {"status": record.status.value, "context": context, "outputs": dict(record.outputs)}
+        # Its work was done elsewhere.
+        status = StageStatus.SUCCEEDED if self.stands_in else record.status
+        return names | {"status": status.value, "context": context, "outputs": dict(record.outputs)}

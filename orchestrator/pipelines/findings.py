@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from cloud_ops.ecs.launch_input import ServiceInput
+from cloud_ops.ecs.service_spec import problems_known_offline
 from cloud_ops.registry import installed_operations
 from orchestrator.pipelines.children import operation_request
 from orchestrator.pipelines.contract import PipelineRequest
@@ -41,7 +43,14 @@ class Findings:
     errors: list[Notice] = field(default_factory=list)
     # What a flag would mend, by the flag.
     needs: list[tuple[str, Notice]] = field(default_factory=list)
+    # Failures that the run would meet on its way, each with the flag that would mend it, or "". A worker does not
+    # refuse the pipeline for them: the stages before may be wanted all the same.
+    foreseen: list[tuple[str, Notice]] = field(default_factory=list)
+    # Stages of a type that is not known here, which a plugin on the workers may supply.
+    plugins: list[tuple[Stage, Notice]] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
+    # The pipeline's application and name, where they hold expressions.
+    names: dict[str, str] = field(default_factory=dict)
     parameters: dict[str, Any] = field(default_factory=dict)
     operations: list[PlannedOperation] = field(default_factory=list)
     webhook_hosts: list[str] = field(default_factory=list)
@@ -49,16 +58,34 @@ class Findings:
     # Every name that an expression reads, such as ("trigger", "tag").
     paths: list[tuple[str, ...]] = field(default_factory=list)
     images_used: set[str] = field(default_factory=set)
+    # (stage, keys) for what is read from a stage that does not run.
+    missing_outputs: list[tuple[str, tuple[str, ...]]] = field(default_factory=list)
 
     @property
     def problems(self) -> list[Notice]:
         return list(dict.fromkeys([*self.errors, *(notice for _, notice in self.needs)]))
 
     @property
+    def reported(self) -> list[Notice]:
+        """All that stands between the pipeline and its success."""
+        others = (notice for _, notice in (*self.foreseen, *self.plugins))
+        return list(dict.fromkeys([*self.problems, *others]))
+
+    @property
+    def flags(self) -> list[str]:
+        return list(dict.fromkeys(flag for flag, _ in (*self.needs, *self.foreseen) if flag))
+
+    @property
+    def accounts(self) -> list[str]:
+        return sorted({name for each in self.operations for name in accounts_named(each.bag)})
+
+    @property
     def verdict(self) -> str:
         if self.errors:
             return "unsupported" if any(error.code == UNSUPPORTED for error in self.errors) else "invalid"
-        return "needs flags" if self.needs else "runs"
+        if any(not flag for flag, _ in self.foreseen):
+            return "invalid"
+        return "needs flags" if self.flags else "needs a plugin" if self.plugins else "runs"
 
 
 class Unknowable(ExpressionError):
@@ -110,6 +137,9 @@ class StageCheck:
     def need(self, flag: str, message: str, code: str = INVALID_INPUT) -> None:
         self.findings.needs.append((flag, self.stage.own(Notice(code=code, message=f"{message} Pass {flag}."))))
 
+    def foresee_failure(self, message: str, flag: str = "", code: str = "EXPRESSION_FAILED") -> None:
+        self.findings.foreseen.append((flag, self.stage.own(Notice(code=code, message=message))))
+
     def drop(self, field: str, message: str) -> None:
         self.findings.warnings.append(self.stage.own(Notice(code=DROPPED, message=message, field=field)))
 
@@ -128,11 +158,24 @@ class StageCheck:
         resolution = resolver.resolve(operation_request(operation_type, bag).to_wire())
         self.report(resolution.errors, bag)
         self.findings.warnings += map(self.stage.own, resolution.warnings)
+        if resolution.operation == "ecs/createServerGroup/1" and not resolution.errors:
+            self.report(_task_problems(bag), bag)
+        known = self.settings.accounts if self.settings and not resolution.errors else None
+        for name in [each for each in accounts_named(bag) if known and each not in known and not has_expression(each)]:
+            self.foresee_failure(f"The worker's settings have no account {name!r}.", code=INVALID_INPUT)
 
     def report(self, errors: Iterable[Notice], bag: dict[str, Any]) -> None:
         for error in errors:
             if not _may_mend(error, bag):
                 self.findings.errors.append(self.stage.own(error))
+
+
+def _task_problems(bag: dict[str, Any]) -> list[Notice]:
+    """A run finds these only when it looks its resources up."""
+    problems = problems_known_offline(ServiceInput.model_validate(bag))
+    # What the other fields say of the containers cannot be judged until the definition is known.
+    unsettled = has_expression([bag.get("taskDefinition"), bag.get("spelProcessedTaskDefinitionArtifact")])
+    return [each for each in problems if not unsettled or (each.field or "").startswith("taskDefinition")]
 
 
 def _may_mend(error: Notice, bag: dict[str, Any]) -> bool:
@@ -154,10 +197,19 @@ def _may_mend(error: Notice, bag: dict[str, Any]) -> bool:
     return has_expression(value)
 
 
+def accounts_named(bag: dict[str, Any]) -> list[str]:
+    """Every account that an operation acts in or reads from."""
+    rules = bag.get("securityGroupIngress")
+    named = [each.get(key) for each in (bag, bag.get("source")) if isinstance(each, dict) for key in ACCOUNT_KEYS]
+    for rule in rules if isinstance(rules, list) else []:
+        # A rule that gives the group's id needs no look-up.
+        named += [rule.get("accountName")] if isinstance(rule, dict) and not rule.get("id") else []
+    return list(dict.fromkeys(str(name) for name in named if name))
+
+
 def _settings_that_allow(bag: dict[str, Any]) -> Settings:
     holders = [bag, bag["source"]] if isinstance(bag.get("source"), dict) else [bag]
     account = Account.model_construct(
         account_id="0" * 12, regions=[each for some in holders for each in regions_of(some)]
     )
-    names = [str(some[key]) for some in holders for key in ACCOUNT_KEYS if some.get(key)]
-    return Settings.model_construct(accounts=dict.fromkeys(names, account))
+    return Settings.model_construct(accounts=dict.fromkeys(accounts_named(bag), account))

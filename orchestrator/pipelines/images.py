@@ -42,17 +42,30 @@ def _with_trigger_tag(value: Any, trigger: dict[str, Any]) -> Any:
     return {key: _with_trigger_tag(each, trigger) for key, each in value.items()}
 
 
+def _wants_trigger_tag(described: Any) -> bool:
+    return isinstance(described, dict) and bool(described.get("fromTrigger")) and not described.get("tag")
+
+
 def foresee_image(check: StageCheck, bag: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
     bag = dict(_with_trigger_tag(bag, check.request.trigger))
+    mappings = bag.get("containerMappings") if bag.get("taskDefinition") else None
+    if isinstance(mappings, list) and any(
+        isinstance(each, dict) and _wants_trigger_tag(each.get("imageDescription")) for each in mappings
+    ):
+        check.need("--trigger FILE", "An image is fromTrigger, so it needs a trigger that has a tag.")
+        bag = dict(_with_trigger_tag(bag, {"tag": LATER}))
     if (field := image_field(bag)) is None:
         return bag
     if not check.follows_image:
         if key := supplied_key(check.request.images, check.stage, next(iter(regions_of(bag)), "")):
             check.findings.images_used.add(key)
             return bag | {field: check.request.images[key]}
-        if not required:
+        if _wants_trigger_tag(bag.get("imageDescription")):
+            check.need("--trigger FILE", "Its image is fromTrigger, so it needs a trigger that has a tag.")
+        elif required:
+            check.need("--image IMAGE", f"It has no {field}, and no stage before it finds an image.")
+        else:
             return bag
-        check.need("--image IMAGE", f"It has no {field}, and no stage before it finds an image.")
     return bag | {field: LATER}
 
 
@@ -65,7 +78,7 @@ def with_image(run: StageRun, bag: dict[str, Any], *, required: bool = True) -> 
 
 def image_for(run: StageRun, region: str, *, required: bool = True) -> str | None:
     found: dict[str, str] = {}
-    sources = [each for each in run.ancestors if each.stage.type in (*FINDERS, BAKE)]
+    sources = [each for each in run.ancestors if each.stage.type in (*FINDERS, BAKE) or _was_given_images(each)]
     for source in sources:
         if image := _image_from(source, region):
             found[source.stage.ref] = image
@@ -84,8 +97,12 @@ def image_for(run: StageRun, region: str, *, required: bool = True) -> str | Non
     return None
 
 
+def _was_given_images(source: StageRun) -> bool:
+    return source.stands_in and DETAILS in source.record.outputs
+
+
 def _image_from(source: StageRun, region: str) -> str | None:
-    if source.stage.type == BAKE:
+    if source.stage.type == BAKE and not source.stands_in:
         images = source.execution.request.images
         return images.get(supplied_key(images, source.stage, region) or "") if source.record.outputs else None
     matches = {

@@ -122,6 +122,8 @@ class Scheduler:
         stage = run.stage
         try:
             run.raise_if_stopping()
+            if (given := self._execution.given_outputs.get(stage.ref)) is not None:
+                run.record.outputs, run.record.detail = given, "its outputs were given"
             if stage.ref in self._execution.skipped or (stage.condition and not holds(stage.condition, run)):
                 return StageStatus.SKIPPED
             try:

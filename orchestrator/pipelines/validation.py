@@ -1,6 +1,7 @@
 """Finds all that can be found wrong with a pipeline before any of it runs."""
 
 import difflib
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -9,15 +10,17 @@ from cloud_ops.registry import installed_operations
 from orchestrator.notifications.pipeline import undeliverable
 from orchestrator.pipelines.contract import PipelineRequest, size_problem
 from orchestrator.pipelines.definition import Definition, Stage, read, read_definition
-from orchestrator.pipelines.execution import trigger_of
+from orchestrator.pipelines.execution import trigger_of, with_names
 from orchestrator.pipelines.expressions.budget import Budget
 from orchestrator.pipelines.expressions.evaluation import holds, render
 from orchestrator.pipelines.expressions.inspection import inspect
-from orchestrator.pipelines.expressions.syntax import ExpressionError, condition_source, has_expression
+from orchestrator.pipelines.expressions.syntax import ExpressionError, condition_source, has_expression, split
 from orchestrator.pipelines.expressions.values import as_text
 from orchestrator.pipelines.findings import DROPPED, LATER, EarlyScope, Findings, StageCheck
-from orchestrator.pipelines.images import BAKE, FINDERS
-from orchestrator.pipelines.stages.catalogue import STAGE_TYPES, stage_type
+from orchestrator.pipelines.images import BAKE, DETAILS, FINDERS
+from orchestrator.pipelines.reads import LeftOut, ReadsCheck, StageScope, parameter_in, shortest
+from orchestrator.pipelines.stages.catalogue import STAGE_TYPES, is_runnable, stage_type, unread_keys
+from orchestrator.pipelines.stages.spinnaker_types import LEFT_TO_SPINNAKER
 from orchestrator.pipelines.stages.variables import VariablesInput
 from orchestrator.pipelines.windows import Window
 from providers.outcomes import Notice, OperationFailed, invalid
@@ -27,56 +30,82 @@ from runner.settings import Settings
 # These keep a workflow task brief, and a history within Temporal's limits.
 MAX_EXPRESSION_TEXT = 64 * 1024
 MAX_OPERATIONS = 1000
+# The `alias` of a stage whose type an installation of Spinnaker has defined for itself.
+PRECONFIGURED = ("preconfiguredJob", "preconfiguredWebhook", "runJob")
 DROPPED_KEYS = {
     "triggers": "Triggers are dropped. Start the pipeline from your CI or scheduler.",
     "expectedArtifacts": "Expected artifacts are dropped.",
     "roles": "Roles are dropped. Whoever can reach Temporal can start the pipeline.",
+    "startTimeExpiry": "startTimeExpiry is dropped: the pipeline starts however long it has queued.",
+    "templateVariables": "templateVariables are dropped. Give them as parameters.",
 }
 
 
-def validate(request: PipelineRequest, settings: Settings | None = None, id: str = "") -> Findings:
-    """Checks a whole pipeline. Without a worker's settings, any account, region, host and secret passes."""
+def validate(
+    request: PipelineRequest, settings: Settings | None = None, id: str = "", finished: Collection[str] = ()
+) -> Findings:
+    """Checks a whole pipeline. Without a worker's settings, any account, region, host and secret passes.
+
+    `finished` are the stages that ran before the pipeline was resumed.
+    """
     findings = Findings()
     if problem := size_problem(vars(request)):
         findings.errors.append(invalid("pipeline", problem))
     else:
-        _Validation(request, settings, findings, id).run()
+        _Validation(request, settings, findings, id, finished).run()
     findings.errors = list(dict.fromkeys(findings.errors))
     findings.warnings = list(dict.fromkeys(findings.warnings))
     return findings
 
 
 class _Validation:
-    def __init__(self, request: PipelineRequest, settings: Settings | None, findings: Findings, id: str) -> None:
+    def __init__(
+        self,
+        request: PipelineRequest,
+        settings: Settings | None,
+        findings: Findings,
+        id: str,
+        finished: Collection[str],
+    ) -> None:
         self._request = request
         self._settings = settings
         self._findings = findings
         self._id = id
+        self._finished = finished
         self._definition: Definition = read_definition(request.pipeline, findings.errors)
-        self._skipped = {ref for each in request.skip + request.also_skip for ref in self._definition.called(each)}
+        called = self._definition.called
+        self._skipped = {ref for each in request.left_out for ref in called(each)}
+        given = {ref: outputs for each, outputs in request.given_outputs.items() for ref in called(each)}
+        self._left_out = LeftOut(self._skipped - set(finished), given)
         self._names = {stage.name for stage in self._definition.stages.values()}
         self._parameters_read: set[str] = set()
         self._expression_text = 0
         self._budget = Budget()
+        # Each expression is tried once more by itself, which must not use up the budget above.
+        self._trial_budget = Budget()
         # By name: the stage that sets it, and its value if that is known already.
         self._variables: dict[str, tuple[str, Any]] = {}
 
     def run(self) -> None:
-        findings, definition = self._findings, self._definition
+        findings = self._findings
         self._check_header()
-        self._resolve_parameters()
+        self._resolve_names(self._resolve_parameters())
+        definition = self._definition = with_names(self._definition, findings.names)
         given = {"parameters": findings.parameters, "trigger": trigger_of(self._request, findings.parameters)}
         stages = (definition.stages[ref] for ref in definition.graph.order if ref not in self._skipped)
         running = [stage for stage in stages if stage.type]
         sources = [stage.ref for stage in running if stage.type in (*FINDERS, BAKE)]
+        sources += [ref for ref, outputs in self._left_out.outputs.items() if DETAILS in outputs]
         for stage in running:
             follows_image = any(definition.graph.precedes(ref, stage.ref) for ref in sources)
-            scope = EarlyScope(self._variables_before(stage) | given, self._budget)
+            scope = StageScope(self._variables_before(stage) | given, self._budget, definition, stage, self._left_out)
             self._check_stage(
                 StageCheck(
                     self._request, definition, self._settings, findings, stage, scope, stage.context, follows_image
                 )
             )
+            if findings.needs and findings.needs[-1][0] == f"--skip {stage.ref}":
+                self._left_out.refs.add(stage.ref)
         if len(findings.operations) > MAX_OPERATIONS:
             findings.errors.append(invalid("stages", f"The stages run over {MAX_OPERATIONS} operations. Split them."))
         self._check_flags()
@@ -101,6 +130,14 @@ class _Validation:
         for each in request.skip:
             if len(self._definition.called(each)) != 1:
                 findings.errors.append(invalid("skip", f"Cannot skip {each!r}: give the refId or name of one stage."))
+        for each, outputs in request.given_outputs.items():
+            details = outputs.get(DETAILS, [])
+            if len(self._definition.called(each)) != 1:
+                message = f"Cannot give outputs to {each!r}: give the refId or name of one stage."
+                findings.errors.append(invalid("outputs", message))
+            elif not isinstance(details, list) or not all(map(_names_an_image, details)):
+                message = f"In the outputs of {each!r}, {DETAILS} should list objects with a region and an imageId."
+                findings.errors.append(invalid("outputs", message))
         if not findings.problems and (unused := sorted(set(request.images) - findings.images_used)):
             message = f"No stage would use the image {request.images[unused[0]]}. Skip the stage that finds one."
             findings.errors.append(invalid("images", message))
@@ -114,7 +151,8 @@ class _Validation:
                 message = f"The pipeline neither declares nor names the parameter {name!r}."
                 findings.warnings.append(Notice(code="FIELD_IGNORED", message=message, field="parameters"))
 
-    def _resolve_parameters(self) -> None:
+    def _resolve_parameters(self) -> EarlyScope:
+        """Gives each parameter its value, and returns the scope that has them."""
         findings, request, header = self._findings, self._request, self._definition.header
         from_trigger = request.trigger.get("parameters")
         values = findings.parameters = (from_trigger if isinstance(from_trigger, dict) else {}) | request.parameters
@@ -137,6 +175,27 @@ class _Validation:
                     continue
             values.pop(name, None)
             self._need_parameter(name, f"The parameter {name!r} {why}.")
+        return scope
+
+    def _resolve_names(self, scope: EarlyScope) -> None:
+        """Runs queue by application and name, so a value that is missing would put every service in one queue."""
+        findings, header = self._findings, self._definition.header
+        for key, written in (("application", header.application), ("name", header.name)):
+            try:
+                for uses in map(inspect, split(written)[1::2]):
+                    for name in filter(None, map(parameter_in, [*uses.paths, *uses.optional_paths])):
+                        self._parameters_read.add(name)
+                    for name in filter(None, map(parameter_in, uses.paths)):
+                        if name not in findings.parameters or (key == "application" and not findings.parameters[name]):
+                            self._need_parameter(name, f"The pipeline's {key} reads {name!r}.")
+                if has_expression(written):
+                    findings.names[key] = as_text(render(written, scope))
+            except ExpressionError as error:
+                if key == "name":
+                    message = f"The name is used as it is written: {error}."
+                    findings.warnings.append(Notice(code="EXPRESSION_FAILED", message=message, field=key))
+                elif not findings.needs:
+                    findings.errors.append(invalid(key, f"The application has no value: {error}."))
 
     def _need_parameter(self, name: str, why: str) -> None:
         flag = f"--param {name}=VALUE"
@@ -145,7 +204,7 @@ class _Validation:
 
     def _check_stage(self, check: StageCheck) -> None:
         stage, scope = check.stage, check.scope
-        if stage.type not in STAGE_TYPES and not installed_operations().named(stage.type):
+        if not is_runnable(stage.type):
             self._report_foreign(check)
             return
         try:
@@ -161,6 +220,11 @@ class _Validation:
                     if isinstance(window.get("jitter"), dict) and window["jitter"].get("enabled"):
                         check.drop("restrictedExecutionWindow", "The window's jitter is dropped.")
             stage_type(stage.type).check(check)
+            if not (self._findings.needs and self._findings.needs[-1][0] == f"--skip {stage.ref}"):
+                unread = list(unread_keys(stage.type, check.context))
+                # A key may be there for expressions to read.
+                read_names = {key for path in self._findings.paths for key in path[:1] + path[3:4]} if unread else ()
+                self._findings.warnings += [stage.own(each) for each in unread if each.field not in read_names]
             if stage.type == "evaluateVariables":
                 self._note_variables(stage, scope)
         except OperationFailed as failure:
@@ -169,6 +233,7 @@ class _Validation:
             check.refuse(None, f"{error}.")
 
     def _note_variables(self, stage: Stage, scope: EarlyScope) -> None:
+        outputs = {}
         for variable in read(VariablesInput, stage.context).variables:
             # Which of two definitions applies is left to the run.
             certain = variable.key not in self._variables and _surely_runs(stage, scope)
@@ -176,6 +241,9 @@ class _Validation:
             self._variables[variable.key] = (stage.ref, value)
             scope.names.pop(variable.key, None)
             scope.names |= {} if has_expression(value) else {variable.key: value}
+            outputs[variable.key] = value
+        if _surely_runs(stage, scope) and not has_expression(outputs):
+            self._left_out.foreseen[stage.ref] = outputs
 
     def _variables_before(self, stage: Stage) -> dict[str, Any]:
         return {
@@ -197,8 +265,14 @@ class _Validation:
         if close or "stages" not in self._request.pipeline:
             advice = f"Did you mean {close[0]}?" if close else "`cloudops operations` lists the operations."
             check.refuse("type", f"{message} {advice}", UNSUPPORTED)
-        else:
+        elif self._settings or stage.type in LEFT_TO_SPINNAKER or stage.context.get("alias") in PRECONFIGURED:
             check.need(f"--skip {stage.ref}", f"{message} Run it where it belongs.", UNSUPPORTED)
+        else:
+            message = (
+                f"Neither Spinnaker nor anything installed here has {stage.type!r} stages. It runs only if a plugin on "
+                "the workers has it. Install the plugin here, or ask a worker with `cloudops pipeline plan`."
+            )
+            self._findings.plugins.append((stage, stage.own(Notice(code=UNSUPPORTED, message=message, field="type"))))
 
     def _check_expressions(self, check: StageCheck) -> bool:
         """Checks a stage's expressions, and returns False once there are too many to go on."""
@@ -206,7 +280,9 @@ class _Validation:
         if self._expression_text > MAX_EXPRESSION_TEXT:
             return False
         sources = [condition_source(stage.condition)] if stage.condition else []
-        for source in chain(sources, stage_type(stage.type).expressions(stage.context)):
+        trial = StageScope(check.scope.names, self._trial_budget, self._definition, stage, self._left_out)
+        reads = ReadsCheck(check, trial)
+        for place, source in enumerate(chain(sources, stage_type(stage.type).expressions(stage.context))):
             self._expression_text += len(source)
             if self._expression_text > MAX_EXPRESSION_TEXT:
                 message = f"The expressions come to over {MAX_EXPRESSION_TEXT // 1024} KiB. Split the pipeline."
@@ -223,11 +299,12 @@ class _Validation:
                     check.refuse(None, f"#{function}({wanted!r}) names no stage.")
             for path in [*uses.paths, *uses.optional_paths]:
                 self._check_path(check, path, required=path in uses.paths)
+            if stage.ref not in self._finished:
+                reads.expression(source, uses, is_condition=place < len(sources))
         return True
 
     def _check_path(self, check: StageCheck, path: tuple[str, ...], required: bool) -> None:
-        path = path[1:] if path[:2] == ("execution", "trigger") else path
-        path = path[1:] if path[:2] == ("trigger", "parameters") else path
+        path = shortest(path)
         self._findings.paths += [path] if required else []
         if path[0] == "parameters" and len(path) > 1:
             self._parameters_read.add(path[1])
@@ -236,6 +313,10 @@ class _Validation:
         elif required and path[0] == "trigger" and len(path) > 1 and path[1] not in trigger_of(self._request, {}):
             message = f"It reads {'.'.join(path)}, and fails there unless --trigger gives it."
             self._findings.warnings.append(check.stage.own(Notice(code="TRIGGER_DATA_MISSING", message=message)))
+
+
+def _names_an_image(details: Any) -> bool:
+    return isinstance(details, dict) and bool(details.get("region") and (details.get("imageId") or details.get("ami")))
 
 
 def _surely_runs(stage: Stage, scope: EarlyScope) -> bool:

@@ -14,8 +14,9 @@ from cloud_ops.formats import adopt_format
 from orchestrator.notifications.pipeline import Event, notify_pipeline
 from orchestrator.pipelines.contract import PipelineProgress, PipelineRequest, StageStatus, StageView
 from orchestrator.pipelines.definition import Header, read_definition
-from orchestrator.pipelines.execution import Execution, Preparation, StageRun
+from orchestrator.pipelines.execution import Execution, Preparation, StageRun, with_names
 from orchestrator.pipelines.outcome import outcome_of, stages_output
+from orchestrator.pipelines.planning import Planner
 from orchestrator.pipelines.preparation import PREPARE_ACTIVITY, Unprepared
 from orchestrator.pipelines.queue import QUEUE_STATUS_SIGNAL, QueueMember, QueueStatus
 from orchestrator.pipelines.scheduler import Scheduler, await_window
@@ -102,18 +103,29 @@ class Pipeline:
         adopt_format(preparation.format)
         self._searchable = preparation.searchable
         with suppress(ValueError):
-            self._memo = PipelineRequest.model_validate(argument).memo()
+            self._memo = PipelineRequest.model_validate(argument).memo(preparation.names)
         # A resumption that is refused hands the record on, so that it can be tried again.
         record = stages_output(preparation.earlier) if preparation.earlier else {}
         if preparation.errors:
             return Outcome(Status.FAILED, record, preparation.errors, preparation.warnings)
         request = PipelineRequest.model_validate(argument)
         record_memo(self._memo, searchable=self._searchable)
-        execution = Execution(request, read_definition(request.pipeline, []), preparation, self._log)
+        definition = with_names(read_definition(request.pipeline, []), preparation.names)
+        execution = Execution(request, definition, preparation, self._log)
+        if request.plan:
+            return await self._plan(execution)
         self._execution, self._scheduler = execution, Scheduler(execution, self.perform)
         if obstacle := await self.obstacle(execution):
             return Outcome(Status.FAILED, record, [obstacle], preparation.warnings)
         return await self._run_in_turn(execution, self._scheduler, execution.definition.header)
+
+    async def _plan(self, execution: Execution) -> Outcome:
+        """A plan joins no queue and notifies nobody."""
+        planner = Planner(execution)
+        self._execution, self._scheduler = execution, planner
+        if not self._cancelled:
+            await planner.run()
+        return planner.add_writes(outcome_of(execution, self._cancelled))
 
     async def _run_in_turn(self, execution: Execution, scheduler: Scheduler, header: Header) -> Outcome:
         if header.slots:

@@ -162,15 +162,25 @@ class LocalCloud:
         with self.paused():
             simulation.state.page_size = size
 
-    def client(self, service: str, region: str = REGIONS[0]) -> Any:
-        """For setting up and inspecting: it meets no faults, and stays out of the log."""
+    def client(self, service: str, region: str = REGIONS[0], role_arn: str | None = None) -> Any:
+        """For setting up and inspecting: it meets no faults, and stays out of the log.
+
+        With a role, it is in that role's account until the next `reset`.
+        """
         with self._gateway.lock:
+            if role_arn:
+                keys = self.client("sts").assume_role(RoleArn=role_arn, RoleSessionName="owner")["Credentials"]
+                access = {"aws_access_key_id": keys["AccessKeyId"], "aws_secret_access_key": keys["SecretAccessKey"]}
+                return self._new_client(service, region, **access)
             if (service, region) not in self._clients:
-                config = Config(retries={"total_max_attempts": 1}, proxies={})
-                client = self._session.create_client(service, region, endpoint_url=self.endpoint, config=config)
-                connect_in_process(client, self._gateway.serve_owner)
-                self._clients[service, region] = client
+                self._clients[service, region] = self._new_client(service, region)
             return self._clients[service, region]
+
+    def _new_client(self, service: str, region: str, **keys: Any) -> Any:
+        config = Config(retries={"total_max_attempts": 1}, proxies={})
+        client = self._session.create_client(service, region, endpoint_url=self.endpoint, config=config, **keys)
+        connect_in_process(client, self._gateway.serve_owner)
+        return client
 
     def sessions(self, accounts: Mapping[str, Account], timing: Timing, *, in_process: bool = False) -> LocalSessions:
         """For a worker."""

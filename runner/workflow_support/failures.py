@@ -6,7 +6,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, CancelledErro
 
 from cloud_ops.execution import Status
 from providers.outcomes import Notice, OperationFailed
-from runner.contract import RESULT_FAILURE, STATE_UNKNOWN, WorkflowResult
+from runner.contract import PIPELINE_WORKFLOW, RESULT_FAILURE, STATE_UNKNOWN, WorkflowResult
 
 
 def as_activity_failure(failure: OperationFailed) -> ApplicationError:
@@ -29,7 +29,13 @@ def result_from_failure(cause: BaseException | None, id: str, operation_type: st
     if isinstance(cause, ApplicationError) and cause.type == RESULT_FAILURE:
         with suppress(ValueError, IndexError):
             return WorkflowResult.model_validate(cause.details[0])
-    message = f"{id} ended without a result ({cause}), so nothing was undone. Check `cloudops clusters`."
+    # A pipeline's operations are workflows of their own, which are cancelled when it ends.
+    undone = (
+        ". Its running operations undo themselves, and its finished stages stay done"
+        if operation_type == PIPELINE_WORKFLOW
+        else ", so nothing was undone"
+    )
+    message = f"{id} ended without a result ({cause}){undone}. Check `cloudops clusters`."
     return WorkflowResult(
         status=Status.CANCELLED if isinstance(cause, CancelledError) else Status.WORKFLOW_FAILED,
         operation_id=id,

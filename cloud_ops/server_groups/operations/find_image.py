@@ -1,12 +1,14 @@
+from operator import not_
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from cloud_ops.inputs import Fields
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.clusters import ClusterInput
 from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.operation import ServerGroupOperation
+from providers.builds import BuiltImage
 from providers.outcomes import OperationFailed
 from providers.server_groups import Image, ServerGroup
 
@@ -27,6 +29,11 @@ class ImageDetails(Fields):
     image_name: str
     region: str
     source_server_group: str | None = None
+    jenkins: Annotated[dict[str, str | None] | None, Field(exclude_if=not_)] = None
+    """The `host`, `name` and `number` of the build. This and the next three come from the tag `appversion`."""
+    package_name: Annotated[str | None, Field(alias="package_name", exclude_if=not_)] = None
+    version: Annotated[str | None, Field(exclude_if=not_)] = None
+    commit: Annotated[str | None, Field(exclude_if=not_)] = None
 
 
 class FindImageOutput(Fields):
@@ -84,6 +91,12 @@ class FindImage(ServerGroupOperation[FindImageInput, FindImageOutput]):
 
 
 def _details(image: Image, groups: ServerGroups[Any], source: str | None) -> ImageDetails:
+    build = image.build if isinstance(image, BuiltImage) else {}
     return ImageDetails(
-        ami=image.id, image_id=image.id, image_name=image.name, region=groups.at.region, source_server_group=source
+        ami=image.id,
+        image_id=image.id,
+        image_name=image.name,
+        region=groups.at.region,
+        source_server_group=source,
+        **build,
     )

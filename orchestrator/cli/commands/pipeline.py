@@ -10,9 +10,8 @@ from orchestrator.cli.results import finish
 from orchestrator.client.client import Client
 from orchestrator.errors import Refused
 from providers.outcomes import Notice
-from runner.stage_context import account_of
 
-command = typer.Typer(help="Check, run and resume pipelines.", no_args_is_help=True, rich_markup_mode=None)
+command = typer.Typer(help="Check, plan, run and resume pipelines.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @command.command()
@@ -22,6 +21,7 @@ def validate(
     trigger: pipelines.TriggerOption = None,
     images: pipelines.ImageOption = None,
     skip: pipelines.SkipOption = None,
+    outputs: pipelines.OutputsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say of each file whether it runs, needs flags or is unsupported, and what is dropped. It contacts nothing."""
@@ -31,17 +31,17 @@ def validate(
     reports: list[dict[str, Any]] = []
     for file in files:
         try:
-            findings = validation.validate(pipelines.build_pipeline(file, params, trigger, images, skip))
+            findings = validation.validate(pipelines.build_pipeline(file, params, trigger, images, skip, outputs))
         except Refused as error:
             findings = Findings(errors=[Notice(code=error.code, message=str(error))])
         reports.append(
             {
                 "file": file,
                 "verdict": findings.verdict,
-                "flags": list(dict.fromkeys(flag for flag, _ in findings.needs)),
-                "errors": findings.problems,
+                "flags": findings.flags,
+                "errors": findings.reported,
                 "warnings": findings.warnings,
-                "accounts": sorted({account_of(each.bag) for each in findings.operations} - {""}),
+                "accounts": findings.accounts,
                 "webhookHosts": sorted(set(findings.webhook_hosts)),
                 "secrets": sorted(set(findings.secrets)),
             }
@@ -66,6 +66,30 @@ def _show_reports(reports: list[dict[str, Any]]) -> None:
 
 
 @command.command()
+def plan(
+    file: pipelines.FileArgument,
+    params: pipelines.ParamOption = None,
+    trigger: pipelines.TriggerOption = None,
+    images: pipelines.ImageOption = None,
+    skip: pipelines.SkipOption = None,
+    outputs: pipelines.OutputsOption = None,
+    verbose: VerboseFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what a run would do in the real accounts, as far as that can be known. It changes nothing."""
+    request = pipelines.build_pipeline(file, params, trigger, images, skip, outputs)
+    request.plan = True
+
+    async def start() -> None:
+        client = await Client.connect()
+        await client.require_worker()
+        result = await follow.follow(client, await client.start_pipeline(request), cancel_on_signal=True)
+        finish(result, as_json, verbose=verbose)
+
+    asyncio.run(start())
+
+
+@command.command()
 def run(
     file: pipelines.FileArgument,
     id: requests.IdOption = None,
@@ -74,23 +98,24 @@ def run(
     trigger: pipelines.TriggerOption = None,
     images: pipelines.ImageOption = None,
     skip: pipelines.SkipOption = None,
+    outputs: pipelines.OutputsOption = None,
     reason: requests.ReasonOption = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Resume if this id's last run failed.")] = False,
     break_glass: requests.BreakGlassOption = None,
     cancel_on_signal: requests.CancelOnSignalOption = False,
     verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a pipeline, and wait for its result."""
-    request = pipelines.build_pipeline(file, params, trigger, images, skip)
+    request = pipelines.build_pipeline(file, params, trigger, images, skip, outputs)
     request.reason, request.break_glass = reason, break_glass
 
     async def start() -> None:
         client = await Client.connect()
         if not detach:
             await client.require_worker(id)
-        await _see_through(
-            client, await client.start_pipeline(request, id=id), detach, cancel_on_signal, as_json, verbose
-        )
+        started = await client.start_pipeline(request, id=id, retry_failed=retry_failed)
+        await _see_through(client, started, detach, cancel_on_signal, as_json, verbose)
 
     asyncio.run(start())
 
@@ -99,19 +124,24 @@ def run(
 def resume(
     id: str,
     detach: requests.DetachOption = False,
+    rerun: Annotated[
+        list[str] | None, typer.Option(metavar="STAGE", help="Run this stage again, and all that follow it.")
+    ] = None,
     skip: pipelines.SkipOption = None,
+    outputs: pipelines.OutputsOption = None,
     break_glass: requests.BreakGlassOption = None,
     cancel_on_signal: requests.CancelOnSignalOption = False,
     verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run again the stages that failed, were cancelled or never started. What succeeded is kept."""
+    given = pipelines.read_outputs(outputs)
 
     async def start() -> None:
         client = await Client.connect()
         if not detach:
             await client.require_worker()
-        await client.resume_pipeline(id, skip=skip or [], break_glass=break_glass)
+        await client.resume_pipeline(id, skip=skip or [], rerun=rerun or [], outputs=given, break_glass=break_glass)
         await _see_through(client, id, detach, cancel_on_signal, as_json, verbose)
 
     asyncio.run(start())

@@ -23,10 +23,11 @@ def command(
     trigger: pipelines.TriggerOption = None,
     images: pipelines.ImageOption = None,
     skip: pipelines.SkipOption = None,
+    outputs: pipelines.OutputsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run an operation or a pipeline on a throwaway local cloud. Nothing leaves this machine."""
-    request = pipelines.build_pipeline(file, params, trigger, images, skip)
+    request = pipelines.build_pipeline(file, params, trigger, images, skip, outputs)
     from orchestrator.local.rehearsal.rehearse import FaultOptions, rehearse
 
     async def watch(client: Client, id: str) -> WorkflowResult:

@@ -24,6 +24,7 @@ class StartOperation(Arguments):
 class StartPipeline(Arguments):
     request: PipelineRequest
     id: str | None = None
+    retry_failed: bool = False
 
 
 class RunId(Arguments):
@@ -57,10 +58,12 @@ async def start_operation(temporal: Temporal, start: StartOperation) -> RunId:
 
 @call("POST", "/pipelines")
 async def start_pipeline(temporal: Temporal, start: StartPipeline) -> RunId:
-    """Starts a pipeline. The same id and request attach to the earlier run."""
+    """Starts a pipeline. The same id and request attach to the earlier run; `retryFailed` resumes one that failed."""
     start.request.check_size()
     id = new_id("pipeline") if start.id is None else start.id
     await start_once(temporal, PIPELINE_WORKFLOW, start.request.to_wire(), id, start.request.memo())
+    if start.retry_failed:
+        await resuming.retry_if_failed(temporal, id, start.request)
     return RunId(id=id)
 
 

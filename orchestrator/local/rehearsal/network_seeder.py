@@ -58,7 +58,7 @@ class NetworkSeeder:
         self._made |= {("target group", name): name for name in texts(bag.get("targetGroups"), "name")}
         rules = bag.get("securityGroupIngress")
         for name in texts(bag, "securityGroups", "securityGroupNames") + texts(rules, "name", "id"):
-            self.once("security group", name, self._security_group, renames=bool(re.fullmatch("sg-[0-9a-f]+", name)))
+            self.security_group(name)
         for name in texts(bag, "loadBalancers", "loadBalancerNames"):
             self.once("load balancer", name, self._classic_balancer)
         kind = "ip" if _tasks_have_addresses(bag) else "instance"
@@ -78,6 +78,9 @@ class NetworkSeeder:
                     self.once("IAM role", name, self._task_role)
         for name in texts(bag, "hostedZoneName"):
             self.once("hosted zone", name, self._hosted_zone)
+
+    def security_group(self, name: str) -> str:
+        return self.once("security group", name, self._security_group, renames=bool(re.fullmatch("sg-[0-9a-f]+", name)))
 
     def once(self, kind: str, name: str, make: Callable[[str], str], renames: bool = False) -> str:
         """Returns its id. `renames` is for a file that gives an id, since the local cloud chooses its own."""

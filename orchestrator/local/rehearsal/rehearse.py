@@ -10,8 +10,8 @@ from temporalio.client import Client as Temporal
 from cloud_ops.execution import Status
 from orchestrator.client.client import Client
 from orchestrator.client.runs import new_id
-from orchestrator.local.rehearsal.script import renamed, write_script
-from orchestrator.local.rehearsal.seeder import Seeder, accounts_for
+from orchestrator.local.rehearsal.script import OWN_FIELDS, foreseen_operations, renamed, write_script
+from orchestrator.local.rehearsal.seeder import FIRST_ACCOUNT_ID, Seeder, accounts_for
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
 from orchestrator.pipelines.canary.workflow import CANARY_WORKFLOW, CanaryAnalysis, CanaryRequest
@@ -96,14 +96,21 @@ def _refusal(request: PipelineRequest) -> Report | None:
 
 
 async def rehearse_on(
-    temporal: Temporal, cloud: LocalCloud, request: PipelineRequest, options: FaultOptions, follow: Follow = Client.wait
+    temporal: Temporal,
+    cloud: LocalCloud,
+    request: PipelineRequest,
+    options: FaultOptions,
+    follow: Follow = Client.wait,
+    first_account_id: int = FIRST_ACCOUNT_ID,
 ) -> Report:
+    if refusal := _refusal(request):
+        return refusal
     written = validate(request)
     script = write_script(
         request, written, options.fail, BAD_IMAGE_WAIT_LIMIT_MS if options.bad_image else WAIT_LIMIT_MS
     )
-    operations = validate(script.request).operations
-    accounts = accounts_for(script, operations)
+    operations = foreseen_operations(script)
+    accounts = accounts_for(script, operations, first_account_id)
     settings = LOCAL_SETTINGS.model_copy(update={"accounts": accounts, "pipelines": Pipelines()})
     sessions, client = cloud.sessions(accounts, settings.timing, in_process=True), Client(temporal)
     async with running_worker(temporal, settings, sessions, _extras(settings)):
@@ -113,21 +120,21 @@ async def rehearse_on(
         cloud.faults.random(options.fault_rate, seed=options.seed)
         rewritten = {
             key: renamed(getattr(script.request, key), seeder.names)
-            for key in ("pipeline", "parameters", "trigger", "images")
+            for key in ("pipeline", "parameters", "trigger", "images", "outputs")
         }
         id = await client.start_pipeline(script.request.model_copy(update=rewritten), id=new_id("rehearsal"))
         result = await follow(client, id)
     for stage in result.output.get("stages", []):
         stage["type"] = script.stages[stage["refId"]].type
-        stage["outputs"].pop("rehearsal.fields", None)
+        stage["outputs"].pop(OWN_FIELDS, None)
     if any(stage.type == "kayentaCanary" for stage in script.stages.values()):
         script.invented.append("Canary metrics were made up, and judged without waiting.")
     faults = sum(call.outcome in KINDS for call in cloud.calls)
     return Report(
         result=result,
         invented=script.invented,
-        does_not_prove=list(UNPROVEN),
-        flags=list(dict.fromkeys(flag for flag, _ in written.needs)),
+        does_not_prove=[*seeder.assumed, *UNPROVEN],
+        flags=written.flags,
         calls=len(cloud.calls),
         faults=faults,
     )

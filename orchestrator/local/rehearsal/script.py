@@ -8,16 +8,18 @@ from cloud_ops.registry import installed_operations
 from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import EVERYWHERE, PipelineRequest
 from orchestrator.pipelines.definition import Stage, read_definition
-from orchestrator.pipelines.findings import Findings
+from orchestrator.pipelines.findings import Findings, PlannedOperation
 from orchestrator.pipelines.images import BAKE
 from orchestrator.pipelines.stages.catalogue import STAGE_TYPES
 from orchestrator.pipelines.validation import validate
 from providers.outcomes import INVALID_INPUT
-from runner.stage_context import without
+from runner.stage_context import account_of, without
 
 NEW_IMAGE = "rehearsal-new"
 # It reads as text and as a number.
 INVENTED_VALUE = "1"
+# The variable in which a stage that is answered locally evaluates its own fields.
+OWN_FIELDS = "rehearsal.fields"
 DELAYS = (
     "delayBeforeCleanup",
     "delayBeforeDisableSec",
@@ -45,7 +47,9 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
         if len(definition.called(each)) != 1:
             raise Refused(INVALID_INPUT, f"Cannot fail {each!r}: give the refId or name of one stage.")
     failing = {ref for each in fail for ref in definition.called(each)}
-    flags = [flag for flag, _ in findings.needs]
+    left_out = {ref for each in request.left_out for ref in definition.called(each)}
+    others = {stage.ref for stage, _ in findings.plugins}
+    others |= {ref for ref in definition.stages if f"--skip {ref}" in findings.flags}
     document = script.request.pipeline
     for stage, bag in zip(
         definition.stages.values(), document.get("stages", document.get("job", [document])), strict=True
@@ -53,10 +57,15 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
         label = f"{stage.name!r} ({stage.type})"
         if bag.pop("restrictExecutionDuringTimeWindow", None) and stage.controls.restrict_execution_during_time_window:
             script.invented.append(f"{label} did not wait for its execution window.")
-        if stage.ref in failing:
+        _name_foreign_vpcs(bag, script)
+        if stage.ref in left_out:
+            if wanted := _missing_outputs(stage, findings):
+                script.request.outputs[stage.ref] = wanted
+                script.invented.append(f"{label} was given the outputs {', '.join(wanted)}.")
+        elif stage.ref in failing:
             unmet = {"expression": "false", "failureMessage": "It was told to fail."}
             _become(bag, stage, "checkPreconditions", preconditions=[{"type": "expression", "context": unmet}])
-        elif stage.type in ("webhook", "manualJudgment") or f"--skip {stage.ref}" in flags:
+        elif stage.type in ("webhook", "manualJudgment") or stage.ref in others:
             _become(bag, stage, "evaluateVariables", variables=_answers(stage, findings))
             script.invented.append(f"{label} was answered locally, with success.")
         elif stage.type == BAKE and not request.images:
@@ -69,6 +78,9 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
                 _limit_waits(bag, timeout_ms)
             elif stage.type == "kayentaCanary" and isinstance(bag.get("deployments"), dict):
                 _limit_waits(bag["deployments"], timeout_ms)
+    if any(flag == "--trigger FILE" for flag, _ in findings.needs) and "tag" not in script.request.trigger:
+        script.request.trigger["tag"] = NEW_IMAGE
+        script.invented.append(f"trigger.tag is {NEW_IMAGE!r}.")
     for path in findings.paths:
         if (
             path[0] == "trigger"
@@ -92,9 +104,9 @@ def _become(bag: dict[str, Any], stage: Stage, type: str, **fields: Any) -> None
 
 
 def _answers(stage: Stage, findings: Findings) -> list[dict[str, Any]]:
-    outputs: dict[str, Any] = {}
+    outputs = _missing_outputs(stage, findings)
     if stage.type == "webhook":
-        outputs["webhook"] = {"statusCodeValue": 200, "body": {}}
+        outputs["webhook"] = {"statusCodeValue": 200, "statusCode": "OK", "body": {}}
     elif stage.type == "manualJudgment":
         choices = stage.context.get("judgmentInputs") or [None]
         first = choices[0] if isinstance(choices, list) else choices
@@ -110,7 +122,35 @@ def _answers(stage: Stage, findings: Findings) -> list[dict[str, Any]]:
             _invent(outputs, path)
     variables = [{"key": key, "value": value} for key, value in outputs.items() if value is not None]
     evaluated = without(stage.context, ["cancelEndpoint", "cancelPayload"]) if stage.type in STAGE_TYPES else {}
-    return [{"key": "rehearsal.fields", "value": deepcopy(evaluated)}, *variables]
+    return [{"key": OWN_FIELDS, "value": deepcopy(evaluated)}, *variables]
+
+
+def _missing_outputs(stage: Stage, findings: Findings) -> dict[str, Any]:
+    """Invents what later stages read from a stage that a real run leaves out."""
+    outputs: dict[str, Any] = {}
+    for keys in sorted((keys for ref, keys in findings.missing_outputs if ref == stage.ref), key=len, reverse=True):
+        _invent(outputs, keys)
+    return outputs
+
+
+def _name_foreign_vpcs(bag: dict[str, Any], script: Script) -> None:
+    """No VPC is shared between the invented accounts, so a rule that names another's group must say where it is."""
+    rules = bag.get("securityGroupIngress")
+    for rule in rules if isinstance(rules, list) else []:
+        other = rule.get("accountName") if isinstance(rule, dict) else None
+        if other and other != account_of(bag) and rule.get("vpcId") in (None, "", bag.get("vpcId")):
+            rule["vpcId"] = f"vpc-of-{other}"
+            script.invented.append(f"The security group {rule.get('name')} of {other} is in a VPC that it shares.")
+
+
+def foreseen_operations(script: Script) -> list[PlannedOperation]:
+    """The operations that the script will run, with the invented answers filled in."""
+    request = script.request.model_copy(deep=True)
+    document = request.pipeline
+    for bag in document.get("stages", document.get("job", [document])):
+        if bag.get("type") == "evaluateVariables" and isinstance(bag.get("variables"), list):
+            bag["variables"] = [each for each in bag["variables"] if each.get("key") != OWN_FIELDS]
+    return validate(request).operations
 
 
 def _invent(holder: Any, path: tuple[str, ...]) -> bool:

@@ -12,11 +12,13 @@ from orchestrator.errors import Refused
 from orchestrator.local.rehearsal.network_seeder import NetworkSeeder
 from orchestrator.local.rehearsal.references import ClusterReference, clusters_mentioned, places, texts
 from orchestrator.local.rehearsal.script import NEW_IMAGE, Script, renamed
-from orchestrator.pipelines.findings import PlannedOperation
+from orchestrator.pipelines.expressions.syntax import has_expression
+from orchestrator.pipelines.findings import PlannedOperation, accounts_named
 from providers.attempts import Attempt
 from providers.aws.client.sessions import Sessions
 from providers.local.cloud import LocalCloud
 from providers.local.images import share_image
+from providers.local.security_groups import share_security_group
 from providers.local.sessions import fake_session
 from providers.outcomes import INVALID_INPUT
 from providers.settings import Account
@@ -27,6 +29,8 @@ from runner.stage_context import provider_of
 OLD_IMAGE = "rehearsal-old"
 # The local cloud gives such an image failing health checks and poor metrics.
 BAD = "-unhealthy-slow"
+APPVERSION = "rehearsal-1.0-h1.0000000/rehearsal/1"
+BUILD_HOST = "https://ci.invalid/"
 FIRST_ACCOUNT_ID = 100_000_000_001
 # What an invented group shares with the file's deploy to its cluster.
 PLACEMENT_KEYS = (
@@ -36,13 +40,13 @@ PLACEMENT_KEYS = (
 ECS_GROUP = {"ecsClusterName": "default", "computeUnits": 256, "reservedMemory": 512}
 
 
-def accounts_for(script: Script, operations: list[PlannedOperation]) -> dict[str, Account]:
+def accounts_for(script: Script, operations: list[PlannedOperation], first_id: int) -> dict[str, Account]:
     real = fake_session().get_available_regions("ec2")
     regions: dict[str, list[str]] = {}
     for operation in operations:
         bag = operation.bag
         named = [*places(bag), *(at for at, _ in clusters_mentioned([operation]))]
-        others = texts(bag, "imageOwnerAccount", "targetAccount")
+        others = [name for name in accounts_named(bag) if not has_expression(name)]
         for at in named + [Location(account=other, region=at.region) for at in named for other in others]:
             if at.region not in real:
                 stage = script.stages[operation.ref]
@@ -52,7 +56,7 @@ def accounts_for(script: Script, operations: list[PlannedOperation]) -> dict[str
         name: Account(
             account_id=str(id), regions=sorted(set(regions[name])), role_arn=f"arn:aws:iam::{id}:role/rehearsal"
         )
-        for id, name in enumerate(regions, start=FIRST_ACCOUNT_ID)
+        for id, name in enumerate(regions, start=first_id)
     }
 
 
@@ -64,6 +68,8 @@ class Seeder:
         self._suffix = BAD if bad_image else ""
         # The file's ids and names, and those that stand for them here.
         self.names: dict[str, str] = {}
+        # What the result may rest on, though the file does not say that it is so.
+        self.assumed: list[str] = []
         self._networks: dict[Location, NetworkSeeder] = {}
         self._images: dict[tuple[str, str], str] = {}
 
@@ -81,7 +87,7 @@ class Seeder:
             bag = operation.bag
             for at in places(bag):
                 try:
-                    self._network(at).seed(operation.operation_type, bag)
+                    self._network(at).seed(operation.operation_type, self._without_foreign_rules(at, bag))
                     if operation.operation_type == "findImageFromTags":
                         self._tagged_image(at, bag)
                     for name in [*texts(bag, "amiName", "imageNames"), *given] if provider_of(bag) == "aws" else []:
@@ -95,6 +101,21 @@ class Seeder:
             for address in [*texts(bag, "dockerImageAddress"), *given] if provider_of(bag) == "ecs" else []:
                 self.names[address] = address + self._suffix
 
+    def _without_foreign_rules(self, at: Location, bag: dict[str, Any]) -> dict[str, Any]:
+        """Invents, in their own accounts, the security groups that rules name in another."""
+        rules, own = bag.get("securityGroupIngress"), []
+        for rule in rules if isinstance(rules, list) else []:
+            other = "".join(texts(rule, "accountName"))
+            if other in ("", at.account) or texts(rule, "id"):
+                own.append(rule)
+            else:
+                there = self._network(Location(account=other, region=at.region))
+                there.seed("", {"vpcId": rule.get("vpcId")})
+                for id in map(there.security_group, texts(rule, "name")):
+                    with self._cloud.paused():
+                        share_security_group(id, at.region, there.aws.account_id, self._network(at).aws.account_id)
+        return bag | {"securityGroupIngress": own}
+
     def _network(self, at: Location) -> NetworkSeeder:
         if at not in self._networks:
             self._networks[at] = NetworkSeeder(
@@ -107,6 +128,9 @@ class Seeder:
         if (at.region, name) not in self._images:
             aws = self._network(at).aws
             self._images[at.region, name] = id = aws.ec2.register_image(Name=name)["ImageId"]
+            # As a bakery would leave them, for expressions that read the build's details.
+            tags: Any = [{"Key": "appversion", "Value": APPVERSION}, {"Key": "build_host", "Value": BUILD_HOST}]
+            aws.ec2.create_tags(Resources=[id], Tags=tags)
             with self._cloud.paused():
                 share_image(
                     id, at.region, aws.account_id, (each.account_id for each in self._sessions.accounts.values())
@@ -131,6 +155,11 @@ class Seeder:
         while len(groups) < (2 if cluster.needs_two and not cluster.deploy else 1):
             groups.insert(
                 0, group_name(name, (sequence_of(groups[0]) - 1) % SEQUENCES if groups else int(cluster.needs_two))
+            )
+        if cluster.needs_two and not cluster.deploy and len(cluster.names) < 2:
+            self.assumed.append(
+                f"that {name} in {at} has a second healthy group, as it was given here. With only one, the traffic "
+                "guard would stop a stage that takes it out of service, and a rollback would have nowhere to go"
             )
         for group in groups:
             bag = self._group_request(at, group, cluster)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from orchestrator.pipelines.definition import Stage
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import has_expression
 from orchestrator.pipelines.findings import StageCheck
@@ -10,6 +11,8 @@ from orchestrator.pipelines.images import BAKE, DETAILS, supplied_key
 from orchestrator.pipelines.stages.base import StageType
 from runner.contract import UNSUPPORTED
 from runner.stage_context import regions_of
+
+IMAGE_KEYS = ("ami", "amiName", "imageId", "imageName")
 
 
 def _regions(context: dict[str, Any]) -> list[str]:
@@ -28,14 +31,16 @@ class BakeStage(StageType):
             check.need(flag, "Images are baked by another system.", UNSUPPORTED)
         check.findings.images_used |= set(check.request.images)
 
+    def may_output(self, stage: Stage, name: str) -> bool:
+        return name in (*IMAGE_KEYS, "region", DETAILS)
+
+    def describe(self, run: StageRun) -> None:
+        return None
+
     async def run(self, run: StageRun) -> None:
         images = run.execution.request.images
         keys = {region: supplied_key(images, run.stage, region) for region in _regions(run.stage.context)}
-        details = [
-            dict.fromkeys(("ami", "amiName", "imageId", "imageName"), images[key]) | {"region": region}
-            for region, key in keys.items()
-            if key
-        ]
+        details = [dict.fromkeys(IMAGE_KEYS, images[key]) | {"region": region} for region, key in keys.items() if key]
         run.record.outputs |= details[0] | {DETAILS: details}
         run.say(f"given {details[0]['ami']}")
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from temporalio import workflow
 
 from cloud_ops.inputs import Fields
+from orchestrator.pipelines.definition import Stage
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import split, texts_in
 from orchestrator.pipelines.findings import StageCheck
@@ -32,6 +33,8 @@ class Timed(Fields):
 class StageType(ABC):
     # Whether its outputs are whatever the pipeline's author or another system made them.
     free_outputs: ClassVar[bool] = False
+    # Whether it uses the image that an earlier stage found.
+    takes_image: ClassVar[bool] = False
 
     @abstractmethod
     def check(self, check: StageCheck) -> None:
@@ -40,6 +43,14 @@ class StageType(ABC):
     @abstractmethod
     async def run(self, run: StageRun) -> None:
         """Runs the stage, as workflow code. It fills `run.record.outputs`, or raises OperationFailed or Interrupted."""
+
+    def may_output(self, stage: Stage, name: str) -> bool:
+        """Whether the stage could have an output of this name. When in doubt, it could."""
+        return True
+
+    def describe(self, run: StageRun) -> str | None:
+        """Says what the stage would do, for a plan. None lets the plan run it, with its operations only planned."""
+        return f"would run a {run.stage.type} stage"
 
     def expressions(self, context: dict[str, Any]) -> Iterator[str]:
         """The source of each expression that the stage evaluates."""

@@ -1,3 +1,5 @@
+from typing import Any
+
 from temporalio import workflow
 
 from cloud_ops.formats import FIRST_FORMAT, run_format
@@ -5,7 +7,7 @@ from cloud_ops.runtime import Interrupted
 from orchestrator.pipelines.canary import groups
 from orchestrator.pipelines.canary.config import CanaryInput, Deployments
 from orchestrator.pipelines.canary.workflow import CanaryRequest
-from orchestrator.pipelines.definition import read
+from orchestrator.pipelines.definition import Stage, read
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import has_expression
 from orchestrator.pipelines.findings import StageCheck
@@ -16,9 +18,17 @@ from runner.contract import CANARY_WORKFLOW, UNSUPPORTED, RunMemo
 from runner.stage_context import account_of
 
 AUTOMATIC = "realTimeAutomatic"
+CANARY_IMAGE_KEYS = ("amiName", "dockerImageAddress")
+
+
+def given_image(context: dict[str, Any]) -> Any:
+    """The image that the stage itself names. The first release read only amiName."""
+    return context.get("amiName") or (context.get("dockerImageAddress") if run_format() > FIRST_FORMAT else None)
 
 
 class CanaryStage(StageType):
+    takes_image = True
+
     def check(self, check: StageCheck) -> None:
         context, skip = check.context, f"--skip {check.stage.ref}"
         config, written = context.get("canaryConfig"), context.get("deployments")
@@ -40,11 +50,23 @@ class CanaryStage(StageType):
             return
         for pair, region in enumerate(groups.regions(deployments)):
             check.operation("findImage", groups.baseline_search(deployments.baseline, region))
-            image = foresee_image(check, {"region": region, "amiName": context.get("amiName")})["amiName"]
+            field = CANARY_IMAGE_KEYS[deployments.baseline.cloud_provider == "ecs"]
+            where = {"region": region, "cloudProvider": deployments.baseline.cloud_provider}
+            image = foresee_image(check, where | {field: given_image(context)})[field]
             for role in groups.ROLES:
                 check.operation(
                     *groups.creation(deployments, pair, role, f"{deployments.baseline.cluster}-v000", image)
                 )
+
+    def may_output(self, stage: Stage, name: str) -> bool:
+        return name.startswith("canary")
+
+    def describe(self, run: StageRun) -> str:
+        input = read(CanaryInput, run.context())
+        regions, minutes = ", ".join(groups.regions(input.deployments)), input.canary_config.lifetime / 60
+        return (
+            f"would compare with {input.deployments.baseline.cluster} in {regions} for {minutes:g} min, on new groups"
+        )
 
     async def run(self, run: StageRun) -> None:
         context = run.context()
@@ -53,7 +75,7 @@ class CanaryStage(StageType):
             format=run_format(),
             stage=context,
             images={
-                region: context.get("amiName") or image_for(run, region) or "" for region in groups.regions(deployments)
+                region: given_image(context) or image_for(run, region) or "" for region in groups.regions(deployments)
             },
             timing=run.execution.preparation.timing,
             actor=run.actor,

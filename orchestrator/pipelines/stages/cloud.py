@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from orchestrator.pipelines.definition import Definition
+from cloud_ops.registry import installed_operations
+from orchestrator.pipelines.definition import Definition, Stage
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import has_expression
 from orchestrator.pipelines.findings import LATER, StageCheck
@@ -14,6 +15,7 @@ from runner.stage_context import account_of, regions_of, without
 
 DEPLOYED = "deploy.server.groups"
 DEPLOYS = ("deploy", "createServerGroup", "cloneServerGroup")
+OPERATION_OF = {"deploy": "createServerGroup", "upsertLoadBalancers": "upsertLoadBalancer"}
 # The pipeline acts on these itself.
 PIPELINE_KEYS = ["restrictedExecutionWindow", "markSuccessfulOnTimeout", "skipRegionDetection"]
 
@@ -41,7 +43,24 @@ async def operate(run: StageRun, key: str, operation_type: str, bag: dict[str, A
             outputs[name] = value
 
 
-class OperationStage(StageType):
+class CloudStage(StageType):
+    """A stage whose outputs are those of its operations."""
+
+    def may_output(self, stage: Stage, name: str) -> bool:
+        operations = installed_operations().named(OPERATION_OF.get(stage.type, stage.type)).values()
+        outputs = [each.output_type() for each in operations]
+        if not outputs or any(
+            each.model_config.get("extra") == "allow" or each.model_computed_fields for each in outputs
+        ):
+            return True
+        fields = (each for output in outputs for each in output.model_fields.items())
+        return name == DEPLOYED or any(name in (key, field.alias, field.serialization_alias) for key, field in fields)
+
+    def describe(self, run: StageRun) -> None:
+        return None
+
+
+class OperationStage(CloudStage):
     """Any operation that the worker has."""
 
     def check(self, check: StageCheck) -> None:
@@ -51,7 +70,7 @@ class OperationStage(StageType):
         await operate(run, run.stage.type, run.stage.type, run.context())
 
 
-class FindImageStage(StageType):
+class FindImageStage(CloudStage):
     """Looks in the regions of later deploys too, and in their account if it names none."""
 
     def check(self, check: StageCheck) -> None:
@@ -84,8 +103,10 @@ def _with_later_regions(bag: dict[str, Any], definition: Definition, ref: str) -
     return without(bag, ["region"]) | {"regions": own + added} | by_name
 
 
-class DeployStage(StageType):
+class DeployStage(CloudStage):
     """One operation for each cluster and region: clusters side by side, and a cluster's regions in turn."""
+
+    takes_image = True
 
     def __init__(self, operation_type: str) -> None:
         self._operation_type = operation_type
@@ -142,8 +163,10 @@ def by_region(bag: dict[str, Any]) -> list[dict[str, Any]]:
     return [without(bag, ["region"]) | {"availabilityZones": {region: zones[region]}} for region in zones]
 
 
-class TagImageStage(StageType):
+class TagImageStage(CloudStage):
     """Tags the images of earlier stages, unless it names one."""
+
+    takes_image = True
 
     def check(self, check: StageCheck) -> None:
         bag = check.context
@@ -160,7 +183,7 @@ class TagImageStage(StageType):
             await operate(run, region, run.stage.type, regional if bag.get("imageNames") else with_image(run, regional))
 
 
-class LoadBalancersStage(StageType):
+class LoadBalancersStage(CloudStage):
     """The editor's form of upsertLoadBalancer, which lists several."""
 
     def check(self, check: StageCheck) -> None:

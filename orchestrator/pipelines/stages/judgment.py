@@ -10,10 +10,12 @@ from pydantic import BeforeValidator, Field, ValidationError
 from temporalio import workflow
 from temporalio.exceptions import NexusOperationError
 
+from cloud_ops.formats import FIRST_FORMAT, run_format
 from cloud_ops.inputs import Fields
 from cloud_ops.stray_keys import judge_stray_keys
 from orchestrator.notifications.message import tidy
 from orchestrator.notifications.pipeline import slack_channels
+from orchestrator.pipelines.definition import Stage
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import StageType
@@ -25,6 +27,20 @@ from runner.approvals.contract import Approval, ApprovalRequest, ApprovalScope, 
 from runner.approvals.wording import approve_command, outcome_phrase
 from runner.identity import identity_of
 from runner.policy.approval import fitted, scope_lines
+from runner.workflow_support.conditions import wait_until
+
+# Temporal allows a workflow 30 Nexus operations at once, and fails its task for ever if it starts more.
+MAX_ASKING = 25
+CLOUD_LIMIT_MS = 60 * contract.DAY_SECONDS * 1000
+OUTPUTS = (
+    "approvalKey",
+    "judgmentStatus",
+    "judgmentInput",
+    "lastModifiedBy",
+    "decidedBy",
+    "decidedAt",
+    "decisionReason",
+)
 
 
 def _values(given: Any) -> Any:
@@ -144,8 +160,30 @@ def _context(approval: Approval) -> dict[str, Any]:
 class JudgmentStage(StageType):
     def check(self, check: StageCheck) -> None:
         check.report(judgment_problems(check.context), check.context)
+        timeout = str(check.context.get("stageTimeoutMs"))
+        if timeout.isdecimal() and len(timeout) < 20 and int(timeout) > CLOUD_LIMIT_MS:
+            message = "On Temporal Cloud, the wait for an approval ends after 60 days."
+            check.findings.warnings.append(check.stage.own(Notice(code="TEMPORAL_LIMIT", message=message)))
+
+    def may_output(self, stage: Stage, name: str) -> bool:
+        return name in OUTPUTS
+
+    def describe(self, run: StageRun) -> str:
+        return "would wait for an approval"
 
     async def run(self, run: StageRun) -> None:
+        execution = run.execution
+        while execution.asking >= MAX_ASKING and run_format() > FIRST_FORMAT:
+            run.record.detail = "waiting for other approvals to end"
+            await wait_until(lambda: run.stopping or execution.asking < MAX_ASKING)
+            run.raise_if_stopping()
+        execution.asking += 1
+        try:
+            await self._ask(run)
+        finally:
+            execution.asking -= 1
+
+    async def _ask(self, run: StageRun) -> None:
         stage, id, ref = run.context() | {"name": run.stage.name}, run.execution.id, run.stage.ref
         key = run.record.outputs["approvalKey"] = approval_key(stage, pipeline_id=id, ref_id=ref)
         run.say(f"waiting for `{approve_command(key)}`")

@@ -18,6 +18,7 @@ from orchestrator.pipelines.execution import Execution, StageRun
 from orchestrator.pipelines.expressions.evaluation import render
 from orchestrator.pipelines.expressions.syntax import ExpressionError, has_expression
 from orchestrator.pipelines.images import FINDERS, image_for, with_image
+from orchestrator.pipelines.stages.canary import given_image
 from orchestrator.pipelines.stages.cloud import DEPLOYS, by_region, listed_clusters
 from providers.outcomes import OperationFailed
 from runner.approvals.contract import ApprovalScope
@@ -136,7 +137,7 @@ def _foreseen(later: StageRun, now: StageRun) -> Iterator[dict[str, Any]]:
         with suppress(ValueError, OperationFailed):
             deployments = Deployments.model_validate(context.get("deployments"))
             for pair, region in enumerate(groups.regions(deployments)):
-                image = context.get("amiName") or image_for(later, region, required=False) or ""
+                image = given_image(context) or image_for(later, region, required=False) or ""
                 yield from (groups.creation(deployments, pair, role, "", image)[1] for role in groups.ROLES)
     elif later.stage.type in DEPLOYS:
         application = later.execution.definition.header.application

@@ -1,13 +1,14 @@
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal
 
 from cloud_ops.inputs import Count, Fields, Name, Names, Text
-from orchestrator.pipelines.definition import read
+from orchestrator.pipelines.definition import Stage, read
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.evaluation import holds, render
 from orchestrator.pipelines.expressions.syntax import condition_source, has_expression
 from orchestrator.pipelines.expressions.values import apply
-from orchestrator.pipelines.findings import StageCheck
+from orchestrator.pipelines.findings import StageCheck, Unknowable
 from orchestrator.pipelines.stages.base import BranchEnds, StageType
 from providers.outcomes import Notice, OperationFailed
 from runner.stage_context import without
@@ -57,6 +58,14 @@ class PreconditionsStage(StageType):
                 names = [stage.name for stage in check.definition.stages.values()]
                 if status and not has_expression(status.stage_name) and status.stage_name not in names:
                     check.refuse("stageName", f"There is no stage named {status.stage_name!r}.")
+                elif status and each.fail_pipeline:
+                    _check_status(check, status)
+
+    def may_output(self, stage: Stage, name: str) -> bool:
+        return False
+
+    def describe(self, run: StageRun) -> None:
+        return None
 
     async def run(self, run: StageRun) -> None:
         unmet: list[tuple[Precondition, str]] = []
@@ -96,6 +105,16 @@ class PreconditionsStage(StageType):
         wrong = [region for region in size.regions if not apply(size.comparison, counts[region], size.expected)]
         found = " and ".join(f"{counts[region]} in {region}" for region in wrong)
         return f"The cluster should have {size.comparison} {size.expected} groups, but has {found}." if wrong else None
+
+
+def _check_status(check: StageCheck, wanted: StatusContext) -> None:
+    """Only the status of a stage that is left out is known beforehand."""
+    with suppress(Unknowable):
+        stage = check.scope.call("stage", wanted.stage_name)
+        if wanted.stage_status.upper() == "SUCCEEDED" != stage["status"]:
+            flag = f"--outputs {stage['refId']}=FILE"
+            message = f"It needs {wanted.stage_name!r}, which does not run, to have succeeded. Pass {flag}."
+            check.foresee_failure(message, flag, FAILED)
 
 
 def _group_query(precondition: Precondition, context: dict[str, Any]) -> dict[str, Any]:

@@ -2,10 +2,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from cloud_ops.inputs import Fields, Name
-from orchestrator.pipelines.definition import read
+from orchestrator.pipelines.definition import Stage, read
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.evaluation import render
-from orchestrator.pipelines.expressions.syntax import ExpressionError
+from orchestrator.pipelines.expressions.syntax import ExpressionError, has_expression
 from orchestrator.pipelines.expressions.values import as_json, as_text, within_limit
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import StageType
@@ -28,6 +28,16 @@ class VariablesStage(StageType):
 
     def check(self, check: StageCheck) -> None:
         check.read(VariablesInput, check.stage.context)
+
+    def may_output(self, stage: Stage, name: str) -> bool:
+        listed = stage.context.get("variables") or []
+        if not isinstance(listed, list):
+            return True
+        keys = (each.get("key") for each in listed if isinstance(each, dict))
+        return any(str(key) == name or has_expression(key) for key in keys)
+
+    def describe(self, run: StageRun) -> None:
+        return None
 
     async def run(self, run: StageRun) -> None:
         size = 0

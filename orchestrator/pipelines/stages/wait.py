@@ -4,7 +4,7 @@ from typing import Annotated
 from pydantic import Field
 from temporalio import workflow
 
-from orchestrator.pipelines.definition import read
+from orchestrator.pipelines.definition import Stage, read
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.findings import StageCheck
 from orchestrator.pipelines.stages.base import TIMED_OUT, YEAR_SECONDS, StageType, Timed
@@ -19,6 +19,13 @@ class WaitInput(Timed):
 class WaitStage(StageType):
     def check(self, check: StageCheck) -> None:
         check.read(WaitInput)
+
+    def may_output(self, stage: Stage, name: str) -> bool:
+        return False
+
+    def describe(self, run: StageRun) -> str:
+        input = read(WaitInput, run.context())
+        return f"would wait {0 if input.skip_remaining_wait else input.wait_time:g} s"
 
     async def run(self, run: StageRun) -> None:
         input = read(WaitInput, run.context())

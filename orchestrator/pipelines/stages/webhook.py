@@ -1,5 +1,9 @@
+"""The `webhook` stage: one HTTP call, and then perhaps polling until its job ends."""
+
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
+from http import HTTPStatus
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -7,9 +11,10 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from cloud_ops.inputs import Count, Name, Seconds, Text
+from cloud_ops.formats import FIRST_FORMAT, Since, run_format
+from cloud_ops.inputs import Count, Fields, Name, Seconds, Text
 from cloud_ops.runtime import Interrupted
-from orchestrator.pipelines.definition import read
+from orchestrator.pipelines.definition import Stage, read
 from orchestrator.pipelines.execution import StageRun
 from orchestrator.pipelines.expressions.syntax import ExpressionError, has_expression
 from orchestrator.pipelines.findings import StageCheck
@@ -24,6 +29,7 @@ from orchestrator.pipelines.webhooks.calls import (
     at_path,
 )
 from orchestrator.pipelines.webhooks.hosts import host_of, parsed, require_allowed, secret_for
+from orchestrator.pipelines.webhooks.urls import render_url
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from runner.limits import excess
 from runner.workflow_support.naming import wait_queue
@@ -32,6 +38,7 @@ DEFAULT_LIMIT = timedelta(hours=1)
 CANCEL_LIMIT = timedelta(seconds=30)
 # They usually name the job that the reply announced, so they are evaluated only when needed.
 CANCEL_KEYS = ("cancelEndpoint", "cancelPayload")
+URL_KEYS = ("url", "statusEndpoint")
 
 
 def _as_words(value: Any) -> Any:
@@ -49,8 +56,15 @@ Method = Annotated[
 Words = Annotated[list[str], BeforeValidator(_as_words)]
 
 
+Url = Annotated[str, Field(max_length=8192)]
+
+
+class RetryLimit(Fields):
+    max_attempts: Count
+
+
 class WebhookInput(Timed):
-    url: Annotated[str, Field(max_length=8192)]
+    url: Url = ""
     method: Method = "POST"
     payload: Any = None
     custom_headers: dict[Name, Annotated[Text, BeforeValidator(_as_header)]] = {}
@@ -68,10 +82,22 @@ class WebhookInput(Timed):
     canceled_statuses: Words = []
     terminal_statuses: Words = []
     cancel_method: Method = "POST"
+    monitor_only: Annotated[bool, Since(2)] = False
+    status_endpoint: Annotated[Url, Since(2)] = ""
+    retries: Annotated[dict[Count, RetryLimit], Since(2)] = {}
+
+    @property
+    def first_url(self) -> str:
+        """The URL that is called first, which is the one that the headers are for."""
+        return (self.monitor_only and self.status_endpoint) or self.url
 
     def require_complete(self) -> None:
+        if not self.first_url:
+            raise OperationFailed(INVALID_INPUT, "url is required.", "url")
+        if self.monitor_only and not self.wait_for_completion:
+            raise OperationFailed(INVALID_INPUT, "monitorOnly needs waitForCompletion.", "monitorOnly")
         needed = {"statusJsonPath": self.status_json_path}
-        if self.status_url_resolution == "webhookResponse":
+        if self.status_url_resolution == "webhookResponse" and not self.monitor_only:
             needed["statusUrlJsonPath"] = self.status_url_json_path
         for field, value in needed.items():
             if self.wait_for_completion and value is None:
@@ -82,32 +108,43 @@ class WebhookStage(StageType):
     free_outputs = True
 
     def check(self, check: StageCheck) -> None:
-        if (input := check.read(WebhookInput)) is None:
+        input = check.read(WebhookInput)
+        if input is None:
             return
         input.require_complete()
         check.findings.secrets += input.secret_headers.values()
         if any(name.lower() == "authorization" for name in input.custom_headers):
             check.drop("customHeaders", "Its Authorization header is kept in the run's history. Use secretHeaders.")
-        # The host is often plain even when the path is not.
-        start = "/".join(input.url.split("/")[:3])
-        if has_expression(start):
-            return
-        url = parsed(start)
-        check.findings.webhook_hosts.append(host_of(url))
-        if check.settings:
-            require_allowed(url, check.settings.pipelines.webhook_hosts)
+        if input.status_endpoint and not input.monitor_only:
+            check.drop("statusEndpoint", "statusEndpoint is used only with monitorOnly.")
+        for key in URL_KEYS:
+            if not has_expression(check.context.get(key)):
+                render_url(check.stage.context.get(key), check.scope)
+        cancel = check.context.get("cancelEndpoint")
+        for written in [input.first_url, *([cancel] if cancel and isinstance(cancel, str) else [])]:
+            # The host is often plain even when the path is not.
+            if not has_expression(start := "/".join(written.split("/")[:3])):
+                check.findings.webhook_hosts.append(host_of(parsed(start)))
+        if check.settings and not has_expression(start := "/".join(input.first_url.split("/")[:3])):
+            require_allowed(parsed(start), check.settings.pipelines.webhook_hosts)
             for name in input.secret_headers.values():
-                secret_for(check.settings.pipelines, name, url)
+                secret_for(check.settings.pipelines, name, parsed(start))
+
+    def may_output(self, stage: Stage, name: str) -> bool:
+        return name == "webhook"
+
+    def describe(self, run: StageRun) -> str:
+        input = _input_of(run)
+        return f"would {'poll' if input.monitor_only else input.method} {host_of(parsed(input.first_url))}"
 
     async def run(self, run: StageRun) -> None:
-        input = read(WebhookInput, run.context(*CANCEL_KEYS))
-        input.require_complete()
+        input = _input_of(run)
         if problem := excess(input.payload):
             raise ExpressionError(f"The payload is {problem}")
         call = WebhookCall(
             method=input.method,
-            url=input.url,
-            home=input.url,
+            url=input.first_url,
+            home=input.first_url,
             headers=input.custom_headers,
             secret_headers=input.secret_headers,
             payload=None if input.method in ("GET", "HEAD") else input.payload,
@@ -116,52 +153,64 @@ class WebhookStage(StageType):
             fail_fast_codes=input.fail_fast_status_codes,
             deadline=input.deadline() or workflow.now() + DEFAULT_LIMIT,
         )
-        run.say(f"calling {host_of(parsed(input.url))}")
-        reply = await _reply(run, SEND_ACTIVITY, call)
-        run.record.outputs["webhook"] = _outputs(reply)
+        host = host_of(parsed(input.first_url))
+        run.say(f"calling {host}")
+        reply = None if input.monitor_only else await self._send(run, input, call)
+        run.record.outputs["webhook"] = _outputs(reply) if reply else {}
         if input.wait_for_completion:
             try:
-                await self._await_completion(run, input, call, reply)
+                polled = await self._await_completion(run, input, call, reply)
             except (Interrupted, OperationFailed) as error:
-                if isinstance(error, Interrupted) or error.notices[0].code == TIMED_OUT:
+                # However the polling ended, the job may go on.
+                if _gave_up(error) or run_format() > FIRST_FORMAT:
                     await self._call_off(run, input, call)
                 raise
-        run.record.detail = f"{host_of(parsed(input.url))} answered {reply.code}"
+            if not polled.succeeded:
+                raise OperationFailed("WEBHOOK_FAILED", f"The webhook's job ended with the status {polled.status!r}.")
+            reply = reply or polled
+        run.record.detail = f"{host} answered {reply and reply.code}"
+
+    async def _send(self, run: StageRun, input: WebhookInput, call: WebhookCall) -> WebhookReply:
+        run.raise_if_stopping()
+        try:
+            return await _reply(run, SEND_ACTIVITY, call)
+        except (Interrupted, OperationFailed) as error:
+            if _gave_up(error) and run_format() > FIRST_FORMAT:
+                run.warn("WEBHOOK_UNANSWERED", f"{host_of(parsed(call.url))} may have acted on the call all the same.")
+                await self._call_off(run, input, call)
+            raise
 
     async def _await_completion(
-        self, run: StageRun, input: WebhookInput, call: WebhookCall, first: WebhookReply
-    ) -> None:
-        found = {
-            "getMethod": input.url,
-            "locationHeader": first.location,
-            "webhookResponse": at_path(first.body, input.status_url_json_path or ""),
-        }[input.status_url_resolution]
+        self, run: StageRun, input: WebhookInput, call: WebhookCall, first: WebhookReply | None
+    ) -> WebhookReply:
+        found = _status_url(input, first) if first else input.first_url
         if not found or not isinstance(found, str):
             raise OperationFailed("WEBHOOK_FAILED", f"The reply gives no status URL by {input.status_url_resolution}.")
         run.say("waiting for the outcome")
         await run.sleep_until(workflow.now() + timedelta(seconds=input.wait_before_monitor), "Before the first poll")
         changes = {
             "method": "GET",
-            "url": str(parsed(found, base=parsed(input.url))),
+            "url": str(parsed(found, base=parsed(input.first_url))),
             "payload": None,
             "idempotency_key": None,
         }
-        retried = {"retry_codes": [*call.retry_codes, *input.retry_status_codes], "fail_fast_codes": []}
+        codes = [*call.retry_codes, *input.retry_status_codes, *input.retries]
+        retried = {"retry_codes": codes, "fail_fast_codes": []}
         poll = Poll(
             call=call.model_copy(update=changes | retried),
             status_path=input.status_json_path or "",
             progress_path=input.progress_json_path,
             successes=input.success_statuses,
             failures=input.terminal_statuses + input.canceled_statuses,
+            retries={code: limit.max_attempts for code, limit in input.retries.items()},
         )
         reply = await _reply(run, POLL_ACTIVITY, poll)
         run.record.outputs["webhook"] |= {"monitor": _outputs(reply)}
-        if not reply.succeeded:
-            raise OperationFailed("WEBHOOK_FAILED", f"The webhook's job ended with the status {reply.status!r}.")
+        return reply
 
     async def _call_off(self, run: StageRun, input: WebhookInput, call: WebhookCall) -> None:
         try:
-            if url := run.field("cancelEndpoint"):
+            if url := _url(run, "cancelEndpoint"):
                 changes = {"method": input.cancel_method, "url": str(url), "payload": run.field("cancelPayload")}
                 fresh = {"idempotency_key": str(workflow.uuid4()), "deadline": workflow.now() + CANCEL_LIMIT}
                 await _start(run, SEND_ACTIVITY, call.model_copy(update=changes | fresh))
@@ -169,8 +218,34 @@ class WebhookStage(StageType):
             run.warn("WEBHOOK_FAILED", f"Its job may still be running. cancelEndpoint: {error.__cause__ or error}")
 
 
+def _input_of(run: StageRun) -> WebhookInput:
+    urls = {key: _url(run, key) for key in URL_KEYS if key in run.stage.context}
+    input = read(WebhookInput, run.context(*CANCEL_KEYS) | urls)
+    input.require_complete()
+    return input
+
+
+def _url(run: StageRun, key: str) -> Any:
+    return render_url(run.stage.context.get(key), run) if run_format() > FIRST_FORMAT else run.field(key)
+
+
+def _status_url(input: WebhookInput, first: WebhookReply) -> Any:
+    return {
+        "getMethod": input.url,
+        "locationHeader": first.location,
+        "webhookResponse": at_path(first.body, input.status_url_json_path or ""),
+    }[input.status_url_resolution]
+
+
+def _gave_up(error: Interrupted | OperationFailed) -> bool:
+    return isinstance(error, Interrupted) or error.notices[0].code == TIMED_OUT
+
+
 def _outputs(reply: WebhookReply) -> dict[str, Any]:
-    return {"statusCodeValue": reply.code, "body": reply.body}
+    outputs = {"statusCodeValue": reply.code, "body": reply.body}
+    with suppress(ValueError):
+        outputs |= {"statusCode": HTTPStatus(reply.code).name} if run_format() > FIRST_FORMAT else {}
+    return outputs
 
 
 def _start(run: StageRun, name: str, argument: WebhookCall | Poll) -> asyncio.Future[WebhookReply]:

@@ -13,11 +13,12 @@ from typing import Any
 import httpx
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_fixed
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from orchestrator.pipelines.expressions.library import read_json
 from orchestrator.pipelines.webhooks.calls import POLL_ACTIVITY, SEND_ACTIVITY, Poll, WebhookCall, WebhookReply, at_path
 from orchestrator.pipelines.webhooks.hosts import REFUSED, host_of, parsed, require_allowed, secret_for
+from orchestrator.pipelines.webhooks.redaction import redacted
 from providers.outcomes import OperationFailed
 from runner.limits import excess
 from runner.settings import Settings
@@ -33,6 +34,10 @@ MAX_PAUSE_SECONDS = 10
 
 class Unanswered(Exception):
     """Worth another try."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 @cache
@@ -54,9 +59,10 @@ class Webhooks:
     async def poll(self, poll: Poll) -> WebhookReply:
         """The deadline is judged only after a look, so that time spent with no worker fails nothing."""
         async with self._as_activity() as heartbeat:
+            retries_left = dict(poll.retries)
             while True:
                 asked = datetime.now(UTC)
-                reply = await self._answered(poll.call)
+                reply = await self._answered(poll.call, retries_left)
                 status = at_path(reply.body, poll.status_path)
                 word = (status if isinstance(status, str) else json.dumps(status)).strip().lower()
                 # A number is a percentage.
@@ -78,13 +84,21 @@ class Webhooks:
         except OperationFailed as failure:
             raise ApplicationError(str(failure), type=failure.notices[0].code, non_retryable=True) from None
 
-    async def _answered(self, call: WebhookCall) -> WebhookReply:
+    async def _answered(self, call: WebhookCall, retries_left: dict[int, int] | None = None) -> WebhookReply:
+        """`retries_left` counts down, for each status code that has a limit of its own."""
+
+        def worth_retrying(error: BaseException) -> bool:
+            if isinstance(error, Unanswered) and retries_left and error.code in retries_left:
+                retries_left[error.code] -= 1
+                return retries_left[error.code] >= 0
+            return isinstance(error, Unanswered)
+
         def overdue() -> bool:
             return call.deadline is not None and datetime.now(UTC) >= call.deadline
 
         out_of_time = stop_after_delay(min(RETRY_SECONDS, self._timing.retry_window_seconds))
         retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Unanswered),
+            retry=retry_if_exception(worth_retrying),
             stop=lambda state: overdue() or out_of_time(state),
             wait=wait_fixed(min(MAX_PAUSE_SECONDS, self._timing.max_retry_seconds)),
             reraise=True,
@@ -154,7 +168,7 @@ class Webhooks:
         code, host = response.status_code, host_of(response.url)
         text = self._redacted(content.decode(errors="replace"))
         if code not in call.fail_fast_codes and (code == 429 or code >= 500 or code in call.retry_codes):
-            raise Unanswered(f"{host} answered {code}.")
+            raise Unanswered(f"{host} answered {code}.", code)
         if not response.is_success:
             raise OperationFailed(FAILED, f"{host} answered {code}: {text[:200]!r}")
         if len(content) > MAX_REPLY_BYTES:
@@ -168,8 +182,4 @@ class Webhooks:
         return WebhookReply(code=code, body=body, location=location and self._redacted(location))
 
     def _redacted(self, text: str) -> str:
-        for secret in self._settings.secrets.values():
-            # The last word, since a server that echoes "Bearer TOKEN" often leaves out the scheme.
-            for token in os.environ.get(secret.variable, "").split()[-1:]:
-                text = text.replace(token, "[secret]").replace(json.dumps(token)[1:-1], "[secret]")
-        return text
+        return redacted(text, (os.environ.get(each.variable, "") for each in self._settings.secrets.values()))

@@ -56,6 +56,8 @@ class Poll(BaseModel):
     progress_path: str | None = None
     successes: list[str]
     failures: list[str]
+    # By status code, how often it may be retried in all.
+    retries: dict[int, int] = {}
 
 
 class WebhookReply(BaseModel):

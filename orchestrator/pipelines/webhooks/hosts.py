@@ -1,5 +1,6 @@
 """Decides where a webhook may go. It opens no connection."""
 
+import re
 from collections.abc import Iterable
 
 import httpx
@@ -33,6 +34,9 @@ def host_of(url: httpx.URL) -> str:
 def is_among(url: httpx.URL, patterns: Iterable[str]) -> bool:
     """A pattern is host, *.domain, host:port or host:*. With no port, it means the scheme's own."""
     host = host_of(url.copy_with(port=None))
+    # Other software reads a backslash as the end of the host, so such a name is never inside a domain.
+    if not re.fullmatch(r"[a-z0-9._-]+|\[[0-9a-f:.]+\]", host):
+        return False
     for pattern in map(str.lower, patterns):
         name, colon, port = pattern.rpartition(":")
         if not colon or port.endswith("]"):

@@ -5,7 +5,9 @@ from typing import Any
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ec2.build_info import build_info
 from providers.aws.steps import Read
+from providers.builds import BuiltImage
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.server_groups import Image
 
@@ -33,16 +35,17 @@ def find_image(aws: Aws, name_or_id: str, trusted_owners: list[str]) -> Any:
     return images[0]
 
 
-class LookUpImage(Read[Image | None]):
+class LookUpImage(Read[BuiltImage | None]):
     image: str
     owners: list[str]
 
-    def run(self, aws: Aws) -> Image | None:
+    def run(self, aws: Aws) -> BuiltImage | None:
         try:
             found = find_image(aws, self.image, self.owners)
         except OperationFailed:
             return None
-        return Image(id=found["ImageId"], name=found.get("Name") or found["ImageId"])
+        build = build_info({tag["Key"]: tag["Value"] for tag in found.get("Tags", [])})
+        return BuiltImage(id=found["ImageId"], name=found.get("Name") or found["ImageId"], build=build)
 
 
 class RequireImage(Read[Image]):

@@ -13,27 +13,28 @@ class UnusableRole(Exception):
 
 
 class Roles:
-    def __init__(self, aws: Aws) -> None:
+    def __init__(self, aws: Aws | None) -> None:
         self._aws = aws
         # The names that the credentials may not look up, and that were taken to have no path.
         self.unchecked: list[str] = []
 
     def arn(self, role: str) -> str:
         """Looks a bare name up. An ARN, or a name with its path, is taken as it is."""
-        if role.startswith("arn:"):
+        if role.startswith("arn:") or self._aws is None:
             return role
         if "/" not in role:
             # A policy written for the first release does not allow iam:GetRole.
             with ignoring(Kind.DENIED):
-                return self._looked_up(role)
+                return _looked_up(self._aws, role)
             self.unchecked.append(role)
         return f"arn:{self._aws.ecs.meta.partition}:iam::{self._aws.account_id}:role/{role.lstrip('/')}"
 
-    def _looked_up(self, name: str) -> str:
-        with ignoring(Kind.MISSING):
-            role = self._aws.client("iam").get_role(RoleName=name)["Role"]
-            trust = json.dumps(role.get("AssumeRolePolicyDocument"))
-            if TASKS_PRINCIPAL not in trust and '"*"' not in trust:
-                raise UnusableRole(f"The IAM role {name} does not trust {TASKS_PRINCIPAL}, so no task can assume it.")
-            return str(role["Arn"])
-        raise UnusableRole(f"There is no IAM role {name} in the account {self._aws.account_id}.")
+
+def _looked_up(aws: Aws, name: str) -> str:
+    with ignoring(Kind.MISSING):
+        role = aws.client("iam").get_role(RoleName=name)["Role"]
+        trust = json.dumps(role.get("AssumeRolePolicyDocument"))
+        if TASKS_PRINCIPAL not in trust and '"*"' not in trust:
+            raise UnusableRole(f"The IAM role {name} does not trust {TASKS_PRINCIPAL}, so no task can assume it.")
+        return str(role["Arn"])
+    raise UnusableRole(f"There is no IAM role {name} in the account {aws.account_id}.")

@@ -1,8 +1,10 @@
 """Builds a task definition. This runs inside activities, so that what it inherits never enters a history."""
 
 from copy import deepcopy
+from functools import cache
 from typing import Any
 
+import botocore.session
 from pydantic import BaseModel
 
 from providers.aws.client.clients import Aws
@@ -79,10 +81,18 @@ class TaskDefinitionSpec(BaseModel):
         return self.revision is None and self.document is None
 
 
-class TaskDefinition:
-    """`arguments` are those of RegisterTaskDefinition. What is wrong with them is gathered in `problems`."""
+@cache
+def _registration_shape() -> Any:
+    return botocore.session.Session().get_service_model("ecs").operation_model("RegisterTaskDefinition").input_shape
 
-    def __init__(self, aws: Aws, spec: TaskDefinitionSpec, identity: ServiceIdentity) -> None:
+
+class TaskDefinition:
+    """`arguments` are those of RegisterTaskDefinition. What is wrong with them is gathered in `problems`.
+
+    With no `aws`, roles are taken as they are written, and the spec must not start from a revision.
+    """
+
+    def __init__(self, aws: Aws | None, spec: TaskDefinitionSpec, identity: ServiceIdentity) -> None:
         self._aws = aws
         self._spec = spec
         self.problems: list[Notice] = []
@@ -113,8 +123,7 @@ class TaskDefinition:
         spec = self._spec
         if spec.from_scratch:
             return {"containerDefinitions": [{"name": identity.container, "essential": True}]}
-        shape = self._aws.ecs.meta.service_model.operation_model("RegisterTaskDefinition").input_shape
-        assert shape is not None
+        shape = _registration_shape()
         if spec.document is None:
             described = self._described(spec.revision or "")
             return {key: deepcopy(value) for key, value in described.items() if key in shape.members and value != []}
@@ -132,6 +141,7 @@ class TaskDefinition:
         return start
 
     def _described(self, revision: str) -> Json:
+        assert self._aws
         with ignoring(Kind.MISSING):
             reply = self._aws.ecs.describe_task_definition(taskDefinition=revision, include=["TAGS"])
             return {**reply["taskDefinition"], "tags": reply.get("tags", []) if self._spec.faithful else []}

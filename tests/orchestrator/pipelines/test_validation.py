@@ -80,7 +80,14 @@ def test_size_limits(pipeline, cause):
             [],
         ),
         (request(variables("v", n="soon"), wait("a", "v", seconds="${n}")), "invalid", []),
-        (request(stage("d", "deploy", clusters=[cluster(amiName="${x}", capacity={"desired": "${y}"})])), "runs", []),
+        (
+            request(
+                variables("v", x="${execution.id}", y="${execution.id.length()}"),
+                stage("d", "deploy", "v", clusters=[cluster(amiName="${x}", capacity={"desired": "${y}"})]),
+            ),
+            "runs",
+            [],
+        ),
         (request(stage("d", "deploy", clusters=[cluster(amiName="${x}", strategy="custom")])), "unsupported", []),
     ],
 )

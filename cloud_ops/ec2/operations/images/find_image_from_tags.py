@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from operator import not_
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -8,6 +9,7 @@ from cloud_ops.inputs import Fields, Name, Text, either
 from cloud_ops.operation import CloudOperation, Credentials
 from cloud_ops.reading import read_confirming_absence
 from cloud_ops.resources import RegionalInput
+from providers.aws.ec2.build_info import build_info
 from providers.aws.ec2.image_catalogue import BY_VERSIONED_NAME, FindNewestImage, closeness
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.steps import Location
@@ -38,6 +40,8 @@ class TaggedImage(Fields):
     image_id: str
     image_name: str
     region: str
+    jenkins: Annotated[dict[str, str | None] | None, Field(exclude_if=not_)] = None
+    """The `host`, `name` and `number` of the build, from the tags `build_host` and `appversion`."""
 
 
 class FindImageFromTagsOutput(Fields):
@@ -61,7 +65,10 @@ class FindImageFromTags(CloudOperation[FindImageFromTagsInput, FindImageFromTags
             at = Location(account=input.image_owner_account or credentials.name, region=region)
             search = FindNewestImage(at=at, package=input.package_name or "", tags=input.tags, owners=owners)
             if image := await read_confirming_absence(self.context, partial(self.context.read, search)):
-                found.append(TaggedImage(ami=image.id, image_id=image.id, image_name=image.name, region=region))
+                jenkins = build_info(image.tags).get("jenkins")
+                found.append(
+                    TaggedImage(ami=image.id, image_id=image.id, image_name=image.name, region=region, jenkins=jenkins)
+                )
                 if search.package and closeness(image, search.package) < BY_VERSIONED_NAME:
                     message = f"{image.name} in {at} has {search.package!r} in its name, but may be another package."
                     self.context.warn("LOOSE_IMAGE_MATCH", message, "packageName")

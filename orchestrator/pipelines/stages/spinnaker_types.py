@@ -1,0 +1,29 @@
+"""The types of stage that Orca has and cloudops does not, as of Orca's source of 2025."""
+
+LEFT_TO_SPINNAKER = frozenset(
+    """acaTask applySourceServerGroupCapacity associateElasticIp awsCodeBuild bakeCloudFoundryManifest bakeManifest
+    bulkDestroyServerGroup bulkQuickPatch bulkUpsertEntityTags canary canaryDestroyCluster canaryDisableCluster
+    captureSourceServerGroupCapacity cleanupCanaryClusters cloudFoundryCreateServiceBindings
+    cloudFoundryDeleteServiceBindings clouddriverClearAltTablespace concourse copyAmazonLoadBalancer copyLastAsg
+    copySecurityGroup createApplication createPipelineTemplate createServiceKey createV2PipelineTemplate
+    deleteApplication deleteCloudFormation deleteDeliveryConfig deleteEntityTags deleteImage deleteLaunchConfiguration
+    deleteLaunchTemplate deleteManifest deletePipeline deletePipelineTemplate deletePluginInfo deleteProject
+    deleteServiceKey deleteSnapshot deleteTencentCloudScheduledAction deleteV2PipelineTemplate dependsOnExecution
+    deployAppEngineConfiguration deployCanary deployCanaryServerGroups deployCloudFormation deployCloudrunManifest
+    deployManifest destroyAsg destroyJob destroyService determineTargetReference determineTargetServerGroup disableAsg
+    disableInstancesInDiscovery disableManifest disassociateElasticIp enableAsg enableInstancesInDiscovery
+    enableManifest evaluateDeploymentHealth findArtifactFromExecution findArtifactFromResource
+    findArtifactsFromResource findImageFromCluster getProperties googleCloudBuild gremlin group importDeliveryConfig
+    jenkins jira lambdaDelete lambdaDeployment lambdaFunction lambdaInvoke lambdaTrafficRouting lambdaUpdateCode
+    loadPluginRelease mapLoadBalancers modifyGceAutoscalingPolicy modifyScalingGroup monitorCanary monitorPipeline
+    notifyDeployCompleted notifyDeployStarting pageApplicationOwner patchManifest pauseRolloutManifest pinServerGroup
+    pipeline preconfiguredJob preconfiguredWebhook quickPatch reorderPipelines restoreSnapshot
+    restrictExecutionDuringTimeWindow resumeRolloutManifest rollbackServerGroup rollingPush rollingRestartManifest
+    runCanaryIntervals runCanaryPipeline runJob runJobManifest savePipeline savePipelinesFromArtifact saveSnapshot
+    scaleManifest script serverGroupForceCacheRefresh setPreferredPluginRelease setStatefulDisk shareService
+    startAppEngineServerGroup startServerGroup statefullyUpdateBootImage stopAppEngineServerGroup stopServerGroup
+    travis undoRolloutManifest unmapLoadBalancers unshareService updateApplication updateJobProcesses updatePipeline
+    updatePipelineTemplate updateSecurityGroupsForServerGroup updateV2PipelineTemplate upsertAppEngineLoadBalancers
+    upsertApplication upsertCloudrunLoadBalancers upsertDeliveryConfig upsertDisruptionBudget upsertEntityTags
+    upsertPluginInfo upsertProject upsertTencentCloudScheduledActions waitForCondition waitUntil wercker""".split()  # noqa: SIM905
+)
