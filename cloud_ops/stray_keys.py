@@ -17,8 +17,8 @@ BOOKKEEPING = frozenset(
     evaluateTaskDefinitionArtifactExpressions expressionEvaluationSummary failOnFailedExpressions failPipeline id
     isNew moniker name notifications overrideTimeout placementStrategyName provider reason refId requisiteStageRefIds
     restrictedExecutionWindow restrictExecutionDuringTimeWindow selectedProvider sendNotifications skipWaitText
-    sourceServerGroupCapacitySnapshot spelEvaluator spelLoadBalancers spelTargetGroups stageDetails stageEnabled type
-    usePreferredZones user virtualizationType""".split()  # noqa: SIM905
+    sourceServerGroupCapacitySnapshot sourceValue spelEvaluator spelLoadBalancers spelTargetGroups stageDetails
+    stageEnabled type usePreferredZones user virtualizationType""".split()  # noqa: SIM905
 )
 # Spinnaker acts on these; an operation here that has no field for one warns of it.
 SPINNAKER_FIELDS = frozenset(
@@ -32,8 +32,9 @@ SPINNAKER_FIELDS = frozenset(
     pinMinimumCapacity pipelineBeforeCleanup placement policies propagateAuthenticationContext ramdiskId
     requiredJudgmentRoles requireIMDSv2 resolvedTaskDefinitionArtifact scaleNum scalePct shieldProtectionEnabled
     skipDisable skipDisableBeforeDestroy spotAllocationStrategy spotInstancePools spotPrice startTimeExpiry
-    strategyApplication strategyPipeline targetPercentages taskDefinitionArtifactAccount termination trafficOptions
-    unlimitedCpuCredits unpinMinimumCapacity useAmiBlockDeviceMappings userDataOverride""".split()  # noqa: SIM905
+    strategyApplication strategyPipeline targetPercentages taskDefinitionArtifact taskDefinitionArtifactAccount
+    termination trafficOptions unlimitedCpuCredits unpinMinimumCapacity useAmiBlockDeviceMappings
+    userDataOverride""".split()  # noqa: SIM905
 )
 
 # What people who know other tools reach for.

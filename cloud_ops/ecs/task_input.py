@@ -48,6 +48,12 @@ class ImageDescription(Fields):
     registry: Name | None = None
     repository: Name | None = None
     tag: Name | None = None
+    from_trigger: Any = None
+    """In a pipeline, the tag comes from the trigger."""
+    from_context: Any = None
+    """In a pipeline, the image comes from an earlier stage."""
+    account: Any = None
+    """Spinnaker's name for the registry, which is not needed here."""
 
     @property
     def address(self) -> str | None:

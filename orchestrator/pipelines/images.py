@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cloud_ops.formats import FIRST_FORMAT, run_format
 from orchestrator.pipelines.contract import EVERYWHERE
 from orchestrator.pipelines.definition import Stage
 from orchestrator.pipelines.execution import StageRun
@@ -28,7 +29,13 @@ def image_field(bag: dict[str, Any]) -> str | None:
     described = bag["imageDescription"] if isinstance(bag.get("imageDescription"), dict) else {}
     deferred = described.get("fromTrigger") or described.get("fromContext")
     given = described.get("tag") or (described.get("imageId") and not deferred)
-    return None if given or any(map(bag.get, ECS_IMAGE_FIELDS)) else ECS_IMAGE_FIELDS[0]
+    return None if given or _has_definition(bag) or any(map(bag.get, ECS_IMAGE_FIELDS)) else ECS_IMAGE_FIELDS[0]
+
+
+def _has_definition(bag: dict[str, Any]) -> bool:
+    """With an artifact the inline image is unused, though the first release asked for one."""
+    keys = ["taskDefinition", *(["useTaskDefinitionArtifact"] if run_format() > FIRST_FORMAT else [])]
+    return any(bag.get(key) not in (None, False, "false", "", {}) for key in keys)
 
 
 def _with_trigger_tag(value: Any, trigger: dict[str, Any]) -> Any:
@@ -48,7 +55,7 @@ def _wants_trigger_tag(described: Any) -> bool:
 
 def foresee_image(check: StageCheck, bag: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
     bag = dict(_with_trigger_tag(bag, check.request.trigger))
-    mappings = bag.get("containerMappings") if bag.get("taskDefinition") else None
+    mappings = bag.get("containerMappings") if _has_definition(bag) else None
     if isinstance(mappings, list) and any(
         isinstance(each, dict) and _wants_trigger_tag(each.get("imageDescription")) for each in mappings
     ):

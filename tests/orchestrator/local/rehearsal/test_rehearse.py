@@ -39,7 +39,8 @@ def test_it_invents_what_the_file_mentions_and_calls_no_one(idle_stack):
         report = rehearsed(idle_stack, pipeline, fault_rate=0.2)
 
     stages = stages_of(succeeded(report.result))
-    assert (server.received, report.flags, stages["hook"]["type"]) == ([], ["--skip ci"], "webhook")
+    assert (server.received, stages["hook"]["type"]) == ([], "webhook")
+    assert report.flags == ["--skip ci", "--outputs ci=FILE", "--trigger FILE"]
     assert stages["deploy"]["outputs"]["serverGroupNames"] == ["us-west-1:shop-main-v042"]
     assert stages["v"]["outputs"] == {"a": "go 1 1"}
     assert 0 < report.faults < report.calls
