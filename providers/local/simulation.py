@@ -24,6 +24,7 @@ class SimulationState:
     scheduled: int = 0
     # Ids of instances, and addresses of tasks, that fail their load balancers' checks.
     sick: set[str] = field(default_factory=set)
+    unknowns: Unknowns = field(default_factory=Unknowns)
     # By zone, why launches fail there.
     failing_zones: dict[str, str] = field(default_factory=dict)
     # As (hook's name, instance id), in order.
@@ -38,9 +39,16 @@ class Simulation:
     def __init__(self) -> None:
         self.clock: Clock = WallClock()
         self.delays = Delays()
-        self.unknowns = Unknowns()
         self.state = SimulationState()
         self._frozen_at: datetime | None = None
+
+    @property
+    def unknowns(self) -> Unknowns:
+        return self.state.unknowns
+
+    @unknowns.setter
+    def unknowns(self, unknowns: Unknowns) -> None:
+        self.state.unknowns = unknowns
 
     def now(self) -> datetime:
         return self._frozen_at or self.clock.now()

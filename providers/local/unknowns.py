@@ -1,6 +1,5 @@
 """Behaviour on which AWS's documents are silent. Each default is the reading that is worse for a deploy."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -19,9 +18,6 @@ class Unknowns:
     stops_undrained: bool = True
 
     @classmethod
-    def readings(cls) -> Iterator[Self]:
-        """The worst reading of all, then each with one setting turned round, then the kindest."""
-        names = [each.name for each in fields(cls)]
-        yield cls()
-        yield from (cls(**{name: False}) for name in names)
-        yield cls(**dict.fromkeys(names, False))
+    def kindest(cls) -> Self:
+        """The other reading of each."""
+        return cls(**{each.name: False for each in fields(cls)})

@@ -8,9 +8,15 @@ from tests.support.resources import example as example_of
 from tests.support.shop import succeeded, target
 
 
+@arranges("upsertScheduledActions")
+def seldom_due(inline, example):
+    """A schedule that fired in the middle of a sweep would make its result depend on the time of day."""
+    return example | {"scheduledActions": [each | {"recurrence": "0 8 29 2 *"} for each in example["scheduledActions"]]}
+
+
 def add_scaling_rules(inline):
-    for operation_type in ("upsertScalingPolicy", "upsertScheduledActions"):
-        succeeded(inline.run(operation_type, example_of(operation_type)))
+    succeeded(inline.run("upsertScalingPolicy", example_of("upsertScalingPolicy")))
+    succeeded(inline.run("upsertScheduledActions", seldom_due(inline, example_of("upsertScheduledActions"))))
     step = step_policy("shop-main-v001")
     step["alarm"] |= {
         "namespace": "AWS/EC2",

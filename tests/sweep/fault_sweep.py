@@ -31,6 +31,8 @@ class Run:
     # The steps that may repeat and that a fault struck.
     excused: list = field(default_factory=list)
     least_serving: dict = field(default_factory=dict)
+    # Simulated requests that found no target fit to answer them.
+    dropped: float = 0
     state: list = field(default_factory=list)
 
     @property
@@ -69,6 +71,7 @@ class FaultSweep:
         cloud.restore(self._snapshot)
         cloud.clock, cloud.delays = VirtualClock(self._time), self._delays
         run = Run(strikes, least_serving=dict(self._serving_before))
+        requests = cloud.requests()
         for number, kind in strikes:
             self._arm(number, kind)
 
@@ -94,6 +97,7 @@ class FaultSweep:
             inline.settle()
             run.state = self.survey.after(run.calls)
             watch()
+        run.dropped = (cloud.requests() - requests).dropped
         return run
 
     def single_strikes(self):
@@ -132,6 +136,8 @@ class FaultSweep:
             for region, count in run.least_serving.items()
             if count < self._floor[region]
         ]
+        if round(run.dropped) and self._promises_no_outage():
+            problems.append(f"{run.dropped:.0f} requests were dropped")
         return [f"{self.scenario}, with {run}: {problem}" for problem in dict.fromkeys(problems)]
 
     def check_plan(self):
@@ -173,9 +179,19 @@ class FaultSweep:
         scenario = self.scenario
         if scenario.serving_floor is not None:
             return {region: min(count, scenario.serving_floor) for region, count in self._serving_before.items()}
-        if issubclass(scenario.operation, DeployOperation) or "rollback" in scenario.operation_type.lower():
+        if self._keeps_serving():
             return {region: min(count, self._serving_before[region]) for region, count in serving().items()}
         return self.reference.least_serving
+
+    def _promises_no_outage(self):
+        """A deploy or a rollback must drop no request. Any other may only if its fault-free run does."""
+        if self.scenario.serving_floor is not None:
+            return self.scenario.serving_floor > 0
+        return self._keeps_serving() or not round(self.reference.dropped)
+
+    def _keeps_serving(self):
+        scenario = self.scenario
+        return issubclass(scenario.operation, DeployOperation) or "rollback" in scenario.operation_type.lower()
 
     def _undeclared(self, run):
         allowed = ("sts:GetCallerIdentity", "sts:AssumeRole", *self.scenario.operation.iam_actions)

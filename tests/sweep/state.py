@@ -75,7 +75,7 @@ class Survey:
         return self._joined(self._before | {key: self._resources(key[0], self._list(*key)) for key in reached})
 
     def _list(self, region, lister):
-        with self._cloud.paused():
+        with self._cloud.observed():
             return list(lister(partial(self._cloud.client, region=region), region))
 
     def _resources(self, region, found):

@@ -104,6 +104,38 @@ def deregistered_instance_health(sandbox: Sandbox) -> str:
     return f"Not in {3 * QUIET_SECONDS} s."
 
 
+@probe("An instance whose mark was cleared is not replaced when Terminate resumes.", source=SUSPENSIONS)
+def cleared_mark(sandbox: Sandbox) -> str:
+    group, autoscaling = sandbox.group("cleared", 1), sandbox.aws.autoscaling
+    instance = sandbox.instance_in_service(group)
+
+    def status() -> str:
+        members = sandbox.describe_group(group)["Instances"]
+        staying = [each for each in members if (each["InstanceId"], each["LifecycleState"]) == (instance, "InService")]
+        return str(staying[0]["HealthStatus"].lower()) if staying else "leaving"
+
+    def mark(health: str) -> None:
+        autoscaling.set_instance_health(InstanceId=instance, HealthStatus=health, ShouldRespectGracePeriod=False)
+        sandbox.until(f"the mark {health}", lambda: status() == health.lower())
+
+    _suspend(sandbox, group, "Terminate")
+    mark("Unhealthy")
+    mark("Healthy")
+    autoscaling.resume_processes(AutoScalingGroupName=group)
+    expect(not sandbox.within(QUIET_SECONDS, lambda: status() == "leaving"), "It was replaced.")
+    return f"It stayed for {QUIET_SECONDS} s."
+
+
+@probe("The reason for a suspension that a caller asked for begins with User.", source=SUSPENSIONS)
+def suspension_reason(sandbox: Sandbox) -> str:
+    group = sandbox.group("reason", 0)
+    _suspend(sandbox, group, "AZRebalance")
+    (suspension,) = sandbox.until("the suspension", lambda: sandbox.describe_group(group)["SuspendedProcesses"])
+    reason = suspension.get("SuspensionReason", "")
+    expect(reason.startswith("User"), f"It was {reason!r}, so a clone would take it for AWS's own.")
+    return f"It was {reason!r}."
+
+
 @probe(
     "A deleted group stays listed, marked as such, until its instances are gone.",
     source="Auto Scaling API, AutoScalingGroup",

@@ -18,7 +18,8 @@ from providers.local.simulation import simulation
 def apply_policy(cloudwatch: Any, arn: str, alarm: Any, value: float | None) -> None:
     """`value` is the metric's latest, if it has one. An ARN that is no policy's does nothing."""
     account, region = cloudwatch.account_id, cloudwatch.region_name
-    for group in list(autoscaling_backends[account][region].autoscaling_groups.values()):
+    groups: list[Any] = list(autoscaling_backends[account][region].autoscaling_groups.values())
+    for group in groups:
         for policy in group.policies.values():
             if policy["PolicyARN"] == arn:
                 _scale_group(group, policy, alarm, value)

@@ -30,7 +30,8 @@ def modify_image_attribute(original: Any, self: Any, ami_id: str, **changes: lis
 def enable_image_deprecation(self: Any) -> ActionResult:
     [image] = self.ec2_backend.describe_images(ami_ids=[self._get_param("ImageId")])
     for regions in ec2_backends.values():
-        if shown := regions[self.region].amis.get(image.id):
+        shown: Any = regions[self.region].amis.get(image.id)
+        if shown:
             shown.deprecated_at = self._get_param("DeprecateAt").replace(tzinfo=UTC)
     return ActionResult({"Return": True})
 

@@ -151,7 +151,7 @@ def test_policies_alarms_and_schedules_move_to_the_new_group(ec2):
             AlarmActions=[arn, pager],
         )
     autoscaling.put_scheduled_update_group_action(
-        AutoScalingGroupName=V0, ScheduledActionName="night", Recurrence="0 1 * * *", MinSize=1
+        AutoScalingGroupName=V0, ScheduledActionName="night", Recurrence="0 1 29 2 *", MinSize=1
     )
     succeeded(ec2.create(strategy="highlander"))
     [policy] = autoscaling.describe_policies(AutoScalingGroupName=V1)["ScalingPolicies"]
@@ -160,7 +160,7 @@ def test_policies_alarms_and_schedules_move_to_the_new_group(ec2):
     assert alarms[f"{V1}-cpu"]["AlarmActions"] == [policy["PolicyARN"], pager]
     assert alarms[f"{V1}-cpu"]["Dimensions"][0]["Value"] == V1
     [action] = autoscaling.describe_scheduled_actions(AutoScalingGroupName=V1)["ScheduledUpdateGroupActions"]
-    assert (action["Recurrence"], action["MinSize"]) == ("0 1 * * *", 1)
+    assert (action["Recurrence"], action["MinSize"]) == ("0 1 29 2 *", 1)
 
 
 def test_250_groups_are_seen_past_the_first_page(ec2):

@@ -183,7 +183,7 @@ def test_a_deploy_carries_policies_alarms_and_schedules_over_to_the_new_service(
     scaling = deployed.stack.aws("application-autoscaling")
     night = {
         "ScheduledActionName": "night",
-        "Schedule": "cron(0 22 * * ? *)",
+        "Schedule": "cron(0 22 29 2 ? *)",
         "ScalableTargetAction": {"MinCapacity": 1},
     }
     scaling.put_scheduled_action(**V000, **night)
@@ -258,7 +258,7 @@ def test_a_deploy_replays_no_schedule_that_is_past(deployed):
         "outage": {"Schedule": "at(2020-01-01T00:00:00)"},
         "tokyo": {"Schedule": hour, "Timezone": "Asia/Tokyo"},
         "honolulu": {"Schedule": hour, "Timezone": "Pacific/Honolulu"},
-        "night": {"Schedule": "cron(0 22 * * ? *)", "StartTime": long_ago},
+        "night": {"Schedule": "cron(0 22 29 2 ? *)", "StartTime": long_ago},
     }
     for name, when in schedules.items():
         closed = {"MinCapacity": 0, "MaxCapacity": 0}

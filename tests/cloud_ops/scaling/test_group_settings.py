@@ -132,10 +132,10 @@ def test_settings_change_and_those_left_out_stay(inline):
 def test_the_schedule_is_replaced_and_an_action_that_fits_keeps_its_name(inline):
     for name, hour in (("mornings", 8), ("nights", 22)):
         inline.aws("autoscaling").put_scheduled_update_group_action(
-            AutoScalingGroupName=GROUP, ScheduledActionName=name, Recurrence=f"0 {hour} * * *", MinSize=3
+            AutoScalingGroupName=GROUP, ScheduledActionName=name, Recurrence=f"0 {hour} 29 2 *", MinSize=3
         )
     before = schedules(inline)
-    wanted = [{"recurrence": "0  8 * * *", "minSize": 3}, {"recurrence": "0 22 * * *", "desiredCapacity": 0}]
+    wanted = [{"recurrence": "0  8 29 2 *", "minSize": 3}, {"recurrence": "0 22 29 2 *", "desiredCapacity": 0}]
     request = target(GROUP, scheduledActions=wanted)
 
     undone(inline.run("upsertScheduledActions", request, cancel_at_confirmation()))

@@ -21,7 +21,7 @@ def test_two_groups_each_keep_a_policy_and_a_schedule_of_the_same_name(aws):
         aws.create(name, 0)
         aws.on("put_scaling_policy", name, **SIMPLE)
         aws.on(
-            "put_scheduled_update_group_action", name, ScheduledActionName="night", Recurrence="0 0 * * *", MinSize=0
+            "put_scheduled_update_group_action", name, ScheduledActionName="night", Recurrence="0 0 29 2 *", MinSize=0
         )
     assert len({each["PolicyARN"] for each in aws.scaling.describe_policies()["ScalingPolicies"]}) == 2
     aws.on("delete_auto_scaling_group", "old")

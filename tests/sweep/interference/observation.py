@@ -62,7 +62,7 @@ class Observation:
 
 
 def observe(cloud):
-    with cloud.paused():
+    with cloud.observed():
         groups = dict([*_auto_scaling_groups(), *_services()])
         owners = {target: name for name, group in groups.items() for target in group.targets}
         target_groups = {each.name: each for each in elbv2_backends[ACCOUNT_ID][REGION].target_groups.values()}
