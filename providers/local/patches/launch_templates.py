@@ -3,6 +3,7 @@
 from typing import Any
 
 from moto.autoscaling.models import FakeAutoScalingGroup
+from moto.ec2.exceptions import InvalidLaunchTemplateNameNotFoundError
 from moto.ec2.models.launch_templates import LaunchTemplateBackend
 from moto.ec2.responses.launch_templates import LaunchTemplates
 from moto.ec2.utils import parse_user_data
@@ -30,6 +31,14 @@ def create_launch_template(original: Any, self: Any, name: str, description: str
     """A template's own tags are no part of its data, where moto puts them too."""
     kept = [each for each in data.pop("TagSpecifications", []) if each["ResourceType"] != "launch-template"]
     return original(self, name, description, data | ({"TagSpecifications": kept} if kept else {}), tags)
+
+
+@wraps(LaunchTemplateBackend)
+def delete_launch_template(original: Any, self: Any, name: str, tid: str | None) -> Any:
+    """An unknown name is not found. moto says that no name was given."""
+    if name and name not in self.launch_template_name_to_ids:
+        raise InvalidLaunchTemplateNameNotFoundError()
+    return original(self, name, tid)
 
 
 @wraps(FakeAutoScalingGroup)
