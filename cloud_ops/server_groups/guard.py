@@ -113,6 +113,12 @@ class TrafficGuard:
             ):
                 raise _refusal(f"The rest of {name} in {self.groups.at} has stopped serving since this began.")
 
+    async def check_idle(self, name: str) -> None:
+        """For a group that is out of service: fails if it is back, or if what took over from it has stopped serving."""
+        await require_idle(self.groups, name)
+        if self._relied_on:
+            await self.check_again()
+
     async def can_spare(self, name: str, instance_ids: Sequence[str]) -> int:
         """Reads how many of a group's instances, from the first on, can go now. It refuses if not even one can."""
         context = self.groups.context

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from cloud_ops.operation import Credentials
 from cloud_ops.saga import CleanupTask
 from cloud_ops.server_groups.clean_up import finish_deleting
-from cloud_ops.server_groups.guard import EVERYTHING, require_idle
+from cloud_ops.server_groups.guard import EVERYTHING
 from cloud_ops.server_groups.operation import ServerGroupInput
 from cloud_ops.server_groups.operations.disable_server_group import take_out_of_service
 from cloud_ops.server_groups.targets import (
@@ -65,8 +65,8 @@ class DestroyServerGroup(TargetedOperation[DestroyInput, TargetsOutput]):
             await take_out_of_service([target for target in targets if not target.group.deleting], guards)
 
         async def destroy(target: Target) -> None:
-            check = partial(require_idle, target.groups, target.group.name) if idle else None
-            with self.context.justified_by(check or guards[target.groups.at].check_again):
+            guard = guards[target.groups.at]
+            with self.context.justified_by(partial(guard.check_idle, target.group.name) if idle else guard.check_again):
                 await target.groups.destroy(target.group)
 
         self.context.output = output or self.context.output

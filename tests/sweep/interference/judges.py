@@ -96,8 +96,9 @@ def _models(sweep, run):
         change, name, number = run.trial
         # Two kinds of change may alter what the request means, as if they had come before the run.
         before_any_write = not any(moment.write for moment in run.moments[:number])
-        revives = change == "go_back" or (change in ("enable", "shrink", "grow") and not run.start.served_by(name))
-        if before_any_write or (revives and name in run.start.groups):
+        revives = change in ("enable", "shrink", "grow") and not run.start.served_by(name)
+        alters_what_is_kept = name in run.start.groups and (revives or change in ("go_back", "delete"))
+        if before_any_write or alters_what_is_kept:
             model = sweep.changed_first(change, name)
             yield from [model] if model.result.succeeded else []
 
