@@ -36,6 +36,8 @@ class TargetGroupInfo(BaseModel):
     kind: str
     # The ARN of its application load balancer, if it has one.
     balancer: str | None = None
+    # Otherwise that of its network load balancer, whose weights are only ever read.
+    other_balancer: str | None = None
     # How many targets it has that are not draining. None unless they were asked for.
     targets: int | None = None
 
@@ -75,7 +77,7 @@ class WeightChange(BaseModel):
 def percentages(weights: dict[str, int]) -> dict[str, float]:
     """By target group name."""
     total = sum(weights.values()) or 1
-    return {target_group_name(arn): round(100 * weight / total, 1) for arn, weight in sorted(weights.items())}
+    return dict(sorted((target_group_name(arn), round(100 * weight / total, 1)) for arn, weight in weights.items()))
 
 
 def describe_split(weights: dict[str, int]) -> str:

@@ -180,6 +180,10 @@ class DeployedGroup(Wire):
     capacity: Capacity
     instances: int
     healthy: int
+    # Healthy where traffic is sent. None from a worker of the first release.
+    serving: int | None = None
+    # The percentage of the requests that its target group gets, where weights make that less than all.
+    traffic_share: float | None = None
     lock_holder: str | None = None
 
 

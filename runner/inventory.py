@@ -158,6 +158,8 @@ async def _described(provider: str, groups: ServerGroups[Any], listed: list[Any]
             capacity=group.capacity,
             instances=len(group.instances),
             healthy=len(health[group.name].healthy),
+            serving=len(health[group.name].serving),
+            traffic_share=health[group.name].traffic_share,
         )
         for group in listed
     ]

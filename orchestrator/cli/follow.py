@@ -11,6 +11,7 @@ import typer
 from orchestrator.cli.output import plain, print_json, show, tell
 from orchestrator.cli.pipelines import graph_picture
 from orchestrator.cli.signals import signal_before, stop_signals
+from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RUNNING, RunStatus, current_step
 from orchestrator.connection import NO_WORKER
@@ -107,7 +108,8 @@ def _display(picture: Picture, verbose: bool) -> Iterator[Callable[[RunStatus], 
 
         def display(status: RunStatus) -> None:
             spinner.update(text=Text(plain(current_step(status))))
-            live.update(Group(*(Text(plain(line), style="dim") for line in picture(status)), spinner))
+            done = (Text(plain(line), style="dim") for line in picture(status))
+            live.update(Group(*done, *(Text(plain(line)) for line in watch_lines(status.watches)), spinner))
 
         yield display
 
@@ -122,6 +124,7 @@ class _PlainLines:
         # The step under way, without its changing detail, and how many times running it has been seen.
         self._step: object = None
         self._sightings = 0
+        self._watched: object = []
 
     def __call__(self, status: RunStatus) -> None:
         if progress := status.progress:
@@ -134,3 +137,7 @@ class _PlainLines:
         if due and (text := current_step(status)) != self._said:
             self._said = text
             tell(f"... {text}")
+        # Values change at every look, so a log gets them only as a step begins.
+        if (watched := [(each.region, each.until) for each in status.watches]) != self._watched:
+            self._watched = watched
+            tell(*watch_lines(status.watches))

@@ -6,17 +6,19 @@ from typing import Any, NoReturn
 
 import typer
 
+from cloud_ops.server_groups.watcher import WatchReport
 from cloud_ops.services.outputs import ServiceOutput
 from orchestrator.cli.output import print_json, show, table
 from orchestrator.cli.pipelines import stage_lines
 from orchestrator.cli.service_results import service_lines
+from orchestrator.cli.watches import report_lines
 from orchestrator.pipelines.contract import StageView
 from providers.outcomes import Change, Notice
-from runner.contract import Deployed, WorkflowResult
+from runner.contract import Deployed, DeployedGroup, WorkflowResult
 
 # Restatements of other keys, kept for Spinnaker's sake.
 RESTATED = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion")
-UNSHOWN_OUTPUT = (*RESTATED, "plan", "differences", "waits", "stages")
+UNSHOWN_OUTPUT = (*RESTATED, "plan", "differences", "waits", "stages", "watches")
 SERVICE_OPERATIONS = ("deployService", "rollbackService", "scaleService", "runTask")
 # More writes than this are listed only on request.
 FEW = 5
@@ -76,6 +78,7 @@ def _output_lines(output: dict[str, Any]) -> Iterator[str]:
     if "plan" in output:
         yield from plan_lines(output)
     yield from stage_lines([StageView.model_validate(each) for each in output.get("stages", [])])
+    yield from report_lines(map(WatchReport.model_validate, output.get("watches", [])))
     for key, value in output.items():
         if value and key not in UNSHOWN_OUTPUT:
             yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
@@ -105,6 +108,13 @@ def finish(result: WorkflowResult, as_json: bool, *, verbose: bool = False) -> N
     raise typer.Exit(result.exit_code)
 
 
+def _health(group: DeployedGroup) -> str:
+    weighted = group.healthy and group.traffic_share is not None
+    return f"{group.healthy} of {group.instances}" + (
+        f", with {group.traffic_share:.3g}% of the traffic" if weighted else ""
+    )
+
+
 def cluster_lines(deployed: Deployed) -> list[str]:
     if not deployed.server_groups:
         return [] if deployed.errors else ["No server groups."]
@@ -116,7 +126,7 @@ def cluster_lines(deployed: Deployed) -> list[str]:
             group.name,
             group.state,
             f"{group.capacity.min}/{group.capacity.desired}/{group.capacity.max}",
-            f"{group.healthy} of {group.instances}",
+            _health(group),
             group.image,
             group.lock_holder,
         ]

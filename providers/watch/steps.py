@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from providers.aws.elb.weights import AwaitWeights
 from providers.aws.group_wait import GroupWait
+from providers.durations import format_duration
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed, invalid
 from providers.prometheus.client import FAILURE_CODES, PrometheusError
 from providers.routes import percentages
@@ -69,7 +70,9 @@ class WatchRelease(WaitStep, MonitoringStep):
     phase: Phase
 
     def summary(self) -> str:
-        return f"Watch {self.group} in {self.at} {self.phase.title}"
+        seconds = (self.phase.end - self.phase.start).total_seconds()
+        length = f" for {format_duration(seconds)}" if seconds else ""
+        return f"Watch {self.group} in {self.at} {self.phase.title}{length}"
 
     @abstractmethod
     def health_wait(self, goal: HealthGoal) -> GroupWait: ...

@@ -84,11 +84,11 @@ def reading_of(threshold: Threshold, values: Values) -> Reading:
     for at, value in (point for series in values.series for point in series.points if math.isfinite(point[1])):
         merged[at] = worst(value, merged.get(at, value))
     points = sorted(merged.items())
-    value = points[-1][1] if points else None
-    state = "unreadable" if not values.complete else "no data" if value is None else f"{value:.4g}"
+    latest = points[-1][1] if points else None
+    state = "unreadable" if not values.complete else "no data" if latest is None else f"{latest:.4g}"
     limits = {"min": threshold.min, "max": threshold.max}
     state += " (" + ", ".join(f"{key} {limit:g}" for key, limit in limits.items() if limit is not None) + ")"
-    return Reading(name=threshold.name, kind="check", state=state, value=value, points=thinned(points), **limits)
+    return Reading(name=threshold.name, kind="check", state=state, value=latest, points=thinned(points), **limits)
 
 
 def count_requests(monitors: Monitors, sources: Sources, start: datetime, found: Findings) -> None:

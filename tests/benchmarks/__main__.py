@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 from providers.local.cloud import LocalCloud
-from tests.benchmarks import history, large_cluster, many_deploys, one_deploy, pipelines, throughput
+from tests.benchmarks import bad_release, history, large_cluster, many_deploys, one_deploy, pipelines, throughput
 
 BENCHMARKS = {
     "deploy": one_deploy.measure,
@@ -14,6 +14,8 @@ BENCHMARKS = {
     "reaction": many_deploys.reaction,
     "waiting": many_deploys.thousand_waiting,
     "large-cluster": large_cluster.measure,
+    "bad-release": bad_release.losses,
+    "going-back": bad_release.reaction,
     "pipelines": pipelines.measure,
     "history": history.measure,
 }

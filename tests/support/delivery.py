@@ -1,6 +1,7 @@
 """The two target groups of a weighted release, set up and read with plain boto3, as Terraform or a person would."""
 
 from providers.aws.elb.weights import SetWeights
+from providers.local.delivery_seed import add_errors_alarm
 from providers.watch.steps import WatchRelease
 
 ALARM = "shop-5xx"
@@ -53,20 +54,8 @@ class Sides:
         condition = {"Field": "path-pattern", "Values": [f"/{priority}/*"]}
         self.elbv2.create_rule(ListenerArn=self.listener, Priority=priority, Conditions=[condition], Actions=actions)
 
-    def add_alarm(self, name=ALARM, period=60):
-        """It fires on more than 10 of the targets' own errors in a period."""
-        self.cloudwatch.put_metric_alarm(
-            AlarmName=name,
-            Namespace="AWS/ApplicationELB",
-            MetricName="HTTPCode_Target_5XX_Count",
-            Dimensions=[{"Name": "LoadBalancer", "Value": self.balancer.partition(":loadbalancer/")[2]}],
-            Statistic="Sum",
-            Period=period,
-            EvaluationPeriods=1,
-            Threshold=10,
-            ComparisonOperator="GreaterThanThreshold",
-            TreatMissingData="notBreaching",
-        )
+    def add_alarm(self, name=ALARM):
+        add_errors_alarm(self.cloudwatch, name, self.balancer)
         return name
 
 

@@ -43,6 +43,8 @@ INLINE_DELAYS = Delays(
 
 
 class InlineRuntime:
+    longest_pause = 60
+
     def __init__(self, executor, clock, before_step):
         self.executor = executor
         self.clock = clock
@@ -124,7 +126,7 @@ class InlineRuntime:
                 return
             self.raise_if_interrupted()
             # A long wait is polled more thinly than a worker would, or half an hour would cost a test seconds.
-            self.clock.sleep(max(pause, min((self.now() - start).total_seconds() / 8, 60)))
+            self.clock.sleep(max(pause, min((self.now() - start).total_seconds() / 8, self.longest_pause)))
 
 
 class Inline:

@@ -1,5 +1,5 @@
 import asyncio
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
@@ -9,22 +9,43 @@ from orchestrator.cli.results import cluster_lines, result_lines
 from orchestrator.client.client import Client
 from runner.contract import OperationRequest
 
-# (what happens, the image, the status it should end in, the one group that should then be serving)
+if TYPE_CHECKING:
+    from providers.local.cloud import LocalCloud
+
+ALARM = "shop-5xx"
+
+
+class Act(NamedTuple):
+    story: str
+    # What the deploy changes of the example.
+    fields: dict[str, Any]
+    # The error that it should end with, and the one group that should then be serving.
+    error: str | None
+    survivor: str
+
+
 ACTS = (
-    ("Deploy the first version.", "shop-1.0", "SUCCEEDED", "shop-main-v000"),
-    ("Red/black: v001 turns healthy, and only then is v000 drained.", "shop-1.1", "SUCCEEDED", "shop-main-v001"),
-    (
+    Act("Deploy the first version.", {"amiName": "shop-1.0"}, None, "shop-main-v000"),
+    Act(
+        "Red/black: v001 turns healthy, and only then is v000 drained.", {"amiName": "shop-1.1"}, None, "shop-main-v001"
+    ),
+    Act(
         "An image that never turns healthy: it is rolled back while v001 serves.",
-        "shop-unhealthy",
-        "FAILED",
+        {"amiName": "shop-unhealthy", "stageTimeoutMs": 5000},
+        "UNHEALTHY",
+        "shop-main-v001",
+    ),
+    Act(
+        "An image that is healthy but fails half its requests: an alarm catches it at 5% of the traffic.",
+        {"amiName": "shop-flaky", "strategy": "weighted", "watch": {"alarms": [ALARM]}},
+        "WATCH_FAILED",
         "shop-main-v001",
     ),
 )
-SECONDS_FOR_THE_BAD_IMAGE = 5
 
 
 def command(as_json: JsonFlag = False) -> None:
-    """Start everything locally, deploy three times, and stop. It needs no AWS account."""
+    """Start everything locally, deploy four times, and stop. It needs no AWS account."""
     raise typer.Exit(asyncio.run(_demo(as_json)))
 
 
@@ -39,18 +60,22 @@ async def _demo(as_json: bool) -> int:
     acts: list[dict[str, Any]] = []
     async with running_stack() as stack:
         client = Client(stack.temporal)
-        for number, (story, image, status, survivor) in enumerate(ACTS, start=1):
-            narrate("", f"{number}. {story}")
-            patience = {"stageTimeoutMs": SECONDS_FOR_THE_BAD_IMAGE * 1000} if status == "FAILED" else {}
-            context = CreateServerGroup.example | {"amiName": image} | patience
+        await asyncio.to_thread(_prepare_for_weights, stack.cloud)
+        for number, act in enumerate(ACTS, start=1):
+            narrate("", f"{number}. {act.story}")
+            context, before = CreateServerGroup.example | act.fields, stack.cloud.requests()
             id = await client.start(
                 OperationRequest(operation_type="createServerGroup", stage_context=context), id=f"demo-{number}"
             )
             result = await follow(client, id, cancel_on_signal=True)
+            requests = stack.cloud.requests() - before
             deployed = await client.clusters("shop")
             narrate(*(f"   {line}" for line in [*result_lines(result), "", *cluster_lines(deployed)]))
-            serving = [group.name for group in deployed.server_groups if group.healthy]
-            expected = result.status == status and serving == [survivor] and not result.left_behind
+            if number > 1:
+                narrate("", f"   Of {requests.total:.0f} simulated requests meanwhile, {requests.failed:.0f} failed.")
+            serving = [group.name for group in deployed.server_groups if group.serving]
+            error = result.errors[0].code if result.errors else None
+            expected = (error, serving) == (act.error, [act.survivor]) and not (result.left_behind or requests.dropped)
             acts.append({"result": result, "serverGroups": deployed.server_groups, "asExpected": expected})
             if not expected:
                 break
@@ -59,3 +84,11 @@ async def _demo(as_json: bool) -> int:
     if as_json:
         print_json({"deploys": acts})
     return 0 if went_well else 1
+
+
+def _prepare_for_weights(cloud: "LocalCloud") -> None:
+    from providers.local.delivery_seed import add_errors_alarm, add_spare_target_group
+
+    [live] = cloud.client("elbv2").describe_target_groups(Names=["shop-main"])["TargetGroups"]
+    add_spare_target_group(cloud.client("elbv2"), live["TargetGroupArn"], "shop-main-b")
+    add_errors_alarm(cloud.client("cloudwatch"), ALARM, live["LoadBalancerArns"][0])

@@ -2,6 +2,7 @@ import asyncio
 
 from orchestrator.cli.output import JsonFlag, VerboseFlag, print_json, show
 from orchestrator.cli.results import result_lines
+from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RunStatus, current_step
 
@@ -23,3 +24,4 @@ def command(id: str, verbose: VerboseFlag = False, as_json: JsonFlag = False) ->
     else:
         done = status.progress.lines if status.progress else []
         show(f"{status.status}  {id}", *(f"  {line}" for line in done), f"Now: {current_step(status)}")
+        show(*watch_lines(status.watches))

@@ -31,8 +31,8 @@ def health_of(group: ServerGroup, targets: Targets, shares: Mapping[str, float])
         if any(state is not TargetState.DRAINING for state in states.values()):
             health.registered.append(instance.id)
     for name in sending:
-        healthy = {each for each, target in targets[name].items() if target.state is TargetState.HEALTHY}
-        if units := group.units(healthy.intersection(health.serving)):
+        passed = {each for each, target in targets[name].items() if target.state is TargetState.HEALTHY}
+        if units := group.units(passed.intersection(health.serving)):
             health.serving_in[name] = units
     return health
 

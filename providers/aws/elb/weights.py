@@ -28,9 +28,10 @@ def read_routing(aws: Aws, target_groups: Iterable[str]) -> Routing:
 
 def read_shares(aws: Aws, target_groups: Iterable[str]) -> dict[str, float]:
     """Reads the greatest percentage that any rule gives each target group. One that no rule names is left out."""
-    found, shares = _target_groups(aws, target_groups).values(), dict[str, float]()
-    for balancer in sorted({each.balancer for each in found if each.balancer}):
-        wanted = {each.arn for each in found if each.balancer == balancer}
+    found = {arn: each.balancer or each.other_balancer for arn, each in _target_groups(aws, target_groups).items()}
+    shares: dict[str, float] = {}
+    for balancer in sorted(set(filter(None, found.values()))):
+        wanted = {arn for arn in found if found[arn] == balancer}
         for weights in map(_weights, _action_lists(aws, balancer)):
             for arn in sorted(wanted & weights.keys()):
                 shares[arn] = max(shares.get(arn, 0), 100 * weights[arn] / (sum(weights.values()) or 1))
@@ -141,6 +142,7 @@ def _target_groups(aws: Aws, wanted: Iterable[str]) -> dict[str, TargetGroupInfo
             arn=raw["TargetGroupArn"],
             kind=f"{raw.get('TargetType', 'instance')} targets in {raw.get('VpcId')}",
             balancer=next((arn for arn in raw.get("LoadBalancerArns", []) if _is_application(arn)), None),
+            other_balancer=next((arn for arn in raw.get("LoadBalancerArns", []) if not _is_application(arn)), None),
         )
         for raw in raws
     }
@@ -164,7 +166,8 @@ def _action_lists(aws: Aws, balancer_arn: str) -> Iterator[Any]:
     """Yields the actions of each rule. The default rules come first, since they take no further call."""
     listeners = raw_listeners(aws, balancer_arn)
     yield from (listener["DefaultActions"] for listener in listeners)
-    yield from (rule["Actions"] for listener in listeners for rule in raw_rules(aws, listener["ListenerArn"]))
+    if _is_application(balancer_arn):
+        yield from (rule["Actions"] for listener in listeners for rule in raw_rules(aws, listener["ListenerArn"]))
 
 
 def _routes_of(aws: Aws, balancer_arn: str) -> Iterator[Route]:

@@ -22,6 +22,11 @@ def create_load_balancer(original: Any, self: Any, name: str, **settings: Any) -
     balancer = original(self, name, **settings)
     if balancer.type == "application":
         balancer.attrs["idle_timeout.timeout_seconds"] = "60"
+    elif balancer.type == "network":
+        # An ARN says which kind of load balancer it names. moto calls them all `app`.
+        made, balancer.arn = balancer.arn, balancer.arn.replace(":loadbalancer/app/", ":loadbalancer/net/")
+        self.load_balancers[balancer.arn] = self.load_balancers.pop(made)
+        self.tagging_service.tags[balancer.arn] = self.tagging_service.tags.pop(made, {})
     return balancer
 
 

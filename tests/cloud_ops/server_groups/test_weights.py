@@ -105,6 +105,37 @@ def test_weights_that_someone_else_manages_are_respected_and_left_alone(ec2):
     assert (sides.split(), serving(ec2.stack, target_group=sides.names[1])) == ((100, 0), {V1: 2})
 
 
+def test_a_network_load_balancers_weights_are_read_but_not_shifted(ec2):
+    sides = Sides(ec2.stack)
+    [shop] = sides.elbv2.describe_load_balancers(Names=["shop"])["LoadBalancers"]
+    subnets = [zone["SubnetId"] for zone in shop["AvailabilityZones"]]
+    [made] = sides.elbv2.create_load_balancer(Name="tcp", Type="network", Subnets=subnets)["LoadBalancers"]
+    weights = {sides.target_group(name, Protocol="TCP"): weight for name, weight in (("live", 1), ("idle", 0))}
+    sides.elbv2.create_listener(
+        LoadBalancerArn=made["LoadBalancerArn"], Protocol="TCP", Port=80, DefaultActions=[forward(weights)]
+    )
+    succeeded(ec2.create(targetGroups=["live"]))
+
+    assert codes(ec2.create(targetGroups=["idle"]).errors) == ["TRAFFIC_GUARD"]
+    refused = ec2.create(targetGroups=["live"], strategy="weighted", shift={"targetGroups": ["live", "idle"]})
+    assert "No rule of an application load balancer" in refused.errors[0].message
+
+
+def test_a_service_is_deployed_by_weights_and_rolled_back(provider):
+    provider.given({})
+    sides = Sides(provider.stack, provider.cloud_provider)
+    service = {"account": "local", "service": "shop-main"}
+    image = "shop-1.1" if provider.cloud_provider == "aws" else "example.com/shop:1.1"
+    release = sides.weighted([50], pause=1, image=image, watch={"duration": 1, "alarms": [sides.add_alarm()]})
+
+    succeeded(provider.stack.run("deployService", service | release))
+    assert (sides.split(), provider.running_images(V1)) == ((0, 100), ["1.1", "1.1"])
+
+    succeeded(provider.stack.run("rollbackService", service))
+    assert (sides.split(), provider.serving()) == ((100, 0), {V0: 2})
+    assert_no_request_failed(provider)
+
+
 def test_a_role_from_before_weights_still_deploys(ec2):
     ec2.given({})
     ec2.stack.faults.refuse("elasticloadbalancing:DescribeListeners")

@@ -20,10 +20,11 @@ def output_of(*command, env=None):
     return ran.json
 
 
-def test_the_demo_deploys_twice_and_rolls_back_once():
+def test_the_demo_deploys_twice_and_rolls_back_twice():
     deploys = output_of(*CLOUDOPS, "demo", "--json")["deploys"]
 
-    assert [each["result"]["status"] for each in deploys] == ["SUCCEEDED", "SUCCEEDED", "FAILED"]
+    assert [each["result"]["status"] for each in deploys] == ["SUCCEEDED", "SUCCEEDED", "FAILED", "FAILED"]
+    assert "at 5% of the traffic: the alarm shop-5xx" in deploys[-1]["result"]["errors"][0]["message"]
     healthy = {group["name"]: group["healthy"] for group in deploys[-1]["serverGroups"]}
     assert healthy == {"shop-main-v000": 0, "shop-main-v001": 2}
 

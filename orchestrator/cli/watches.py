@@ -1,0 +1,34 @@
+"""A release that is being watched, for people."""
+
+from collections.abc import Iterable, Iterator
+
+from cloud_ops.server_groups.watcher import WatchReport
+from providers.watching import Reading, WatchProgress
+
+# Of the alarms that are not firing, only so many are named.
+ALARMS_NAMED = 5
+
+
+def watch_lines(watches: Iterable[WatchProgress]) -> Iterator[str]:
+    for watch in watches:
+        step = f"step {watch.step} of {watch.steps}, " if watch.steps > 1 else ""
+        until = f"until {watch.until.astimezone():%H:%M:%S %Z}"
+        yield f"Watching {watch.server_group_name} in {watch.region}: {step}{watch.title}, {until}"
+        if watch.weights:
+            yield "  weights: " + ", ".join(f"{name} {share:g}%" for name, share in watch.weights.items())
+        yield from _reading_lines(watch.readings)
+
+
+def report_lines(reports: Iterable[WatchReport]) -> Iterator[str]:
+    for report in reports:
+        names = ", ".join([*report.alarms, *(check.name for check in report.checks), "its health"])
+        yield f"{report.server_group_name} in {report.region} passed its watch: {names}"
+
+
+def _reading_lines(readings: list[Reading]) -> Iterator[str]:
+    unnamed = [each for each in readings if each.kind == "alarm" and not each.state.startswith("ALARM")][ALARMS_NAMED:]
+    for each in readings:
+        if each not in unnamed:
+            yield f"  {each.kind if each.kind == each.name else f'{each.kind} {each.name}'}: {each.state}"
+    if unnamed:
+        yield f"  {len(unnamed)} more alarms, none of them firing"
