@@ -39,6 +39,11 @@ class Run:
     def faults_met(self):
         return sum(call.outcome in KINDS for call in self.calls)
 
+    def warns_of(self, resource):
+        """Whether it is a mark that AWS refused, which costs only a warning."""
+        unmarked = [each.message.split()[0] for each in self.result.warnings if each.code == "NOT_MARKED"]
+        return resource.kind == "mark" and resource.names[0] in unmarked
+
     def __str__(self):
         def where(number):
             return f"call {number} ({self.calls[number - 1].action})" if 0 < number <= len(self.calls) else number
@@ -206,7 +211,7 @@ class FaultSweep:
             yield f"it ended {result.status}: {result.errors}, leaving {result.left_behind}"
             return
         missing, extra = (
-            [each for each in side if not any(map(each.is_named_by, run.excused))]
+            [each for each in side if not (any(map(each.is_named_by, run.excused)) or run.warns_of(each))]
             for side in differences(self.reference.state, run.state)
         )
         if any(kind in (DENIED, DENIED_ONCE) for _, kind in run.strikes):
@@ -233,11 +238,13 @@ class FaultSweep:
             # Committed work stays, and is listed in `changes`.
             as_planned = resource not in owed and resource not in astray
             listed = result.left_behind + (result.changes if as_planned else [])
-            if not any(map(resource.is_named_by, listed)):
+            if not (any(map(resource.is_named_by, listed)) or run.warns_of(resource)):
                 yield f"{resource} is not restored, and the result does not say so: {contrast(gone, come)}"
                 return
         if not result.left_behind:
-            halfway = {each.region for each in gone + come} & {each.region for each in owed + astray}
+            halfway = set.intersection(
+                *({each.region for each in side if not run.warns_of(each)} for side in (gone + come, owed + astray))
+            )
             if halfway:
                 yield f"it stopped halfway and left nothing behind; still to do: {contrast(owed, astray)}"
         elif not (gone or come) and any(differences(before, finished)):

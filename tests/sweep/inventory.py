@@ -5,6 +5,7 @@ The names are those by which a result may fairly refer to the resource; the firs
 
 from moto.ec2.models import ec2_backends
 
+from providers.aws.marks import is_mark
 from providers.batching import batches
 from providers.local.seed import ACCOUNT_ID
 
@@ -21,11 +22,18 @@ def without(description, *keys):
     return {key: value for key, value in description.items() if key not in keys}
 
 
+def with_marks_apart(kind, name, description, tags, key, value):
+    """A group, and then each of its marks. One with an empty value has been cleared, and is no mark."""
+    marks = [tag for tag in description.get(tags, []) if is_mark(tag[key])]
+    yield kind, [name], description | {tags: [tag for tag in description.get(tags, []) if tag not in marks]}
+    yield from (("mark", [name], f"{name} {tag[key]} {tag[value]}") for tag in marks if tag[value])
+
+
 def groups(aws, region):
     client = aws("autoscaling")
     for group in listed(client, "describe_auto_scaling_groups", "AutoScalingGroups"):
         name = group["AutoScalingGroupName"]
-        yield "group", [name], without(group, "Instances")
+        yield from with_marks_apart("group", name, without(group, "Instances"), "Tags", "Key", "Value")
         for member in group["Instances"]:
             yield "member", [member["InstanceId"], name], member
         for hook in listed(client, "describe_lifecycle_hooks", "LifecycleHooks", AutoScalingGroupName=name):
@@ -134,7 +142,8 @@ def services(aws, region):
         for batch in batches(listed(ecs, "list_services", "serviceArns", cluster=cluster), 10):
             for service in ecs.describe_services(cluster=cluster, services=batch, include=["TAGS"])["services"]:
                 if service["status"] != "INACTIVE":
-                    yield "service", [service["serviceName"]], without(service, "events")
+                    description = without(service, "events")
+                    yield from with_marks_apart("service", service["serviceName"], description, "tags", "key", "value")
         for batch in batches(listed(ecs, "list_tasks", "taskArns", cluster=cluster), 100):
             for task in ecs.describe_tasks(cluster=cluster, tasks=batch)["tasks"]:
                 details = [each for attachment in task.get("attachments", []) for each in attachment.get("details", [])]
