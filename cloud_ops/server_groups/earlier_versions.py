@@ -62,7 +62,7 @@ async def changing_in_place(
     yield
     await context.let_reads_catch_up()
     now = await groups.running_version(group, running.container) or running
-    marks = _changed(group.marks | meanwhile, {PREVIOUS: _joined(after)}) | {VERSION: now.reference}
+    marks = {PREVIOUS: _joined(after), VERSION: now.reference}
     await groups.mark(group.name, marks | serving_from(context.now()), group.marks | meanwhile)
 
 

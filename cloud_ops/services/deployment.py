@@ -40,13 +40,10 @@ class RegionDeployment:
 
     async def finish(self, done: RegionResult) -> None:
         """For a region that the run before this retry had committed: confirms it, and does what clean-up is left."""
-        groups = self.region.platform.groups
         if done.previous and done.previous.server_group_name != done.server_group_name:
             await self._clone(Image(id=done.image, name=done.image_name))
-            return
-        group = await groups.fresh(done.server_group_name)
-        goal = groups.goal(group.capacity.desired).serving_as(group).at_any_size()
-        await groups.await_healthy(group.name, goal, groups.context.timing.patience_seconds)
+        else:
+            await self.region.confirm(done)
 
     @staticmethod
     def as_clone_output(region: Region, done: RegionResult) -> dict[str, Any]:
@@ -103,3 +100,4 @@ class RegionDeployment:
         async with noting, region.explaining_failure(region.group.name):
             await push.roll_out()
         region.committed(RegionStatus.DEPLOYED, region.as_read(image, capacity=push.capacity))
+        await push.confirm_result()

@@ -94,6 +94,12 @@ class ServiceOperation(CloudOperation[Asked, ServiceOutput], Generic[Asked]):
 
         await side_by_side(self.context, [(region.context, partial(attempt, region)) for region in regions])
 
+    async def confirm_regions(self) -> None:
+        """The last move of an operation in several regions, since the first to finish may have done so hours ago."""
+        regions = list(self.regions.values()) if len(self.regions) > 1 else []
+        checks = [(each.context, partial(each.confirm, each.outcome or each.as_read())) for each in regions]
+        await side_by_side(self.context, checks)
+
     def report(self, input: Asked, credentials: Credentials) -> ServiceOutput:
         """Makes what has happened so far the operation's output, whether or not it goes on to fail."""
         assert self._whereabouts

@@ -15,7 +15,7 @@ from cloud_ops.services.inputs import IN_PLACE, ServiceInput
 from cloud_ops.services.outputs import RegionResult, RegionStatus, Running
 from cloud_ops.services.platforms import Platform
 from providers.outcomes import Notice, OperationFailed
-from providers.server_groups import Image, ServerGroup
+from providers.server_groups import CHANGED_MEANWHILE, Image, ServerGroup
 from providers.versions import RunningVersion
 
 # After these, something new has failed and may have said why.
@@ -76,6 +76,19 @@ class Region:
         self.context.commit()
         self.status, self.outcome = status, outcome
 
+    async def confirm(self, expected: Running) -> None:
+        """Reads again that this group serves, healthy and with this image."""
+        if self.context.planning:
+            return
+        groups = self.platform.groups
+        group = await groups.fresh(expected.server_group_name)
+        goal = groups.goal(expected.capacity.desired).serving_as(group).at_any_size()
+        await groups.await_healthy(group.name, goal, self.context.timing.patience_seconds)
+        running = await groups.running_version(group, self.running.container)
+        if not running.is_called(expected.image):
+            message = f"{group.name} in {groups.at} now runs {running.image.name}. See who else deploys there."
+            raise OperationFailed(CHANGED_MEANWHILE, message)
+
     def differs(self, detail: str) -> None:
         self.context.differences.append(self.platform.at.change("service", self.input.service, detail))
 
@@ -91,20 +104,28 @@ class Region:
         return push
 
     @asynccontextmanager
-    async def explaining_failure(self, name: str) -> AsyncIterator[None]:
-        """Adds to the block's failure where the named group's log is. The undo would take away the way to find it."""
+    async def explaining_failure(self, name: str | None = None) -> AsyncIterator[None]:
+        """Adds to the block's failure where the log is: of the named group, or else of the one that this run made.
+
+        It cannot be left until later, since the undo takes away the way to find it.
+        """
         since = self.context.now()
         try:
             yield
         except OperationFailed as failure:
             if failure.notices[0].code in START_FAILURES and not self.context.planning:
                 with suppress(OperationFailed):
-                    if excerpt := await self.platform.failure_log(name, self.running, since):
+                    name = name or await self._made_by_this_run()
+                    if name and (excerpt := await self.platform.failure_log(name, self.running, since)):
                         self.log = excerpt.lines
                         first = failure.notices[0]
                         message = f"{first.message.rstrip('.')}. {excerpt}"
                         failure.notices[0] = Notice(code=first.code, message=message, field=first.field)
             raise
+
+    async def _made_by_this_run(self) -> str | None:
+        cluster = await self.platform.groups.cluster(self.input.service)
+        return next((group.name for group in cluster if group.owner == self.context.owner), None)
 
 
 def newest_enabled(cluster: list[ServerGroup]) -> ServerGroup | None:

@@ -68,7 +68,7 @@ class OneOffTask:
             self._id = await context.write(step)
         ending = None if context.planning else await self._await_ending(settings.container, settings.image)
         try:
-            await context.finish(revision.deregistering() if revision else [])
+            await context.finish([context.always(each) for each in revision.deregistering()] if revision else [])
         except OperationFailed as failure:
             raise OperationFailed.of(self._failure(ending) + failure.notices) from None
         if notices := self._failure(ending):

@@ -40,6 +40,7 @@ class DeployService(ServiceOperation[DeployServiceInput]):
                 await self._check(input, regions)
             await self._run_tasks(input, regions)
             await self._deploy_waves(input)
+            await self.confirm_regions()
         finally:
             output = self.report(input, credentials)
         return output

@@ -24,6 +24,7 @@ class ScaleService(ServiceOperation[ScaleServiceInput]):
         regions = await self.read_regions(input, credentials)
         try:
             await self.in_regions(regions, partial(self._scale, input))
+            await self.confirm_regions()
         finally:
             output = self.report(input, credentials)
         return output
