@@ -18,6 +18,7 @@ from cloud_ops.runtime import Interrupted, Runtime
 from cloud_ops.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
 from cloud_ops.unanswered import UnansweredWrites
 from providers.activity_names import is_built_in
+from providers.durations import format_duration
 from providers.outcomes import Change, Notice, OperationFailed
 from providers.settings import Timing
 from providers.steps import ReadStep, Step, WaitStep, WriteStep
@@ -44,6 +45,12 @@ class PlannedWrite(Change):
     destructive: bool
 
 
+class PlannedWait(BaseModel):
+    # How many of the plan's writes come before it.
+    after: int
+    text: str
+
+
 class Context:
     """An operation's only way to the outside: steps, time, progress, and the undo of what it writes.
 
@@ -61,12 +68,15 @@ class Context:
         self.planning = mode.plan
         # What this run tags its resources with.
         self.owner = run_id
+        # Who asked, as they are known to policy. The runner sets it.
+        self.actor = ""
         self.timing = timing
         self.undoing = False
         # What the run before this retry had committed or left behind. It is empty on a first run.
         self.earlier = mode.earlier or EarlierRun()
         self.saga = Saga(continues=bool(self.earlier))
         self.plan: list[PlannedWrite] = []
+        self.waits: list[PlannedWait] = []
         # For a plan: how the outcome would differ from what is there.
         self.differences: list[Change] = []
         self.warnings: list[Notice] = []
@@ -95,11 +105,11 @@ class Context:
         mode = Mode(atomic=self.atomic, plan=self.planning or trial, force=self.force, earlier=earlier)
         branch = Context(self._runtime.branch(), self.owner, mode, self.timing, self._wait_seconds)
         if not trial:
-            branch.plan, branch.differences = self.plan, self.differences
+            branch.plan, branch.waits, branch.differences = self.plan, self.waits, self.differences
             branch.warnings, branch.errors, branch.gate = self.warnings, self.errors, self.gate
             self.saga.branches.append(branch.saga)
         branch._reads_fresh_at, branch._unanswered = self._reads_fresh_at, self._unanswered
-        branch.changed_by_preemptors = self.changed_by_preemptors
+        branch.actor, branch.changed_by_preemptors = self.actor, self.changed_by_preemptors
         return branch
 
     def join(self, branch: "Context") -> None:
@@ -131,15 +141,24 @@ class Context:
             return await self._send(step)
 
     async def wait(self, step: WaitStep, at_most_seconds: float | None = None, *, lasting_seconds: float = 0) -> None:
-        """Polls for up to `stageTimeoutMs`, beyond the time that the step is meant to last. A plan skips it."""
+        """Polls for up to `stageTimeoutMs`, beyond the time that the step is meant to last. A plan only lists it."""
         if not self.planning:
             seconds = self.timing.undo_wait_seconds if self.undoing else self._wait_seconds
             deadline = self.now() + timedelta(seconds=lasting_seconds + min(seconds, at_most_seconds or seconds))
             await self._perform(step.model_copy(update={"deadline": deadline}))
+        elif at_most_seconds is None and step.timeout_code != "NOT_CONFIRMED":
+            self.plan_wait(step.summary())
 
     async def sleep(self, seconds: float, why: str) -> None:
         if seconds > 0 and not self.planning:
             await self._runtime.sleep(seconds, why)
+        elif seconds > self.timing.stale_read_seconds:
+            self.plan_wait(f"{why} ({format_duration(seconds)})")
+
+    def plan_wait(self, text: str) -> None:
+        """Lists, in a plan, a wait that a person would notice."""
+        if (wait := PlannedWait(after=len(self.plan), text=text)) not in self.waits:
+            self.waits.append(wait)
 
     def patched(self, change: str) -> bool:
         """Whether to take the steps of the named change: false in a run that passed this point before it was made.

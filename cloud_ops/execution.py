@@ -57,8 +57,9 @@ async def execute(operation: CloudOperation[Any, Any], input: OperationInput, cr
     if context.planning:
         succeeded = outcome.status is Status.SUCCEEDED
         outcome.output = {"plan": [write.model_dump() for write in context.plan]} if succeeded else {}
-        if succeeded and context.differences:
-            outcome.output["differences"] = [each.model_dump() for each in context.differences]
+        for key, listed in (("differences", context.differences), ("waits", context.waits)):
+            if succeeded and listed:
+                outcome.output[key] = [each.model_dump() for each in listed]
     elif context.output is not None:
         outcome.output = context.output.model_dump(mode="json", by_alias=True)
     outcome.warnings = context.warnings

@@ -46,6 +46,8 @@ class ServerGroup(BaseModel):
     deletion_protected: bool = False
     # The run that made it, if that was one of ours.
     owner: str | None = None
+    # The infrastructure tool that its tags name, such as Terraform.
+    managed_by: str | None = None
     instances: list[Instance] = []
     load_balancers: list[str] = []
     target_groups: list[str] = []

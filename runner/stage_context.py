@@ -17,7 +17,8 @@ def summarize(operation_type: str, bag: dict[str, Any], plan: bool = False) -> s
     def text(*keys: str) -> str:
         return next((bag[key][:80] for key in keys if isinstance(bag.get(key), str) and bag[key]), "")
 
-    subject = text(*SUBJECT_KEYS) or cluster_name(text("application"), text("stack"), text("freeFormDetails"))
+    made = cluster_name(text("application"), text("stack"), text("freeFormDetails"))
+    subject = text(*SUBJECT_KEYS) or made or "".join(_source_named(bag))[:80]
     account, strategy = text("account", "credentials"), text("strategy")
     words = [
         "plan" if plan else "",
@@ -42,7 +43,7 @@ def subjects_named(bag: dict[str, Any]) -> list[str]:
     """The services that the request is about or, failing that, whatever else it names."""
     made = cluster_name(*("".join(_texts(bag, key)) for key in ("application", "stack", "freeFormDetails")))
     resource = _texts(bag, "loadBalancerName", "securityGroupName")
-    return services_named(bag) or resource or ([made] if made else [])
+    return services_named(bag) or resource or ([made] if made else _source_named(bag))
 
 
 def images_named(bag: dict[str, Any]) -> list[str]:
@@ -79,7 +80,8 @@ def applications_of(bag: dict[str, Any]) -> list[str]:
     A group's name says more than `application`, which may be that of the pipeline.
     """
     names = [name.partition("-")[0] for name in services_named(bag)] or _texts(bag, "application")
-    return list(dict.fromkeys(name.lower() for name in names or _texts(bag.get("moniker"), "app")))
+    names = names or _texts(bag.get("moniker"), "app") or [name.partition("-")[0] for name in _source_named(bag)]
+    return list(dict.fromkeys(name.lower() for name in names))
 
 
 def clusters_of(bag: dict[str, Any]) -> list[str]:
@@ -107,6 +109,12 @@ def regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:
         for region in (each for item in listed for each in (item if isinstance(item, list) else [item])):
             if isinstance(region, str) and region:
                 yield field, region
+
+
+def _source_named(bag: dict[str, Any]) -> list[str]:
+    """The cluster of a push or a clone that names only its source."""
+    names = _texts(bag.get("source"), "serverGroupName", "asgName") + _texts(bag, "targetCluster")
+    return [cluster_of(name) for name in names[:1]]
 
 
 def _texts(holder: Any, *keys: str) -> list[str]:

@@ -1,6 +1,6 @@
 """The server group interface, for auto scaling groups."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from cloud_ops.alarms.monitoring import AwsMonitoring
@@ -31,7 +31,7 @@ from providers.aws.ec2.group_writes import (
     SuspendProcesses,
 )
 from providers.aws.ec2.health_marks import AwaitFirstChecks, ClearHealthMarks
-from providers.aws.ec2.images import LookUpImage
+from providers.aws.ec2.images import LookUpImage, ReadImageNames
 from providers.aws.ec2.marks import SetGroupMarks
 from providers.aws.ec2.templates import ReadGroupImages
 from providers.aws.ec2.traffic import DeregisterGroupInstances, RegisterGroupInstances
@@ -99,6 +99,9 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
 
     async def image(self, name_or_id: str) -> Image | None:
         return await self.context.read(LookUpImage(at=self.at, image=name_or_id, owners=self.credentials.image_owners))
+
+    async def image_names(self, ids: Collection[str]) -> dict[str, str]:
+        return await self.context.read(ReadImageNames(at=self.at, ids=sorted(ids))) if ids else {}
 
     async def running_version(
         self, group: AutoScalingGroup, container: str | None = None, image: str | None = None

@@ -15,6 +15,10 @@ from cloud_ops.server_groups.operation import ServerGroupInput
 from providers.outcomes import Notice, invalid
 
 MAX_CLUSTER_NAME = 250
+HYPHEN_HINT = (
+    " Hyphens separate the parts of a name: for user-api, give application: user and stack: api."
+    " For a service that exists, `cloudops deploy SERVICE --image IMAGE` takes its whole name."
+)
 
 
 class GroupElsewhere(Fields):
@@ -61,6 +65,8 @@ class DeployInput(ServerGroupInput):
     """Zones by region. Each region is deployed in turn."""
     region: Name | None = None
     """Enough in place of `availabilityZones` when subnets are given."""
+    regions: Annotated[Names, Since(2)] = []
+    """Several, in turn. Used when there is neither `region` nor `availabilityZones`."""
     capacity: CapacityFields = CapacityFields()
     """Required unless the source's capacity is used."""
     strategy: Annotated[str, AfterValidator(str.lower)] = "none"
@@ -113,7 +119,7 @@ class DeployInput(ServerGroupInput):
     @property
     def zones_by_region(self) -> dict[str, list[str]]:
         region = self.region or (self.source.region if self.in_place(atomic=False) else None)
-        return self.availability_zones or ({region: []} if region else {})
+        return self.availability_zones or {each: [] for each in ([region] if region else self.regions)}
 
     @property
     def shift_plan(self) -> Shift:
@@ -167,7 +173,8 @@ class DeployInput(ServerGroupInput):
             yield invalid("application", "application is required.")
         for field, value in (("application", self.application), ("stack", self.stack)):
             if value and not re.fullmatch(f"{naming.PART}+", value):
-                yield invalid(field, f"{field} may hold only letters, digits, dots and underscores.")
+                hint = HYPHEN_HINT if "-" in value else ""
+                yield invalid(field, f"{field} may hold only letters, digits, dots and underscores.{hint}")
         if self.free_form_details and not re.fullmatch(f"{naming.DETAIL}+", self.free_form_details):
             yield invalid("freeFormDetails", "freeFormDetails may hold only letters, digits and ._-~^")
         if len(self.cluster) > MAX_CLUSTER_NAME:

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from cloud_ops.server_groups.interface import ServerGroups
-from cloud_ops.server_groups.marks import last_good, served_well, serving_from
+from cloud_ops.server_groups.marks import last_good, served_well
 from cloud_ops.server_groups.rollout import Rollout
 from providers.outcomes import OperationFailed
 from providers.server_groups import ServerGroup
@@ -63,7 +63,7 @@ async def changing_in_place(
     await context.let_reads_catch_up()
     now = await groups.running_version(group, running.container) or running
     marks = {PREVIOUS: _joined(after), VERSION: now.reference}
-    await groups.mark(group.name, marks | serving_from(context.now()), group.marks | meanwhile)
+    await groups.mark(group.name, marks | groups.taking_over(), group.marks | meanwhile)
 
 
 @asynccontextmanager

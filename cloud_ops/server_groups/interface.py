@@ -12,7 +12,7 @@ from cloud_ops.operation import Credentials
 from cloud_ops.reading import read_confirming_absence
 from cloud_ops.saga import CleanupTask
 from cloud_ops.server_groups.delivery import Monitoring, Weights
-from cloud_ops.server_groups.marks import PINNED_MIN
+from cloud_ops.server_groups.marks import PINNED_MIN, serving_from
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal, Image, Instance, ServerGroup
 from providers.steps import Location
@@ -25,6 +25,8 @@ Ability = Literal["read", "create", "enable", "disable", "resize", "destroy", "u
 # A retry reads these back from `leftBehind`, where earlier releases wrote them too, so they stay as they are.
 PINNED = "min is pinned at {pinned} and should be {original}"
 NOT_DELETED = "not confirmed as deleted"
+# The mark that says who last put a group into service.
+DEPLOYED_BY = "by"
 
 
 class ServerGroups(ABC, Generic[G]):
@@ -123,6 +125,10 @@ class ServerGroups(ABC, Generic[G]):
         """False only in a run that began under the first release, which must keep to the steps that it had."""
         return self.context.patched(READS_AGAIN)
 
+    def taking_over(self) -> dict[str, str]:
+        """The marks of a group that this run has just put into service."""
+        return serving_from(self.context.now()) | ({DEPLOYED_BY: self.context.actor} if self.context.actor else {})
+
     async def mark(self, name: str, marks: Mapping[str, str], before: Mapping[str, str] | None = None) -> None:
         """Sets some of a group's marks; an empty value clears one. The undo puts back those in `before`.
 
@@ -184,6 +190,10 @@ class ServerGroups(ABC, Generic[G]):
     async def image(self, name_or_id: str) -> Image | None:
         """By default, an image is known by its address alone."""
         return Image(id=name_or_id, name=name_or_id)
+
+    async def image_names(self, ids: Collection[str]) -> dict[str, str]:
+        """Of those that have a name beside their id."""
+        return {}
 
     def elsewhere(self, account: str | None, region: str | None) -> Self:
         """For reading a source."""

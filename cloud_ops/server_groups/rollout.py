@@ -10,7 +10,7 @@ from cloud_ops.server_groups.clean_up import CleanUp
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import require_stand_in, warn_of_deserted_balancers
 from cloud_ops.server_groups.interface import Launch, ServerGroups
-from cloud_ops.server_groups.marks import VERDICT, Verdict, pin_mark, serving_from
+from cloud_ops.server_groups.marks import VERDICT, Verdict, pin_mark
 from cloud_ops.server_groups.sides import pair_mark, require_traffic
 from cloud_ops.server_groups.traffic_shift import TrafficShift
 from cloud_ops.server_groups.watcher import Watcher
@@ -126,7 +126,7 @@ class Rollout:
             await require_traffic(self.groups, self.launch.pair[0])
         if self._size and not self.context.atomic:
             with self.context.undone_by(self.undo_text(), self.withdraw):
-                await self.groups.mark(self.name, serving_from(self.context.now()) | self.marks)
+                await self.groups.mark(self.name, self.groups.taking_over() | self.marks)
         self._committing = True
 
     async def confirm_result(self, *, waited: bool) -> None:

@@ -159,7 +159,15 @@ class TargetedOperation(ServerGroupOperation[Targeted, Output], Generic[Targeted
     async def _resolve(self, groups: ServerGroups[Any], wanted: Wanted, position: Position | None) -> Any:
         if wanted.name or position is None:
             return await groups.find(wanted.name or "")
-        return at_position(await groups.find_cluster(wanted.cluster), position)
+        cluster = await groups.find_cluster(wanted.cluster)
+        if chosen := at_position(cluster, position):
+            self.review_choice(groups, cluster, chosen, position)
+        return chosen
+
+    def review_choice(
+        self, groups: ServerGroups[Any], cluster: list[ServerGroup], chosen: ServerGroup, position: Position
+    ) -> None:
+        """A chance to warn that the group at this position may not be the one that was meant."""
 
 
 class InstancesOutput(Fields):

@@ -139,6 +139,8 @@ class Watcher:
 
     async def _watch(self, goal: HealthGoal, seconds: float, title: str, evidence_from: datetime | None = None) -> None:
         if self.context.planning:
+            if seconds:
+                self.context.plan_wait(f"Watch {self.name} {title} for {format_duration(seconds)}")
             return
         now = self.context.now()
         if seconds:

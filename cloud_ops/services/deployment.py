@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cloud_ops.server_groups.earlier_versions import deploying_in_place
+from cloud_ops.server_groups.earlier_versions import VERSION, deploying_in_place
 from cloud_ops.server_groups.operations.create_server_group import Deployment, DeployOutput
 from cloud_ops.services.inputs import IN_PLACE, DeployServiceInput
 from cloud_ops.services.outputs import RegionResult, RegionStatus
@@ -76,7 +76,7 @@ class RegionDeployment:
             )
             region.context.warn("OTHERS_SERVING", message)
         try:
-            async with region.explaining_failure(await platform.groups.free_name(input.service, region.cluster)):
+            async with region.explaining_failure():
                 region.context.output = await platform.clone(stage, region.group, image, region.running.container)
         finally:
             # A clone has an output from its commit on, even if its clean-up then fails.
@@ -93,6 +93,12 @@ class RegionDeployment:
         if others := region.others_enabled:
             message = f"{', '.join(others)} in {platform.at} is enabled too, and keeps its image."
             region.context.warn("OTHERS_SERVING", message)
+        if (tool := region.group.managed_by) and VERSION not in region.group.marks:
+            message = (
+                f"{region.group.name} in {platform.at} is tagged as {tool}'s. "
+                f"Unless {tool} is told to ignore the image, its next run will bring the old one back."
+            )
+            region.context.warn("MANAGED_ELSEWHERE", message)
         input = region.in_place_input(watch=delivery.get("watch"))
         update = await platform.update_to_image(input, region.group, image, region.running.container)
         push = await region.push(input, update)

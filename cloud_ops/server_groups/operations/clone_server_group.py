@@ -70,6 +70,13 @@ class CloneOperation(DeployOperation[Clone], Generic[Clone]):
             wanted = f"{input.target or 'group'} of {name}"
         if group is None or group.deleting:
             raise OperationFailed("NOT_FOUND", f"There is no {wanted} in {holder.at} to clone.", "source")
+        serving = [each.name for each in existing if not each.disabled and each.capacity.desired]
+        if serving and "strategy" not in input.model_fields_set and not self.context.atomic:
+            message = (
+                f"With no strategy, the clone serves beside {', '.join(serving)} in {groups.at}, which stays as it is. "
+                "To replace it, give strategy: redblack. If you mean to have both, give strategy: none."
+            )
+            self.context.warn("NO_STRATEGY", message, "strategy")
         return SourceGroup(at=holder.at, group=group)
 
     def capacity_for(self, input: Clone, groups: ServerGroups[Any], source: SourceGroup | None) -> Capacity:

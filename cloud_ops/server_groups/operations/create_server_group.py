@@ -76,6 +76,16 @@ def default_source(cluster: list[ServerGroup], for_capacity: bool) -> ServerGrou
     return candidates[-1] if candidates else None
 
 
+def warn_of_other_owners(groups: ServerGroups[Any], old: list[ServerGroup]) -> None:
+    # A clone inherits the tags, but not the ownership.
+    for group in [each for each in old if each.managed_by and not (each.owner or each.disabled)]:
+        message = (
+            f"{group.name} in {groups.at} is tagged as {group.managed_by}'s, and this takes it out of service, which "
+            f"{group.managed_by} may then undo. To keep it, use `cloudops deploy --strategy rollingpush`."
+        )
+        groups.context.warn("MANAGED_ELSEWHERE", message, "strategy")
+
+
 class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy]):
     """Creates a server group in each region by a strategy. A provider supplies `prepare`."""
 
@@ -99,6 +109,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         unfinished = await self._take_over_earlier_run(input, credentials)
         if input.in_place(self.context.atomic):
             return await self._push(input, credentials)
+        if not set(input.regions) <= set(input.zones_by_region):
+            self.context.warn("FIELD_IGNORED", "regions has no effect beside region or availabilityZones.", "regions")
         strategy = self._strategy(input)
         rollouts = await self._plan(input, credentials, lambda groups: self._plan_rollout(input, groups, strategy))
         postponed: list[CleanupTask] = []
@@ -232,6 +244,7 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             newcomer = Newcomer(rollout.goal.units if serves else 0, bool(launch.balancers))
             removed = {group.name: EVERYTHING for group in existing}
             await guard_traffic(groups, removed, input.deployed.get(groups.at.region, []), newcomer, existing)
+            warn_of_other_owners(groups, existing)
             warn_of_deserted_balancers(self.context, existing, [*launch.balancers, *(launch.pair or ())])
         return rollout
 

@@ -1,7 +1,7 @@
 from typing import ClassVar
 
 from cloud_ops.operation import Credentials
-from cloud_ops.server_groups.marks import served_well, serving_from
+from cloud_ops.server_groups.marks import served_well
 from cloud_ops.server_groups.operation import warn_of_unchecked_balancers
 from cloud_ops.server_groups.sides import shift_to_share
 from cloud_ops.server_groups.targets import TargetedInput, TargetedOperation, TargetsOutput, names_of
@@ -34,5 +34,5 @@ class EnableServerGroup(TargetedOperation[TargetedInput, TargetsOutput]):
                 await shift.share_by_size(group)
             if not served_well(group):
                 # Whoever enables it by name has overruled the verdict.
-                await groups.mark(group.name, serving_from(self.context.now()), group.marks)
+                await groups.mark(group.name, groups.taking_over(), group.marks)
         return TargetsOutput(server_group_names=names_of(targets))

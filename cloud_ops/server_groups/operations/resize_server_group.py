@@ -1,15 +1,16 @@
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from cloud_ops.naming import cluster_of
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.guard import EVERYTHING, require_idle, resize_with_care
+from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.marks import real_capacity
 from cloud_ops.server_groups.operation import ServerGroupInput
 from cloud_ops.server_groups.resizing import ResizeInput
-from cloud_ops.server_groups.targets import Target, TargetedOperation, TargetsOutput, names_of
+from cloud_ops.server_groups.targets import Position, Target, TargetedOperation, TargetsOutput, names_of
 from providers.outcomes import OperationFailed
 from providers.server_groups import EMPTY, Capacity, ServerGroup
 
@@ -83,6 +84,17 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
                     await groups.await_healthy(group.name, goal)
         for guard in [] if idle else guards.values():
             await guard.check_again()
+
+    def review_choice(
+        self, groups: ServerGroups[Any], cluster: list[ServerGroup], chosen: ServerGroup, position: Position
+    ) -> None:
+        enabled = [group.name for group in cluster if not group.disabled]
+        if position.startswith("current") and chosen.disabled and enabled:
+            message = (
+                f"{position} is {chosen.name} in {groups.at}, which is disabled. {enabled[-1]} is the one that serves: "
+                f"to size that, use `cloudops scale {cluster_of(chosen.name)} N`."
+            )
+            self.context.warn("TARGET_DISABLED", message, "target")
 
     async def _wanted(self, input: ResizeInput, target: Target) -> Capacity:
         groups, current = target.groups, target.group.capacity

@@ -13,7 +13,7 @@ from cloud_ops.server_groups.clean_up import CleanUp, left_by_earlier_run
 from cloud_ops.server_groups.clusters import ClusterInput
 from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, require_idle, resize_with_care
 from cloud_ops.server_groups.interface import ServerGroups
-from cloud_ops.server_groups.marks import VERDICT, Verdict, last_good, pin_mark, real_capacity, serving_from
+from cloud_ops.server_groups.marks import VERDICT, Verdict, last_good, pin_mark, real_capacity
 from cloud_ops.server_groups.operation import ServerGroupOperation, warn_of_unchecked_balancers
 from cloud_ops.server_groups.operations.disable_server_group import take_out_of_service
 from cloud_ops.server_groups.sides import require_traffic, shift_towards
@@ -147,7 +147,7 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
 
     def marks_for(self, switch: Switch) -> dict[str, str]:
         """What to note on the group that comes back."""
-        return serving_from(self.context.now())
+        return switch.groups.taking_over()
 
     async def _plan(self, input: RollbackInput, groups: ServerGroups[Any]) -> Switch:
         cluster = await groups.find_cluster(input.cluster_name)

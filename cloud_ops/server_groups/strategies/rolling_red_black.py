@@ -41,6 +41,15 @@ class RollingRedBlack(Strategy):
             raise OperationFailed("CONSTRAINT_NOT_MET", message, "maxInitialAsgs")
         if not rollout.launch.starts_enabled:
             raise OperationFailed(INVALID_INPUT, "Traffic cannot move to a group that starts disabled.", "strategy")
+        desired = rollout.capacity.desired
+        for asked in partial_steps(rollout.input.target_percentages)[:1] if enabled and desired else []:
+            new = share(desired, asked)
+            if (real := 100 * new // (new + still_serving(desired, asked))) >= 2 * asked:
+                message = (
+                    f"At a size of {desired}, the step of {asked}% gives {rollout.name} {real}% of the traffic. "
+                    "For an exact share, use the strategy weighted."
+                )
+                rollout.context.warn("STEP_ROUNDED_UP", message, "targetPercentages")
 
     async def roll_out(self, rollout: Rollout) -> list[CleanupTask]:
         old = [group for group in rollout.existing if not group.disabled]

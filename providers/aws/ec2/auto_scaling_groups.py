@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.group_wait import GroupWait
+from providers.aws.managed_by import managing_tool
 from providers.aws.marks import is_mark, marks_in
 from providers.aws.steps import Read, SharedRead
 from providers.server_groups import Capacity, Instance, ServerGroup
@@ -61,6 +62,7 @@ def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
         disabled=ADD_TO_LOAD_BALANCER in suspended,
         deleting=bool(raw.get("Status")),
         owner=tags.get(OWNER_TAG),
+        managed_by=managing_tool(tags),
         marks=marks_in(tags),
         instances=[_parse_instance(instance) for instance in instances],
         load_balancers=raw.get("LoadBalancerNames", []),

@@ -8,6 +8,7 @@ from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.sizing import PARKED_TAG, SCALING_KINDS, Bounds, Parked, Sizing
 from providers.aws.ecs.tasks import Raw, endpoints, hosts_of, is_alive, last_part, parse_task, tasks_of
+from providers.aws.managed_by import managing_tool
 from providers.aws.marks import marks_in
 from providers.aws.steps import Read
 from providers.batching import batches
@@ -141,6 +142,7 @@ def parse_service(aws: Aws, raw: Raw, sizing: Sizing, tasks: Sequence[Raw]) -> E
         disabled=sizing.disabled,
         deleting=raw["status"] != "ACTIVE",
         owner=tags_of(raw).get(OWNER_TAG),
+        managed_by=managing_tool(tags_of(raw)),
         marks=marks_in(tags_of(raw)),
         instances=[parse_task(task, has_health_check=task["taskDefinitionArn"] in checked) for task in alive],
         load_balancers=[name for name in targets if not name.startswith("arn:")],
