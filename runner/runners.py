@@ -12,10 +12,13 @@ from cloud_ops.gate import Gate
 from cloud_ops.inputs import OperationInput
 from cloud_ops.operation import CloudOperation, Credentials
 from cloud_ops.registry import OperationClass
+from cloud_ops.services.wrong_provider import point_to_ecs
 from providers.outcomes import INVALID_INPUT, Notice
 from runner.contract import OperationRequest
+from runner.identity import identity_of
 from runner.lock.messages import ClusterKey
 from runner.policy.preview import Preview
+from runner.stage_context import names_provider
 from runner.steps.runtime import TemporalRuntime
 
 # Looking for more mistakes in a request is a courtesy, and must not hold up the answer.
@@ -86,11 +89,17 @@ class TemporalRunner:
         self._operation.context.changed_by_preemptors = changed_by_preemptors
 
     async def run(self) -> Outcome:
-        return await execute(self._operation, self._job.input, self._job.credentials)
+        job = self._job
+        outcome = await execute(self._operation, job.input, job.credentials)
+        if not names_provider(job.request.stage_context):
+            await point_to_ecs(self._operation, job.input, job.credentials, outcome)
+        return outcome
 
     def quiet_seconds(self) -> float:
         return self._operation.context.seconds_until_quiet()
 
     def _instantiate(self, mode: Mode, runtime: TemporalRuntime) -> CloudOperation[Any, Any]:
         job, run_id = self._job, workflow.info().first_execution_run_id
-        return job.operation(Context(runtime, run_id, mode, runtime.timing, job.input.stage_timeout_ms / 1000))
+        context = Context(runtime, run_id, mode, runtime.timing, job.input.stage_timeout_ms / 1000)
+        context.actor = identity_of(job.request.identity, job.request.actor).name
+        return job.operation(context)

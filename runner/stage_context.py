@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from cloud_ops.formats import FIRST_FORMAT, run_format
 from cloud_ops.naming import cluster_name, cluster_of
 from runner.contract import OperationRequest, RunMemo
 from runner.workflow_support.naming import clipped
 
+PROVIDER_KEYS = ("cloudProvider", "cloudProviderType", "provider")
 SUBJECT_KEYS = ("service", "serverGroupName", "asgName", "cluster", "loadBalancerName", "securityGroupName")
 
 
@@ -66,7 +68,11 @@ def commands_named(bag: dict[str, Any]) -> list[str]:
 
 
 def provider_of(bag: dict[str, Any]) -> str:
-    return str(bag.get("cloudProvider") or bag.get("cloudProviderType") or bag.get("provider") or "aws")
+    return str(next(filter(None, map(bag.get, PROVIDER_KEYS)), "aws"))
+
+
+def names_provider(bag: dict[str, Any]) -> bool:
+    return any(map(bag.get, PROVIDER_KEYS))
 
 
 def account_of(bag: dict[str, Any]) -> str:
@@ -114,7 +120,8 @@ def regions_named(bag: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _source_named(bag: dict[str, Any]) -> list[str]:
     """The cluster of a push or a clone that names only its source."""
     names = _texts(bag.get("source"), "serverGroupName", "asgName") + _texts(bag, "targetCluster")
-    return [cluster_of(name) for name in names[:1]]
+    # A run of the first release must replay with the memo that it had.
+    return [cluster_of(name) for name in names[:1]] if run_format() > FIRST_FORMAT else []
 
 
 def _texts(holder: Any, *keys: str) -> list[str]:

@@ -82,7 +82,7 @@ class RegionDeployment:
             # A clone has an output from its commit on, even if its clean-up then fails.
             if isinstance(output := region.context.output, DeployOutput):
                 [made] = output.deployments
-                region.status = RegionStatus.DEPLOYED
+                region.status, region.watch = RegionStatus.DEPLOYED, next(iter(output.watches), None)
                 region.outcome = region.as_read(image, server_group_name=made.server_group_name, capacity=made.capacity)
 
     async def _in_place(self, image: Image) -> None:
@@ -105,5 +105,6 @@ class RegionDeployment:
         noting = deploying_in_place(platform.groups, region.group, region.running.container)
         async with noting, region.explaining_failure(region.group.name):
             await push.roll_out()
+        region.watch = push.watcher.report
         region.committed(RegionStatus.DEPLOYED, region.as_read(image, capacity=push.capacity))
         await push.confirm_result()

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from cloud_ops.inputs import Fields
+from cloud_ops.server_groups.watcher import WatchReport
 from providers.server_groups import Capacity
 
 
@@ -36,6 +37,8 @@ class RegionResult(Running):
     """What served before, if this operation changed that."""
     log: list[str] = []
     """The last lines of what failed, where the history is encrypted or the account sets `logs_in_results`."""
+    watch: WatchReport | None = None
+    """What guarded the release there, if it was watched."""
 
 
 class TaskResult(Fields):

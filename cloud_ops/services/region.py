@@ -8,14 +8,15 @@ from typing import Any
 from cloud_ops.context import Context
 from cloud_ops.naming import cluster_of
 from cloud_ops.server_groups.deploy_input import DeployInput
-from cloud_ops.server_groups.interface import Update
+from cloud_ops.server_groups.interface import G, Update
 from cloud_ops.server_groups.marks import served_well
 from cloud_ops.server_groups.strategies.launch_first import LaunchFirstPush, resting_capacity
+from cloud_ops.server_groups.watcher import WatchReport
 from cloud_ops.services.inputs import IN_PLACE, ServiceInput
 from cloud_ops.services.outputs import RegionResult, RegionStatus, Running
 from cloud_ops.services.platforms import Platform
 from providers.outcomes import Notice, OperationFailed
-from providers.server_groups import CHANGED_MEANWHILE, Image, ServerGroup
+from providers.server_groups import CHANGED_MEANWHILE, Image
 from providers.versions import RunningVersion
 
 # After these, something new has failed and may have said why.
@@ -36,6 +37,7 @@ class Region:
     # What serves once the region has committed.
     outcome: Running | None = None
     log: list[str] = field(default_factory=list)
+    watch: WatchReport | None = None
 
     @property
     def name(self) -> str:
@@ -70,6 +72,7 @@ class Region:
             status=RegionStatus.UNFINISHED if unfinished else self.status,
             previous=before if self.outcome else None,
             log=self.log,
+            watch=self.watch,
         )
 
     def committed(self, status: RegionStatus, outcome: Running) -> None:
@@ -128,10 +131,10 @@ class Region:
         return next((group.name for group in cluster if group.owner == self.context.owner), None)
 
 
-def newest_enabled(cluster: list[ServerGroup]) -> ServerGroup | None:
+def newest_enabled(cluster: list[G]) -> G | None:
     return next((group for group in reversed(cluster) if not group.disabled), None)
 
 
-def proven(cluster: list[ServerGroup]) -> ServerGroup | None:
+def proven(cluster: list[G]) -> G | None:
     """The newest enabled group, passing over one whose deploy never finished."""
     return newest_enabled([group for group in cluster if served_well(group)]) or newest_enabled(cluster)

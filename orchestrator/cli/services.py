@@ -58,7 +58,7 @@ def read_request(operation_type: str, options: ServiceOptions, passed_over: Coll
 def operate_on_service(request: OperationRequest, options: ServiceOptions, **fields: Any) -> None:
     """Adds the arguments that were given, which win over the file. An empty one is passed on, to be refused."""
     bag = request.stage_context
-    waves = options.regions and [each.split(",") if "," in each else each for each in options.regions]
+    waves = [each.split(",") if "," in each else each for each in options.regions or []]
     given = fields | {"account": options.account, "regions": waves or None, "cloudProvider": options.provider}
     for key, alias in (("regions", "region"), ("account", "credentials")):
         if given[key] is not None:

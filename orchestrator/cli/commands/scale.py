@@ -18,5 +18,6 @@ def command(
     """Size the group that serves a service, and wait until it is healthy."""
     request = services.read_request("scaleService", options, services.DEPLOY_KEYS)
     if desired is None and service and service.isdecimal() and "service" in request.stage_context:
-        service, desired = None, int(service)
+        desired = int(service)
+        service = None
     services.operate_on_service(request, options, service=service, desired=desired, min=min, max=max)

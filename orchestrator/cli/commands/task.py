@@ -19,6 +19,7 @@ def command(
     request = services.read_request("runTask", options, services.DEPLOY_KEYS - {"image", "container"})
     # Where the file names the service, the first word belongs to the command.
     if service is not None and request.stage_context.get("service", service) != service:
-        service, words = None, [service, *(words or [])]
+        words = [service, *(words or [])]
+        service = None
     fields = {"service": service, "command": words or None, "image": image, "container": container}
     services.operate_on_service(request, options, **fields)
