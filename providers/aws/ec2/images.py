@@ -72,9 +72,7 @@ class ReadImageNames(Read[dict[str, str]]):
         return {
             image["ImageId"]: image["Name"]
             for batch in batches(self.ids, 200)
-            for page in aws.ec2.get_paginator("describe_images").paginate(
-                Filters=[{"Name": "image-id", "Values": batch}]
-            )
+            for page in paginator.paginate(Filters=[{"Name": "image-id", "Values": batch}])
             for image in page["Images"]
             if image.get("Name")
         }

@@ -38,7 +38,7 @@ def settings(ec2, name):
     own = ("AutoScalingGroupName", "AutoScalingGroupARN", "CreatedTime", "Instances", "LaunchTemplate", "Tags")
     hooks = ec2.stack.aws("autoscaling").describe_lifecycle_hooks(AutoScalingGroupName=name)["LifecycleHooks"]
     return {key: value for key, value in group.items() if key not in own} | {
-        "tags": {tag["Key"]: tag["PropagateAtLaunch"] for tag in group["Tags"] if tag["Key"] != "cloudops:run"},
+        "tags": {tag["Key"]: tag["PropagateAtLaunch"] for tag in group["Tags"] if "cloudops:" not in tag["Key"]},
         "hooks": [each["LifecycleHookName"] for each in hooks],
         "data": template_data(ec2.stack, name),
     }
