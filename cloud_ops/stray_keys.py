@@ -84,7 +84,7 @@ def _strictly(model: type[Fields], bag: dict[str, Any]) -> Iterator[Notice]:
     names = [each[0] for each in spellings]
     for key, value in islice(bag.items(), MAX_UNKNOWN_KEYS):
         if key in fields and value in (None, "", [], {}):
-            yield invalid(key, f"{key} is empty. Is a variable unset? For the default, leave the key out.")
+            yield invalid(key, f"{key} is empty. Give it a value, or leave it out. Is a variable unset?")
         elif key not in fields and key not in BOOKKEEPING and key != "$schema":
             meant = next((name for name in names if _typo(key, name)), None)
             advice = (

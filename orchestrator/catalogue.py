@@ -38,6 +38,19 @@ def entry(operation: OperationClass, in_full: bool) -> dict[str, Any]:
     }
 
 
+def editor_schema(operation: OperationClass) -> dict[str, Any]:
+    """A JSON Schema for a file that holds a stage context. No key is required of it, since flags may give any."""
+    model = operation.input_type()
+    schema = model.model_json_schema()
+    properties = schema["properties"]
+    for names in map(wire_names, model.model_fields.values()):
+        properties |= dict.fromkeys(names[1:], properties[names[0]])
+    properties = {"$schema": {"type": "string"}, "type": {"type": "string"}} | properties
+    schema.pop("required", None)
+    heading = {"title": operation.operation_type, "description": purpose(operation), "properties": properties}
+    return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema | heading
+
+
 def iam_policy(operations: Iterable[OperationClass], read_only: bool) -> dict[str, Any]:
     actions = {action for operation in operations for action in operation.iam_actions}
     actions = {action for action in actions if not (read_only and is_write(action.partition(":")[2]))}

@@ -9,6 +9,7 @@ from temporalio.client import Client as Temporal
 
 from orchestrator.approvals.service import ApprovalService
 from orchestrator.approvals.workflow import ApprovalWorkflow
+from orchestrator.client.acknowledging import Acknowledged
 from orchestrator.clouddriver_api.sequence import OperationSequence
 from orchestrator.doctor.activities import SetUpChecks
 from orchestrator.doctor.workflow import CheckWorker
@@ -51,6 +52,7 @@ def all_extras(settings: Settings, searchable: bool = False) -> WorkerRegistrati
             RecordFreeze,
             ReadHistory,
             CheckWorker,
+            Acknowledged,
         ],
         activities=[*extras.activities, FreezeChecker(settings).check],
         wait_activities=[*extras.wait_activities, await_change_end, history.write, history.read],

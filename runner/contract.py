@@ -166,6 +166,8 @@ class ClusterQuery(Wire):
     application: str | None = None
     account: str | None = None
     region: str | None = None
+    # Leaves out images, health and locks, which cost calls for each group.
+    brief: bool = False
 
 
 class DeployedGroup(Wire):
@@ -182,9 +184,14 @@ class DeployedGroup(Wire):
     healthy: int
     # Healthy where traffic is sent. None from a worker of the first release.
     serving: int | None = None
-    # The percentage of the requests that its target group gets, where weights make that less than all.
-    traffic_share: float | None = None
     lock_holder: str | None = None
+    # An AMI's, where `image` is its id.
+    image_name: str | None = None
+    # When it was last put into service, or else made, and by whom if that was done here.
+    since: datetime | None = None
+    deployed_by: str | None = None
+    # Its share of its cluster's traffic, in percent, going by weights and healthy capacity.
+    traffic: float | None = None
 
 
 class Deployed(Wire):

@@ -1,6 +1,7 @@
 """Says what is deployed. A worker does the reading, so that a client needs no AWS keys."""
 
 import asyncio
+import math
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -14,11 +15,13 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 from cloud_ops.context import Context, Mode
 from cloud_ops.naming import application_pattern, cluster_of
 from cloud_ops.registry import installed_operations
-from cloud_ops.server_groups.interface import ServerGroups
+from cloud_ops.server_groups.interface import DEPLOYED_BY, ServerGroups
+from cloud_ops.server_groups.marks import serving_since
 from cloud_ops.server_groups.operation import ServerGroupOperation
 from providers.attempts import Attempt, Transient
 from providers.executor import Executor
 from providers.outcomes import Notice, OperationFailed, invalid
+from providers.server_groups import Health, ServerGroup
 from providers.steps import ReadStep, Step
 from runner.contract import CLUSTERS_WORKFLOW, ClusterQuery, Deployed, DeployedGroup
 from runner.lock.messages import LOCK_WORKFLOW, lock_id
@@ -60,7 +63,8 @@ class ReadOnlyRuntime:
             wait=wait_exponential(self._executor.timing.first_retry_seconds / 4),
             reraise=True,
         )
-        return await retrying(asyncio.to_thread, self._executor.run, step, Attempt())
+        # Last in a throttled worker's line, so that a listing never goes ahead of a deploy.
+        return await retrying(asyncio.to_thread, self._executor.run, step, Attempt(operation_began=math.inf))
 
     async def sleep(self, seconds: float, why: str) -> None:
         await asyncio.sleep(seconds)
@@ -99,11 +103,11 @@ class Inventory:
         ]
         if not places:
             return Deployed(errors=[invalid("account", "The worker's settings list no such account and region.")])
-        parts = await asyncio.gather(*(self._region(name, region, query.application) for name, region in places))
+        parts = await asyncio.gather(*(self._region(name, region, query) for name, region in places))
         groups = [group for part in parts for group in part.server_groups]
         accounts = self._settings.accounts
         locks = [lock_id(accounts[group.account].account_id, group.region, group.cluster) for group in groups]
-        holders = await _lock_holders(set(locks))
+        holders = {} if query.brief else await _lock_holders(set(locks))
         for group, lock in zip(groups, locks, strict=True):
             group.lock_holder = holders.get(lock)
         return Deployed(
@@ -112,7 +116,7 @@ class Inventory:
             warnings=[warning for part in parts for warning in part.warnings],
         )
 
-    async def _region(self, account: str, region: str, application: str | None) -> Deployed:
+    async def _region(self, account: str, region: str, query: ClusterQuery) -> Deployed:
         context = Context(ReadOnlyRuntime(self._executor), "", Mode(plan=True), self._settings.timing, 0)
         operations = installed_operations().current
         providers = {
@@ -122,9 +126,7 @@ class Inventory:
         failures: list[Notice] = []
         for name, provider in providers.items():
             try:
-                found += await _listed(
-                    name, provider(context, self._settings.credentials(account), region), application
-                )
+                found += await _listed(name, provider(context, self._settings.credentials(account), region), query)
             except (OperationFailed, Transient) as error:
                 message = f"Cannot list {name} groups in {account}/{region}: {error}"
                 failures.append(Notice(code="NOT_LISTED", message=message, field=name))
@@ -133,8 +135,10 @@ class Inventory:
         return Deployed(server_groups=found, warnings=failures)
 
 
-async def _listed(provider: str, groups: ServerGroups[Any], application: str | None) -> list[DeployedGroup]:
-    listed = await groups.matching(application_pattern(application))
+async def _listed(provider: str, groups: ServerGroups[Any], query: ClusterQuery) -> list[DeployedGroup]:
+    listed = await groups.matching(application_pattern(query.application))
+    if query.brief:
+        return [_outline(provider, groups, group) for group in listed]
     # Health and images come by name, which services of two ECS clusters may share.
     counts = Counter(group.name for group in listed)
     found = await _described(provider, groups, [group for group in listed if counts[group.name] == 1])
@@ -143,26 +147,52 @@ async def _listed(provider: str, groups: ServerGroups[Any], application: str | N
     return found
 
 
+def _outline(provider: str, groups: ServerGroups[Any], group: ServerGroup) -> DeployedGroup:
+    return DeployedGroup(
+        account=groups.at.account,
+        region=groups.at.region,
+        cloud_provider=provider,
+        cluster=cluster_of(group.name),
+        name=group.name,
+        created=group.created,
+        state="deleting" if group.deleting else "disabled" if group.disabled else "enabled",
+        image=None,
+        capacity=group.capacity,
+        instances=len(group.instances),
+        healthy=0,
+        since=serving_since(group),
+        deployed_by=group.marks.get(DEPLOYED_BY),
+    )
+
+
 async def _described(provider: str, groups: ServerGroups[Any], listed: list[Any]) -> list[DeployedGroup]:
     health, images = await groups.health(listed), await groups.images(listed)
-    return [
-        DeployedGroup(
-            account=groups.at.account,
-            region=groups.at.region,
-            cloud_provider=provider,
-            cluster=cluster_of(group.name),
-            name=group.name,
-            created=group.created,
-            state="deleting" if group.deleting else "disabled" if group.disabled else "enabled",
-            image=images[group.name],
-            capacity=group.capacity,
-            instances=len(group.instances),
-            healthy=len(health[group.name].healthy),
-            serving=len(health[group.name].serving),
-            traffic_share=health[group.name].traffic_share,
-        )
-        for group in listed
-    ]
+    names = await groups.image_names(set(filter(None, images.values())))
+    clusters: dict[str, list[ServerGroup]] = {}
+    for group in listed:
+        clusters.setdefault(cluster_of(group.name), []).append(group)
+    traffic: dict[str, float] = {}
+    for cluster in clusters.values():
+        traffic |= _traffic([group for group in cluster if health[group.name].serving], health)
+    found = [_outline(provider, groups, group) for group in listed]
+    for each in found:
+        each.image, each.healthy = images[each.name], len(health[each.name].healthy)
+        each.serving = len(health[each.name].serving)
+        each.image_name, each.traffic = names.get(each.image or ""), traffic.get(each.name, 0)
+    return found
+
+
+def _traffic(serving: list[ServerGroup], health: dict[str, Health]) -> dict[str, float]:
+    """Shares out one cluster's traffic: between target groups by weight, and within one by capacity."""
+    totals = sum((Counter(health[group.name].serving_in) for group in serving), Counter[str]())
+
+    def share(group: ServerGroup) -> float:
+        own = health[group.name]
+        within = max((units / totals[name] for name, units in own.serving_in.items()), default=group.units(own.serving))
+        return within * (own.traffic_share or 100)
+
+    whole = sum(map(share, serving)) or 1
+    return {group.name: round(100 * share(group) / whole, 1) for group in serving}
 
 
 async def _lock_holders(wanted: set[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from cloud_ops.inputs import Count, Fields, Name, Names, Percent, Text, wire_names
 from providers.durations import Duration
@@ -25,6 +25,8 @@ Limit = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 
 class StrictFields(Fields):
     """Fields that refuse an unknown key and an empty text, which is what an unset variable leaves."""
+
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 
     @model_validator(mode="wrap")
     @classmethod

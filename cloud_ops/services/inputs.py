@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from cloud_ops.inputs import Count, Names, OperationInput, Percent, Text, either
 from cloud_ops.server_groups.delivery_input import Shift, StrictFields, Watch
@@ -53,6 +53,8 @@ Wave = Annotated[list[Word], Field(min_length=1), BeforeValidator(_as_list, json
 
 
 class ServiceInput(OperationInput):
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
+
     strict: ClassVar[bool] = True
 
     service: Word

@@ -52,6 +52,14 @@ class ServiceOperation(CloudOperation[Asked, ServiceOutput], Generic[Asked]):
         """The group that stands for the service, or None if none is enabled."""
         return proven(cluster)
 
+    def refuse_to_run_tasks_twice(self) -> None:
+        if self.context.earlier.unknown_since:
+            message = (
+                "The run before this retry was terminated, so it is not known whether its task ran. "
+                "Look in ECS and, if it may run again, start it under another id."
+            )
+            raise OperationFailed("STATE_UNKNOWN", message)
+
     def container_clues(self, input: Asked) -> tuple[str | None, str | None]:
         """The container and the image that the request names."""
         return None, None

@@ -16,6 +16,7 @@ from orchestrator.api.access import Access, accounts_of
 from orchestrator.api.reach import operation_reach, pipeline_reach
 from orchestrator.approvals.rules import check_decision
 from orchestrator.auth.caller import Kind
+from orchestrator.client.acknowledging import Acknowledgement
 from orchestrator.client.calls import approvals, freezes, history, identity, runs, workers
 from orchestrator.client.listing import RunPage
 from orchestrator.client.resuming import Resumption
@@ -30,7 +31,7 @@ from runner.policy.contract import FREEZES_ID, FreezeList, FreezeRequest, Unfree
 
 # A run with one of these ids would stand in the way of a lock, an approval, a freeze or the record.
 RESERVED_ID = re.compile(
-    rf"{FREEZES_ID}$|task-[0-9a-f]{{32}}|(approval|approvals-probe|cluster-lock|notification|pipeline-queue|record)/"
+    rf"{FREEZES_ID}$|task-[0-9a-f]{{32}}|(acknowledged|approval|approvals-probe|cluster-lock|notification|pipeline-queue|record)/"
 )
 
 Signed = TypeVar("Signed", bound=BaseModel)
@@ -93,6 +94,12 @@ async def _read_run(access: Access, run: runs.RunId) -> runs.RunId:
 async def _cancel(access: Access, run: runs.RunId) -> runs.RunId:
     await access.require_stop(run.id)
     return run
+
+
+async def _acknowledge(access: Access, given: Acknowledgement) -> Acknowledgement:
+    # Whoever could have stopped the run may answer for what it left.
+    await access.require_stop(given.id)
+    return _signed(access, given)
 
 
 async def _visible_runs(access: Access, page: RunPage) -> RunPage:
@@ -220,6 +227,7 @@ _LISTED: list[Rule[Any, Any]] = [
     Rule(runs.status, _read_run),
     Rule(runs.result, _read_run),
     Rule(runs.cancel, _cancel),
+    Rule(runs.acknowledge, _acknowledge),
     Rule(workers.workers),
     Rule(workers.clusters, _clusters, _visible_clusters),
     Rule(workers.route, _route),

@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 10
 def complete_service(incomplete: str) -> list[str]:
     async def ask() -> set[str]:
         client = await Client.connect()
-        listed = await client.clusters() if await client.has_worker() else None
+        listed = await client.clusters(brief=True) if await client.has_worker() else None
         return {group.cluster for group in listed.server_groups} if listed else set()
 
     try:

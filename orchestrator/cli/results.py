@@ -14,7 +14,7 @@ from orchestrator.cli.service_results import service_lines
 from orchestrator.cli.watches import report_lines
 from orchestrator.pipelines.contract import StageView
 from providers.outcomes import Change, Notice
-from runner.contract import Deployed, DeployedGroup, WorkflowResult
+from runner.contract import Deployed, WorkflowResult
 
 # Restatements of other keys, kept for Spinnaker's sake.
 RESTATED = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion")
@@ -108,13 +108,6 @@ def finish(result: WorkflowResult, as_json: bool, *, verbose: bool = False) -> N
     raise typer.Exit(result.exit_code)
 
 
-def _health(group: DeployedGroup) -> str:
-    weighted = group.healthy and group.traffic_share is not None
-    return f"{group.healthy} of {group.instances}" + (
-        f", with {group.traffic_share:.3g}% of the traffic" if weighted else ""
-    )
-
-
 def cluster_lines(deployed: Deployed) -> list[str]:
     if not deployed.server_groups:
         return [] if deployed.errors else ["No server groups."]
@@ -126,11 +119,14 @@ def cluster_lines(deployed: Deployed) -> list[str]:
             group.name,
             group.state,
             f"{group.capacity.min}/{group.capacity.desired}/{group.capacity.max}",
-            _health(group),
-            group.image,
+            f"{group.healthy} of {group.instances}",
+            None if group.traffic is None else f"{group.traffic:g}%",
+            f"{group.image_name} ({group.image})" if group.image_name else group.image,
+            f"{(group.since or group.created).astimezone():%Y-%m-%d %H:%M}",
+            group.deployed_by,
             group.lock_holder,
         ]
         for group in deployed.server_groups
     ]
-    headings = ["WHERE", "ON", "SERVICE", "GROUP", "STATE", "MIN/DESIRED/MAX", "HEALTHY", "IMAGE"]
-    return table([*headings, "LOCKED BY"], rows)
+    headings = ["WHERE", "ON", "SERVICE", "GROUP", "STATE", "MIN/DESIRED/MAX", "HEALTHY", "TRAFFIC", "IMAGE"]
+    return table([*headings, "SINCE", "BY", "LOCKED BY"], rows)

@@ -34,7 +34,9 @@ class RunOptions:
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer each field of a dataclass parameter as an option, and hands the command the dataclass."""
     parameters = inspect.signature(command).parameters
-    groups: dict[str, Any] = {name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)}
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)
+    }
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)

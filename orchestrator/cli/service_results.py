@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cloud_ops.services.outputs import RegionResult, RegionStatus, Running, ServiceOutput, TaskResult
+from orchestrator.cli.watches import report_lines
 
 WORDS = {
     RegionStatus.DEPLOYED: "deployed",
@@ -29,6 +30,7 @@ def _region_lines(output: ServiceOutput, region: RegionResult) -> Iterator[str]:
     yield f"  {'was' if region.status is RegionStatus.UNFINISHED else 'now'} {_running(region)}"
     if region.previous:
         yield f"  was {_running(region.previous)}"
+    yield from (f"  {line}" for line in report_lines(filter(None, [region.watch])))
     yield from (f"  | {line}" for line in region.log)
 
 

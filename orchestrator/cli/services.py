@@ -78,7 +78,7 @@ def operate_on_service(request: OperationRequest, options: ServiceOptions, **fie
 
 async def _account_of(client: Client, service: str) -> str:
     """The one account that has the service. It never guesses while one that may have it cannot be listed."""
-    listed = await client.clusters(service)
+    listed = await client.clusters(service, brief=True)
     found = [group for group in listed.server_groups if group.cluster == service and group.state != "deleting"]
     accounts, providers = (sorted({getattr(each, key) for each in found}) for key in ("account", "cloud_provider"))
     if len(accounts) > 1:
@@ -89,6 +89,6 @@ async def _account_of(client: Client, service: str) -> str:
         )
     if accounts:
         return str(accounts[0])
-    names = [group.name for group in (await client.clusters()).server_groups]
+    names = [group.name for group in (await client.clusters(brief=True)).server_groups]
     near = NameSearch(service=service, pattern=cluster_pattern(service), suffix=SUFFIX).among(names).near
     raise CloudOpsError("NOT_FOUND", no_such_service(service, "any account", near))

@@ -11,6 +11,7 @@ from temporalio.client import Client as Temporal
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from orchestrator.actor import current_actor
+from orchestrator.client import acknowledging
 from orchestrator.client.calls import approvals, freezes, history, identity, runs, workers
 from orchestrator.client.listing import MAX_PAGE, RunPage, RunQuery
 from orchestrator.client.resuming import Resumption
@@ -131,6 +132,11 @@ class Client:
         """Asks the run to stop and undo itself; `wait` says how that went. False if it had already ended."""
         return (await self._transport.send(runs.cancel, runs.RunId(id=id))).cancel_requested
 
+    async def acknowledge(self, id: str, *, reason: str | None = None) -> None:
+        """Says that what a run left behind has been dealt with, so that listings stop asking for attention."""
+        given = acknowledging.Acknowledgement(id=id, actor=current_actor(), reason=reason)
+        await self._transport.send(runs.acknowledge, given)
+
     async def list(
         self,
         *,
@@ -177,9 +183,15 @@ class Client:
         return (await self._transport.send(freezes.list_freezes, Empty())).freezes
 
     async def clusters(
-        self, application: str | None = None, *, account: str | None = None, region: str | None = None
+        self,
+        application: str | None = None,
+        *,
+        account: str | None = None,
+        region: str | None = None,
+        brief: bool = False,
     ) -> Deployed:
-        query = ClusterQuery(application=application, account=account, region=region)
+        """Reads what is deployed. With `brief` it is quicker, and leaves out images, health and locks."""
+        query = ClusterQuery(application=application, account=account, region=region, brief=brief)
         return await self._transport.send(workers.clusters, query)
 
     async def route(self, request: OperationRequest) -> Route:

@@ -8,6 +8,7 @@ from pydantic import Field
 from temporalio.client import Client as Temporal
 from temporalio.service import RPCError, RPCStatusCode
 
+from orchestrator.client.acknowledging import summary_of
 from orchestrator.client.transport import Arguments
 from orchestrator.client.views import RUNNING, RunSummary
 from orchestrator.errors import Refused
@@ -90,7 +91,7 @@ async def find_runs(temporal: Temporal, wanted: RunQuery) -> RunPage:
             " AND ".join(clauses), page_size=wanted.limit, next_page_token=page_token(wanted.cursor)
         )
         await pages.fetch_next_page()
-        found = [await RunSummary.of(run) for run in pages.current_page or []]
+        found = [await summary_of(temporal, run) for run in pages.current_page or []]
         return RunPage(runs=list(filter(wanted.admits, found)), next_cursor=to_cursor(pages.next_page_token))
 
     # A query is not encrypted.

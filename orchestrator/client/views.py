@@ -41,6 +41,8 @@ class RunSummary(Wire):
     ended: datetime | None = None
     # Something was left behind, or the state is unknown.
     needs_attention: bool = False
+    # In a listing, who said that this had been dealt with. It then needs no attention.
+    acknowledged_by: str | None = None
 
     @classmethod
     async def of(cls, run: WorkflowExecution) -> Self:

@@ -21,7 +21,7 @@ from runner.steps.packing import PACK_REMOTE_FROM_BYTES, TOO_LARGE, packed, pack
 from runner.workflow_support.conditions import wait_until
 from runner.workflow_support.failures import business_failure
 from runner.workflow_support.naming import clipped, wait_queue
-from runner.workflow_support.progress_log import ProgressLog
+from runner.workflow_support.progress_log import DETAIL_INDENT, ProgressLog
 
 TRIED_LOCALLY: tuple[type[Step], ...] = (ReadStep, WaitStep)
 # What a wait answers as a local activity, when one look was not enough.
@@ -107,7 +107,7 @@ class TemporalRuntime:
             self._note_unfinished(step, began)
             raise
         if isinstance(step, WriteStep):
-            self.report(step.summary())
+            self.report(DETAIL_INDENT + step.summary())
         return result_adapter(type(step)).validate_python(unpacked(result))
 
     async def _result(self, step: Step) -> Any:

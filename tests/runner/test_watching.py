@@ -79,5 +79,5 @@ def test_clusters_tells_a_healthy_group_from_one_that_serves(local_stack):
 
     listed = local_stack.call(local_stack.client.clusters("shop")).server_groups
 
-    assert [(each.healthy, each.serving, each.traffic_share) for each in listed] == [(2, 2, None), (2, 0, 0)]
-    assert "2 of 2, with 0% of the traffic" in cloudops("clusters", env=local_stack.environment).out
+    assert [(each.healthy, each.serving, each.traffic) for each in listed] == [(2, 2, 100), (2, 0, 0)]
+    assert "2 of 2   0% " in cloudops("clusters", env=local_stack.environment).out

@@ -1,5 +1,6 @@
 """Runs one scenario again and again under chosen faults, and judges each run against the fault-free one."""
 
+import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
@@ -153,6 +154,8 @@ class FaultSweep:
         ]
         changes = [step.change() for step in self.reference.steps if isinstance(step, WriteStep)]
         made = [generic([f"{each.region} {each.type} {each.name}"]) for each in changes]
+        # A plan cannot know the number of a revision that it would register.
+        planned, made = ([re.sub(r":(\d+|\(new\))]$", "]", each) for each in names] for names in (planned, made))
         if not made and any(is_write(action.partition(":")[2]) for action in self.scenario.operation.iam_actions):
             problems.append("its fixture leaves it nothing to write, so the sweep would show nothing")
         if not run.result.succeeded:

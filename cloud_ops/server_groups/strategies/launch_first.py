@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
@@ -39,7 +40,9 @@ class Surge:
             Capacity(min=int(found[first]), desired=int(found[first + 1]), max=int(found[first + 2]))
             for first in (1, 4)
         )
-        return cls(resting, raised) if resting.min <= resting.desired <= resting.max else None
+        # Once someone has lowered the minimum, the size is theirs.
+        still_raised = group.capacity.min == raised.min
+        return cls(resting, raised) if still_raised and resting.min <= resting.desired <= resting.max else None
 
     def __str__(self) -> str:
         return " in place of ".join(f"{each.min}/{each.desired}/{each.max}" for each in (self.raised, self.resting))
@@ -98,6 +101,9 @@ class LaunchFirstPush(RollingPush):
         for _ in range(MAX_ROUNDS):
             group = await self._read()
             size = self._resting(group)
+            if self.capacity.desired and not (size.desired or self.context.undoing):
+                message = f"Something else has emptied {self.name} in {self.groups.at}, so the image was not tried."
+                raise OperationFailed(CHANGED_MEANWHILE, message)
             if not (going := [each.id for each in members(group) if unwanted(each)]):
                 await self._come_to_rest(group, size)
                 return
@@ -134,7 +140,9 @@ class LaunchFirstPush(RollingPush):
     async def _come_to_rest(self, group: ServerGroup, size: Capacity) -> None:
         if self._surge:
             await self._resize(group, size)
-            await self.groups.mark(self.name, {SURGE: ""})
+            # A mark that stays does no harm, now that the minimum is lower.
+            with suppress(OperationFailed):
+                await self.groups.write_marks(self.name, {}, [SURGE])
             self._surge = None
         if size != self.capacity:
             message = f"Something else has resized {self.name} in {self.groups.at} meanwhile, so it has {size}."

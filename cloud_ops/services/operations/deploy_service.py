@@ -30,6 +30,7 @@ class DeployService(ServiceOperation[DeployServiceInput]):
         platform = (await self.whereabouts(input, credentials)).platform
         if input.before:
             require_ecs(platform, input.service, "before")
+            self.refuse_to_run_tasks_twice()
         if input.container and platform is not EcsPlatform:
             message = f"{input.service} is on {platform.title}, which has no containers."
             raise OperationFailed(INVALID_INPUT, message, "container")

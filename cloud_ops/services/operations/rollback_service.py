@@ -38,6 +38,7 @@ class RollbackService(ServiceOperation[RollbackServiceInput]):
             for name, done in self.done_earlier.items():
                 self._continue_from(self.regions[name], done)
             await self.in_regions(regions, lambda region: self._roll_back(region, destinations.get(region.name)))
+            await self.confirm_regions()
         finally:
             output = self.report(input, credentials)
         return output
@@ -77,17 +78,12 @@ class RollbackService(ServiceOperation[RollbackServiceInput]):
         if done and done.previous and done.previous.server_group_name != done.server_group_name:
             await self._switch(region, {})
         elif destination is None:
-            await self._confirm(region)
+            await region.confirm(region.as_read())
+            region.status = RegionStatus.UNCHANGED
         else:
             await self._describe(region, destination)
             with region.context.recovering(destination.is_last_good):
                 await (self._to_group if destination.group else self._in_place)(region, destination)
-
-    async def _confirm(self, region: Region) -> None:
-        groups, group = region.platform.groups, region.group
-        goal = groups.goal(group.capacity.desired).serving_as(group).at_any_size()
-        await groups.await_healthy(group.name, goal, self.context.timing.patience_seconds)
-        region.status = RegionStatus.UNCHANGED
 
     async def _describe(self, region: Region, destination: Destination) -> None:
         if self.context.planning:
@@ -125,10 +121,9 @@ class RollbackService(ServiceOperation[RollbackServiceInput]):
         noting = changing_in_place(platform.groups, group, running, during, destination.remaining)
         async with noting, region.explaining_failure(group.name):
             await push.roll_out()
-        region.committed(
-            RegionStatus.ROLLED_BACK,
-            region.as_read(region.platform.image_as_it_ran(destination.version), capacity=push.capacity),
-        )
+        image = platform.image_as_it_ran(destination.version)
+        region.committed(RegionStatus.ROLLED_BACK, region.as_read(image, capacity=push.capacity))
+        await push.confirm_result()
 
     def _continue_from(self, region: Region, done: RegionResult) -> None:
         """Tells the region's branch what the run before this retry had committed there."""

@@ -26,6 +26,7 @@ class RunTask(ServiceOperation[RunTaskInput]):
         return where
 
     async def operate(self, input: RunTaskInput, credentials: Credentials) -> ServiceOutput:
+        self.refuse_to_run_tasks_twice()
         where = await self.whereabouts(input, credentials)
         platform = where.platform(self.context.branch(), credentials, where.regions[0])
         image = (await platform.image(input.image)).id if input.image else None

@@ -1,4 +1,6 @@
 import json
+import tomllib
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,7 +9,7 @@ from pydantic import ValidationError
 from orchestrator.cli.output import JsonFlag, print_json, show
 from orchestrator.errors import CloudOpsError, Refused
 from providers.settings import Account
-from runner.settings import settings_path
+from runner.settings import load_settings, settings_path
 
 TEMPLATE = """\
 [accounts.{name}]
@@ -23,19 +25,25 @@ def command(
     profile: Annotated[str | None, typer.Option(help="An AWS profile, in place of the default chain.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a first cloudops.toml from your AWS identity."""
+    """Add the account of your AWS identity to cloudops.toml, which is made if it is not there."""
     path = settings_path()
-    if path.exists():
-        raise Refused("ALREADY_EXISTS", f"{path} already exists. Edit it, or move it away first.")
+    known = load_settings().accounts if path.exists() else {}
+    if name in known:
+        raise Refused("ALREADY_EXISTS", f"{path} has an account {name!r} already. Choose another --name, or edit it.")
     if not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
         raise Refused("USAGE", "--name may hold only letters, digits, hyphens and underscores.")
     account, arn = _identify(profile, regions)
+    for other in (other for other, each in known.items() if each.account_id == account.account_id):
+        message = (
+            f"These credentials are for {account.account_id}, which {path} calls {other!r}. Pass another --profile."
+        )
+        raise Refused("ALREADY_EXISTS", message)
     profile_line = f"profile = {json.dumps(profile, ensure_ascii=False)}\n" if profile else ""
     text = TEMPLATE.format(
         name=name, account_id=account.account_id, regions=json.dumps(account.regions), profile=profile_line
     )
     try:
-        path.write_text(text, encoding="utf-8")
+        _append(path, text)
     except OSError as error:
         raise CloudOpsError("NOT_WRITTEN", f"Cannot write {path}: {error.strerror}.") from None
     if as_json:
@@ -43,6 +51,18 @@ def command(
     else:
         show(f"Wrote {path}: account {name!r} is {account.account_id} in {', '.join(account.regions)}, as {arn}.")
         show("Next, see what is deployed there: cloudops dev --aws -- cloudops clusters")
+
+
+def _append(path: Path, text: str) -> None:
+    """Leaves what is there byte for byte, comments included."""
+    before = path.read_bytes() if path.exists() else b""
+    addition = (f"\n{text}" if before.strip() else text).replace("\n", "\r\n" if b"\r\n" in before else "\n")
+    try:
+        tomllib.loads(before.decode("utf-8-sig") + addition)
+    except tomllib.TOMLDecodeError:
+        raise Refused("NOT_WRITTEN", f"{path} holds its accounts in an inline table. Add this one by hand.") from None
+    with path.open("ab") as file:
+        file.write(addition.encode())
 
 
 def _identify(profile: str | None, regions: list[str] | None) -> tuple[Account, str]:

@@ -22,6 +22,7 @@ def command(
     status: Annotated[str | None, typer.Option(help=f"One of {', '.join(STATUSES)}.")] = None,
     left_behind: Annotated[bool, typer.Option("--left-behind", help="Only what needs cleaning up after.")] = False,
     limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 100,
+    plans: Annotated[bool, typer.Option("--plans", help="Show plans too. JSON always has them.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List operations and pipelines, newest first."""
@@ -42,8 +43,8 @@ def command(
     runs = asyncio.run(ask())
     if as_json:
         print_json({"operations": runs})
-    elif runs:
-        show(*table(["ID", "STATUS", "STARTED", "BY", "WHAT"], map(_row, runs)))
+    elif shown := [run for run in runs if plans or not run.summary.startswith("plan ")]:
+        show(*table(["ID", "STATUS", "STARTED", "BY", "WHAT"], map(_row, shown)))
     else:
         show("Nothing to list.")
     if len(runs) == limit:
@@ -52,4 +53,5 @@ def command(
 
 def _row(run: RunSummary) -> builtins.list[object]:
     status = f"{run.status}, left something behind" if run.needs_attention else run.status
+    status += f", acknowledged by {run.acknowledged_by}" if run.acknowledged_by else ""
     return [run.operation_id, status, f"{run.started.astimezone():%m-%d %H:%M:%S}", run.actor, run.summary]

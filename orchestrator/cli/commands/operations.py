@@ -13,6 +13,9 @@ def command(
     provider: Annotated[str | None, typer.Option(help="Only this cloudProvider.")] = None,
     iam_policy: Annotated[bool, typer.Option("--iam-policy", help="Print the IAM policy that they need.")] = False,
     read_only: Annotated[bool, typer.Option("--read-only", help="With --iam-policy: only what plans need.")] = False,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print a JSON Schema of TYPE's file, for an editor.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List the operations, or show one's fields, example, JSON Schema and IAM actions."""
@@ -26,7 +29,11 @@ def command(
         raise Refused(
             UNSUPPORTED, f"There is no such operation as {type or provider!r}. `cloudops operations` lists them."
         )
-    if iam_policy:
+    if schema and type is None:
+        raise Refused("USAGE", "--schema needs a type, as in `cloudops operations deployService --schema`.")
+    if schema:
+        print_json(catalogue.editor_schema(chosen[0]))
+    elif iam_policy:
         print_json(catalogue.iam_policy(chosen, read_only))
     elif as_json:
         print_json({"operations": [catalogue.entry(operation, in_full=bool(type)) for operation in chosen]})

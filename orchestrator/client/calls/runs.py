@@ -2,7 +2,7 @@
 
 from temporalio.client import Client as Temporal
 
-from orchestrator.client import resuming
+from orchestrator.client import acknowledging, resuming
 from orchestrator.client.listing import RunPage, RunQuery, find_runs
 from orchestrator.client.runs import check_size, new_id, run_exists, start_once
 from orchestrator.client.transport import Arguments, call
@@ -123,3 +123,11 @@ async def cancel(temporal: Temporal, run: RunId) -> Cancellation:
         if running := (await handle.describe()).close_time is None:
             await handle.cancel()
     return Cancellation(cancel_requested=running)
+
+
+@call("POST", "/runs/acknowledge")
+async def acknowledge(temporal: Temporal, given: acknowledging.Acknowledgement) -> RunId:
+    """Says that what a run left behind has been dealt with, so that listings stop asking for attention."""
+    with translate_rpc_errors(temporal, given.id):
+        await acknowledging.acknowledge(temporal, given)
+    return RunId(id=given.id)
