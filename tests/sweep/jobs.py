@@ -85,11 +85,16 @@ def sweep(name, trials, seed):
 
 
 def interference(name, trials, seed):
-    """A scenario that changes no server group has no trials, and counts for nothing."""
+    """Gives a quarter of the trials to the undo. A scenario that changes no server group has none."""
     sweep = InterferenceSweep(cloud(), scenario_named(name))
-    chosen = sweep.sample(trials, seed, name)
-    problems = sweep.judge(sweep.reference) or [problem for trial in chosen for problem in sweep.check(trial)]
-    return Tally(len(chosen), problems, possible=len(sweep.trials()))
+
+    def sampled(count):
+        chosen = sweep.sample(count, seed, name)
+        problems = sweep.judge(sweep.reference) or [problem for trial in chosen for problem in sweep.check(trial)]
+        return Tally(len(chosen), problems, possible=len(sweep.trials()))
+
+    tally = sampled(trials - trials // 4)
+    return tally + sampled(trials // 4) if tally.runs and sweep.turn_to_the_undo() else tally
 
 
 def classes(number, calls, source):

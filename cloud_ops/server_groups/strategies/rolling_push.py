@@ -11,7 +11,7 @@ from cloud_ops.server_groups.interface import ServerGroups, Update
 from cloud_ops.server_groups.watcher import Watcher
 from providers.batching import batches
 from providers.outcomes import INVALID_INPUT, OperationFailed
-from providers.server_groups import HealthGoal, Instance, ServerGroup
+from providers.server_groups import Capacity, HealthGoal, Instance, ServerGroup
 
 
 def members(group: ServerGroup) -> list[Instance]:
@@ -61,8 +61,9 @@ class RollingPush:
             await self.update.apply()
             group = await self.groups.fresh(self.name)
             if self.update.replaces_by_itself:
-                await self.groups.await_healthy(self.name, self._as_asked(group.capacity.desired))
-                await self.watcher.conclude(self._as_asked(group.capacity.desired))
+                goal = self._as_asked(self._all_of(group.capacity))
+                await self.groups.await_healthy(self.name, goal)
+                await self.watcher.conclude(goal)
                 return
             queue = await self._queue(group)
             await self._replace(group, list(batches(queue, termination.concurrent_relaunches)))
@@ -70,7 +71,7 @@ class RollingPush:
             left = len({each.id for each in staying if not self.update.made(each)}.difference(queue))
             if self.groups.reads_again:
                 # It does not answer for an instance that it was told to leave, and that was unhealthy already.
-                units = min(self.healthy_before, self.capacity.desired) if left else self.capacity.desired
+                units = min(self.healthy_before, self.capacity.desired) if left else self._all_of(self.capacity)
                 await self.groups.await_healthy(self.name, self._as_asked(units))
                 await self.watcher.conclude(self._as_asked(units))
         if left:
@@ -82,9 +83,12 @@ class RollingPush:
         goal = self._as_asked(min(self.healthy_before, self.capacity.desired))
         await self.groups.await_healthy(self.name, goal, self.context.timing.patience_seconds)
 
+    def _all_of(self, capacity: Capacity) -> int:
+        """The units that must be healthy. A group that someone has emptied meanwhile does not pass for want of any."""
+        return max(capacity.desired, min(self.source.capacity.desired, 1))
+
     def _as_asked(self, units: int) -> HealthGoal:
-        """The group serves as it did, with the new settings. The request names no size, but none at all fails."""
-        units = max(units, min(self.healthy_before, 1))
+        """The group serves as it did, with the new settings. The request names no size."""
         goal = self.input.health_goal(self.groups, units).serving_as(self.source).at_any_size()
         return goal.model_copy(update={"launches_from": self.update.launches_from})
 

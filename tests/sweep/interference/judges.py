@@ -11,7 +11,8 @@ from tests.sweep.state import generic
 
 
 def ends_in_order(sweep, run):
-    if run.result.status not in ("SUCCEEDED", "FAILED") or not (run.trial or run.result.succeeded):
+    expected = ["CANCELLED"] if sweep.cancel_at else ["SUCCEEDED", *(["FAILED"] if run.trial else [])]
+    if run.result.status not in expected:
         yield f"it ended {run.result.status}: {run.result.errors}"
 
 
@@ -63,7 +64,7 @@ def reports_what_it_leaves(sweep, run):
     expected |= {(kind, name) for kind, name, _ in run.start.accessories if orphaning}
     if run.changed and run.trial.change in ("enable", "disable", "go_back", *RESIZING):
         # These register a service's scalable target again.
-        expected |= {("scalable target", name) for name in run.start.groups if name <= run.trial.group}
+        expected |= {("scalable target", name) for name in [*run.start.groups, run.trial.group]}
     for kind, name, user in sorted(settled.accessories, key=str):
         names = filter(None, [name, name.partition(":")[0], user])
         if (kind, name) not in expected and OUTSIDE not in name and not any(_mentions(text, each) for each in names):

@@ -6,6 +6,7 @@ from itertools import chain, repeat
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from cloud_ops.runtime import Interrupted
 from providers.local.clock import VirtualClock
 from providers.steps import WriteStep
 from tests.support.inline import Inline, InlineRuntime
@@ -77,6 +78,8 @@ class InterferenceSweep:
         self.inline = Inline(cloud)
         self.stage_context = scenario.build(self.inline)
         self._snapshot, self._time, self._delays = cloud.snapshot(), self.inline.clock.now(), cloud.delays
+        # The moment at which every run is cancelled, if it is the undo that is swept.
+        self.cancel_at = None
         self.changed_first = cache(lambda change, group: self.run(Trial(change, group, 0)))
         self.changed_alone = cache(self._changed_alone)
         self.reference = self.run()
@@ -90,6 +93,8 @@ class InterferenceSweep:
             nonlocal latest
             if what:
                 run.moments.append(Moment(what, write, latest, latest := observe(cloud)))
+            if self.cancel_at == len(run.moments):
+                inline.runtime.interruption = Interrupted()
             if trial and trial.moment == len(run.moments):
                 run.changed = make_change(cloud, trial.change, trial.group)
                 latest = observe(cloud)
@@ -105,6 +110,18 @@ class InterferenceSweep:
         inline.settle()
         run.settled = observe(cloud)
         return run
+
+    def turn_to_the_undo(self):
+        """From now on each run is cancelled as late as it can still be undone. Returns False if it never can."""
+        moments = self.reference.moments
+        # The last writes are tried first. One that follows a commit leaves an output, or undoes nothing.
+        for number in [number for number in range(len(moments), 0, -1) if moments[number - 1].write]:
+            self.cancel_at = number
+            self.reference = self.run()
+            result = self.reference.result
+            if result.status == "CANCELLED" and result.rolled_back and not (result.output or result.left_behind):
+                return True
+        return False
 
     def trials(self):
         """Each outside change, to each group of the clusters that the operation changes, at each moment."""
@@ -122,7 +139,7 @@ class InterferenceSweep:
             Trial(change, name, number)
             for number, moment in enumerate(run.moments, start=1)
             for name in moment.after.groups
-            if (name.rpartition("-v")[0] or name) in clusters
+            if (name.rpartition("-v")[0] or name) in clusters and number >= (self.cancel_at or 0)
             for change in CHANGES
         ]
 
@@ -139,7 +156,8 @@ class InterferenceSweep:
     def judge(self, run):
         """What is wrong with the run; nothing, if all is well."""
         problems = dict.fromkeys(problem for judge in JUDGES for problem in judge(self, run))
-        return [f"{self.scenario}, with {run}: {problem}" for problem in problems]
+        cancelled = f" cancelled at moment {self.cancel_at}," if self.cancel_at else ""
+        return [f"{self.scenario},{cancelled} with {run}: {problem}" for problem in problems]
 
     def _changed_alone(self, change, group):
         """What the outside change leaves when no operation runs."""
