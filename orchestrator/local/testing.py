@@ -22,6 +22,7 @@ from orchestrator.pipelines.contract import PipelineRequest
 from orchestrator.worker import full_worker
 from providers.local.cloud import LocalCloud
 from providers.local.images import share_image
+from providers.local.patches.traffic import Requests
 from providers.local.seed import ACCOUNT_ID, ACCOUNT_NAME, IMAGES, REGIONS, seed_region
 from providers.settings import Account
 from runner.approvals.endpoint import find_endpoint, spec_for
@@ -138,6 +139,10 @@ class LocalStack:
                     share_image(
                         image["ImageId"], region, owner.account_id, (each.account_id for each in accounts.values())
                     )
+
+    def requests(self) -> Requests:
+        """What has become of the simulated requests to the application load balancers since the test began."""
+        return self._servers.cloud.requests()
 
     @property
     def environment(self) -> dict[str, str]:

@@ -69,12 +69,12 @@ class LocalCloud:
 
     @unknowns.setter
     def unknowns(self, unknowns: Unknowns) -> None:
-        simulation.unknowns = unknowns
+        simulation.state.unknowns = unknowns
 
     def reset(self, delays: Delays | None = None) -> None:
         """Back to the seeded account on the wall clock, with no faults and an empty log."""
         with self._gateway.lock:
-            self.clock, self.delays, self.unknowns = WallClock(), delays or self.default_delays, Unknowns()
+            self.clock, self.delays = WallClock(), delays or self.default_delays
             if self._seeded is None:
                 simulation.clear()
                 for region in REGIONS:
@@ -87,7 +87,7 @@ class LocalCloud:
             return simulation.snapshot()
 
     def restore(self, snapshot: bytes) -> None:
-        """Also ends the faults and empties the log. The clock, the delays and the unknowns stay."""
+        """Also ends the faults and empties the log. The clock and the delays stay."""
         with self._gateway.lock:
             self._gateway.reset()
             simulation.restore(snapshot)

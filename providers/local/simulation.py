@@ -46,10 +46,6 @@ class Simulation:
     def unknowns(self) -> Unknowns:
         return self.state.unknowns
 
-    @unknowns.setter
-    def unknowns(self, unknowns: Unknowns) -> None:
-        self.state.unknowns = unknowns
-
     def now(self) -> datetime:
         return self._frozen_at or self.clock.now()
 

@@ -41,6 +41,8 @@ def command(
         show(*result_lines(report.result))
         if report.does_not_prove:
             show("", f"It made {report.calls} calls to the local cloud, of which {report.faults} met a fault.")
+            if report.requests:
+                show(f"Of {report.requests} simulated requests meanwhile, {report.failed_requests} failed.")
             show("Invented for the rehearsal:", *(f"  {line}" for line in report.invented))
             show("So a green rehearsal does not prove:", *(f"  {line}" for line in report.does_not_prove))
         if report.flags:

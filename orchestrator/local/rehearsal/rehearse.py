@@ -58,6 +58,9 @@ class Report(Wire):
     flags: list[str] = []
     calls: int = 0
     faults: int = 0
+    # Of the simulated load on the application load balancers.
+    requests: int = 0
+    failed_requests: int = 0
 
 
 @workflow.defn(name=CANARY_WORKFLOW)
@@ -117,6 +120,7 @@ async def rehearse_on(
         seeder = Seeder(cloud, sessions, script, options.bad_image)
         await seeder.seed(client, operations)
         cloud.calls.clear()
+        before = cloud.requests()
         cloud.faults.random(options.fault_rate, seed=options.seed)
         rewritten = {
             key: renamed(getattr(script.request, key), seeder.names)
@@ -124,6 +128,7 @@ async def rehearse_on(
         }
         id = await client.start_pipeline(script.request.model_copy(update=rewritten), id=new_id("rehearsal"))
         result = await follow(client, id)
+        requests = cloud.requests() - before
     for stage in result.output.get("stages", []):
         stage["type"] = script.stages[stage["refId"]].type
         stage["outputs"].pop(OWN_FIELDS, None)
@@ -137,6 +142,8 @@ async def rehearse_on(
         flags=written.flags,
         calls=len(cloud.calls),
         faults=faults,
+        requests=round(requests.total),
+        failed_requests=round(requests.failed),
     )
 
 

@@ -1,6 +1,7 @@
 """Changes no behaviour: drops work that moto repeats on every call, or that grows with the account."""
 
 from functools import cache
+from itertools import islice
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
@@ -10,6 +11,7 @@ from moto.core.model import ServiceModel
 from moto.core.serialize import AttributePickerContext, QuerySerializer, ResponseSerializer, XFormedAttributePicker
 from moto.core.utils import get_value as look_up
 from moto.ec2.exceptions import InvalidInstanceIdError
+from moto.ec2.models.elastic_block_store import EBSBackend
 from moto.ec2.models.instances import InstanceBackend
 
 from providers.local.patches import replaces, wraps
@@ -66,8 +68,14 @@ def _get_action_from_request(original: Any, self: Any, request: Any) -> Any:
 
 @replaces(InstanceBackend)
 def get_instance_by_id(self: Any, instance_id: str) -> Any:
-    instances = (each for reservation in reversed(self.reservations.values()) for each in reservation.instances)
-    return next((each for each in instances if each.id == instance_id), None)
+    """Reservations are only ever added, so the index need only take in the newest. The last one may still grow."""
+    index = vars(self).setdefault("instances_by_id", {})
+    if instance_id not in index:
+        unseen = len(self.reservations) - getattr(self, "reservations_indexed", 0) + 1
+        for reservation in islice(reversed(self.reservations.values()), unseen):
+            index.update((each.id, each) for each in reservation.instances)
+        self.reservations_indexed = len(self.reservations)
+    return index.get(instance_id)
 
 
 @replaces(InstanceBackend)
@@ -80,3 +88,11 @@ def get_instance(self: Any, instance_id: str) -> Any:
 @replaces(InstanceBackend)
 def _send_instance_state_change_notification(self: Any, instance: Any) -> None:
     """It would load EventBridge, which nothing here listens to."""
+
+
+@wraps(EBSBackend)
+def describe_volumes(original: Any, self: Any, volume_ids: list[str] | None = None, filters: Any = None) -> Any:
+    """Each terminated instance asks for its own volume, which moto looks for among them all."""
+    if volume_ids and not filters and all(each in self.volumes for each in volume_ids):
+        return [self.volumes[each] for each in dict.fromkeys(volume_ids)]
+    return original(self, volume_ids, filters)

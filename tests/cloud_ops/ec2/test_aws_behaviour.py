@@ -61,7 +61,7 @@ def test_a_deploy_gives_up_on_launches_that_fail_everywhere(ec2):
     assert ec2.stack.clock.now() - began < timedelta(minutes=5)
 
 
-def test_a_rollback_keeps_the_warm_instances(checked, aws):
+def test_enabling_keeps_the_warm_instances(checked, aws):
     warm = aws.members(name=V0)
     succeeded(checked.on_group("enableServerGroup", V0))
     checked.stack.clock.sleep(600)
@@ -93,6 +93,16 @@ def test_enabling_does_not_vouch_for_an_instance_that_is_really_ill(ec2, aws):
     succeeded(ec2.on_group("enableServerGroup", V0))
     ec2.stack.settle()
     assert (ill in aws.members(name=V0), sound in aws.members(name=V0), ec2.serving()[V0]) == (False, True, 2)
+
+
+@pytest.mark.parametrize("again", [True, False])
+def test_a_repeated_termination_shrinks_a_group_once(ec2, aws, again):
+    ec2.given({"capacity": capacity(0, 3, 4)})
+    ec2.stack.cloud.unknowns = Unknowns(decrements_again=again)
+    ec2.stack.faults.inject("lost_reply", "autoscaling:TerminateInstanceInAutoScalingGroup")
+    ec2.stack.cloud.delays = replace(ec2.stack.cloud.delays, delete=60)
+    succeeded(ec2.on_group("terminateInstanceAndDecrementServerGroup", V0, instance=aws.members(name=V0)[0]))
+    assert (ec2.sizes(), ec2.serving()) == ({V0: (0, 2, 4)}, {V0: 2})
 
 
 def test_a_slow_starter_gets_a_grace_period_with_elb_health_checks(ec2, aws):
@@ -179,8 +189,10 @@ def test_a_deploy_waits_for_a_new_instance_profile(ec2):
     assert (outcomes[0], outcomes[-1]) == ("ValidationError", "ok")
 
 
-def test_schedules_that_next_fall_at_one_time_are_both_copied(ec2, aws):
+@pytest.mark.parametrize("collide", [True, False])
+def test_schedules_that_next_fall_at_one_time_are_both_copied(ec2, aws, collide):
     ec2.given({})
+    ec2.stack.cloud.unknowns = Unknowns(recurrences_collide=collide)
     now = ec2.stack.clock.now()
     at = (now + timedelta(hours=12)).replace(second=0, microsecond=0)
     daily = f"{at.minute} {at.hour} * * "

@@ -44,6 +44,7 @@ def test_it_invents_what_the_file_mentions_and_calls_no_one(idle_stack):
     assert stages["deploy"]["outputs"]["serverGroupNames"] == ["us-west-1:shop-main-v042"]
     assert stages["v"]["outputs"] == {"a": "go 1 1"}
     assert 0 < report.faults < report.calls
+    assert report.requests > 0 == report.failed_requests
     assert {"prod/us-west-1: security group sg-0a1b", "test/us-west-1: server group shop-main-v000"} <= set(
         report.invented
     )
