@@ -114,6 +114,8 @@ class HealthGoal(BaseModel):
     launches_from: str | None = None
     # Whether fewer units will do once something has lowered the desired size. None at all never will.
     follows_size: bool = False
+    # Whether to wait until the deadline for launches that AWS may yet mend.
+    outlasts_failures: bool = False
 
     def units_for(self, desired: int) -> int:
         return min(self.units, max(desired, 1)) if self.follows_size else self.units

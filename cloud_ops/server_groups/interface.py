@@ -45,6 +45,8 @@ class ServerGroups(ABC, Generic[G]):
         self.context = context
         self.credentials = credentials
         self.at = credentials.at(region)
+        # A rollback has nothing better to fall back on, so it waits out launch failures that would end a deploy.
+        self.rolling_back = False
 
     @abstractmethod
     async def matching(self, pattern: str) -> list[G]:
@@ -258,6 +260,7 @@ class ServerGroups(ABC, Generic[G]):
             platform=providers is None or bool(providers),
             since=self.context.now(),
             follows_size=self.context.undoing,
+            outlasts_failures=self.context.undoing or self.rolling_back,
         )
 
     def change(self, name: str, detail: str) -> Change:

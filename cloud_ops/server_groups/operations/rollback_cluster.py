@@ -172,6 +172,7 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
     async def _switch(self, input: RollbackInput, switch: Switch, output: RollbackOutput) -> Switch:
         """Returns the switch as it was made, which may be at a larger size."""
         groups, good, bad = switch.groups, switch.good, switch.bad
+        groups.rolling_back = True
         self.context.progress(f"Rolling back from {bad.name} to {good.name} in {groups.at}")
         goal = self._goal(input, groups, good, switch.capacity.desired)
         warn_of_unchecked_balancers(

@@ -114,6 +114,7 @@ class RollbackService(ServiceOperation[RollbackServiceInput]):
 
     async def _in_place(self, region: Region, destination: Destination) -> None:
         platform, group, running = region.platform, region.group, region.running
+        platform.groups.rolling_back = True
         input = region.in_place_input()
         push = await region.push(input, await platform.update_to_version(input, group, destination.version))
         # Until it is done, another rollback has the same destination.
