@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from providers.lease import Lease
+from providers.polling import Polling
 from providers.rate_limit import AdaptiveRateLimiter
 from providers.watching import WatchMemory
 
@@ -58,6 +59,7 @@ class Attempt:
     rate_limiters: Callable[[str, str], AdaptiveRateLimiter] | None = None
     operation_began: float = float("-inf")
     already_read: dict[str, Any] = field(default_factory=dict)
+    polling: Polling = field(default_factory=Polling)
     # The executor's clock, for a step that judges by the time.
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 

@@ -31,7 +31,7 @@ class Executor:
     def poll(self, step: WaitStep, attempt: Attempt, asked: datetime | None = None) -> bool:
         """One look; true when the wait is over. `asked` is when the look began, if a shared read came first."""
         asked = asked or self._now()
-        pending = self._attempt(step, step.check, attempt)
+        pending = self._attempt(step, lambda client: attempt.polling.look(step, client, asked, self.timing), attempt)
         if pending is None:
             return True
         attempt.memory.detail = pending.detail

@@ -7,10 +7,11 @@ from datetime import datetime
 from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar, cast, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, ConfigDict, SkipValidation, TypeAdapter
 
 from providers.activity_names import default_activity_name
 from providers.outcomes import Change, Notice
+from providers.outlook import Outlook
 
 T = TypeVar("T")
 
@@ -99,6 +100,7 @@ class Pending(BaseModel):
     may_mend: bool = False
     # With this, `give_up` only says why the wait failed, once its deadline has come.
     until_deadline: bool = False
+    outlook: SkipValidation[Outlook | None] = None
 
 
 class WaitStep(Step):

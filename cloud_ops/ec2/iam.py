@@ -50,6 +50,7 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "ec2:DescribeInstances",
         "ec2:DescribeLaunchTemplateVersions",
         "elasticloadbalancing:DescribeInstanceHealth",
+        "elasticloadbalancing:DescribeTargetGroupAttributes",
         "elasticloadbalancing:DescribeTargetHealth",
     ),
     "create": (

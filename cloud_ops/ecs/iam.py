@@ -45,6 +45,7 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "ecs:ListServices",
         "ecs:ListTasks",
         "elasticloadbalancing:DescribeInstanceHealth",
+        "elasticloadbalancing:DescribeTargetGroupAttributes",
         "elasticloadbalancing:DescribeTargetHealth",
     ),
     "create": (

@@ -19,6 +19,7 @@ from providers.attempts import Attempt, HeartbeatState, Transient
 from providers.aws.steps import SharedRead, Wait
 from providers.executor import Executor
 from providers.outcomes import OperationFailed
+from providers.outlook import Outlook
 from providers.retries import poll_pauses, retry_delay
 from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
 from runner.steps.packing import PACK_LOCAL_FROM_BYTES, PACK_REMOTE_FROM_BYTES, packed, unpacked
@@ -133,11 +134,11 @@ class StepActivities:
         failures = 0
         for number, pause in enumerate(poll_pauses(self._timing)):
             # The runner has just had a look of its own.
-            await asyncio.sleep(pause)
+            await asyncio.sleep(max(pause, attempt.polling.rest_seconds))
             asked = datetime.now(UTC)
             try:
                 if number >= UNBATCHED_POLLS and isinstance(step, Wait):
-                    attempt.already_read = await self._batcher.turn(step.at, *step.shared_read())
+                    attempt.already_read = await self._turn(step, attempt.polling.glancing(asked))
                 if await self._in_thread(attempt, partial(self._executor.poll, step, attempt, asked)):
                     return
                 failures = 0
@@ -148,6 +149,14 @@ class StepActivities:
                     raise
             finally:
                 attempt.already_read = {}
+
+    async def _turn(self, step: Wait, glancing: Outlook | None) -> dict[str, Any]:
+        read_type, name = step.shared_read()
+        if glancing is None:
+            return await self._batcher.turn(step.at, read_type, name)
+        if glancing.uses_shared_read and read_type:
+            return await self._batcher.turn(step.at, read_type, name, makes_calls=False)
+        return await self._batcher.turn(step.at, None, name)
 
     async def _read_for_many(self, step: SharedRead) -> dict[str, Any]:
         attempt = Attempt()

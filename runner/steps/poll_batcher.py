@@ -16,7 +16,7 @@ BATCH_SIZE = 50
 # For the whole worker: past it, each wait polls less often, and new operations keep their share of the CPU.
 POLLS_PER_SECOND = 20
 
-BatchKey = tuple[Location, type[SharedRead] | None]
+BatchKey = tuple[Location, type[SharedRead] | None, bool]
 Answers = dict[str, Any]
 
 
@@ -30,9 +30,14 @@ class PollBatcher:
         self._booked_until = 0.0
         self._servers: set[asyncio.Task[None]] = set()
 
-    async def turn(self, at: Location, read_type: type[SharedRead] | None, name: str) -> Answers:
-        """Answers come from a read that starts after this call, so none is older than its question."""
-        key = (at, read_type)
+    async def turn(
+        self, at: Location, read_type: type[SharedRead] | None, name: str, *, makes_calls: bool = True
+    ) -> Answers:
+        """Answers come from a read that starts after this call, so none is older than its question.
+
+        A poll that makes no calls of its own does not count towards the worker's cap.
+        """
+        key = (at, read_type, makes_calls)
         if key not in self._waiting:
             self._waiting[key] = deque()
             self._servers.add(server := asyncio.create_task(self._serve(key)))
@@ -42,7 +47,7 @@ class PollBatcher:
         return await answered
 
     async def _serve(self, key: BatchKey) -> None:
-        at, read_type = key
+        at, read_type, makes_calls = key
         waiting = self._waiting[key]
         while waiting:
             served = [waiting.popleft() for _ in range(min(len(waiting), BATCH_SIZE))]
@@ -62,6 +67,7 @@ class PollBatcher:
                     else:
                         answered.set_result(outcome)
             now = time.monotonic()
-            self._booked_until = max(self._booked_until, now) + len(served) / POLLS_PER_SECOND
-            await asyncio.sleep(max(self._gap, self._booked_until - now))
+            if makes_calls:
+                self._booked_until = max(self._booked_until, now) + len(served) / POLLS_PER_SECOND
+            await asyncio.sleep(max(self._gap, self._booked_until - now if makes_calls else 0))
         del self._waiting[key]

@@ -1,6 +1,7 @@
 """A local cloud, a Temporal server and worker processes, for one measurement."""
 
 import asyncio
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -70,6 +71,12 @@ async def bench(cloud, delays=INSTANT):
         async with TemporalServer() as server:
             env = with_settings(cloud.environment | server.environment, folder, DEFAULT_SETTINGS)
             yield Bench(cloud, await server.connect(), env)
+
+
+def spread(values, format):
+    """The median, and the range if there is one."""
+    low, median, high = (f"{each:{format}}" for each in (min(values), statistics.median(values), max(values)))
+    return median if low == high else f"{median} ({low} to {high})"
 
 
 async def timed(awaitable):

@@ -1,19 +1,31 @@
 """Reads of, and waits on, an auto scaling group's health and shape."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, AutoScalingGroupWait, find_group, groups_matching
 from providers.aws.elb.health import health_of, shortfall, still_attached
+from providers.aws.elb.outlooks import is_booting, until_checks_pass, until_drained
 from providers.aws.elb.targets import read_targets
 from providers.aws.elb.weights import shares_among
 from providers.aws.steps import Read, SharedRead
 from providers.outcomes import Notice
+from providers.outlook import Outlook
 from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
 from providers.steps import Pending
 
 ENDED = ("Successful", "Failed", "Cancelled")
+
+
+def _until_changed(group: AutoScalingGroup, pending: Pending) -> Outlook:
+    """While instances boot, the load balancers have nothing to say."""
+
+    def glance(aws: Aws) -> str | None:
+        return pending.detail if find_group(aws, group.name) == group else None
+
+    return Outlook(glance, uses_shared_read=True, distant=True)
 
 
 class ReadInstanceHealth(Read[dict[str, Health]]):
@@ -46,12 +58,13 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
         if group.deleting:
             gone = Notice(code="NOT_FOUND", message=f"Someone else is deleting {self.group} in {self.at}.")
             return Pending(detail="the group being deleted", give_up=gone)
-        group, goal = self.judged(group)
-        targets = read_targets(
-            aws,
-            group.load_balancers if self.goal.classic and group.instances else [],
-            group.target_groups if self.goal.target_groups and group.instances else [],
+        whole, (group, goal) = group, self.judged(group)
+        read = partial(
+            read_targets,
+            load_balancers=group.load_balancers if self.goal.classic and group.instances else [],
+            target_groups=group.target_groups if self.goal.target_groups and group.instances else [],
         )
+        targets = read(aws)
         pending = shortfall(group, targets, goal)
         launched = sum(instance.weight for instance in group.instances if not instance.leaving)
         if pending and not pending.give_up and launched < goal.units and (reason := self._launch_failure(aws)):
@@ -61,6 +74,11 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
                 give_up=Notice(code="LAUNCH_FAILED", message=message),
                 # Auto Scaling tries again whatever the reason, in other zones too.
                 may_mend=True,
+            )
+        if pending and targets and launched >= goal.units:
+            booting = is_booting(group, goal)
+            pending.outlook = (
+                _until_changed(whole, pending) if booting else until_checks_pass(group, goal, targets, read)
             )
         return pending
 
@@ -99,8 +117,14 @@ class AwaitGroupOutOfService(AutoScalingGroupWait):
         if self.instance_ids is None and not group.disabled:
             return self.enabled_again()
         ids = [instance.id for instance in group.instances] if self.instance_ids is None else self.instance_ids
-        targets = read_targets(aws, group.load_balancers, group.target_groups) if ids else {}
-        return still_attached(ids, targets, draining_counts=self.drained)
+
+        def attached(aws: Aws) -> Pending | None:
+            targets = read_targets(aws, group.load_balancers, group.target_groups) if ids else {}
+            return still_attached(ids, targets, draining_counts=self.drained)
+
+        if (pending := attached(aws)) and self.drained:
+            pending.outlook = until_drained(group.target_groups, lambda aws: (now := attached(aws)) and now.detail)
+        return pending
 
 
 class AwaitGroupSettings(AutoScalingGroupWait):

@@ -5,7 +5,8 @@ from typing import ClassVar
 from providers.aws.client.clients import Aws
 from providers.aws.ecs.services import describe_service, read_sizings, services_matching
 from providers.aws.ecs.sizing import Sizing
-from providers.aws.ecs.tasks import is_alive, tasks_of
+from providers.aws.ecs.tasks import describe_tasks, is_alive, tasks_of
+from providers.aws.elb.outlooks import until_drained
 from providers.aws.group_wait import GroupWait
 from providers.steps import Pending
 
@@ -56,13 +57,19 @@ class AwaitEcsTasksDrained(ServiceWait):
         if raw is None:
             return self.unseen()
         allowed = raw["desiredCount"] if self.remaining is None else self.remaining
-        listed = sum(is_alive(task) for task in tasks_of(aws, raw))
-        alive = max(listed, raw["runningCount"] + raw["pendingCount"])
+        listed = [task["taskArn"] for task in tasks_of(aws, raw) if is_alive(task)]
+        alive = max(len(listed), raw["runningCount"] + raw["pendingCount"])
         if max(alive, raw["desiredCount"]) <= allowed:
             return None
         if raw["desiredCount"] > allowed:
             return self.enabled_again()
-        return Pending(detail=f"{alive} tasks not stopped and {raw['desiredCount']} desired")
+        detail = f"{alive} tasks not stopped and {raw['desiredCount']} desired"
+
+        def glance(aws: Aws) -> str | None:
+            return detail if sum(map(is_alive, describe_tasks(aws, self.ecs_cluster, listed))) > allowed else None
+
+        target_groups = [each["targetGroupArn"] for each in raw.get("loadBalancers", []) if "targetGroupArn" in each]
+        return Pending(detail=detail, outlook=until_drained(target_groups, glance))
 
 
 class AwaitEcsServiceGone(ServiceWait):

@@ -1,0 +1,63 @@
+"""Spaces out a wait's polls, and keeps most of them to the one read that can have changed."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from providers.outlook import Outlook
+from providers.settings import Timing
+from providers.steps import Pending, WaitStep
+
+# Nothing is put off for longer than this many times the wait's age, in case it ends sooner than expected.
+GROWTH = 4
+# The rest are in units of `poll_seconds`.
+LONGEST_DISTANT_REST = 6
+# A whole check is made now and then whatever the glances show, for the changes that they cannot see.
+LEAST_BETWEEN_CHECKS, MOST_BETWEEN_CHECKS = 10, 40
+# Most waits are over sooner, and need not ask how long they will take.
+ASK_DURATION_AFTER = 2
+
+
+class Polling:
+    """What one attempt at a wait remembers between its polls."""
+
+    def __init__(self) -> None:
+        # The least time to let pass before the next poll.
+        self.rest_seconds = 0.0
+        self._outlook: Outlook | None = None
+        self._began: datetime | None = None
+        self._check_due: datetime | None = None
+        self._duration: float | None = None
+        self._asked_duration = False
+
+    def glancing(self, now: datetime) -> Outlook | None:
+        """The outlook whose glance a poll would now take, or None if it would make a whole check."""
+        due = self._check_due is None or now >= self._check_due
+        return self._outlook if self._outlook and self._outlook.glance and not due else None
+
+    def look(self, step: WaitStep, client: Any, now: datetime, timing: Timing) -> Pending | None:
+        self._began = self._began or now
+        age, outlook = (now - self._began).total_seconds(), self.glancing(now)
+        # If this look fails, the next is a whole check at the usual pace.
+        self._outlook, self.rest_seconds = None, 0
+        if outlook and outlook.glance and (detail := outlook.glance(client)):
+            pending: Pending | None = Pending(detail=detail)
+        else:
+            pending = step.check(client)
+            outlook = pending.outlook if pending and not pending.give_up else None
+            polls = min(max(GROWTH * age / timing.poll_seconds, LEAST_BETWEEN_CHECKS), MOST_BETWEEN_CHECKS)
+            due = now + timedelta(seconds=polls * timing.poll_seconds)
+            self._check_due = min(due, step.deadline or due)
+        if outlook:
+            remaining = (step.deadline - now).total_seconds() if step.deadline else float("inf")
+            self.rest_seconds = min(self._rest(outlook, client, age, timing.poll_seconds), remaining)
+            self._outlook = outlook
+        return pending
+
+    def _rest(self, outlook: Outlook, client: Any, age: float, poll_seconds: float) -> float:
+        if outlook.read_duration and not self._asked_duration:
+            if age <= ASK_DURATION_AFTER * poll_seconds:
+                return GROWTH * age
+            self._duration, self._asked_duration = outlook.read_duration(client), True
+        if outlook.read_duration and self._duration is not None:
+            return min(GROWTH * age, self._duration - age)
+        return min(age, LONGEST_DISTANT_REST * poll_seconds) if outlook.distant or outlook.read_duration else 0
