@@ -128,3 +128,22 @@ def test_a_canary_on_ecs_may_name_its_image():
     assert (findings.verdict, findings.warnings) == ("runs", [])
     assert findings.operations[-1].bag["dockerImageAddress"] == "example.com/shop:2"
     assert "no dockerImageAddress" in validate(request(canary)).problems[0].message
+
+
+def test_a_config_pasted_from_kayenta_keeps_its_variables_and_has_its_other_keys_named():
+    query = {"type": "prometheus", "serviceType": "prometheus", "customFilterTemplate": "mine", "metricName": "errors"}
+    metric = {"name": "errors", "query": query, "analysisConfigurations": {"canary": {"mustHaveData": True}}}
+    config = {
+        "lifetimeHours": 1,
+        "metrics": [metric],
+        "templates": {"mine": 'group="${scope}"'},
+        "judge": {"name": "x"},
+    }
+    baseline = {"account": "local", "cluster": "shop-main", "region": "us-east-1"}
+
+    findings = validate(
+        request(stage("c", "kayentaCanary", deployments={"baseline": baseline}, canaryConfig=config, amiName="a"))
+    )
+
+    assert findings.verdict == "runs"
+    assert [each.field.rpartition(".")[2] for each in findings.warnings] == ["mustHaveData", "judge"]
