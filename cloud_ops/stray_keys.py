@@ -16,9 +16,9 @@ BOOKKEEPING = frozenset(
     """application cloudProvider cloudProviderType comments completeOtherBranchesThenFail continuePipeline description
     evaluateTaskDefinitionArtifactExpressions expressionEvaluationSummary failOnFailedExpressions failPipeline id
     isNew moniker name notifications overrideTimeout placementStrategyName provider reason refId requisiteStageRefIds
-    restrictedExecutionWindow restrictExecutionDuringTimeWindow selectedProvider sendNotifications skipWaitText
-    sourceServerGroupCapacitySnapshot sourceValue spelEvaluator spelLoadBalancers spelTargetGroups stageDetails
-    stageEnabled type usePreferredZones user virtualizationType""".split()  # noqa: SIM905
+    restrictedExecutionWindow restrictExecutionDuringTimeWindow selectedProvider sendNotifications serviceType
+    skipWaitText sourceServerGroupCapacitySnapshot sourceValue spelEvaluator spelLoadBalancers spelTargetGroups
+    stageDetails stageEnabled type usePreferredZones user virtualizationType""".split()  # noqa: SIM905
 )
 # Spinnaker acts on these; an operation here that has no field for one warns of it.
 SPINNAKER_FIELDS = frozenset(

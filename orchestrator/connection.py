@@ -40,8 +40,8 @@ async def connect(runtime: Runtime | None = None, **overrides: Any) -> Temporal:
             Temporal.connect(**config, data_converter=converter, runtime=runtime), CONNECT_SECONDS
         )
     except (RuntimeError, ValueError, TimeoutError) as error:
-        if REFUSED_AT_CONNECT.search(str(error)):
-            raise _not_authorized(address, _gist(error)) from None
+        if refusal := REFUSED_AT_CONNECT.search(str(error)):
+            raise _not_authorized(address, refusal[0]) from None
         raise Unavailable(
             "NO_TEMPORAL",
             f"Cannot reach Temporal at {address} ({_gist(error)}). "

@@ -10,7 +10,7 @@ from orchestrator.client.runs import start_run
 from orchestrator.client.transport import Arguments
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Refused
-from orchestrator.pipelines.contract import PipelineRequest, StageRecord
+from orchestrator.pipelines.contract import PipelineRequest, StageRecord, StageStatus
 from orchestrator.pipelines.resuming import NOT_RESUMABLE, called, resumable_stages
 from providers.outcomes import INVALID_INPUT
 from runner.contract import PIPELINE_WORKFLOW, Justification
@@ -69,6 +69,9 @@ def _amended(earlier: PipelineRequest, resumption: Resumption, stages: list[Stag
     again = refs(resumption.rerun)
     for ref in sorted(again & refs([*earlier.skip, *earlier.outputs, *resumption.skip, *resumption.outputs])):
         raise Refused(INVALID_INPUT, f"Cannot rerun {ref!r}, since this pipeline was told to leave it out.")
+    succeeded = {each.ref_id for each in stages if each.status is StageStatus.SUCCEEDED}
+    for ref in sorted(succeeded & refs(resumption.outputs)):
+        raise Refused(INVALID_INPUT, f"Cannot give outputs to {ref!r}, since it succeeded and has its own.")
     # Outputs are kept by refId, so that a later resumption's replace an earlier one's.
     given = {called(stages, each)[0]: outputs for each, outputs in resumption.outputs.items()}
     return earlier.model_copy(

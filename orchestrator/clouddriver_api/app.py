@@ -106,6 +106,8 @@ def build_app(temporal: Temporal, settings: Settings) -> FastAPI:
         user = request.headers.get("X-SPINNAKER-USER")
         for each in requests:
             each.actor = clipped(f"{caller.name}, for {user}" if user else caller.name)
+            # With no Clouddriver nobody needs it, and a worker of the first release would refuse the key.
+            each.forwarded = each.forwarded if relay else None
         handed_on = bool(relay and requests and await asyncio.to_thread(relay.leaves_all, requests))
         # A policy admits, and an approver is shown, one operation at a time.
         if handed_on and (len(requests) == 1 or not any(map(settings.policy, accounts_in(requests)))):

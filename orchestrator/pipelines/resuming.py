@@ -4,7 +4,7 @@ from temporalio.client import Client as Temporal
 
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Refused
-from orchestrator.pipelines.contract import PipelineRequest, StageRecord, StageStatus
+from orchestrator.pipelines.contract import PipelineRequest, StageRecord
 from runner.results import result_of_run
 
 NOT_RESUMABLE = "NOT_RESUMABLE"
@@ -34,9 +34,8 @@ def reopened(records: list[StageRecord], request: PipelineRequest) -> list[Stage
     for record in records:
         if again.intersection(record.requisite_stage_ref_ids):
             again.add(record.ref_id)
-    # One that was skipped before takes the outputs that it is given now.
-    given = {ref for each in request.given_outputs for ref in called(records, each)}
-    again |= {each.ref_id for each in records if each.ref_id in given and each.status is StageStatus.SKIPPED}
+    # One that was skipped, or that failed, takes the outputs that it is given now.
+    again |= {ref for each in request.given_outputs for ref in called(records, each)}
     return [_forgotten(each) if each.ref_id in again else each for each in records]
 
 

@@ -185,7 +185,7 @@ def test_orcas_own_rolling_push_works_for_a_moved_application(idle_stack, tmp_pa
 @contextmanager
 def nginx(folder, serve_url, clouddriver_url):
     """Runs the manual's example with only its addresses and paths changed, and yields a client with a certificate."""
-    authority, (port,) = issue(folder, "ca"), free_ports(1)
+    authority, (port,) = issue(folder, "ca"), free_ports(0)
     for name in ("proxy", "orca"):
         issue(folder, name, authority)
     example = PROXY.read_text().replace("/etc/tls", str(folder)).replace("listen 7443", f"listen 127.0.0.1:{port}")

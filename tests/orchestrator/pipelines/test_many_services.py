@@ -67,6 +67,19 @@ def test_rerun_repeats_a_stage_and_what_follows_it_and_retry_failed_resumes(loca
     assert [each.path for each in server.received] == ["/build", "/test", "/test", "/ship", "/ship"]
 
 
+def test_a_resumption_can_give_outputs_to_a_stage_that_failed(local_stack):
+    broken = variables("lookup", "first", port="${first / 0}") | {"continuePipeline": True}
+    stages = (variables("first", first=1), broken, variables("use", "lookup", url="shop:${port}"))
+    id = start(local_stack, request(*stages))
+    assert statuses(ended(local_stack, id))["use"] == "TERMINAL"
+
+    with pytest.raises(Refused, match="has its own"):
+        resumed(local_stack, id, outputs={"first": {}})
+    result = resumed(local_stack, id, outputs={"lookup": {"port": 80}})
+
+    assert stages_of(succeeded(result))["use"]["outputs"] == {"url": "shop:80"}
+
+
 def test_outputs_stand_in_for_a_stage_on_the_command_line(local_stack, tmp_path):
     details = [{"region": "us-east-1", "imageId": "shop-1.1"}]
     release = stage("deploy", "deploy", "Build", clusters=[cluster(stack="${branch}")])
