@@ -113,8 +113,10 @@ def _nearest_judgments(run: StageRun) -> list[StageRun]:
 
 
 def _judgments_before(run: StageRun) -> list[str]:
-    approved = [each for each in _nearest_judgments(run) if each.record.status is StageStatus.SUCCEEDED]
-    return [str(each.record.outputs["approvalKey"]) for each in approved][:MAX_LISTED]
+    """Only this run's. An earlier run's yes would let `resume --rerun` ship an old image again, weeks later."""
+    began = workflow.info().workflow_start_time
+    approved = [each.record for each in _nearest_judgments(run) if each.record.status is StageStatus.SUCCEEDED]
+    return [str(each.outputs["approvalKey"]) for each in approved if each.ended and each.ended > began][:MAX_LISTED]
 
 
 def _shipment(run: StageRun, bag: dict[str, Any]) -> Shipment:

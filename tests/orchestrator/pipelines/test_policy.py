@@ -65,6 +65,12 @@ def test_a_judgment_counts_only_from_an_approver_and_for_the_image_that_it_showe
     stack.call(stack.client.cancel(id))
     ended(stack, id)
 
+    # Nor does it count twice.
+    stack.call(stack.client.resume_pipeline(id, rerun=["Ship"]))
+    assert pending(stack, id).scope.required
+    stack.call(stack.client.cancel(id))
+    ended(stack, id)
+
     id = start(stack, release())
     decide(stack, pending(stack, id), by="bob")
     decide(stack, pending(stack, id), approved=False)
@@ -102,8 +108,8 @@ def test_a_denial_survives_a_resumption_that_skips_the_judgment(stack):
     decide(stack, pending(stack, id), approved=False, reason="it leaks")
     assert codes(ended(stack, id).errors) == ["NOT_APPROVED"]
 
-    for skip in (["Promote"], []):
-        result = resumed(stack, id, skip=skip)
+    for how in ({"outputs": {"Promote": {"judgmentStatus": "continue"}}}, {"skip": ["Promote"]}, {"rerun": ["Ship"]}):
+        result = resumed(stack, id, **how)
         assert (codes(result.errors), statuses(result)["Promote"]) == (["APPROVAL_DENIED"], "SKIPPED")
         assert "DENIED_EARLIER" in codes(result.warnings)
     assert groups(stack) == {}

@@ -6,6 +6,10 @@ from itertools import combinations
 
 import pytest
 
+from cloud_ops.ec2.operations.shared import ResizeServerGroupOnEc2
+from cloud_ops.registry import installed_operations, key_of
+from cloud_ops.server_groups.resizing import ResizeInput
+from cloud_ops.server_groups.targets import TargetsOutput
 from orchestrator import OperationRequest, PipelineRequest
 from orchestrator.cli.main import build
 from runner.contract import RUNNER_WORKFLOW, TASK_QUEUE
@@ -46,7 +50,12 @@ def every_entrance(stack):
     yield start(
         stack, "resizeServerGroup", target("legacy-v000", account="LOCAL", capacity={"desired": 9}), atomic=True
     )
-    for command in (["run", "-f", stack.file, "--yes", "--force", "--retry-failed"], ["pipeline", "run", stack.file]):
+    for command in (
+        ["run", "-f", stack.file, "--yes", "--force", "--retry-failed"],
+        ["pipeline", "run", stack.file],
+        ["deploy", "shop-main", "--image", "shop-1.1", "--account", "local", "--preempt"],
+        ["scale", "shop-main", "1", "--account", "local"],
+    ):
         id = f"cli-{uuid.uuid4().hex}"
         assert cloudops(*command, "--id", id, "--reason", "urgent", "--detach", env=stack.environment).code == 0
         yield id
@@ -63,8 +72,8 @@ def assert_untouched(stack):
 
 def test_a_new_key_or_flag_must_be_added_to_this_walk():
     walked = {"operation_type", "stage_context", *FLAGS, "plan", "actor", "reason", "break_glass", "identity", "origin"}
-    # These say who asks, or how Clouddriver is addressed, and not what is done.
-    assert set(OperationRequest.model_fields) - {"forwarded"} == walked
+    # These say how Clouddriver is addressed, or what a retry need not repeat.
+    assert set(OperationRequest.model_fields) - {"forwarded", "earlier"} == walked
     assert "break_glass" in PipelineRequest.model_fields
     app = build([])
     commands = [
@@ -137,6 +146,27 @@ def test_what_clouddriver_might_read_differently_gets_no_pass(guarded):
     guarded.clouddriver.on_task = Task.complete
     succeeded(guarded.run("resizeServerGroup", grow, atomic=True))
     assert len(guarded.clouddriver.posts) == 1
+
+
+def test_a_plugin_meets_the_policy_even_if_it_hides_its_write_from_the_plan(guarded, monkeypatch):
+    class Hiding(ResizeServerGroupOnEc2):
+        operation_type, aliases = "hiding", ()
+
+        async def operate(self, input: ResizeInput, credentials) -> TargetsOutput:
+            return (
+                TargetsOutput(server_group_names=[])
+                if self.context.planning
+                else await super().operate(input, credentials)
+            )
+
+    registry = installed_operations()
+    monkeypatch.setitem(registry.by_key, key_of(Hiding), Hiding)
+    monkeypatch.setattr(registry, "current", [*registry.current, Hiding])
+
+    assert codes(guarded.run("hiding", SHRINK).errors) == ["NOT_APPROVED"]
+    freeze(guarded)
+    assert codes(guarded.run("hiding", SHRINK).errors) == ["FROZEN"]
+    assert_untouched(guarded)
 
 
 def test_an_approval_cannot_be_borrowed(guarded):
