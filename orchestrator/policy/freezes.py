@@ -21,6 +21,7 @@ from runner.policy.contract import (
     LIST_WORKFLOW,
     NOT_ALLOWED,
     Freeze,
+    FreezeChange,
     FreezeList,
     FreezeRequest,
     UnfreezeRequest,
@@ -34,6 +35,7 @@ CHECK_ACTIVITY = "CheckFreezeRequest"
 # Every run reads them all.
 MAX_FREEZES = 100
 CALL_TIMEOUT = timedelta(seconds=30)
+REPEAT_WITHIN = timedelta(seconds=10)
 
 
 class FreezeCheck(BaseModel):
@@ -115,6 +117,8 @@ class Freezes:
             since=workflow.now(),
             until=workflow.now() + timedelta(seconds=request.seconds) if request.seconds else None,
         )
+        if same := next((each for each in self._freezes if _repeats(freeze, each)), None):
+            return same
         self._keep([*self._freezes, freeze])
         await _record(EntryKind.FREEZE, request, freeze.until, rights, freeze.sentence())
         return freeze
@@ -128,6 +132,7 @@ class Freezes:
             if each.account_id == rights.account_id
             and each.holds_at(workflow.now())
             and (request.service is None or same_service(each.service or "", request.service))
+            and request.since in (None, each.since)
         ]
         self._keep([each for each in self._freezes if each not in lifted])
         remaining = [each for each in (*self._freezes, *rights.scheduled) if each.account_id == rights.account_id]
@@ -138,7 +143,7 @@ class Freezes:
             await _record(EntryKind.UNFREEZE, request, None, rights, sentence)
         return Unfrozen(lifted=lifted, remaining=remaining)
 
-    async def _checked(self, request: UnfreezeRequest, *, lifting: bool) -> tuple[Identity, FreezeRights]:
+    async def _checked(self, request: FreezeChange, *, lifting: bool) -> tuple[Identity, FreezeRights]:
         self._updates += 1
         who = identity_of(request.identity, request.actor)
         rights: FreezeRights = await workflow.execute_local_activity(
@@ -158,8 +163,15 @@ class Freezes:
             workflow.upsert_memo({FREEZES_MEMO: holding})
 
 
+def _repeats(freeze: Freeze, earlier: Freeze) -> bool:
+    """Whether it is the same request sent again at once, by a second click or by a client that got no answer."""
+    gap = freeze.since - earlier.since
+    moved = earlier.model_copy(update={"since": freeze.since, "until": earlier.until and earlier.until + gap})
+    return gap < REPEAT_WITHIN and earlier.holds_at(freeze.since) and moved == freeze
+
+
 async def _record(
-    kind: EntryKind, request: UnfreezeRequest, until: datetime | None, rights: FreezeRights, announcement: str
+    kind: EntryKind, request: FreezeChange, until: datetime | None, rights: FreezeRights, announcement: str
 ) -> None:
     who = identity_of(request.identity, request.actor)
     entry = HistoryEntry(

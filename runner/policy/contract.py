@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import AwareDatetime, ConfigDict, Field, StringConstraints
 
 from runner.approvals.wording import moment
 from runner.contract import Justification, Wire
@@ -54,7 +54,7 @@ class FreezeList(Wire):
     freezes: list[Freeze] = []
 
 
-class UnfreezeRequest(Wire):
+class FreezeChange(Wire):
     model_config = ConfigDict(extra="forbid")
 
     account: Name
@@ -65,7 +65,12 @@ class UnfreezeRequest(Wire):
     identity: Identity | None = None
 
 
-class FreezeRequest(UnfreezeRequest):
+class UnfreezeRequest(FreezeChange):
+    # Lift only the freeze that began at this time.
+    since: AwareDatetime | None = None
+
+
+class FreezeRequest(FreezeChange):
     reason: Justification
     # None until someone lifts it.
     seconds: Annotated[float, Field(gt=0, le=MAX_FREEZE_SECONDS)] | None = None

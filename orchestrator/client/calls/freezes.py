@@ -23,6 +23,7 @@ from runner.policy.contract import (
     FREEZES_WORKFLOW,
     LIST_WORKFLOW,
     Freeze,
+    FreezeChange,
     FreezeList,
     FreezeRequest,
     UnfreezeRequest,
@@ -51,7 +52,7 @@ async def unfreeze(temporal: Temporal, request: UnfreezeRequest) -> Unfrozen:
     return await _update(temporal, "unfreeze", request, Unfrozen)
 
 
-async def _update(temporal: Temporal, name: str, request: UnfreezeRequest, gives: type[T]) -> T:
+async def _update(temporal: Temporal, name: str, request: FreezeChange, gives: type[T]) -> T:
     await require_worker(temporal)
     start: WithStartWorkflowOperation[None, None] = WithStartWorkflowOperation(
         FREEZES_WORKFLOW,
