@@ -108,6 +108,9 @@ class Rollout:
         same = [group for group in current if source and (group.name, group.created) == (source.name, source.created)]
         if not (source and same and self.size_for) or same[0].capacity.desired <= source.capacity.desired:
             return False
+        if same[0].disabled:
+            # An ECS service that another tool has disabled shows its maximum as its size.
+            return False
         capacity = self.size_for(same[0])
         if capacity.desired <= self.capacity.desired:
             return False
@@ -181,8 +184,17 @@ class Rollout:
             await self.groups.disable(group, health)
             if health.serving:
                 await self.groups.await_drained(self.name)
+        if served and health.healthy and self.groups.reads_again:
+            await self._come_back_if_alone()
         if not self.input.rollback.destroy_latest:
             raise UndoDeclined("it is kept disabled, since rollback.destroyLatest is false")
+
+    async def _come_back_if_alone(self) -> None:
+        """Draining takes minutes, and what was to carry on may have failed in that time."""
+        if not any(each.healthy for each in (await self.groups.health(await self._others())).values()):
+            async with self.groups.unless_gone(self.name):
+                await self.groups.enable(await self.groups.fresh(self.name))
+                raise UndoDeclined(f"the rest of its cluster has stopped serving, so {self.name} is enabled again")
 
     async def _others(self) -> list[ServerGroup]:
         return [group for group in await self.groups.cluster(self.input.cluster) if group.name != self.name]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import shop
 from tests.support.meanwhile import BOOTING, DRAINING, after, meanwhile, named
-from tests.support.providers import V0, V1, capacity
+from tests.support.providers import V0, V1, cancel_when, capacity
 from tests.support.shop import codes, succeeded
 
 ELASTIC = {"capacity": capacity(1, 4, 8)}
@@ -83,3 +83,17 @@ def test_a_resize_does_not_wait_for_instances_that_a_policy_has_taken_back(provi
     flags = meanwhile(provider, BOOTING, ("shrink", V0))
     result = succeeded(provider.on_group("resizeServerGroup", V0, flags, capacity=capacity(1, 6, 8), **SHORT))
     assert (codes(result.warnings), provider.serving()) == (["SIZE_CHANGED"], {V0: 1})
+
+
+def test_an_undo_puts_the_new_group_back_if_the_old_one_fails_while_it_drains(ec2):
+    ec2.given({})
+    sicken = meanwhile(ec2, lambda step: DRAINING(step) and step.group == V1 and step.drained, ("sicken", V0))
+
+    def before_step(runtime, step):
+        sicken["before_step"](runtime, step)
+        cancel_when(DRAINING)(runtime, step)
+
+    result = ec2.create({"before_step": before_step})
+    ec2.stack.settle()
+    assert (result.status, ec2.serving()) == ("CANCELLED", {V1: 2})
+    assert "enabled again" in result.left_behind[0].detail

@@ -32,9 +32,9 @@ def keeps_the_way_back(sweep, run):
         for name, idle in moment.before.groups.items():
             left = moment.after.groups.get(name)
             if not idle.enabled and (left is None or (idle.running and not left.running)):
-                served = run.start.served_by(name)
-                routes = [route for route, balancers in run.start.routes.items() if balancers & served.keys()]
-                if routes and not any(map(moment.before.capacity, routes)):
+                served = {each for earlier in run.moments[:number] for each in earlier.before.served_by(name)}
+                routes = [route for route, balancers in run.start.routes.items() if balancers & served]
+                if any(map(run.start.capacity, routes)) and not any(map(moment.before.capacity, routes)):
                     yield f"{moment.what}, at moment {number}, did away with {name} while nothing was serving"
 
 
