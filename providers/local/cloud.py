@@ -128,7 +128,7 @@ class LocalCloud:
             yield
 
     def fail_launches(self, zone: str, reason: str | None = "We currently do not have sufficient capacity.") -> None:
-        """From now on a group's launches in this zone fail with this message. With None, they work again."""
+        """From now on instances and tasks fail to launch in this zone, for this reason. With None, they work again."""
         with self.paused():
             simulation.state.failing_zones.pop(zone, None)
             simulation.state.failing_zones |= {zone: reason} if reason else {}

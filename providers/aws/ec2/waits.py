@@ -74,6 +74,7 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
                 give_up=Notice(code="LAUNCH_FAILED", message=message),
                 # Auto Scaling tries again whatever the reason, in other zones too.
                 may_mend=True,
+                until_deadline=goal.outlasts_failures and "does not exist" not in reason,
             )
         if pending and targets and launched >= goal.units:
             booting = is_booting(group, goal)

@@ -141,10 +141,12 @@ class AwaitEcsServiceHealthy(ServiceWait):
         if not (unhealthy or tripped) and self._replaced(tasks, failures[-1]):
             return Pending(detail=detail)
         message = f"ECS has stopped {len(failures)} tasks of {self.group} in {self.at}, the last with: {reason}"
+        may_mend = not tripped and any(fragment in reason.lower() for fragment in MENDABLE)
         return Pending(
             detail=detail,
             give_up=Notice(code="UNHEALTHY" if unhealthy else "LAUNCH_FAILED", message=message),
-            may_mend=not tripped and any(fragment in reason.lower() for fragment in MENDABLE),
+            may_mend=may_mend,
+            until_deadline=may_mend and self.goal.outlasts_failures,
         )
 
     def _replaced(self, tasks: Sequence[Raw], failure: Raw) -> bool:
@@ -159,7 +161,12 @@ class AwaitEcsServiceHealthy(ServiceWait):
             return None
         notice = Notice(code="LAUNCH_FAILED", message=f"ECS cannot start tasks in {self.at}: {event}")
         # Container instances may be on their way, and a new role takes a while to be seen.
-        return Pending(detail=f"{pending.detail}; {event}", give_up=notice, may_mend=True)
+        return Pending(
+            detail=f"{pending.detail}; {event}",
+            give_up=notice,
+            may_mend=True,
+            until_deadline=self.goal.outlasts_failures,
+        )
 
 
 class AwaitEcsTasksReplaced(AwaitEcsServiceHealthy):

@@ -135,6 +135,13 @@ def _launch(service: Service) -> None:
         service.report("was unable to place a task because no container instance met all of its requirements.")
         _hold_back(service)
         return
+    subnets = _subnets(service)
+    usable = [each for each in subnets if each.availability_zone not in simulation.state.failing_zones]
+    if subnets and not usable:
+        reason = simulation.state.failing_zones[subnets[0].availability_zone]
+        service.report(f"was unable to place a task. Reason: {reason}")
+        _hold_back(service)
+        return
     service.unsettled = True
     serial = vars(backend)["tasks_started"] = vars(backend).get("tasks_started", 0) + 1
     task = {
@@ -153,8 +160,7 @@ def _launch(service: Service) -> None:
     if host:
         task["containerInstanceArn"] = host.container_instance_arn
     if service.definition.get("networkMode") == "awsvpc":
-        subnets = raw["networkConfiguration"]["awsvpcConfiguration"]["subnets"]
-        subnet = ec2_backends[backend.account_id][backend.region_name].get_subnet(subnets[serial % len(subnets)])
+        subnet = usable[serial % len(usable)]
         # Unique across regions, since the set of sick targets is.
         target_id = f"10.{backend.region_name[-1]}.{serial // 250 % 256}.{serial % 250 + 4}"
         details = [{"name": "subnetId", "value": subnet.id}, {"name": "privateIPv4Address", "value": target_id}]
@@ -167,6 +173,12 @@ def _launch(service: Service) -> None:
     service.tasks.append(SimulatedTask(task, service.definition))
     service.report("has started 1 tasks.")
     simulation.after(simulation.delays.boot, _started, service, service.tasks[-1], target_id)
+
+
+def _subnets(service: Service) -> list[Any]:
+    ec2 = ec2_backends[service.backend.account_id][service.backend.region_name]
+    network = service.raw.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
+    return [ec2.get_subnet(each) for each in network.get("subnets", [])]
 
 
 def _bind_ports(service: Service, task: Json, free_ports: Any) -> None:

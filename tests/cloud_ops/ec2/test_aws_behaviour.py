@@ -52,12 +52,11 @@ def test_a_deploy_outlasts_a_launch_that_fails_in_one_zone(ec2):
     assert ec2.serving() == {V0: 2}
 
 
-def test_a_deploy_gives_up_on_launches_that_fail_everywhere(ec2):
-    ec2.given({})
-    for zone in "ab":
-        ec2.stack.cloud.fail_launches(f"us-east-1{zone}", NOT_IN_ZONE)
+def test_a_rollback_gives_up_on_a_template_that_is_gone(ec2, aws):
+    ec2.given({}, {"scaleDown": True})
+    aws.ec2.delete_launch_template(LaunchTemplateName=shop.templates(ec2.stack)[0])
     began = ec2.stack.clock.now()
-    assert (codes(ec2.create().errors), ec2.serving()) == (["LAUNCH_FAILED"], {V0: 2})
+    assert (codes(ec2.on_cluster("rollbackCluster").errors), ec2.serving()) == (["LAUNCH_FAILED"], {V1: 2})
     assert ec2.stack.clock.now() - began < timedelta(minutes=5)
 
 
