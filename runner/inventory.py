@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -31,6 +32,7 @@ from runner.workflow_support.naming import wait_queue
 
 INVENTORY_ACTIVITY = "TakeInventory"
 READ_ATTEMPTS = 6
+LISTING_THREADS = ThreadPoolExecutor(16, "listing")
 
 
 @workflow.defn(name=CLUSTERS_WORKFLOW)
@@ -52,8 +54,11 @@ class DescribeClusters:
 class ReadOnlyRuntime:
     """As much of a runtime as reading takes. Someone is waiting at a prompt, so it gives up soon."""
 
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, executor: Executor, *, gives_way: bool = False) -> None:
+        """One that `gives_way` holds up no operation: it has threads of its own, and is last in a throttled line."""
         self._executor = executor
+        self._threads = LISTING_THREADS if gives_way else None
+        self._began = math.inf if gives_way else -math.inf
 
     async def perform(self, step: Step) -> Any:
         assert isinstance(step, ReadStep)
@@ -63,8 +68,12 @@ class ReadOnlyRuntime:
             wait=wait_exponential(self._executor.timing.first_retry_seconds / 4),
             reraise=True,
         )
-        # Last in a throttled worker's line, so that a listing never goes ahead of a deploy.
-        return await retrying(asyncio.to_thread, self._executor.run, step, Attempt(operation_began=math.inf))
+
+        async def read() -> Any:
+            attempt = Attempt(operation_began=self._began)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._executor.run, step, attempt)
+
+        return await retrying(read)
 
     async def sleep(self, seconds: float, why: str) -> None:
         await asyncio.sleep(seconds)
@@ -117,7 +126,8 @@ class Inventory:
         )
 
     async def _region(self, account: str, region: str, query: ClusterQuery) -> Deployed:
-        context = Context(ReadOnlyRuntime(self._executor), "", Mode(plan=True), self._settings.timing, 0)
+        runtime = ReadOnlyRuntime(self._executor, gives_way=True)
+        context = Context(runtime, "", Mode(plan=True), self._settings.timing, 0)
         operations = installed_operations().current
         providers = {
             each.cloud_provider: each.provider for each in operations if issubclass(each, ServerGroupOperation)

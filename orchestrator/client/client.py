@@ -166,6 +166,9 @@ class Client:
 
     async def history(self, query: HistoryQuery | None = None) -> HistoryPage:
         """Returns a page of changes and freezes, newest first. Its `next_cursor` leads to the next."""
+        if query and query.accounts == []:
+            # It matches nothing, and a query string has no way to say so.
+            return HistoryPage()
         return await self._transport.send(history.history, query or HistoryQuery())
 
     async def freeze(self, request: FreezeRequest) -> Freeze:

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from orchestrator.client.calls import runs, workers
 from orchestrator.client.listing import MAX_PAGE, RunQuery
@@ -82,9 +82,9 @@ def top_level(found: list[RunSummary]) -> list[RunSummary]:
 
 async def read_fleet(visit: Visit, accounts: list[str], recent: list[RunSummary]) -> Fleet:
     """Reads each region by itself, so that one which does not answer costs only its own rows."""
-    now, changed = datetime.now(UTC), dict[str | None, datetime]()
+    changed: dict[str | None, datetime] = {}
     for run in recent:
-        changed[run.account] = max(run.ended or now, changed.get(run.account, run.started))
+        changed[run.account] = max(run.ended or run.started, changed.get(run.account, run.started))
     places = {
         f"{account}/{region}": ClusterQuery(account=account, region=region)
         for account in accounts

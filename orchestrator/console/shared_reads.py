@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from orchestrator.client.calls import freezes, runs, workers
+from orchestrator.client.calls import freezes, history, runs, workers
 from orchestrator.client.transport import Call, Transport
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
 from runner.contract import Deployed
@@ -21,11 +21,13 @@ log = logging.getLogger(__name__)
 USUAL_SECONDS = 3.0
 FRESH_SECONDS: dict[Call[Any, Any], float] = {
     runs.status: 0.8,
+    # A worker answers these, at the cost of a workflow each.
     workers.workers: 10,
+    history.history: 10,
     freezes.list_freezes: 10,
     workers.clusters: 30,
 }
-# For an account in which something is running, or has ended since the last read.
+# For an account in which a run has started or ended since the last read, and after a read that failed.
 CHANGING_SECONDS = 5.0
 # Reading the cloud takes at most a fifth of the time, so a large or throttled account is read less often.
 REST_FACTOR = 4

@@ -75,8 +75,18 @@ def build_app(temporal: Temporal, settings: Settings, address: str) -> FastAPI:
         """The API and the console catch their own. These are of Clouddriver's routes, and of signing in."""
         if not request.url.path.startswith("/auth/"):
             return await cast(Awaitable[Response], clouddriver_reply(request, error))
-        return (error_page if "text/html" in request.headers.get("accept", "") else error_reply)(request, error)
+        return (error_page if _is_for_a_person(request) else error_reply)(request, error)
+
+    @app.exception_handler(404)
+    async def not_found(request: Request, error: Exception) -> Any:
+        if not _is_for_a_person(request):
+            return await cast(Awaitable[Response], clouddriver_reply(request, error))
+        return message_page(request, "There is no such page", "Check the address.", status=404)
 
     app.add_middleware(BodyLimit)
     app.add_middleware(SecurityHeaders)
     return app
+
+
+def _is_for_a_person(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")

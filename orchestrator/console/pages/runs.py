@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping
-from typing import Any
+from contextlib import suppress
 
 from starlette.responses import Response
 
+from cloud_ops.server_groups.watcher import WatchReport
 from orchestrator.client.calls import runs
 from orchestrator.client.listing import RunQuery
 from orchestrator.client.resuming import Resumption
@@ -15,7 +16,6 @@ from orchestrator.console.fleet import is_change, recent_runs, top_level
 from orchestrator.console.visit import Visit, action, page, redirect
 from orchestrator.errors import Refused, Unavailable
 from orchestrator.pipelines.contract import StageRecord, StageView
-from providers.watching import Reading
 from runner.approvals.wording import approve_command
 
 MAX_PARTS_FOLLOWED = 10
@@ -62,7 +62,7 @@ async def run_page(visit: Visit) -> Response:
         parts=parts[::-1],
         steps_of_parts={each.operation_id: current_step(each) for each in live},
         approvals=[each for each in await visit.waiting_approvals() if f"`{approve_command(each.key)}`" in said],
-        watched=list(_watched(run.result.output)) if run.result else [],
+        watched=[each for each in _watched(run, stages) if each.checks],
         canaries=[each for each in stages if isinstance(each, StageRecord) and each.outputs.get("canaryVerdicts")],
         why_no_cancel=await visit.why_not(runs.cancel, runs.RunId(id=id)) if running else None,
         resumable=resumable,
@@ -108,9 +108,11 @@ def _said_now(run: RunStatus) -> Iterator[str]:
         yield from (stage.detail for stage in run.progress.stages if stage.status == RUNNING)
 
 
-def _watched(output: dict[str, Any]) -> Iterator[tuple[str, list[Reading]]]:
-    """What the finished watches of an operation, or of a pipeline's stages, read."""
-    for holder in (output, *(stage.get("outputs", {}) for stage in output.get("stages", []))):
-        for watch in holder.get("watches") or []:
-            if checks := [Reading.model_validate(each) for each in watch["checks"]]:
-                yield f"{watch['serverGroupName']} in {watch['region']}", checks
+def _watched(run: RunStatus, stages: list[StageView]) -> Iterator[WatchReport]:
+    """The finished watches of an operation, or of a pipeline's stages."""
+    outputs = [stage.outputs for stage in stages if isinstance(stage, StageRecord)]
+    for output in outputs or ([run.result.output] if run.result else []):
+        # A webhook's or a plugin's output may use the same keys for something else.
+        with suppress(ValueError, TypeError, AttributeError):
+            reports = [*output.get("watches", []), *(each.get("watch") for each in output.get("regions", []))]
+            yield from map(WatchReport.model_validate, filter(None, reports))

@@ -70,7 +70,7 @@ def _has(service: Service, words: list[str]) -> bool:
 
 
 def _text_of(group: DeployedGroup) -> str:
-    return f"{group.name} {group.image or ''}"
+    return f"{group.name} {group.image or ''} {group.image_name or ''}"
 
 
 def _is_in_state(service: Service, state: str | None) -> bool:

@@ -1,5 +1,6 @@
 """Turns an account's name into AWS clients whose identity has been checked."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -45,12 +46,14 @@ class Sessions:
         if account is None or at.region not in account.regions:
             raise OperationFailed(INVALID_INPUT, f"This worker's cloudops.toml does not list {at}.")
         identity = self._signed_in(at.account, at.region)
+        # An operation that shared a read with someone who is last in line would wait there too.
+        gives_way = attempt.operation_began == math.inf
         return Aws(
             client=partial(identity.client, region=at.region),
             account_id=account.account_id,
             region=at.region,
             elsewhere=lambda name, region: self.open(Location(account=name, region=region), attempt),
-            share=lambda name, read: self._coalescer.read((at, name), read),
+            share=lambda name, read: self._coalescer.read((at, name, gives_way), read),
             is_retry=attempt.number > 1,
             already_read=attempt.already_read,
         )

@@ -14,6 +14,7 @@ from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.testing import LocalStack
 from orchestrator.server.serving import serving
 from runner.approvals.contract import Attachment
+from runner.history.contract import HistoryQuery
 from tests.support import pipelines, policy, shop
 from tests.support.cli import cloudops, eventually
 from tests.support.serve import served
@@ -55,6 +56,7 @@ def test_an_operation_runs_once_for_its_id_and_is_listed_and_recorded(stack):
     assert (run.operation_id, run.actor, run.reason) == (id, "zoë", "a & b")
     (row,) = policy.recorded(stack, 1, by="zoë", accounts=["local", "none"], since=run.started)
     assert (row.service, row.verified) == ("shop-main", False)
+    assert stack.call(client.history(HistoryQuery(accounts=[]))).changes == []
     assert stack.call(client.retention()) == timedelta(days=1)
     assert stack.call(client.route(request)).engine == "temporal"
 
