@@ -28,7 +28,7 @@ T = TypeVar("T")
 # The change that made operations read again before they do harm, and mark their groups.
 READS_AGAIN = "reads-again"
 # A destructive write to one of these can take capacity out of service.
-CAPACITY_TYPES = ("serverGroup", "instance", "task", "registration")
+CAPACITY_TYPES = ("serverGroup", "instance", "task", "registration", "listener", "listenerRule")
 
 
 @dataclass(frozen=True)

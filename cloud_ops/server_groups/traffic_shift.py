@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
-from cloud_ops.saga import UndoDeclined
+from cloud_ops.saga import Action, UndoDeclined
 from cloud_ops.server_groups.interface import ServerGroups
 from providers.routes import Route, WeightChange
 from providers.server_groups import HealthGoal, ServerGroup, target_group_name
@@ -14,7 +15,7 @@ from providers.server_groups import HealthGoal, ServerGroup, target_group_name
 
 @dataclass
 class TrafficShift:
-    """Call `attach`, bring up the capacity behind `target`, `move` by steps, and `await_quiet` before any leaves."""
+    """Call `attach`, then `await_ready` and `move` for each step, and `await_quiet` before any group leaves."""
 
     groups: ServerGroups[Any]
     source: str
@@ -33,6 +34,7 @@ class TrafficShift:
         self._written = [self.routes]
         self._healthy_before: dict[str, int] = {}
         self._moved_at: datetime | None = None
+        self._confirm_ready: Action | None = None
 
     @property
     def current(self) -> list[Route]:
@@ -55,7 +57,11 @@ class TrafficShift:
     async def move(self, percentage: int) -> None:
         """Gives `target` this share of what the two had together, and reads that back."""
         self.context.progress(f"Moving {percentage}% of the traffic to {target_group_name(self.target)}")
-        with self.context.undone_by(f"move the traffic back to {target_group_name(self.source)}", self._go_back):
+        assert self._confirm_ready, "await_ready or rely_on comes first"
+        with (
+            self.context.undone_by(f"move the traffic back to {target_group_name(self.source)}", self._go_back),
+            self.context.justified_by(self._confirm_ready),
+        ):
             await self._write([self._split(route, percentage) for route in self._attached])
         self._moved_at = self.context.now()
         await self.confirm()
@@ -73,7 +79,13 @@ class TrafficShift:
 
     async def await_ready(self, name: str, goal: HealthGoal) -> None:
         """Waits for the group that is to get the traffic. Its targets must pass, whatever the request calls healthy."""
-        await self.groups.await_healthy(name, goal.model_copy(update={"units": goal.units or 1, "target_groups": True}))
+        goal = goal.model_copy(update={"units": goal.units or 1, "target_groups": True})
+        await self.groups.await_healthy(name, goal)
+        self.rely_on(partial(self.groups.await_healthy, name, goal, self.context.timing.patience_seconds))
+
+    def rely_on(self, check: Action) -> None:
+        """Has the check confirm, just before each move, that `target` can take the traffic."""
+        self._confirm_ready = check
 
     async def hand_over(self) -> None:
         """Moves all the traffic in one step, and returns once `source` gets no more."""
@@ -105,11 +117,11 @@ class TrafficShift:
     async def _restore(self, routes: list[Route]) -> None:
         """Puts back each route that still has weights of this run's, and leaves any other alone."""
         changes = [
-            WeightChange(route=route, expected=[written[index].weights for written in self._written[-2:]])
+            WeightChange(route=route, expected=[written[index].weights for written in self._written])
             for index, route in enumerate(routes)
         ]
         await self.groups.weights.write(changes, skip_changed=True)
-        self._written = [routes]
+        self._written.append(routes)
 
     async def _go_back(self) -> None:
         groups, context, source = self.groups, self.context, target_group_name(self.source)

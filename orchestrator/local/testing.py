@@ -120,7 +120,7 @@ class LocalStack:
     def rehearse(self, pipeline: PipelineRequest, **options: Any) -> Report:
         """Rehearses a pipeline as `cloudops rehearse` does, in accounts that it invents.
 
-        The `options` are `fault_rate`, `seed`, `bad_image` and `fail`.
+        The `options` are `fault_rate`, `seed`, `bad_image`, `flaky_image` and `fail`.
         """
         self._rehearsals += 1
         first_id = FIRST_ACCOUNT_ID + 1000 * self._rehearsals

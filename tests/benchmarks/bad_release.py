@@ -64,6 +64,10 @@ async def losses(cloud):
     ]
 
 
+def _creation(stage):
+    return OperationRequest(operation_type="createServerGroup", stage_context=stage)
+
+
 async def reaction(cloud):
     """On the wall clock, through Temporal and a worker process."""
     source, seconds = random.Random(1), []
@@ -73,11 +77,9 @@ async def reaction(cloud):
                 # Each release has a cluster of its own, since the last one's run still holds its lock.
                 cloud.reset(cloud.delays)
                 sides, stage = Sides(run.inspector), deploy(stack=f"w{number}")
-                succeeded(
-                    await run.client.run(OperationRequest(operation_type="createServerGroup", stage_context=stage))
-                )
+                succeeded(await run.client.wait(await run.client.start(_creation(stage))))
                 stage |= sides.weighted(pause="5m", watch={"alarms": [sides.add_alarm()]})
-                id = await run.client.start(OperationRequest(operation_type="createServerGroup", stage_context=stage))
+                id = await run.client.start(_creation(stage))
                 while not any(each.weights.get(sides.names[1]) == 5 for each in (await run.client.status(id)).watches):
                     await asyncio.sleep(0.5)
                 # Past the quick polls with which a wait begins, and anywhere between two of the later ones.

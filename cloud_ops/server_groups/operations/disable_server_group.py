@@ -29,8 +29,10 @@ async def take_out_of_service(targets: list[Target], guards: Mapping[Location, T
     for guard in (guards or {}).values():
         for shift in guard.shifts:
             await shift.attach()
-            await guard.check_again()
+            shift.rely_on(guard.check_again)
             await shift.hand_over()
+        # From here on, weight that comes back to a target group counts against emptying it.
+        guard.shifts = ()
     for target in targets:
         groups, group = target.groups, target.group
         async with groups.unless_gone(group.name):

@@ -1,5 +1,4 @@
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -16,7 +15,7 @@ from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.marks import VERDICT, Verdict, last_good, pin_mark, real_capacity
 from cloud_ops.server_groups.operation import ServerGroupOperation, warn_of_unchecked_balancers
 from cloud_ops.server_groups.operations.disable_server_group import take_out_of_service
-from cloud_ops.server_groups.sides import require_traffic, shift_towards
+from cloud_ops.server_groups.sides import shift_towards
 from cloud_ops.server_groups.targets import Target
 from cloud_ops.server_groups.traffic_shift import TrafficShift
 from providers.outcomes import OperationFailed
@@ -187,7 +186,12 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         while (grown := await self._outgrown(switch)) is not None:
             switch, goal = grown, self._goal(input, groups, good, grown.capacity.desired)
             unpinning = await self._grow(switch, goal)
-        confirm = partial(groups.await_healthy, good.name, goal, self.context.timing.patience_seconds)
+
+        async def confirm() -> None:
+            await groups.await_healthy(good.name, goal, self.context.timing.patience_seconds)
+            if shift:
+                await shift.confirm()
+
         if shift:
             await shift.await_ready(good.name, goal)
             await shift.hand_over()
@@ -197,8 +201,6 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
                 await take_out_of_service([Target(groups, await groups.fresh(bad.name))])
         await confirm()
         await groups.mark(good.name, self.marks_for(switch), good.marks)
-        if shift:
-            await shift.confirm()
         self.context.output = output
         await self.context.finish(unpinning)
         return switch
@@ -209,10 +211,10 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         if groups.reads_again:
             await groups.warn_unless_sized(good.name, switch.capacity)
             await require_idle(groups, switch.bad.name)
-            if switch.shift:
-                await require_traffic(groups, switch.shift.target)
             goal = self._goal(input, groups, good, switch.capacity.desired).at_any_size()
             await groups.await_healthy(good.name, goal, self.context.timing.patience_seconds)
+            if switch.shift:
+                await switch.shift.confirm()
 
     async def _grow(self, switch: Switch, goal: HealthGoal) -> list[CleanupTask]:
         """Brings the good group to full size, and returns the clean-up that lets it scale in again."""

@@ -18,6 +18,9 @@ def command(
     ] = 0,
     seed: Annotated[int, typer.Option(help="For --faults.")] = 0,
     bad_image: Annotated[bool, typer.Option("--bad-image", help="The new image is unhealthy and slow.")] = False,
+    flaky_image: Annotated[
+        bool, typer.Option("--flaky-image", help="The new image is healthy, and fails half its requests.")
+    ] = False,
     fail: Annotated[list[str] | None, typer.Option(metavar="STAGE", help="Make this refId or name fail.")] = None,
     params: pipelines.ParamOption = None,
     trigger: pipelines.TriggerOption = None,
@@ -34,7 +37,7 @@ def command(
         return await follow(client, id, cancel_on_signal=True)
 
     tell(f"Rehearsing {file} on a local cloud. Nothing here reaches AWS.")
-    report = asyncio.run(rehearse(request, FaultOptions(faults, seed, bad_image, fail or []), watch))
+    report = asyncio.run(rehearse(request, FaultOptions(faults, seed, bad_image, fail or [], flaky_image), watch))
     if as_json:
         print_json(report)
     else:
@@ -47,6 +50,6 @@ def command(
             show("So a green rehearsal does not prove:", *(f"  {line}" for line in report.does_not_prove))
         if report.flags:
             show(f"A real run needs: {' '.join(report.flags)}")
-        if bad_image and report.result.succeeded:
+        if (bad_image or flaky_image) and report.result.succeeded:
             show("", "NOTHING IN THIS FILE STOPPED THE BAD IMAGE.")
     raise typer.Exit(report.result.exit_code)

@@ -11,7 +11,7 @@ from cloud_ops.execution import Status
 from orchestrator.client.client import Client
 from orchestrator.client.runs import new_id
 from orchestrator.local.rehearsal.script import OWN_FIELDS, foreseen_operations, renamed, write_script
-from orchestrator.local.rehearsal.seeder import FIRST_ACCOUNT_ID, Seeder, accounts_for
+from orchestrator.local.rehearsal.seeder import BAD, FIRST_ACCOUNT_ID, FLAKY, Seeder, accounts_for
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
 from orchestrator.pipelines.canary.workflow import CANARY_WORKFLOW, CanaryAnalysis, CanaryRequest
@@ -48,6 +48,7 @@ class FaultOptions:
     seed: int = 0
     bad_image: bool = False
     fail: list[str] = field(default_factory=list)
+    flaky_image: bool = False
 
 
 class Report(Wire):
@@ -117,7 +118,7 @@ async def rehearse_on(
     settings = LOCAL_SETTINGS.model_copy(update={"accounts": accounts, "pipelines": Pipelines()})
     sessions, client = cloud.sessions(accounts, settings.timing, in_process=True), Client(temporal)
     async with running_worker(temporal, settings, sessions, _extras(settings)):
-        seeder = Seeder(cloud, sessions, script, options.bad_image)
+        seeder = Seeder(cloud, sessions, script, BAD if options.bad_image else FLAKY if options.flaky_image else "")
         await seeder.seed(client, operations)
         cloud.calls.clear()
         before = cloud.requests()

@@ -6,6 +6,7 @@ from typing import Any
 
 from cloud_ops.registry import installed_operations
 from orchestrator.errors import Refused
+from orchestrator.local.rehearsal.delivery import hurry_watches, replace_prometheus_queries
 from orchestrator.pipelines.contract import EVERYWHERE, PipelineRequest
 from orchestrator.pipelines.definition import Stage, read_definition
 from orchestrator.pipelines.findings import Findings, PlannedOperation
@@ -72,6 +73,9 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
             script.request.images[stage.ref] = NEW_IMAGE
             script.invented.append(f"{label} baked nothing.")
         else:
+            replace_prometheus_queries(bag)
+            if hurry_watches(bag):
+                script.invented.append(f"{label} was watched for seconds only, by no check and no minRequests.")
             if _shorten(bag):
                 script.invented.append(f"{label} did not wait.")
             if installed_operations().named(stage.type) or stage.type == "deploy":

@@ -9,6 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from cloud_ops.naming import SEQUENCES, group_name, parse_name, sequence_of
 from orchestrator.client.client import Client
 from orchestrator.errors import Refused
+from orchestrator.local.rehearsal.delivery import seed_delivery
 from orchestrator.local.rehearsal.network_seeder import NetworkSeeder
 from orchestrator.local.rehearsal.references import ClusterReference, clusters_mentioned, places, texts
 from orchestrator.local.rehearsal.script import NEW_IMAGE, Script, renamed
@@ -29,6 +30,8 @@ from runner.stage_context import provider_of
 OLD_IMAGE = "rehearsal-old"
 # The local cloud gives such an image failing health checks and poor metrics.
 BAD = "-unhealthy-slow"
+# Such an image is healthy, and fails half its requests.
+FLAKY = "-flaky"
 APPVERSION = "rehearsal-1.0-h1.0000000/rehearsal/1"
 BUILD_HOST = "https://ci.invalid/"
 FIRST_ACCOUNT_ID = 100_000_000_001
@@ -61,11 +64,11 @@ def accounts_for(script: Script, operations: list[PlannedOperation], first_id: i
 
 
 class Seeder:
-    def __init__(self, cloud: LocalCloud, sessions: Sessions, script: Script, bad_image: bool) -> None:
+    def __init__(self, cloud: LocalCloud, sessions: Sessions, script: Script, image_suffix: str) -> None:
         self._cloud = cloud
         self._sessions = sessions
         self._script = script
-        self._suffix = BAD if bad_image else ""
+        self._suffix = image_suffix
         # The file's ids and names, and those that stand for them here.
         self.names: dict[str, str] = {}
         # What the result may rest on, though the file does not say that it is so.
@@ -88,6 +91,7 @@ class Seeder:
             for at in places(bag):
                 try:
                     self._network(at).seed(operation.operation_type, self._without_foreign_rules(at, bag))
+                    seed_delivery(self._network(at), bag)
                     if operation.operation_type == "findImageFromTags":
                         self._tagged_image(at, bag)
                     for name in [*texts(bag, "amiName", "imageNames"), *given] if provider_of(bag) == "aws" else []:

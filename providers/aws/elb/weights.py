@@ -95,6 +95,11 @@ class SetWeights(Write[None]):
         labels = ", ".join(each.route.label for each in self.changes)
         return self.at.change(kind, labels, f"{describe_split(first.expected[-1])} -> {first.route.split()}")
 
+    def is_destructive(self) -> bool:
+        """Whether it takes traffic from a target group, other than to put it back where it was."""
+        moves = any(each.expected[-1].items() - each.route.weights.items() for each in self.changes)
+        return moves and not self.skip_changed
+
     def run(self, aws: Aws) -> None:
         listeners = dict.fromkeys(each.route.listener for each in self.changes)
         rules = {raw["RuleArn"]: raw for listener in listeners for raw in raw_rules(aws, listener)}

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from botocore.exceptions import ClientError
 
+from tests.support.delivery import forward
 from tests.sweep.interference.observation import COUNT, observe
 
 CHANGES = (
@@ -21,6 +22,10 @@ CHANGES = (
     "scale_out_alarm",
     "repoint",
 )
+# Made only where the operation itself moves traffic between target groups.
+REWEIGH = "reweigh"
+# These take no capacity away themselves.
+HARMLESS = ("grow", "scale_out_alarm", "enable", "repoint")
 RESIZING = ("empty", "shrink", "grow", "scale_in_alarm", "scale_out_alarm")
 # In the name of whatever an outside change makes.
 OUTSIDE = "outside"
@@ -83,6 +88,16 @@ class Outsider:
                 AlarmActions=[policy],
             )
             self.cloud.hold_alarm(OUTSIDE)
+
+    def reweigh(self):
+        """Sends all of a weighted listener's traffic to the group, as a Terraform apply may."""
+        elbv2, own = self.cloud.client("elbv2"), self.target_groups()
+        for balancer in elbv2.describe_load_balancers()["LoadBalancers"]:
+            for listener in elbv2.describe_listeners(LoadBalancerArn=balancer["LoadBalancerArn"])["Listeners"]:
+                named = listener["DefaultActions"][0].get("ForwardConfig", {}).get("TargetGroups", [])
+                weights = {each["TargetGroupArn"]: int(each["TargetGroupArn"] in own) for each in named}
+                if len(weights) > 1 and any(weights.values()):
+                    elbv2.modify_listener(ListenerArn=listener["ListenerArn"], DefaultActions=[forward(weights)])
 
     def target_groups(self):
         listed = self.cloud.client("elbv2").describe_target_groups()["TargetGroups"]

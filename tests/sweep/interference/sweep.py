@@ -12,7 +12,7 @@ from providers.steps import WriteStep
 from tests.support.inline import Inline, InlineRuntime
 from tests.sweep.interference.judges import JUDGES
 from tests.sweep.interference.observation import Observation, observe
-from tests.sweep.interference.outside_changes import CHANGES, make_change
+from tests.sweep.interference.outside_changes import CHANGES, REWEIGH, make_change
 from tests.sweep.sampling import sample
 
 WAIT = "a wait"
@@ -45,6 +45,8 @@ class Run:
     changed: bool = False
     # Once everything that was under way has finished.
     settled: Observation | None = None
+    # Simulated requests that found no target fit to answer them.
+    dropped: float = 0
 
     def last_wait_before(self, number):
         """The moment at which the last wait before that one ended, or 0."""
@@ -87,7 +89,7 @@ class InterferenceSweep:
     def run(self, trial=None):
         inline, cloud = self.inline, self._restored()
         run = Run(trial, observe(cloud))
-        latest = run.start
+        latest, requests = run.start, cloud.requests()
 
         def reach(what=None, write=False):
             nonlocal latest
@@ -108,7 +110,7 @@ class InterferenceSweep:
         inline.runtime_class = partial(WatchedRuntime, partial(reach, WAIT))
         run.result = inline.run(self.scenario.operation_type, self.stage_context, before_step, **self.scenario.flags)
         inline.settle()
-        run.settled = observe(cloud)
+        run.settled, run.dropped = observe(cloud), (cloud.requests() - requests).dropped
         return run
 
     def turn_to_the_undo(self):
@@ -134,13 +136,14 @@ class InterferenceSweep:
             if (each.before.groups.get(name), each.before.served_by(name))
             != (each.after.groups.get(name), each.after.served_by(name))
         }
+        shifts_traffic = run.start.routes != run.settled.routes
         clusters = {name.rpartition("-v")[0] or name for name in touched}
         return [
             Trial(change, name, number)
             for number, moment in enumerate(run.moments, start=1)
             for name in moment.after.groups
             if (name.rpartition("-v")[0] or name) in clusters and number >= (self.cancel_at or 0)
-            for change in CHANGES
+            for change in (*CHANGES, *[REWEIGH] * shifts_traffic)
         ]
 
     def sample(self, count, *seed):
