@@ -161,14 +161,14 @@ class Inline:
     def aws(self, service, region=REGIONS[0]):
         return self.cloud.client(service, region)
 
-    def run(self, operation_type, stage_context, before_step=lambda runtime, step: None, **flags):
+    def run(self, operation_type, stage_context, before_step=lambda runtime, step: None, earlier=None, **flags):
         """`before_step` may change the cloud, or set `runtime.interruption`."""
         argument = {"operationType": operation_type, "stageContext": stage_context, **flags}
         resolution = Resolver(installed_operations(), self.settings).resolve(argument)
         if resolution.errors:
             outcome = Outcome(Status.FAILED, errors=resolution.errors)
         else:
-            outcome = asyncio.run(self._execute(resolution, stage_context, Mode(**flags), before_step))
+            outcome = asyncio.run(self._execute(resolution, stage_context, Mode(earlier=earlier, **flags), before_step))
         outcome.warnings = resolution.warnings + outcome.warnings
         return result_of(outcome, "inline", operation_type)
 

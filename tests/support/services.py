@@ -3,12 +3,21 @@
 import base64
 from dataclasses import dataclass
 
+from moto.ecs.models import ecs_backends
+
+from providers.local.patches.ecs_one_off_tasks import one_off_tasks
+from providers.local.seed import ACCOUNT_ID
 from tests.support import shop
 from tests.support.foreign_groups import image_id, security_group, subnets, template_data
 from tests.support.provider_ecs import Ecs, address
 
 EAST, OTHER = "us-east-1", "us-east-2"
 LOG_GROUP = "/ecs/services"
+
+
+def started_tasks(region=EAST):
+    """Every one-off task that the cloud has ever started."""
+    return one_off_tasks(ecs_backends[ACCOUNT_ID][region])
 
 
 def _target_group(stack, name, region):

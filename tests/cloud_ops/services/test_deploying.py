@@ -2,6 +2,7 @@
 
 import pytest
 
+from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.gate import Gate
 from providers.outcomes import OperationFailed
 from tests.support.foreign_groups import image_id
@@ -41,6 +42,7 @@ def test_an_unknown_name_suggests_near_ones_and_an_ambiguous_one_lists_the_choic
         ({"image": "example.com/shop:"}, "image"),
         ({"regions": []}, "regions"),
         ({"regions": [[EAST], [EAST]]}, "regions"),
+        ({"regions": [[EAST, "us-north-9"]]}, "regions"),
         ({"imgae": "shop-1.2"}, "imgae"),
         ({"alarms": []}, "alarms"),
         ({"capacity": {"desired": 3}}, "capacity"),
@@ -105,6 +107,21 @@ def test_a_freeze_between_waves_stops_the_later_ones(inline, made, monkeypatch):
     assert codes(result.errors) == ["FROZEN"]
     assert [PLAIN_ECS.serving(inline, each) for each in (EAST, OTHER)] == [["1.1"] * 2, ["1.0"] * 2]
     assert result.output["undoCommand"] == f"cloudops rollback order-api --account local --region {EAST}"
+
+
+@pytest.mark.parametrize(("service", "rolled_back_since"), [(NUMBERED_ECS, False), (PLAIN_ECS, True)], ids=str)
+def test_a_retry_repeats_no_migration_and_no_region_that_still_has_the_image(inline, made, service, rolled_back_since):
+    stage = made(service, EAST, OTHER).deploy("1.1", before=[{"command": ["./migrate"]}])
+    first = inline.run("deployService", stage, refusing_once("RegisterEcsTaskDefinition", OTHER))
+    if rolled_back_since:
+        succeeded(inline.run("rollbackService", service.stage(regions=[EAST])))
+    inline.cloud.calls.clear()
+    second = succeeded(inline.run("deployService", stage, earlier=EarlierRun(output=first.output)))
+    inline.settle()
+
+    assert ("ecs:RunTask" in writes(inline), second.output["tasks"]) == (False, first.output["tasks"])
+    assert any(each.region == EAST for each in second.changes) == rolled_back_since
+    assert [service.serving(inline, each) for each in (EAST, OTHER)] == [["1.1"] * 2] * 2
 
 
 def test_a_group_of_one_needs_no_force(inline, made):

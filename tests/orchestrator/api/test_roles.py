@@ -54,6 +54,7 @@ WALK = [
     ("GET /runs/result", {"id": "ended"}, READERS),
     ("POST /runs/cancel", {"id": "ended"}, WRITERS),
     ("POST /runs/cancel", {"id": "freezes"}, set()),
+    ("POST /runs/acknowledge", {"id": "ended"}, WRITERS),
     ("GET /workers", {}, EVERYONE),
     ("GET /clusters", {"account": "local", "region": "us-east-1", "application": "none"}, READERS),
     ("POST /route", operation()["request"], READERS),
