@@ -43,6 +43,7 @@ class AutoScalingGroup(ServerGroup):
     launch_configuration: str | None = None
     # Whether AWS replaces instances that its load balancers do not call healthy.
     checked_by_balancers: bool = False
+    grace_seconds: int | None = None
     # VPC Lattice sends it traffic, which we cannot turn off.
     in_lattice: bool = False
 
@@ -81,6 +82,7 @@ def parse_group(raw: Mapping[str, Any]) -> AutoScalingGroup:
         template=next(iter(templates_of(raw)), None),
         launch_configuration=raw.get("LaunchConfigurationName"),
         in_lattice=any(source.get("Type") == "vpc-lattice" for source in raw.get("TrafficSources", [])),
+        grace_seconds=raw.get("HealthCheckGracePeriod"),
         checked_by_balancers="ELB" in raw.get("HealthCheckType", ""),
     )
 

@@ -111,6 +111,13 @@ def test_a_slow_starter_gets_a_grace_period_with_elb_health_checks(ec2, aws):
     assert (aws.group(V0)["HealthCheckGracePeriod"], len(launches)) == (300, 2)
 
 
+def test_turning_elb_health_checks_on_with_no_grace_period_draws_a_warning(ec2):
+    ec2.given({})
+    assert codes(succeeded(ec2.on_group("modifyServerGroup", V0, healthCheckType="ELB")).warnings) == [
+        "NO_GRACE_PERIOD"
+    ]
+
+
 def test_a_highlander_runs_the_old_groups_termination_hooks(ec2, aws):
     ec2.given(SHIP_LOGS)
     old = aws.members(name=V0)

@@ -9,6 +9,7 @@ from cloud_ops.inputs import Count, Names
 from cloud_ops.operation import Credentials
 from cloud_ops.server_groups.targets import GroupSettingsOperation, TargetedInput, TargetsOutput, names_of
 from providers.aws.client.clients import without_none
+from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup
 from providers.aws.ec2.group_edits import SetGroupMetrics, SetGroupOptions, health_check_types
 from providers.aws.edits import Edit, Value
 from providers.outcomes import Notice, OperationFailed, invalid
@@ -60,6 +61,7 @@ class ModifyServerGroup(OnEc2, GroupSettingsOperation[ModifyGroupInput, TargetsO
         edits: list[Edit] = []
         for target in targets:
             at, name = target.groups.at, target.group.name
+            self._warn_of_no_grace(input, target.group)
             if options := input.options():
                 edits.append(SetGroupOptions(at=at, name=name, after=options))
             if input.enabled_metrics is not None:
@@ -69,3 +71,12 @@ class ModifyServerGroup(OnEc2, GroupSettingsOperation[ModifyGroupInput, TargetsO
                 edits.append(metrics.between(None, dict.fromkeys(enabled) | (metrics.after or {})))
         await editor.make(edits)
         return TargetsOutput(server_group_names=names_of(targets))
+
+    def _warn_of_no_grace(self, input: ModifyGroupInput, group: AutoScalingGroup) -> None:
+        turns_checks_on = "ELB" in (input.health_check_type or "") and not group.checked_by_balancers
+        if turns_checks_on and input.health_check_grace_period is None and group.grace_seconds == 0:
+            message = (
+                f"{group.name} has no grace period, so with ELB health checks AWS may replace a new instance while "
+                "it boots. Give healthCheckGracePeriod."
+            )
+            self.context.warn("NO_GRACE_PERIOD", message, "healthCheckGracePeriod")
