@@ -14,19 +14,22 @@ from pydantic import BaseModel
 
 from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.gate import Gate
-from cloud_ops.runtime import Interrupted, Runtime
+from cloud_ops.runtime import Interrupted, RetriesExhausted, Runtime
 from cloud_ops.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
 from cloud_ops.unanswered import UnansweredWrites
 from providers.activity_names import is_built_in
 from providers.durations import format_duration
 from providers.outcomes import Change, Notice, OperationFailed
+from providers.retries import give_up_time
 from providers.settings import Timing
-from providers.steps import ReadStep, Step, WaitStep, WriteStep
+from providers.steps import READ_AGAIN, ReadStep, Step, WaitStep, WriteStep
 
 T = TypeVar("T")
 
 # The change that made operations read again before they do harm, and mark their groups.
 READS_AGAIN = "reads-again"
+# For how long a write that removes capacity is retried on the strength of one read.
+JUSTIFIED_SECONDS = 15
 # A destructive write to one of these can take capacity out of service.
 CAPACITY_TYPES = ("serverGroup", "instance", "task", "registration", "listener", "listenerRule")
 
@@ -128,7 +131,7 @@ class Context:
         await self._confirm_justified(step)
         self._runtime.raise_if_interrupted()
         if self.undoing:
-            return await self._send(step)
+            return await self._send_while_justified(step)
         if not (undo or irreversible or self.saga.covers_writes) and is_built_in(type(step)):
             raise TypeError(f"{type(step).__name__} needs an undo, an undone_by block or irreversible=True")
         self.gate.check_write(step, self._recovering.get())
@@ -138,7 +141,7 @@ class Context:
             self.plan.append(PlannedWrite(**step.change().model_dump(), undo=text, destructive=step.is_destructive()))
             return step.planned()
         with self.saga.writing(step.change(), own):
-            return await self._send(step)
+            return await self._send_while_justified(step)
 
     async def wait(self, step: WaitStep, at_most_seconds: float | None = None, *, lasting_seconds: float = 0) -> None:
         """Polls for up to `stageTimeoutMs`, beyond the time that the step is meant to last. A plan only lists it."""
@@ -307,10 +310,35 @@ class Context:
             await self.sleep(seconds, "Watch for a write that got no answer")
 
     async def _confirm_justified(self, step: WriteStep[Any]) -> None:
+        for check in self._checks_before(step):
+            await check()
+
+    def _checks_before(self, step: WriteStep[Any]) -> tuple[Action, ...]:
         checks = () if self.planning else self._justifications.get()
-        if checks and step.is_destructive() and step.change().type in CAPACITY_TYPES and self.patched(READS_AGAIN):
-            for check in checks:
-                await check()
+        harmful = checks and step.is_destructive() and step.change().type in CAPACITY_TYPES
+        return checks if harmful and self.patched(READS_AGAIN) else ()
+
+    async def _send_while_justified(self, step: WriteStep[T]) -> T:
+        """Retrying is a wait too, so a write that AWS keeps turning away has its checks made again."""
+        if not self._checks_before(step):
+            return await self._send(step)
+        give_up_at, retried = give_up_time(self.timing, step, self.now()), False
+        try:
+            while True:
+                until = self.now() + timedelta(seconds=JUSTIFIED_SECONDS)
+                try:
+                    return await self._send(step.model_copy(update={"justified_until": until}))
+                except OperationFailed as failure:
+                    if failure.notices[0].code != READ_AGAIN:
+                        raise
+                retried = True
+                if self.now() >= give_up_at:
+                    raise RetriesExhausted(f"{step.summary()}: still failing when the retry window closed.")
+                await self._confirm_justified(step)
+        except OperationFailed as failure:
+            # An earlier attempt may have had its effect.
+            failure.untouched &= not retried
+            raise
 
     async def _perform(self, step: Step) -> Any:
         if self.undoing and not self._unwinds.get():

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from providers.attempts import Abandoned, Attempt, Transient, current_attempt
 from providers.outcomes import NotYet, OperationFailed
 from providers.settings import Timing
-from providers.steps import ReadStep, Step, WaitStep, WriteStep
+from providers.steps import READ_AGAIN, ReadStep, Step, WaitStep, WriteStep
 from providers.systems import Fail, Retry, System
 
 T = TypeVar("T")
@@ -26,6 +26,8 @@ class Executor:
         self._now = now
 
     def run(self, step: ReadStep[Any] | WriteStep[Any], attempt: Attempt) -> Any:
+        if isinstance(step, WriteStep) and self._outlasted_its_reason(step, attempt):
+            raise OperationFailed(READ_AGAIN, f"{step.summary()}: what made it safe was read too long ago.")
         return self._attempt(step, step.run, attempt)
 
     def poll(self, step: WaitStep, attempt: Attempt, asked: datetime | None = None) -> bool:
@@ -45,6 +47,13 @@ class Executor:
         if overdue:
             raise OperationFailed(step.timeout_code, f"{step.summary()}: timed out with {pending.detail}.")
         return False
+
+    def _outlasted_its_reason(self, step: WriteStep[Any], attempt: Attempt) -> bool:
+        # One that is partly done, or that AWS is making wait, would lose its place by starting again.
+        under_way = attempt.memory.batches_done or attempt.memory.stuck_since
+        return bool(
+            attempt.number > 1 and not under_way and step.justified_until and self._now() > step.justified_until
+        )
 
     def _attempt(self, step: Step, action: Callable[[Any], T], attempt: Attempt) -> T:
         attempt.clock = self._now

@@ -31,6 +31,10 @@ class Location(BaseModel):
         return f"{self.account}/{self.region}"
 
 
+# The code with which a write hands itself back. It never reaches a result.
+READ_AGAIN = "READ_AGAIN"
+
+
 class Step(BaseModel):
     """One call, or a few, to an outside system. It is safe to repeat, since Temporal retries it."""
 
@@ -71,6 +75,9 @@ class WriteStep(Step, Generic[T]):
 
     # Says why, where the system offers no way to make the call exactly once.
     may_repeat: ClassVar[str | None] = None
+
+    # Until when the read that made it safe still counts. A later retry hands the step back, for a new read.
+    justified_until: datetime | None = None
 
     @abstractmethod
     def run(self, client: Any, /) -> T: ...

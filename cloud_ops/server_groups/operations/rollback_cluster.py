@@ -12,7 +12,15 @@ from cloud_ops.server_groups.clean_up import CleanUp, left_by_earlier_run
 from cloud_ops.server_groups.clusters import ClusterInput
 from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, require_idle, resize_with_care
 from cloud_ops.server_groups.interface import ServerGroups
-from cloud_ops.server_groups.marks import VERDICT, Verdict, last_good, pin_mark, real_capacity
+from cloud_ops.server_groups.marks import (
+    VERDICT,
+    Verdict,
+    last_good,
+    pin_mark,
+    real_capacity,
+    refuse_to_go_back_twice,
+    rolled_back_at,
+)
 from cloud_ops.server_groups.operation import ServerGroupOperation, warn_of_unchecked_balancers
 from cloud_ops.server_groups.operations.disable_server_group import take_out_of_service
 from cloud_ops.server_groups.sides import shift_towards
@@ -150,6 +158,8 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
 
     async def _plan(self, input: RollbackInput, groups: ServerGroups[Any]) -> Switch:
         cluster = await groups.find_cluster(input.cluster_name)
+        if input.server_group is None:
+            refuse_to_go_back_twice(self.context.earlier, cluster, f"{input.cluster_name} in {groups.at}")
         bad, good = halfway_switch(groups, cluster) or from_and_to(
             cluster, input, f"{input.cluster_name} in {groups.at}"
         )
@@ -196,7 +206,7 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
             await shift.await_ready(good.name, goal)
             await shift.hand_over()
         async with groups.unless_gone(bad.name):
-            await groups.mark(bad.name, {VERDICT: Verdict.ROLLED_BACK}, bad.marks)
+            await groups.mark(bad.name, rolled_back_at(self.context.now()), bad.marks)
             with self.context.justified_by(confirm):
                 await take_out_of_service([Target(groups, await groups.fresh(bad.name))])
         await confirm()
@@ -230,7 +240,8 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
     async def _outgrown(self, switch: Switch) -> Switch | None:
         """The switch at a larger size, if the bad group has scaled out since it was read."""
         bad = await switch.groups.look_up(switch.bad.name) if switch.groups.reads_again else None
-        return replace(switch, bad=bad) if bad and bad.capacity.desired > switch.capacity.desired else None
+        grown = bad and not bad.disabled and bad.capacity.desired > switch.capacity.desired
+        return replace(switch, bad=bad) if bad and grown else None
 
     async def _finish(self, input: RollbackInput, groups: ServerGroups[Any], done: RegionRollback) -> None:
         """Does what is left of a region that the run before this retry had rolled back."""

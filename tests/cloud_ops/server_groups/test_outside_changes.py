@@ -6,6 +6,7 @@ from tests.support import shop
 from tests.support.meanwhile import BOOTING, DRAINING, after, meanwhile, named
 from tests.support.providers import V0, V1, cancel_when, capacity
 from tests.support.shop import codes, succeeded
+from tests.sweep.interference.outside_changes import make_change
 
 ELASTIC = {"capacity": capacity(1, 4, 8)}
 SHORT = {"stageTimeoutMs": 200_000}
@@ -97,3 +98,17 @@ def test_an_undo_puts_the_new_group_back_if_the_old_one_fails_while_it_drains(ec
     ec2.stack.settle()
     assert (result.status, ec2.serving()) == ("CANCELLED", {V1: 2})
     assert "enabled again" in result.left_behind[0].detail
+
+
+def test_a_delete_that_aws_keeps_turning_away_is_not_made_once_its_reason_has_gone(ec2):
+    ec2.given({})
+    cloud = ec2.stack.cloud
+
+    def sicken_at_the_first_refusal(call):
+        if call.outcome == "server_error" and ec2.serving():
+            make_change(cloud, "sicken", V1)
+
+    cloud.faults.outage(600, "autoscaling:DeleteAutoScalingGroup")
+    cloud.watchers.append(sicken_at_the_first_refusal)
+    result = ec2.create(strategy="highlander")
+    assert (codes(result.errors), sorted(ec2.sizes())) == (["UNHEALTHY"], [V0, V1])

@@ -1,5 +1,6 @@
 """A rollback goes to the last group that served well, and trimming keeps that group."""
 
+from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.runtime import Interrupted
 from tests.support.meanwhile import DRAINING
 from tests.support.providers import V0, V1, V2, V3, capacity
@@ -54,3 +55,11 @@ def test_a_minimum_that_a_preempted_deploy_left_pinned_is_not_copied(provider):
     assert provider.sizes()[V1] == (3, 3, 6)
     succeeded(provider.on_cluster("rollbackCluster"))
     assert (provider.sizes()[V0], provider.serving()) == ((1, 3, 6), {V0: 3})
+
+
+def test_the_retry_of_a_terminated_rollback_goes_back_only_if_that_one_had_not(ec2):
+    ec2.given({}, {}, {})
+    terminated = {"earlier": EarlierRun(unknown_since=ec2.stack.clock.now())}
+    succeeded(ec2.on_cluster("rollbackCluster", terminated))
+    assert codes(ec2.on_cluster("rollbackCluster", terminated).errors) == ["CONSTRAINT_NOT_MET"]
+    assert ec2.serving() == {V1: 2}
