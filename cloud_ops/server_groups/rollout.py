@@ -121,12 +121,12 @@ class Rollout:
         """Reads again that the new group serves as the request asked. Once it is recorded, it may scale in."""
         goal = self.goal.at_any_size() if self._committing else self.goal
         await self.groups.await_healthy(self.name, goal, self.context.timing.patience_seconds)
+        await self._confirm_weights()
 
     async def record(self) -> None:
         """Notes on the new group that it served well. It is the last move before the commit."""
         await self.watcher.conclude(self.goal)
-        if self.launch.pair and not self.shift:
-            await require_traffic(self.groups, self.launch.pair[0])
+        await self._confirm_weights()
         if self._size and not self.context.atomic:
             with self.context.undone_by(self.undo_text(), self.withdraw):
                 await self.groups.mark(self.name, self.groups.taking_over() | self.marks)
@@ -138,10 +138,9 @@ class Rollout:
             return
         if await self.groups.warn_unless_sized(self.name, self.capacity) and not waited:
             return
-        if self.launch.pair:
-            await require_traffic(self.groups, self.launch.pair[0])
         if self._alone:
             await self.groups.await_serving_alone(self.name, self.goal.at_any_size())
+            await self._confirm_weights()
         else:
             await self.confirm_still_healthy()
 
@@ -195,6 +194,12 @@ class Rollout:
             async with self.groups.unless_gone(self.name):
                 await self.groups.enable(await self.groups.fresh(self.name))
                 raise UndoDeclined(f"the rest of its cluster has stopped serving, so {self.name} is enabled again")
+
+    async def _confirm_weights(self) -> None:
+        if self.shift:
+            await self.shift.confirm()
+        elif self.launch.pair:
+            await require_traffic(self.groups, self.launch.pair[0])
 
     async def _others(self) -> list[ServerGroup]:
         return [group for group in await self.groups.cluster(self.input.cluster) if group.name != self.name]

@@ -184,6 +184,20 @@ def test_the_new_group_stays_if_someone_sends_it_all_the_traffic(ec2, moment):
     assert requests(ec2, sides).failed == 0
 
 
+def test_the_old_group_stays_in_service_if_the_weights_go_back_to_it_at_the_last_moment(ec2):
+    sides = serving_cluster(ec2)
+
+    def reset_after_the_watch(runtime, step):
+        if runtime.steps and "beside" in runtime.steps[-1].summary():
+            sides.weigh(1, 0)
+
+    result = ec2.stack.run("createServerGroup", ec2.deploy(**sides.weighted([])), reset_after_the_watch)
+
+    assert codes(result.errors) == ["CHANGED_MEANWHILE"]
+    assert not any("Deregister" in type(step).__name__ and step.group == V0 for step in ec2.stack.steps)
+    assert (ec2.sizes(), requests(ec2, sides).failed) == ({V0: (2, 2, 4)}, 0)
+
+
 def test_a_rule_that_appears_meanwhile_keeps_the_old_group_in_service(ec2):
     sides = serving_cluster(ec2)
     add_rule = once(watching("100%"), lambda: sides.add_rule(7, forward({sides.blue: 1})))
