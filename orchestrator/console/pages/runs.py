@@ -1,6 +1,7 @@
 """The list of runs, and one run as it happens."""
 
 import asyncio
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -10,12 +11,13 @@ from cloud_ops.server_groups.watcher import WatchReport
 from orchestrator.client.calls import runs
 from orchestrator.client.listing import RunQuery
 from orchestrator.client.resuming import Resumption
-from orchestrator.client.views import RUNNING, RunStatus, current_step
+from orchestrator.client.views import RUNNING, RunStatus, RunSummary, current_step
 from orchestrator.console import drawing
 from orchestrator.console.fleet import is_change, recent_runs, top_level
 from orchestrator.console.visit import Visit, action, page, redirect
 from orchestrator.errors import Refused, Unavailable
 from orchestrator.pipelines.contract import StageRecord, StageView
+from orchestrator.pipelines.stages.mandates import CANARY
 from runner.approvals.wording import approve_command
 
 MAX_PARTS_FOLLOWED = 10
@@ -49,7 +51,8 @@ async def run_page(visit: Visit) -> Response:
     parts = [each for each in await recent_runs(visit) if each.operation_id.startswith(f"{id}.")] if stages else []
     followed = [each.operation_id for each in parts if each.status == RUNNING][:MAX_PARTS_FOLLOWED]
     read = await asyncio.gather(*(visit.read(each, runs.status, runs.RunId(id=each)) for each in followed))
-    live = [each for each in (run, *read) if each and each.progress]
+    canaries = await _canaries_so_far(visit, run, parts) if running else {}
+    live = [each for each in (run, *read, *canaries.values()) if each and each.progress]
     said = "\n".join(text for each in live for text in _said_now(each))
     resumable = bool(run.result and not run.result.succeeded and stages)
     return await visit.show(
@@ -63,7 +66,16 @@ async def run_page(visit: Visit) -> Response:
         steps_of_parts={each.operation_id: current_step(each) for each in live},
         approvals=[each for each in await visit.waiting_approvals() if f"`{approve_command(each.key)}`" in said],
         watched=[each for each in _watched(run, stages) if each.checks],
-        canaries=[each for each in stages if isinstance(each, StageRecord) and each.outputs.get("canaryVerdicts")],
+        canaries=[
+            *(
+                (stage.name, stage.outputs)
+                for stage in stages
+                if isinstance(stage, StageRecord) and stage.type == CANARY
+            ),
+            *((stages[place].name, each.result.output) for place, each in canaries.items() if each.result),
+            *([(run.summary, run.result.output)] if run.result and run.result.operation_type == CANARY else []),
+        ],
+        analysing=[(stages[place].name, each) for place, each in canaries.items() if each.progress],
         why_no_cancel=await visit.why_not(runs.cancel, runs.RunId(id=id)) if running else None,
         resumable=resumable,
         why_no_resume=await visit.why_not(runs.resume_pipeline, Resumption(id=id)) if resumable else None,
@@ -100,6 +112,19 @@ def _stages(run: RunStatus) -> list[StageView]:
     if run.result and run.result.operation_type.lower() == "pipeline":
         return [StageRecord.model_validate(each) for each in run.result.output.get("stages", [])]
     return run.progress.stages if run.progress else []
+
+
+async def _canaries_so_far(visit: Visit, run: RunStatus, parts: list[RunSummary]) -> dict[int, RunStatus]:
+    """By the place of their stages. Until a pipeline ends, only its canaries' own runs have their verdicts.
+
+    Those are not listed, but their ids are the start of their operations' ids.
+    """
+    pattern = re.compile(rf"{re.escape(run.operation_id)}\.\w+\.([0-9]{{1,3}})\.canary(?=\.)")
+    found = filter(None, (pattern.match(part.operation_id) for part in reversed(parts)))
+    started = {place for place, stage in enumerate(_stages(run)) if stage.type == CANARY and stage.started}
+    ids = {place: each[0] for each in found if (place := int(each[1]) - 1) in started}
+    read = await asyncio.gather(*(visit.read("A canary", runs.status, runs.RunId(id=id)) for id in ids.values()))
+    return {place: each for place, each in zip(ids, read, strict=True) if each}
 
 
 def _said_now(run: RunStatus) -> Iterator[str]:

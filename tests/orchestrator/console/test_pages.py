@@ -64,6 +64,7 @@ def test_a_deployer_deploys_once_however_often_they_click_and_then_goes_back(con
     expect(page.get_by_role("row", name="web-store-v008")).to_contain_text("shop-1.1")
     expect(page.get_by_role("region", name="History")).to_contain_text("Approved by ana@example.com")
     page.get_by_role("button", name="Plan the rollback").click()
+    expect(page.get_by_role("region", name="What will be different")).to_contain_text("shop-1.0")
     page.get_by_role("button", name="Roll back web-store").click()
     expect_status(page, "Succeeded")
     assert service.serving(stack) == ["1.0", "1.0"]

@@ -11,9 +11,10 @@ from temporalio.service import RPCError, RPCStatusCode
 from orchestrator.console import shared_reads
 from orchestrator.console.drawing import BOTTOM, TOP, plot_of
 from orchestrator.console.visit import ACTIONS, PAGES
+from orchestrator.local.sample import CANARY
 from providers.attempts import Transient
 from providers.executor import Executor
-from tests.support import pipelines
+from tests.support import pipelines, policy
 from tests.support.cli import eventually, timed
 from tests.support.serve import served
 from tests.support.services import NUMBERED_EC2, PLAIN_ECS
@@ -147,6 +148,22 @@ def test_a_change_runs_only_as_it_was_planned_and_only_soon_after(local_stack, m
         monkeypatch.setattr("orchestrator.console.pages.plan.PLAN_HOLDS_FOR", timedelta(0))
         assert "Plan it again" in http.post("/console/run", data=dict(plan.params), follow_redirects=True).text
     assert service.serving(local_stack) == ["1.0", "1.0"]
+
+
+def test_a_canarys_verdicts_are_plotted_while_its_pipeline_waits_and_after_it_ends(local_stack):
+    NUMBERED_EC2.make(local_stack)
+    baseline = {"account": "local", "cluster": "web-store", "region": "us-east-1"}
+    config = CANARY | {"lifetimeDuration": "PT6S"}
+    fields = {"amiName": "shop-1.1", "deployments": {"baseline": baseline}, "canaryConfig": config}
+    stages = pipelines.stage("Try", "kayentaCanary", **fields), pipelines.stage("Ship", "manualJudgment", "Try")
+    id = pipelines.start(local_stack, pipelines.request(*stages), id="tried")
+    with served(local_stack) as http:
+        approval = policy.pending(local_stack, id)
+        waiting = showing(http, "/run?id=tried", "The verdicts of Try", f"/approval?key={approval.key}")
+        policy.decide(local_stack, approval)
+        ended = showing(http, "/run?id=tried", "<title>Succeeded")
+    for page in (waiting, ended):
+        assert page.count('<g class="series-1">') == page.count('<g class="series-2">') == len(config["metrics"])
 
 
 def test_a_plot_keeps_zero_the_limit_and_every_value_in_view():
