@@ -230,6 +230,7 @@ class ChangeNote(Wire):
     denied_by: str | None = None
     decision_verified: bool | None = None
     decision_submitted_by: str | None = None
+    image_asked: str | None = None
     # The images that its writes named.
     shipped: list[str] = []
     targets: list[ChangeTarget] = []

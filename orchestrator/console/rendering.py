@@ -12,6 +12,8 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from orchestrator.history.entries import unshipped_image
+
 STATIC = Path(__file__).with_name("static")
 
 
@@ -73,7 +75,13 @@ templates = Environment(
     auto_reload=False,
 )
 templates.globals |= {"link": link, "static": static}
-templates.filters |= {"when": when, "length_of": length, "number": number, "prose": _with_code}
+templates.filters |= {
+    "when": when,
+    "length_of": length,
+    "number": number,
+    "prose": _with_code,
+    "unshipped_image": unshipped_image,
+}
 
 
 def render(request: Request, template: str, status: int = 200, /, **context: Any) -> Response:

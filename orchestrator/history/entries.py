@@ -1,5 +1,6 @@
 """Turns a run that has ended into its rows, and rows into an announcement."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -57,19 +58,31 @@ def transition(before: object, after: object) -> str | None:
     return f"{before} -> {'?' if after is None else after}"
 
 
+def image_change(entry: HistoryEntry) -> str | None:
+    """An image that is missing from a service of size 0 is not unknown: there is none."""
+    emptied = entry.image_before and entry.size_after == 0
+    return transition(entry.image_before, entry.image_after or ("none" if emptied else None))
+
+
+def unshipped_image(entry: HistoryEntry) -> str | None:
+    """The image that was asked for, where the row's image after the change does not already say it."""
+    return None if entry.image_asked in re.split(r"[ ,()]+", entry.image_after or "") else entry.image_asked
+
+
 def announcement(entries: list[HistoryEntry]) -> Iterator[str]:
     first = entries[0]
     ending = f"{first.status} ({first.error})" if first.error else first.status
     yield f"{first.operation_type} in {first.account} by {asker(first.actor, first.verified)}: {ending}."
     for entry in entries[:MAX_ANNOUNCED]:
         facts = {
-            "image": transition(entry.image_before, entry.image_after),
+            "image": image_change(entry),
             "size": transition(entry.size_before, entry.size_after),
             "left behind:": len(entry.left_behind),
         }
         where = " in ".join(filter(None, (entry.service, entry.region)))
         yield ", ".join(filter(None, [where, *(f"{label} {value}" for label, value in facts.items() if value)]))
     details = {
+        "Image asked for": unshipped_image(first),
         "Approved by": first.approved_by,
         "Denied by": first.denied_by,
         "Decision typed by": first.decision_submitted_by,

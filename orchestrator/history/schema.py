@@ -25,6 +25,7 @@ HISTORY = sa.Table(
     sa.Column("operation_type", sa.Text),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("error", sa.Text),
+    sa.Column("image_asked", sa.Text),
     sa.Column("image_before", sa.Text),
     sa.Column("image_after", sa.Text),
     sa.Column("size_before", sa.BigInteger),

@@ -37,6 +37,8 @@ class HistoryEntry(Wire):
     status: str
     # The code of the first error.
     error: str | None = None
+    # As the request spelt it, whether or not it came to run.
+    image_asked: str | None = None
     # Of the service's enabled groups. Several images are joined by commas, and the size is their desired capacity.
     image_before: str | None = None
     image_after: str | None = None

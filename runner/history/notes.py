@@ -14,13 +14,13 @@ from runner.contract import TASK_QUEUE, ChangeNote, ChangeTarget, OperationReque
 from runner.history.service_state import STATES_ACTIVITY, StateQuery
 from runner.identity import identity_of
 from runner.lock.messages import ClusterKey
-from runner.stage_context import regions_of, services_named, subject_of
+from runner.stage_context import images_named, regions_of, services_named, subject_of
 from runner.workflow_support.naming import clipped
 
 RECORD_WORKFLOW = "RecordChange"
 START_ACTIVITY = "StartRecordChange"
 MAX_TARGETS = 100
-MAX_REASON = 1000
+MAX_TEXT = 1000
 # The record does without a before or an after sooner than hold a change up for longer.
 READ_TIMEOUT = timedelta(seconds=10)
 
@@ -65,8 +65,9 @@ class NoteTaker:
             account=clipped(account),
             actor=who.name,
             verified=who.verified,
-            reason=request.reason and request.reason[:MAX_REASON],
+            reason=request.reason and request.reason[:MAX_TEXT],
             break_glass=request.break_glass,
+            image_asked=", ".join(images_named(self._bag))[:MAX_TEXT] or None,
             pipeline_id=origin.id if origin else None,
             skipped_stages=origin.skipped if origin else [],
             targets=[

@@ -36,17 +36,21 @@ class ServiceStates:
 
     @activity.defn(name=STATES_ACTIVITY)
     async def read(self, query: StateQuery) -> list[ServiceState | None]:
-        """In the query's order. None for a service that has no group, or could not be read."""
+        """In the query's order. None for what could not be read, or is not a service."""
         if query.account not in self._settings.accounts:
             return [None] * len(query.services)
         return await asyncio.gather(*(self._state(query, *each) for each in query.services))
 
     async def _state(self, query: StateQuery, region: str, service: str) -> ServiceState | None:
+        if ":" in service:
+            # The lock on a load balancer or a security group.
+            return None
         context = Context(ReadOnlyRuntime(self._executor), "", Mode(plan=True), self._settings.timing, 0)
         operations = installed_operations().current
         providers = {
             each.cloud_provider: each.provider for each in operations if issubclass(each, ServerGroupOperation)
         }
+        unread = set(providers)
         for name in sorted(providers, key=lambda name: name != query.cloud_provider):
             groups = providers[name](context, self._settings.credentials(query.account), region)
             with suppress(OperationFailed, Transient):
@@ -56,7 +60,8 @@ class ServiceStates:
                     labels = [await _labelled(groups, image) for image in images]
                     size = sum(group.capacity.desired for group in enabled)
                     return ServiceState(image=", ".join(labels) or None, size=size)
-        return None
+                unread.remove(name)
+        return None if unread else ServiceState(size=0)
 
 
 async def _labelled(groups: ServerGroups[Any], image: str) -> str:

@@ -9,7 +9,7 @@ from orchestrator.cli.times import point_in_time
 from orchestrator.client.client import Client
 from orchestrator.client.history_pages import history_pages
 from orchestrator.errors import Refused
-from orchestrator.history.entries import asker, transition
+from orchestrator.history.entries import asker, image_change, transition, unshipped_image
 from orchestrator.history.spreadsheet import csv_text
 from runner.approvals.wording import moment
 from runner.history.contract import HistoryEntry, HistoryPage, HistoryQuery
@@ -73,6 +73,7 @@ async def _print_csv(query: HistoryQuery, limit: int | None) -> HistoryPage:
 def _row(entry: HistoryEntry) -> list[object]:
     notes = {
         "BREAK-GLASS: ": entry.break_glass,
+        "asked for ": unshipped_image(entry),
         "denied by ": entry.denied_by,
         "decision typed by ": entry.decision_submitted_by,
         "skipped ": ", ".join(entry.skipped_stages),
@@ -86,7 +87,7 @@ def _row(entry: HistoryEntry) -> list[object]:
         entry.service,
         "/".join(filter(None, (entry.account, entry.region))),
         f"{entry.status} ({entry.error})" if entry.error else entry.status,
-        transition(entry.image_before, entry.image_after),
+        image_change(entry),
         transition(entry.size_before, entry.size_after),
         asker(entry.actor, entry.verified),
         entry.approved_by and asker(entry.approved_by, bool(entry.decision_verified)),

@@ -2,11 +2,15 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
-from tests.support.cli import CLOUDOPS, cloudops, finished, process, with_settings
+import httpx
+from hatchling.builders.wheel import WheelBuilder
+
+from tests.support.cli import CLOUDOPS, cloudops, eventually, finished, process, with_settings
 from tests.support.fleet import Inspector
 from tests.support.shop import deploy, groups, serving
 
@@ -71,18 +75,48 @@ def test_the_manuals_python_runs_on_a_local_cloud_with_faults(tmp_path):
     assert (ran.code, ran.out) == (0, "SUCCEEDED []\n"), ran.err
 
 
-def test_the_sample_has_something_of_each_kind_and_the_console_is_served(tmp_path):
-    asks = ("clusters", "list", "approval list", "freeze", "history")
-    commands = " && ".join(f"cloudops {each} --json > '{tmp_path}/{each}'" for each in asks)
-    fetch = "import os, urllib.request as web; web.urlopen(os.environ['CLOUDOPS_DEV_CONSOLE'] + '/openapi.json')"
+def test_the_sample_and_the_console_work_from_a_wheel(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    shutil.unpack_archive(wheel, installed := tmp_path / "installed", "zip")
+    check = f"import orchestrator; assert orchestrator.__file__.startswith({str(installed)!r})"
+    command = [*CLOUDOPS[:2], f"{check}; {CLOUDOPS[2]}"]
     # A session must never be led to the server that the user's shell names.
-    env = {"CLOUDOPS_URL": "http://127.0.0.1:9"}
+    env = {"PYTHONPATH": str(installed), "CLOUDOPS_URL": "http://127.0.0.1:9"}
+    child = ["sh", "-c", 'echo "$CLOUDOPS_DEV_CONSOLE [$CLOUDOPS_URL]"; cat']
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
-    ran = dev("--sample", "--", "sh", "-c", f'{commands} && "{CLOUDOPS[0]}" -c "{fetch}"', env=env)
+    with process("dev", "--sample", "--", *child, env=env, command=command, cwd=tmp_path, **pipes) as session:
+        try:
+            url, cleared = session.stdout.readline().split()
+            with httpx.Client(base_url=url, trust_env=False, timeout=120) as http:
+                check_sample(http)
+        finally:
+            session.communicate("")
+    assert (cleared, session.returncode) == ("[]", 0)
 
-    assert ran.code == 0, ran.err
-    clusters, runs, approvals, freezes, history = (json.loads((tmp_path / each).read_text()) for each in asks)
-    served = {(each["cluster"], each["cloudProvider"]) for each in clusters["serverGroups"] if each["healthy"]}
+
+def check_sample(http):
+    def listed(path, key):
+        return http.get(f"/api/v1/{path}").json()[key]
+
+    served = {
+        (each["cluster"], each["cloudProvider"]) for each in listed("clusters", "serverGroups") if each["healthy"]
+    }
     assert served == {("shop-main", "aws"), ("cart-main", "aws"), ("orders-main", "ecs"), ("search-main", "ecs")}
-    assert {each["status"] for each in runs["operations"]} == {"SUCCEEDED", "FAILED", "RUNNING"}
-    assert (len(approvals["approvals"]), len(freezes["freezes"]), history["reachesBackTo"]) == (1, 1, None)
+    assert {each["status"] for each in listed("runs", "runs")} == {"SUCCEEDED", "FAILED", "RUNNING"}
+    (approval,) = listed("approvals", "approvals")
+    for path, words in {
+        "/": "4 services",
+        "/service?account=local&name=orders-main": "example.com/orders:42",
+        "/runs": "Retry failed payments",
+        "/run?id=shop-release-41": "<polyline",
+        "/approvals": "Promote",
+        f"/approval?key={approval['key']}": "Ship it to",
+        "/freezes": "The index is being rebuilt",
+        "/history.csv": "Queries are queueing",
+        "/history": "Queries are queueing",
+    }.items():
+        page = eventually(lambda path=path, words=words: words in (text := http.get(path).text) and text)
+    assert "no history database" not in page
+    files = set(re.findall(r'"(/static/[^"]+)"', page))
+    assert len(files) >= 4 and all(http.get(each).is_success for each in files)

@@ -89,7 +89,7 @@ def test_a_judgment_is_denied_and_a_late_yes_is_told_that_it_did_not_count(conso
 def test_a_deployer_freezes_and_only_an_approver_lifts_it(console):
     stack, service = console.stack, Ec2Service("tax-api", "tax-api").make(console.stack)
     page = console.open("dana", "/freezes")
-    page.get_by_label("Reason, which").fill("<b>The sale</b>")
+    page.get_by_label("Reason, shown").fill("<b>The sale</b>")
     page.get_by_role("combobox", name="For").select_option("4 hours")
     press_twice(console, page, "Freeze")
     (whole,) = stack.call(stack.client.freezes())

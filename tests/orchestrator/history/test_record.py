@@ -50,6 +50,11 @@ def test_deploys_finish_while_the_database_is_down_and_each_row_arrives_once(idl
         ("change", "WORKFLOW_FAILED", "STATE_UNKNOWN", "shop-1.1", None, None),
         ("freeze", "SUCCEEDED", None, None, None, None),
     ]
+    assert [(row.image_asked, row.size_before) for row in rows[:3]] == [
+        ("shop-1.0", 0),
+        ("shop-1.1", 2),
+        ("shop-unhealthy", 2),
+    ]
     with psycopg.connect(postgresql.url) as connection:
         assert connection.execute("SELECT count(*) FROM cloudops_history").fetchone() == (4,)
 

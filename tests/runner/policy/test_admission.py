@@ -47,7 +47,7 @@ def test_an_ad_hoc_deploy_is_approved_on_its_plan_then_announced_and_recorded(id
         assert serving(stack) == {"shop-main-v000": 2}
 
         (text,) = hook.heard("by rita (unverified): SUCCEEDED")
-        assert re.search(r"shop-main in us-east-1, image shop-1.0 \(ami-\w+\), size 2", text)
+        assert re.search(r"shop-main in us-east-1, image shop-1.0 \(ami-\w+\), size 0 -&gt; 2", text)
         assert "Approved by: ana\nDecision typed by: rita (github 7)" in text
         (row,) = recorded(stack, 1, by="RITA")
         assert (row.approved_by, row.decision_verified, row.decision_submitted_by) == ("ana", False, "rita (github 7)")

@@ -6,7 +6,7 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
-OPTIONAL_TEXT = """service region operation_type error image_before image_after approved_by denied_by
+OPTIONAL_TEXT = """service region operation_type error image_asked image_before image_after approved_by denied_by
 decision_submitted_by reason break_glass operation_id pipeline_id"""
 
 
