@@ -2,13 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from orchestrator.pipelines.expressions import values
 from orchestrator.pipelines.expressions.budget import Budget, spend, spend_on
-from orchestrator.pipelines.expressions.library import CONSTANT_TIME_METHODS, FUNCTIONS, METHODS, STAGE_FUNCTIONS
-from orchestrator.pipelines.expressions.syntax import ExpressionError, Node, condition_source, parse, split, string_of
+from orchestrator.pipelines.expressions.first_release import FIRST_METHODS
+from orchestrator.pipelines.expressions.java_types import (
+    Array,
+    Character,
+    as_plain,
+    follows_spring,
+    json_type,
+    utf16_safe,
+)
+from orchestrator.pipelines.expressions.library import FUNCTIONS, STAGE_FUNCTIONS
+from orchestrator.pipelines.expressions.methods import CONSTANT_TIME_METHODS, METHODS
+from orchestrator.pipelines.expressions.run_functions import RUN_FUNCTIONS
+from orchestrator.pipelines.expressions.syntax import (
+    ExpressionError,
+    Node,
+    blame,
+    condition_source,
+    parse,
+    split,
+    string_of,
+)
 from orchestrator.pipelines.expressions.values import as_boolean, as_text, kind, within_limit
 
 # A step is one node, or one KiB of text made.
@@ -53,11 +72,11 @@ def evaluate(source: str, scope: Scope) -> Any:
             result = evaluation.value(parse(source))
             # Whoever asked will read it.
             spend_on(result)
-        return result
+        return as_plain(result) if follows_spring() else result
     except ExpressionError as error:
-        raise ExpressionError(f"${{{source[:100]}}}: {error}") from None
+        raise blame(source, error) from None
     except RecursionError:
-        raise ExpressionError(f"${{{source[:100]}}}: its value is nested too deep") from None
+        raise blame(source, "its value is nested too deep") from None
     finally:
         scope.steps += evaluation.steps
 
@@ -121,7 +140,7 @@ class _Evaluation:
             return None
 
     def _number(self, token: str) -> Any:
-        return values.as_number(str(token))
+        return _called(token, values.number_literal, [str(token)])
 
     def _array(self, *items: Node) -> list[Any]:
         return [self.value(item) for item in items]
@@ -144,9 +163,11 @@ class _Evaluation:
     def _property(self, owner: Node, dot: Node, name: str) -> Any:
         if _is_root(owner):
             return self._scope.lookup(str(name))
+        found = self.value(owner) if dot.children[0] == "." else self._or_null(owner)
+        if isinstance(found, Array) and name == "length":
+            return len(found)
         if dot.children[0] == ".":
-            return _entry(self.value(owner), str(name))
-        found = self._or_null(owner)
+            return _entry(found, str(name))
         return found.get(str(name)) if isinstance(found, dict) else found and _entry(found, str(name))
 
     def _index(self, owner: Node, subscript: Node) -> Any:
@@ -155,10 +176,15 @@ class _Evaluation:
         found = self.value(owner)
         if isinstance(found, dict):
             # SpEL reads the bare word in map[word] as the key itself.
-            return found.get(str(subscript.children[0]) if subscript.data == "name" else as_text(self.value(subscript)))
+            key = str(subscript.children[0]) if subscript.data == "name" else self.value(subscript)
+            if follows_spring() and type(key) is not str and as_text(key) in found and not _has_number_keys(owner):
+                raise ExpressionError(f"the keys are text, and Spring finds none by {kind(key)}. Add toString()")
+            return found.get(as_text(key))
         if not isinstance(found, list | str):
             raise (Absent if found is None else ExpressionError)(f"{kind(found)} cannot be indexed")
         place = values.as_integer(self.value(subscript))
+        if isinstance(found, str) and follows_spring():
+            utf16_safe(found)
         if not 0 <= place < len(found):
             raise Absent(f"there is no item {place} among {len(found)}")
         return found[place]
@@ -179,7 +205,7 @@ class _Evaluation:
             if sign == "!" or as_boolean(result):
                 chosen.append(result if sign == "!" else item)
         if sign in "?!":
-            return chosen
+            return Array(chosen) if isinstance(items, Array) else chosen
         return chosen[0 if sign == "^" else -1] if chosen else None
 
     def _method(self, owner: Node, dot: Node, name: str, *arguments: Node) -> Any:
@@ -187,7 +213,10 @@ class _Evaluation:
         found = self._or_null(owner) if safe else self.value(owner)
         if found is None and safe:
             return None
-        if (method := METHODS.get(type(found), {}).get(str(name))) is None:
+        if isinstance(found, Character) and name not in ("toString", "equals"):
+            raise ExpressionError(f"what charAt gives has no method {name}(). Add toString()")
+        methods = METHODS if follows_spring() else FIRST_METHODS
+        if (method := methods.get(json_type(found), {}).get(str(name))) is None:
             raise ExpressionError(f"{kind(found)} has no method {name}()")
         if name in CONSTANT_TIME_METHODS:
             return _called(name, method, [found, *self._array(*arguments)])
@@ -199,9 +228,17 @@ class _Evaluation:
             given = self._array(*arguments)
             spend_on(given)
             return _called(token, self._scope.call, [name, *given])
+        if name in RUN_FUNCTIONS:
+            return _paid_for(token, partial(RUN_FUNCTIONS[name], self._once_running), self._array(*arguments))
         if name not in FUNCTIONS:
             raise ExpressionError(f"{token} is not supported")
         return _paid_for(token, FUNCTIONS[name], self._array(*arguments))
+
+    def _once_running(self, name: str) -> Any:
+        # Before the pipeline starts there is an `execution`, but no stage. This call then says so.
+        if name == "execution":
+            self._scope.call("currentStage")
+        return self._scope.lookup(name)
 
     def _bare_call(self, name: str, *arguments: Node) -> Any:
         raise ExpressionError(f"{name}() is not supported. Functions start with #")
@@ -209,6 +246,9 @@ class _Evaluation:
     def _binary(self, left: Node, symbol: Node, right: Node) -> Any:
         read = self._or_null if "null" in (left.data, right.data) else self.value
         operator = str(symbol.children[0])
+        if operator.lower() == "matches":
+            text, pattern = as_text(read(left)), read(right)
+            return _paid_for(operator, METHODS[str]["matches"], [text, pattern])
         # `==` pays for lists and objects itself, and only where it has to compare them.
         return _called(operator, values.apply, [operator, read(left), read(right)])
 
@@ -229,7 +269,15 @@ class _Evaluation:
         return not as_boolean(self.value(operand))
 
     def _minus(self, operand: Node) -> Any:
-        return values.apply("-", 0, self.value(operand))
+        return _called("-", values.apply, ["-", 0, self.value(operand)])
+
+    def _plus(self, operand: Node) -> Any:
+        return _called("+", values.apply, ["*", 1, self.value(operand)])
+
+
+def _has_number_keys(node: Any) -> bool:
+    """Whether it is a literal such as `{1: 'a'}`, whose keys became text only here."""
+    return bool(node.data == "object" and all(pair.children[0].data == "number" for pair in node.children))
 
 
 def _is_root(node: Node) -> bool:

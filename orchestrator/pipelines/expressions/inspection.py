@@ -5,8 +5,13 @@ from typing import Any
 
 from lark import Tree
 
-from orchestrator.pipelines.expressions.library import FUNCTIONS, METHOD_NAMES, STAGE_FUNCTIONS
-from orchestrator.pipelines.expressions.syntax import ExpressionError, parse, string_of
+from orchestrator.pipelines.expressions.library import FUNCTIONS, STAGE_FUNCTIONS
+from orchestrator.pipelines.expressions.methods import METHOD_NAMES, PATTERN_METHODS
+from orchestrator.pipelines.expressions.regex_syntax import translate
+from orchestrator.pipelines.expressions.run_functions import RUN_FUNCTIONS
+from orchestrator.pipelines.expressions.syntax import ExpressionError, blame, parse, string_of
+
+FUNCTION_NAMES = frozenset([*FUNCTIONS, *STAGE_FUNCTIONS, *RUN_FUNCTIONS])
 
 
 @dataclass
@@ -24,7 +29,7 @@ def inspect(source: str) -> Uses:
     try:
         _visit(parse(source), uses, optional=False)
     except ExpressionError as error:
-        raise ExpressionError(f"${{{source[:100]}}}: {error}") from None
+        raise blame(source, error) from None
     uses.paths = [path for path in uses.paths if path not in uses.optional_paths]
     return uses
 
@@ -40,12 +45,14 @@ def _visit(node: Any, uses: Uses, optional: bool) -> None:
         safe = any(each.children[0] == "?." for each in node.find_data("dot"))
         (uses.optional_paths if optional or safe else uses.paths).append(path)
         return
-    if rule == "bare_call" or (rule == "function" and children[0][1:] not in (*FUNCTIONS, *STAGE_FUNCTIONS)):
+    if rule == "bare_call" or (rule == "function" and children[0][1:] not in FUNCTION_NAMES):
         raise ExpressionError(f"{children[0]}() is not supported")
     if rule == "variable" and children[0] not in ("#this", "#root"):
         raise ExpressionError(f"{children[0]} is not known")
     if rule == "method" and children[2] not in METHOD_NAMES:
         raise ExpressionError(f"the method {children[2]}() is not supported")
+    if (pattern := _pattern(node)) is not None:
+        translate(pattern)
     last = string_of(children[-1]) if children else None
     if rule == "function" and children[0][1:] in STAGE_FUNCTIONS and last is not None:
         uses.stages.append((children[0][1:], last))
@@ -58,6 +65,14 @@ def _visit(node: Any, uses: Uses, optional: bool) -> None:
     if rule == "selection":
         # Names in there are the item's, not the pipeline's.
         _visit(children[2], Uses(stages=uses.stages), optional)
+
+
+def _pattern(node: Any) -> str | None:
+    """The regular expression that the node uses, if it is written out."""
+    if node.data == "binary" and node.children[1].children[0].lower() == "matches":
+        return string_of(node.children[2])
+    takes_one = node.data == "method" and node.children[2] in PATTERN_METHODS and len(node.children) > 3
+    return string_of(node.children[3]) if takes_one else None
 
 
 def _path(node: Any) -> tuple[str, ...] | None:

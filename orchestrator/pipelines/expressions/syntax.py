@@ -16,8 +16,9 @@ GRAMMAR = r"""
 ?and: comparison | and ("&&" | "and"i) comparison -> both
 ?comparison: sum | sum comparator sum -> binary
 ?sum: product | sum adder product -> binary
-?product: unary | product multiplier unary -> binary
-?unary: path | ("!" | "not"i) unary -> negation | "-" unary -> minus
+?product: power | product multiplier power -> binary
+?power: unary | unary raiser unary -> binary
+?unary: path | ("!" | "not"i) unary -> negation | "-" unary -> minus | "+" unary -> plus
 ?path: atom
     | path dot NAME -> property
     | path dot NAME "(" _items? ")" -> method
@@ -38,25 +39,39 @@ GRAMMAR = r"""
 pair: atom ":" start
 _items: start ("," start)*
 !comparator: "==" | "!=" | "<" | "<=" | ">" | ">=" | "eq"i | "ne"i | "lt"i | "le"i | "gt"i | "ge"i
+    | "matches"i | "between"i
 !adder: "+" | "-"
-!multiplier: "*" | "/" | "%"
+!multiplier: "*" | "/" | "%" | "div"i | "mod"i
+!raiser: "^"
 !dot: "." | "?."
 SELECT: /\??\.[?!^$]\[/
 NAME: /[A-Za-z_][A-Za-z0-9_]*/
 VARIABLE: /#[A-Za-z_][A-Za-z0-9_]*/
 STRING: /'(?:[^']|'')*'/ | /"(?:[^"]|"")*"/
-NUMBER: /[0-9]{1,18}(\.[0-9]{1,18})?/
+NUMBER: /0x[0-9a-f]{1,15}l?|[0-9]{1,18}(l(?![te])|(\.[0-9]{1,18})?(e[+-]?[0-9]{1,2})?(f|d(?!i))?)/i
 %ignore /\s+/
 """
 QUOTED = r"""'[^']*'|"[^"]*\""""
 QUOTED_OR_BRACE = re.compile(f"{QUOTED}|[{{}}]")
-JAVA = re.compile(r"\bnew\s+[\w.]+|\bT\s*\(|\s(?:matches|instanceof)\b")
+JAVA = re.compile(r"\bnew\s+[\w.]+|\bT\s*\(|\sinstanceof\b")
 
 Node = Tree[Token]
 
 
 class ExpressionError(Exception):
     """The expression cannot be parsed, or has no value."""
+
+
+class Condition(str):
+    """The source of the expression that a condition comes to. `written` is the condition as its author wrote it."""
+
+    written: str
+
+
+def blame(source: str, error: object) -> ExpressionError:
+    """An error that begins by showing the expression."""
+    shown = source.written[:100] if isinstance(source, Condition) else f"${{{source[:100]}}}"
+    return ExpressionError(f"{shown}: {error}")
 
 
 @cache
@@ -124,7 +139,9 @@ def condition_source(text: str) -> str:
         source += part
         for character in re.findall("['\"]", part):
             quote = None if character == quote else quote or character
-    return source
+    condition = Condition(source)
+    condition.written = text
+    return condition
 
 
 def texts_in(value: Any) -> Iterator[str]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from cloud_ops.formats import FIRST_FORMAT, adopt_format
 from orchestrator.pipelines.contract import PipelineRequest
 from orchestrator.pipelines.expressions.evaluation import evaluate
+from orchestrator.pipelines.expressions.methods import last_index_of
 from orchestrator.pipelines.expressions.syntax import ExpressionError
 from orchestrator.pipelines.findings import EarlyScope
 from orchestrator.pipelines.validation import validate
@@ -31,6 +32,10 @@ NAMES = {"big": list(range(3000)), "text": "a" * 200_000, "merges": MERGES, "fla
         "big.![#root.big == #root.big]",
         "big.![#alphanumerical(#root.text).size()]",
         "#readYaml(merges)",
+        "text.replaceAll('a*b|a', '')",
+        "text matches '(a|aa){500}b'",
+        "big.![('' + #this).matches('a{1000}' + #this)]",
+        "big.containsAll(big)",
         "big.![#readYaml(#root.flat).size()]",
     ],
     ids=lambda source: source.replace(DOUBLED, "D"),
@@ -61,14 +66,12 @@ def test_the_stages_of_a_pipeline_share_one_budget():
     stages = [{"refId": str(n), "name": f"s{n}", "type": "wait", "waitTime": costly} for n in range(500)]
     request = PipelineRequest(pipeline={"stages": stages}, parameters={"big": list(range(3000))})
 
-    assert validate(request).verdict == "runs"
+    assert validate(request).verdict == "invalid"
 
 
 @given(st.text("ab", max_size=8), st.text("ab", max_size=3), st.lists(st.integers(-9, 9), max_size=2))
 def test_last_index_of_finds_what_a_backward_search_finds(text, part, bounds):
-    source = f"text.lastIndexOf({', '.join(['part', *map(str, bounds)])})"
-
-    assert evaluate(source, EarlyScope({"text": text, "part": part})) == text.rfind(part, *bounds)
+    assert last_index_of(text, part, *bounds) == text.rfind(part, *bounds)
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_values(text, value):
         ("${T(java.lang.Math).random()}", "Java"),
         ("${new java.util.Date()}", "Java"),
         ("${#fromUrl('x')}", "not supported"),
-        ("${notes.split('(a+)+')}", "regular expressions"),
+        ("${notes.split('(?=a)')}", "not supported in regular expressions"),
         ("${1 +}", "ends too soon"),
         ("${1 2}", "character 3"),
         ("${notes", "closing brace"),
@@ -149,7 +149,7 @@ def test_precedence_is_arithmetics(terms):
     for symbol, number in terms:
         total, product = (total, product * number) if symbol == "*" else (total + product, int(f"{symbol}{number}"))
 
-    assert evaluate("1" + "".join(f" {symbol} {number}" for symbol, number in terms), SCOPE) == total + product
+    assert evaluate("1" + "".join(f" {symbol} {number}L" for symbol, number in terms), SCOPE) == total + product
 
 
 @given(st.text("a'\"{}$\\ \n", max_size=20))
