@@ -12,7 +12,7 @@ unexport AWS_PROFILE AWS_SESSION_TOKEN
 # Tests and benchmarks start many processes, which would each compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-fast upgrade lint docs chaos bench proof
+.PHONY: install demo test test-fast upgrade lint docs chaos bench proof fuzz spring
 
 install: $(INSTALLED)
 
@@ -44,7 +44,15 @@ docs: $(INSTALLED)
 	$(BIN)/python -m orchestrator.catalogue > docs/operations.md
 
 chaos: $(INSTALLED)
-	$(BIN)/python -m tests.chaos --size $(or $(SIZE),1000) --seed $(or $(SEED),1)
+	$(BIN)/python -m tests.chaos --size $(or $(SIZE),200) --seed $(or $(SEED),1)
+
+# SIZE is the number of inputs for each reader.
+fuzz: $(INSTALLED)
+	$(BIN)/python -m tests.fuzz --size $(or $(SIZE),2000) --seed $(or $(SEED),1)
+
+# Needs Debian's default-jdk-headless and libspring-expression-java.
+spring: $(INSTALLED)
+	$(BIN)/python -m tests.expressions.against_spring --size $(or $(SIZE),30000) --seed $(or $(SEED),1)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)

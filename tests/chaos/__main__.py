@@ -1,4 +1,4 @@
-"""Red/black deploys on real Temporal with file storage, while calls fail and workers and the server are killed."""
+"""Deploys, rollbacks and resizes on EC2 and ECS, while calls fail, workers are killed and paused, and Temporal dies."""
 
 import argparse
 import asyncio
@@ -8,128 +8,179 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from itertools import pairwise
 from pathlib import Path
 
+from cloud_ops.registry import installed_operations
 from orchestrator import Client, OperationRequest, Unavailable
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
 from providers.local.clock import Delays
 from providers.local.cloud import LocalCloud
 from providers.settings import Timing
-from tests.chaos.killer import Killer
+from runner.lock.messages import LOCK_WORKFLOW
+from tests.chaos.clusters import Fleet
+from tests.chaos.workers import Workers
 from tests.support.cli import with_settings
-from tests.support.fleet import Inspector, add_clusters, deploy_to
 
 # The rate at which a deploy with no retries fails 4% of the time; `make proof` measures it.
 BASE_RATE = 0.0011
 HEAVY_RATE = 0.3
-CLUSTERS = 40
-# The workers run at the default timing, and the cloud stays just within what that allows.
-DELAYS = Delays(boot=1, health_check=1, drain=1, delete=1, stale_read=2.5, late_write=8)
-RECOVERY_TARGET_SECONDS = 15
+HEAVY_SECONDS = 45
+CLUSTERS = 24
+# The default timing, except that an unanswered write is watched for 18 s and not 60, which keeps the run short.
+TIMING = Timing(late_write_seconds=3)
+# A late write lands long after its retry, so that only the watch stands between it and the next step.
+DELAYS = Delays(boot=1, health_check=1, drain=1, delete=1, stale_read=2.5, late_write=12)
+MEDIAN_AFTER_KILL_SECONDS, WORST_AFTER_PAUSE_SECONDS = 15, 30
+# How long workers may take to find the server again.
+RECONNECT_SECONDS = 15
+STUCK_SECONDS = 600
 
 
 class Chaos:
-    def __init__(self, cloud, server, temporal, stacks):
-        self.cloud, self.server, self.client = cloud, server, Client(temporal)
-        self.inspector = Inspector(cloud)
-        self.versions = dict.fromkeys(stacks, 0)
+    def __init__(self, cloud, server, temporal, fleet, seed):
+        self.cloud, self.server, self.temporal, self.fleet = cloud, server, temporal, fleet
+        self.client, self.seed = Client(temporal), seed
         self.running = set()
         self.problems = []
-        self.done = 0
+        self.done = Counter()
+        self.unanswered = 0
+        self.server_down = (0, 0)
+        self.started = time.monotonic()
 
-    async def phase(self, count, rate, seed):
-        self.done, first_call = 0, len(self.cloud.calls)
-        self.cloud.faults.random(rate, seed=seed)
-        started, tickets = time.monotonic(), iter(range(count))
+    def say(self, text):
+        print(f"[{time.monotonic() - self.started:4.0f} s] {text}")
 
-        async def one_cluster(stack):
-            for _ in tickets:
-                await self.deploy(stack)
-                self.done += 1
-                if self.done % max(1, count // 20) == 0:
-                    print(f"  {self.done}/{count} in {time.monotonic() - started:.0f} s, {len(self.problems)} problems")
+    async def operate(self, count):
+        tickets = iter(range(count))
 
-        await asyncio.gather(*map(one_cluster, self.versions))
-        calls = Counter(call.outcome for call in self.cloud.calls[first_call:])
-        print(
-            f"{count} deploys at {rate:.2%} in {time.monotonic() - started:.0f} s; {calls.total()} calls: {dict(calls)}"
-        )
+        async def on(cluster):
+            source = random.Random(f"{self.seed}/{cluster.name}")
+            for number in tickets:
+                if problem := await self._run(cluster, f"{cluster.name}.{number}", *cluster.next_operation(source)):
+                    self.problems.append(problem)
+                    self.say(f"PROBLEM {problem}")
+                    # What it should look like is no longer known.
+                    return
+                if self.done.total() % max(1, count // 10) == 0:
+                    self.say(f"{self.done.total()} of {count} operations")
 
-    async def deploy(self, stack):
-        name = f"shop-{stack}-v{self.versions[stack]:03d}"
-        self.versions[stack] += 1
-        request = OperationRequest(
-            operation_type="createServerGroup", stage_context=deploy_to(stack, maxRemainingAsgs=2)
-        )
+        await asyncio.gather(*map(on, self.fleet.clusters))
+
+    async def _run(self, cluster, id, operation_type, stage_context):
+        request = OperationRequest(operation_type=operation_type, stage_context=stage_context)
+        try:
+            result = await asyncio.wait_for(self._result(id, request), STUCK_SECONDS)
+        except TimeoutError:
+            return f"{operation_type} {id} is stuck: {(await self.client.status(id)).progress}"
+        finally:
+            self.running.discard(id)
+        self.done[f"{operation_type} on {cluster.provider.cloud_provider}"] += 1
+        self.unanswered += sum(warning.code == "WRITE_UNANSWERED" for warning in result.warnings)
+        if not result.succeeded:
+            return f"{operation_type} {id} ended {result.status}: {result.errors}"
+        cluster.has_served = True
+        problem = await asyncio.to_thread(cluster.problem)
+        return problem and f"{operation_type} {id} succeeded, but {problem}"
+
+    async def _result(self, id, request):
         while True:
             try:
-                self.running.add(await self.client.start(request, id=name))
-                result = await self.client.wait(name)
-                break
+                self.running.add(await self.client.start(request, id=id))
+                return await self.client.wait(id)
             except Unavailable:
                 await asyncio.sleep(1)
-        self.running.discard(name)
-        if not result.succeeded or result.output["serverGroupNames"] != [f"us-east-1:{name}"]:
-            self.problems.append(f"{name}: {result.status} {result.errors} {result.output}")
-        elif not await asyncio.to_thread(self.inspector.serves_alone, stack, name, 2):
-            self.problems.append(f"{name} succeeded, but does not serve alone")
 
-    async def restart_server_at(self, done):
-        while self.done < done:
-            await asyncio.sleep(0.1)
-        print(f"  SIGKILL to the Temporal server, with {len(self.running)} deploys in flight")
+    async def disturb_cloud_and_server(self, count):
+        self.cloud.faults.random(BASE_RATE, seed=self.seed)
+        await self._until_done(count // 4)
+        self.say(f"{HEAVY_RATE:.0%} of calls fail for {HEAVY_SECONDS} s")
+        self.cloud.faults.random(HEAVY_RATE, seed=self.seed)
+        await asyncio.sleep(HEAVY_SECONDS)
+        self.cloud.faults.random(BASE_RATE, seed=self.seed + 1)
+        await self._until_done(count * 2 // 3)
+        self.say(f"SIGKILL to the Temporal server, with {len(self.running)} operations in flight")
+        killed = time.monotonic()
         self.server.stop(kill=True)
         await self.server.start()
+        self.server_down = (killed, time.monotonic() + RECONNECT_SECONDS)
 
-    def survivors(self):
-        return [
-            f"shop-{stack}-v{n:03d}" for stack, count in self.versions.items() for n in range(max(0, count - 2), count)
-        ]
+    async def _until_done(self, count):
+        while self.done.total() < count:
+            await asyncio.sleep(0.1)
+
+    async def stuck_locks(self):
+        """Those that are still there well after the last late write could have landed."""
+        await asyncio.sleep(DELAYS.late_write)
+        query = f"WorkflowType = '{LOCK_WORKFLOW}' AND ExecutionStatus = 'Running'"
+        for _ in range(90):
+            if not (locks := [run.id async for run in self.temporal.list_workflows(query)]):
+                break
+            await asyncio.sleep(1)
+        return locks
 
 
 async def run(size, seed, folder):
+    # It imports every step, which is how a write is told from a wait.
+    installed_operations()
     with LocalCloud(delays=DELAYS) as cloud, (folder / "workers.log").open("w") as log:
         async with TemporalServer(database=folder / "temporal.db") as server:
             temporal = await server.connect()
-            chaos = Chaos(cloud, server, temporal, add_clusters(cloud, min(CLUSTERS, max(1, size // 2))))
-            settings = LOCAL_SETTINGS.model_copy(update={"timing": Timing()})
+            fleet = Fleet(cloud, min(CLUSTERS, size // 4))
+            chaos = Chaos(cloud, server, temporal, fleet, seed)
+            settings = LOCAL_SETTINGS.model_copy(update={"timing": TIMING})
             env = with_settings(cloud.environment | server.environment, folder, settings)
-            with Killer(temporal, env, log, chaos.running) as killer:
+            with Workers(temporal, env, log, chaos.running) as workers:
                 async with asyncio.TaskGroup() as tasks:
-                    killing = tasks.create_task(killer.keep_killing(random.Random(seed)))
-                    print("A first version of each cluster, so that every deploy after it is a red/black")
-                    await chaos.phase(len(chaos.versions), 0, seed)
-                    await asyncio.gather(chaos.phase(size, BASE_RATE, seed), chaos.restart_server_at(size // 2))
-                    await chaos.phase(max(1, size // 10), HEAVY_RATE, seed + 1)
-                    killing.cancel()
-            await asyncio.sleep(DELAYS.late_write + 1)
-            return report(chaos.problems, chaos.inspector.orphans(chaos.survivors()), killer)
+                    disturbances = [
+                        tasks.create_task(workers.keep_killing(random.Random(seed))),
+                        tasks.create_task(workers.keep_pausing(random.Random(seed), cloud.faults)),
+                        tasks.create_task(chaos.disturb_cloud_and_server(size)),
+                    ]
+                    await chaos.operate(size)
+                    for disturbance in disturbances:
+                        disturbance.cancel()
+                # Every worker is awake again, so whatever a paused one was about to do, it has now tried.
+                locks = await chaos.stuck_locks()
+            return report(chaos, workers, locks)
 
 
-def report(problems, orphans, killer):
-    gaps = [later - earlier for earlier, later in pairwise(killer.kills)]
-    print(f"{len(killer.kills)} workers killed, at most {max(gaps, default=0):.0f} s apart")
-    if recoveries := killer.recoveries:
-        median = statistics.median(recoveries)
-        print(f"Death to progress elsewhere: median {median:.1f} s, worst {max(recoveries):.1f} s, n={len(recoveries)}")
-        if median >= RECOVERY_TARGET_SECONDS:
-            problems = [*problems, f"the median recovery is not under {RECOVERY_TARGET_SECONDS} s"]
-    print(
-        *problems,
-        *(f"orphan: {name}" for name in orphans),
-        f"{len(problems)} problems, {len(orphans)} orphans",
-        sep="\n",
-    )
-    return not problems and not orphans
+def report(chaos, workers, locks):
+    fleet, calls = chaos.fleet, Counter(call.outcome for call in chaos.cloud.calls)
+    problems = chaos.problems or [
+        f"at the end, {problem}" for cluster in fleet.clusters if (problem := cluster.problem())
+    ]
+    chaos.say(f"{chaos.done.total()} operations: {dict(sorted(chaos.done.items()))}")
+    print(f"{calls.total():,} calls: {dict(calls)}; {chaos.unanswered} writes were reported as unanswered")
+    print(f"{workers.kills} workers killed; {len(workers.pauses)} paused, for {list(map(round, workers.pauses))} s")
+    down, up = chaos.server_down
+    for cause, judge, target in (
+        ("killed", statistics.median, MEDIAN_AFTER_KILL_SECONDS),
+        ("paused", max, WORST_AFTER_PAUSE_SECONDS),
+    ):
+        # Nothing can be taken over while the server is away.
+        seconds = [end - start for start, end in workers.takeovers[cause] if end < down or start > up]
+        if not seconds:
+            problems.append(f"no {cause} worker held an activity, so the run is too small to show anything")
+            continue
+        middle = statistics.median(seconds)
+        print(f"Takeover from a {cause} worker: median {middle:.1f} s, worst {max(seconds):.1f} s, of {len(seconds)}")
+        if judge(seconds) >= target:
+            problems.append(f"the {judge.__name__} takeover from a {cause} worker is not under {target} s")
+    found = {
+        "problem": problems,
+        "outage": list(fleet.outages.values()),
+        "orphan": fleet.orphans(),
+        "stuck lock": locks,
+    }
+    print(*(f"{kind}: {each}" for kind, some in found.items() for each in some), sep="\n")
+    print(", ".join(f"{len(some)} {kind}s" for kind, some in found.items()))
+    return not any(found.values())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--size", type=int, default=1000, help="deploys at the base rate; a tenth as many follow at 30%%"
-    )
+    parser.add_argument("--size", type=int, default=200, help="the number of operations")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)

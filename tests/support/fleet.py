@@ -3,14 +3,16 @@
 from tests.support.shop import deploy, groups, templates
 
 
-def add_clusters(cloud, count, prefix="c", region="us-east-1"):
+def add_clusters(cloud, count, prefix="c", region="us-east-1", target_type="instance"):
     """Returns their stack names."""
     elbv2 = cloud.client("elbv2", region)
     balancer = elbv2.describe_load_balancers(Names=["shop"])["LoadBalancers"][0]
     first_port = 1000 + len(elbv2.describe_target_groups()["TargetGroups"])
     stacks = [f"{prefix}{number}" for number in range(count)]
     for port, stack in enumerate(stacks, start=first_port):
-        created = elbv2.create_target_group(Name=f"shop-{stack}", Protocol="HTTP", Port=80, VpcId=balancer["VpcId"])
+        created = elbv2.create_target_group(
+            Name=f"shop-{stack}", Protocol="HTTP", Port=80, VpcId=balancer["VpcId"], TargetType=target_type
+        )
         forward = {"Type": "forward", "TargetGroupArn": created["TargetGroups"][0]["TargetGroupArn"]}
         elbv2.create_listener(
             LoadBalancerArn=balancer["LoadBalancerArn"], Protocol="HTTP", Port=port, DefaultActions=[forward]

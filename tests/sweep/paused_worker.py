@@ -3,10 +3,13 @@
 import signal
 import subprocess
 import sys
+import tempfile
 
+from orchestrator.local.testing import LocalStack, Servers
 from tests.support.cli import CLOUDOPS, process, timed, with_settings
 from tests.support.runs import start, wait
 from tests.support.shop import deploy, serving, succeeded
+from tests.sweep import jobs
 
 WITHOUT_THE_FENCE = [
     sys.executable,
@@ -55,3 +58,11 @@ def overtake(stack, folder, command=CLOUDOPS):
     if serving(stack) != {"shop-main-v000": 2}:
         problems.append(f"{serving(stack) or 'nothing'} is serving")
     return result, problems
+
+
+def problem_without_the_fence():
+    """For `make proof`. With the fence in, `make test` runs the same and must find nothing."""
+    servers = Servers(jobs.cloud())
+    with servers.entered(servers.temporal), tempfile.TemporaryDirectory() as folder:
+        _, problems = overtake(LocalStack(servers), folder, WITHOUT_THE_FENCE)
+    return "; ".join(problems) or None

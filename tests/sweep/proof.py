@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 # Its environment keeps this process and its children from real AWS.
 import tests.conftest  # noqa: F401
 from tests.scenarios import EXAMPLE, scenarios
-from tests.sweep import bound, jobs, mutations
+from tests.sweep import bound, jobs, mutations, paused_worker
 
 PARTS = ("sweep", "interference", "redblack", "mutations")
 BASELINE_FAILURES = 0.04
@@ -104,8 +104,11 @@ class Proof:
             self.problems.append(f"The bound is not under {GOAL:.5%}.")
 
     def mutations(self):
+        # It spends its time waiting for timeouts, so it starts first.
+        unfenced = self.pool.submit(paused_worker.problem_without_the_fence)
         names = list(mutations.MUTATIONS)
-        for name, problem in zip(names, self.each("mutations", mutations.first_problem, names), strict=True):
+        found = dict(zip(names, self.each("mutations", mutations.first_problem, names), strict=True))
+        for name, problem in (found | {"the fence": unfenced.result()}).items():
             self.figures[f"Without {name}"] = f"caught: {problem[:200]}" if problem else "NOT CAUGHT"
             if not problem:
                 self.problems.append(f"The sweep does not notice the loss of {name}.")
