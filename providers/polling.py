@@ -11,6 +11,8 @@ from providers.steps import Pending, WaitStep
 GROWTH = 4
 # The rest are in units of `poll_seconds`.
 LONGEST_DISTANT_REST = 6
+# What is timed may have begun before the wait did, as draining does during a watch.
+LONGEST_TIMED_REST = 25
 # A whole check is made now and then whatever the glances show, for the changes that they cannot see.
 LEAST_BETWEEN_CHECKS, MOST_BETWEEN_CHECKS = 10, 40
 # Most waits are over sooner, and need not ask how long they will take.
@@ -59,5 +61,5 @@ class Polling:
                 return GROWTH * age
             self._duration, self._asked_duration = outlook.read_duration(client), True
         if outlook.read_duration and self._duration is not None:
-            return min(GROWTH * age, self._duration - age)
+            return min(GROWTH * age, self._duration - age, LONGEST_TIMED_REST * poll_seconds)
         return min(age, LONGEST_DISTANT_REST * poll_seconds) if outlook.distant or outlook.read_duration else 0

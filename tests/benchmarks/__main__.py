@@ -4,10 +4,21 @@ import asyncio
 import sys
 
 from providers.local.cloud import LocalCloud
-from tests.benchmarks import bad_release, history, large_cluster, many_deploys, one_deploy, pipelines, throughput
+from tests.benchmarks import (
+    bad_release,
+    history,
+    large_cluster,
+    many_deploys,
+    one_deploy,
+    pipelines,
+    polling,
+    throughput,
+)
 
 BENCHMARKS = {
     "deploy": one_deploy.measure,
+    "rollback": one_deploy.rollback,
+    "polling": polling.measure,
     "throughput": throughput.measure,
     "shared-reads": many_deploys.shared_reads,
     "rate-limit": many_deploys.rate_limit,

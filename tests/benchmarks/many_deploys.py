@@ -13,17 +13,17 @@ from tests.support.fleet import add_clusters
 from tests.support.shop import groups
 
 ONE = {"min": 1, "desired": 1, "max": 1}
-NO_SHARING = "from runner import step_activities; step_activities.POLLS_OUT_OF_TURN = float('inf')"
+NO_SHARING = "from runner.steps import activities; activities.UNBATCHED_POLLS = float('inf')"
 # Not the region of the timed deploys, whose listing would otherwise grow with the number of waiters.
 WAITERS_REGION = "us-east-2"
-WATCH_SECONDS = 20
+WATCH_SECONDS = 36
 LIMIT, BURST = 10, 40
 # Waits poll in bursts, so a median of a few timed deploys is mostly luck.
 PROBES = 31
 
 
 async def add_waiters(run, count, prefix):
-    """Deploys of an image that never turns healthy, once all of them have settled into their wait."""
+    """Deploys that never turn healthy, once all of them have settled into their wait."""
     stacks = add_clusters(run.cloud, count, prefix, WAITERS_REGION)
     slots = asyncio.Semaphore(50)
 
@@ -47,23 +47,19 @@ async def is_waiting(handle):
 
 async def shared_reads(cloud):
     async def reads_a_second(prelude):
-        async with bench(cloud) as run:
+        async with bench(cloud, replace(INSTANT, boot=3600)) as run:
             with run.worker(prelude):
                 handles = await add_waiters(run, 200, "w")
                 first = len(cloud.calls)
                 await asyncio.sleep(WATCH_SECONDS)
-                services = Counter(call.action.partition(":")[0] for call in cloud.calls[first:])
+                reads = sum(call.action.startswith("autoscaling:") for call in cloud.calls[first:])
                 assert all([await is_waiting(handle) for handle in handles])
-                # Each poll asks its own target group once.
-                return services["autoscaling"] / WATCH_SECONDS, services["elasticloadbalancing"] / services[
-                    "autoscaling"
-                ]
+                return reads / WATCH_SECONDS
 
-    (ours, polls_a_read), (unshared, _) = await reads_a_second(""), await reads_a_second(NO_SHARING)
-    figure = f"{ours:.2f} a second ({unshared / ours:.0f}x fewer); {polls_a_read:.0f} polls a read"
-    baseline = f"one poll each: {unshared:.0f} a second"
-    reached = unshared >= 10 * ours and polls_a_read >= 10
-    return [Figure("Auto Scaling reads, 200 deploys waiting", figure, baseline, "at least 10x fewer", reached)]
+    ours, unshared = await reads_a_second(""), await reads_a_second(NO_SHARING)
+    figure = f"{ours:.2f} a second ({unshared / ours:.0f}x fewer)"
+    baseline = f"one for each poll: {unshared:.0f} a second"
+    return [Figure("Auto Scaling reads, 200 groups booting", figure, baseline, "10x fewer", unshared >= 10 * ours)]
 
 
 async def rate_limit(cloud):

@@ -17,6 +17,7 @@ from runner.lock.holder import LockHolder
 from runner.lock.messages import STATUS_SIGNAL, LockStatus
 from runner.resolver import Resolution
 from runner.runners import TemporalRunner
+from runner.steps import activities
 from runner.steps import runtime as temporal_runtime
 from runner.worker import WorkerRegistrations, running_worker
 from runner.workflow import RESOLVE_ACTIVITY, Unresolved, _job
@@ -81,8 +82,7 @@ class InstantCloud:
             stack = attempt.operation_id.removesuffix("-child")
             return result_adapter(type(step)).validate_json(self.answers[type(step)].replace(recorded, stack))
 
-        # A regular wait pauses before its first poll, which the baseline must not pay for.
-        return patch.multiple(Executor, run=run, poll=lambda *_: True, pauses=lambda _: repeat(0))
+        return patch.multiple(Executor, run=run, poll=lambda *_: True)
 
 
 async def measure(cloud):
@@ -109,7 +109,8 @@ async def measure(cloud):
             [recorded] = await run.running_clusters(1, "recorded")
             with instant.recording():
                 writes = len((await run.deploy(recorded)).changes)
-            with instant.replaying(recorded):
+            # A regular wait pauses before its first poll, which the baseline must not pay for.
+            with instant.replaying(recorded), patch.object(activities, "poll_pauses", lambda _: repeat(0)):
                 for number in range(ROUNDS):
                     rates[RUNNER_WORKFLOW].append(await batch(RUNNER_WORKFLOW, number))
                     with patch.object(temporal_runtime, "TRIED_LOCALLY", ()):
