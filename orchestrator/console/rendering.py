@@ -85,7 +85,7 @@ templates.filters |= {
 
 
 def render(request: Request, template: str, status: int = 200, /, **context: Any) -> Response:
-    defaults = {"caller": None, "gaps": {}, "every": None, "no_worker": False, "waiting_count": 0}
+    defaults: dict[str, Any] = {"caller": None, "gaps": {}, "every": None, "no_worker": False, "waiting_count": 0}
     here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
     context = defaults | {"path": request.url.path, "here": here, "now": datetime.now(UTC)} | context
     return HTMLResponse(templates.get_template(template).render(context), status)

@@ -67,7 +67,7 @@ class SharedReads:
     async def entry(self, call: Call[Any, Any], argument: BaseModel, changed: datetime | None = None) -> Entry:
         """`changed` is when the part of the cloud that it reads last changed, as far as the caller knows."""
         key = (call, argument.model_dump_json())
-        entry = self._entries[key] = self._entries.pop(key, None) or Entry()
+        entry = self._entries[key] = self._entries.pop(key, Entry())
         if len(self._entries) > MAX_ENTRIES:
             self._entries.popitem(last=False)
         if entry.reading is None and self._is_due(call, entry, changed):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from temporalio import activity
-from temporalio.client import WithStartWorkflowOperation
+from temporalio.client import WithStartWorkflowOperation, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -44,9 +44,15 @@ async def join_lock_queue(request: LockRequest) -> LockStatus:
         task_queue=activity.info().task_queue,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
     )
-    return await activity.client().execute_update_with_start_workflow(
-        ClusterLock.join, request.model_copy(update={"last_holder": None}), start_workflow_operation=start
-    )
+    try:
+        return await activity.client().execute_update_with_start_workflow(
+            ClusterLock.join, request.model_copy(update={"last_holder": None}), start_workflow_operation=start
+        )
+    except WorkflowUpdateRPCTimeoutOrCancelledError:
+        # The SDK raises this for a cancellation too, as when a quick join times out, and would log it as a failure.
+        if activity.is_cancelled():
+            raise asyncio.CancelledError from None
+        raise
 
 
 @activity.defn(name=LEAVE_ACTIVITY)

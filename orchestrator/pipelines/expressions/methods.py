@@ -110,16 +110,16 @@ METHODS: dict[type, dict[str, Callable[..., Any]]] = {
     bool: _ANY,
     int: _NUMBER,
     float: _NUMBER,
-    list: _SIZED
-    | {
+    list: {
+        **_SIZED,
         "contains": lambda items, item: _place_in(items, item) >= 0,
         "containsAll": _contains_all,
         "get": _item,
         "indexOf": _place_in,
         "subList": _sub_list,
     },
-    dict: _SIZED
-    | {
+    dict: {
+        **_SIZED,
         "containsKey": lambda entries, key: key in entries,
         "containsValue": lambda entries, value: _place_in(list(entries.values()), value) >= 0,
         "get": lambda entries, key: entries.get(key),
@@ -127,8 +127,8 @@ METHODS: dict[type, dict[str, Callable[..., Any]]] = {
         "keySet": lambda entries: View(entries),
         "values": lambda entries: View(entries.values()),
     },
-    str: _SIZED
-    | {
+    str: {
+        **_SIZED,
         "length": lambda text: len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2,
         "trim": lambda text: text.strip(CONTROL_CHARACTERS_AND_SPACE),
         "toLowerCase": str.lower,

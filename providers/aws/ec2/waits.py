@@ -124,7 +124,9 @@ class AwaitGroupOutOfService(AutoScalingGroupWait):
             return still_attached(ids, targets, draining_counts=self.drained)
 
         if (pending := attached(aws)) and self.drained:
-            pending.outlook = until_drained(group.target_groups, lambda aws: (now := attached(aws)) and now.detail)
+            pending.outlook = until_drained(
+                group.target_groups, lambda aws: now.detail if (now := attached(aws)) else None
+            )
         return pending
 
 
