@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Self
 
 from temporalio.client import Client as Temporal
-from tenacity import AsyncRetrying, RetryError, retry_if_exception_type, stop_after_delay, wait_fixed
+from tenacity import (
+    AsyncRetrying,
+    RetryError,
+    retry_if_exception_type,
+    stop_after_attempt,
+    stop_after_delay,
+    wait_fixed,
+)
 
 from orchestrator.connection import connect, require_namespace
 from orchestrator.errors import Unavailable
@@ -17,6 +24,7 @@ from orchestrator.local.temporal_binary import temporal_binary
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 60
+START_ATTEMPTS = 3
 # The stock dev server hands out 20 tasks a second.
 DYNAMIC_CONFIG = {
     "frontend.enableServerVersionCheck": "false",
@@ -46,9 +54,8 @@ def free_ports(*preferred: int) -> list[int]:
 
 class TemporalServer:
     def __init__(self, *, port: int = 0, ui_port: int | None = None, database: Path | None = None) -> None:
-        self.port, self._ui_port, self._http_port, self._metrics_port = free_ports(port, ui_port or 0, 0, 0)
-        self.address = f"{LOOPBACK}:{self.port}"
-        self.ui_url = None if ui_port is None else f"http://{LOOPBACK}:{self._ui_port}"
+        self.port, self._ui_port = free_ports(port, ui_port or 0)
+        self._has_ui = ui_port is not None
         self._database = database
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -60,6 +67,14 @@ class TemporalServer:
         self.stop()
 
     @property
+    def address(self) -> str:
+        return f"{LOOPBACK}:{self.port}"
+
+    @property
+    def ui_url(self) -> str | None:
+        return f"http://{LOOPBACK}:{self._ui_port}" if self._has_ui else None
+
+    @property
     def environment(self) -> dict[str, str]:
         # A profile of the user's could add TLS or an API key, and their CLOUDOPS_URL would lead to production.
         cleared = {"TEMPORAL_CONFIG_FILE": os.devnull, "CLOUDOPS_URL": ""}
@@ -69,7 +84,19 @@ class TemporalServer:
         return await connect(target_host=self.address, namespace=namespace)
 
     async def start(self) -> None:
-        command = [str(await temporal_binary()), *self._arguments()]
+        binary = await temporal_binary()
+        # The server chooses its inner ports and binds them later, and dies if another process takes one meanwhile.
+        async for attempt in AsyncRetrying(
+            retry=retry_if_exception_type(Unavailable),
+            stop=stop_after_attempt(START_ATTEMPTS) | stop_after_delay(START_SECONDS),
+            reraise=True,
+        ):
+            with attempt:
+                await self._start_once(binary)
+
+    async def _start_once(self, binary: Path) -> None:
+        self.port, self._ui_port, self._http_port, self._metrics_port = free_ports(self.port, self._ui_port, 0, 0)
+        command = [str(binary), *self._arguments()]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
         with tempfile.TemporaryFile() as log:
             # A session of its own keeps Ctrl-C from reaching it before the worker has stopped.
