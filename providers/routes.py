@@ -10,7 +10,7 @@ from providers.server_groups import target_group_name
 PAIR_MARK = "target-groups"
 
 
-class Route(BaseModel):
+class ForwardingRule(BaseModel):
     """One rule of a listener that forwards requests."""
 
     rule: str
@@ -47,12 +47,12 @@ class Routing(BaseModel):
 
     # By ARN. It includes those that share a route with one that was asked for.
     target_groups: dict[str, TargetGroupInfo] = {}
-    routes: list[Route] = []
+    routes: list[ForwardingRule] = []
 
     def find(self, name_or_arn: str) -> str | None:
         return next((arn for arn in self.target_groups if name_or_arn in (arn, target_group_name(arn))), None)
 
-    def naming(self, *target_groups: str) -> list[Route]:
+    def naming(self, *target_groups: str) -> list[ForwardingRule]:
         return [route for route in self.routes if any(each in route.weights for each in target_groups)]
 
     def partners(self, target_group: str) -> list[str]:
@@ -70,7 +70,7 @@ class Routing(BaseModel):
 class WeightChange(BaseModel):
     """New weights for a route, which must still have one of those `expected`."""
 
-    route: Route
+    route: ForwardingRule
     expected: list[dict[str, int]]
 
 
@@ -84,7 +84,7 @@ def describe_split(weights: dict[str, int]) -> str:
     return ", ".join(f"{name} {share:g}%" for name, share in percentages(weights).items())
 
 
-def interference(expected: Iterable[Route], found: Routing, vacated: str | None = None) -> str | None:
+def interference(expected: Iterable[ForwardingRule], found: Routing, vacated: str | None = None) -> str | None:
     """Says how the routes differ from those expected. No other route may send to `vacated`."""
     current = {route.rule: route for route in found.routes}
     for route in expected:

@@ -71,7 +71,7 @@ class ScheduledFreeze(Table):
     reason: Annotated[str, Field(max_length=1000)] | None = None
 
 
-class Policy(Table):
+class AccountPolicy(Table):
     """What an account asks of every change."""
 
     # With any, each change needs a yes from one of them. An empty list is refused, as it would read as "nobody".
@@ -101,7 +101,7 @@ class Account(Table):
     ecs_moniker_tags: bool = False
     # Whether a failure's result has the last lines of the log even where Temporal's history is not encrypted.
     logs_in_results: bool = False
-    policy: Policy | None = None
+    policy: AccountPolicy | None = None
 
 
 FIRST_TIMING_KEYS = frozenset(

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from providers.routes import Route
+from providers.routes import ForwardingRule
 
 WATCH_FAILED = "WATCH_FAILED"
 # In a heartbeat or an output, each series has at most this many points.
@@ -61,15 +61,15 @@ class Phase(BaseModel):
     # Requests count from this time on. None in a phase that may pass with no requests and no values.
     evidence_from: datetime | None = None
     # The weights that must hold, and the target group that they move traffic off.
-    routes: list[Route] = []
+    routes: list[ForwardingRule] = []
     vacated: str | None = None
 
 
-class View(BaseModel):
+class CamelCaseModel(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
 
 
-class Reading(View):
+class Reading(CamelCaseModel):
     """The latest on one thing that is watched."""
 
     name: str
@@ -82,7 +82,7 @@ class Reading(View):
     points: list[Point] = []
 
 
-class WatchProgress(View):
+class WatchProgress(CamelCaseModel):
     """Where one region's watch stands."""
 
     region: str

@@ -19,7 +19,7 @@ from pydantic import (
 
 from cloud_ops.operation import Credentials
 from providers.prometheus.settings import PrometheusSettings
-from providers.settings import Account, Policy, SettingsFile, Table, TimeZone, Timing, TimingTable
+from providers.settings import Account, AccountPolicy, SettingsFile, Table, TimeZone, Timing, TimingTable
 from runner.auth_settings import AuthSettings, Origin
 
 
@@ -134,7 +134,7 @@ class Settings(Table):
         account = self.accounts.get(name)
         return [other for other, each in self.accounts.items() if account and each.account_id == account.account_id]
 
-    def policy(self, name: str) -> Policy | None:
+    def policy(self, name: str) -> AccountPolicy | None:
         """The account's policy, under whichever of its names that is written."""
         return next(filter(None, (self.accounts[each].policy for each in self.names_of(name))), None)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from cloud_ops.formats import Since
 from cloud_ops.inputs import Count, Fields, Name, Text, either
 from cloud_ops.server_groups.operations.create_server_group import StrategyInput
 from providers.aws.client.clients import without_none
@@ -48,11 +49,11 @@ class ImageDescription(Fields):
     registry: Name | None = None
     repository: Name | None = None
     tag: Name | None = None
-    from_trigger: Any = None
+    from_trigger: Annotated[Any, Since(2)] = None
     """In a pipeline, the tag comes from the trigger."""
-    from_context: Any = None
+    from_context: Annotated[Any, Since(2)] = None
     """In a pipeline, the image comes from an earlier stage."""
-    account: Any = None
+    account: Annotated[Any, Since(2)] = None
     """Spinnaker's name for the registry, which is not needed here."""
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cloud_ops.context import Context
 from cloud_ops.server_groups.delivery import Weights
 from providers.aws.elb.weights import AwaitWeights, ReadRouting, ReadTrafficShares, SetWeights
-from providers.routes import Route, Routing, WeightChange
+from providers.routes import ForwardingRule, Routing, WeightChange
 from providers.steps import Location
 
 WEIGHT_READS = tuple(f"elasticloadbalancing:Describe{each}" for each in ("Listeners", "Rules", "TargetGroups"))
@@ -28,5 +28,5 @@ class ListenerWeights(Weights):
     async def write(self, changes: Sequence[WeightChange], *, skip_changed: bool = False) -> None:
         await self.context.write(SetWeights(at=self.at, changes=list(changes), skip_changed=skip_changed))
 
-    async def confirm(self, routes: Sequence[Route], vacated: str | None = None) -> None:
+    async def confirm(self, routes: Sequence[ForwardingRule], vacated: str | None = None) -> None:
         await self.context.wait(AwaitWeights(at=self.at, routes=list(routes), vacated=vacated))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
 
-from providers.routes import Route, Routing, WeightChange
+from providers.routes import ForwardingRule, Routing, WeightChange
 from providers.server_groups import HealthGoal
 from providers.watching import Phase, Reading, Sources
 
@@ -28,7 +28,7 @@ class Weights(ABC):
         """
 
     @abstractmethod
-    async def confirm(self, routes: Sequence[Route], vacated: str | None = None) -> None:
+    async def confirm(self, routes: Sequence[ForwardingRule], vacated: str | None = None) -> None:
         """Reads the weights back, and fails if they differ or if another rule sends to `vacated`."""
 
 

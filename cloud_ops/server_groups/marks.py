@@ -23,7 +23,7 @@ UNTIL = "until"
 PINNED_MIN = "pinned-min"
 
 
-class Verdict(StrEnum):
+class GroupVerdict(StrEnum):
     # From its creation until its deploy commits. One that is preempted or terminated leaves it so.
     DEPLOYING = "deploying"
     SERVED = "served"
@@ -33,16 +33,16 @@ class Verdict(StrEnum):
 
 def serving_from(now: datetime) -> dict[str, str]:
     """The marks of a group that has just taken over."""
-    return {VERDICT: Verdict.SERVED, SINCE: now.isoformat(timespec="milliseconds")}
+    return {VERDICT: GroupVerdict.SERVED, SINCE: now.isoformat(timespec="milliseconds")}
 
 
 def rolled_back_at(now: datetime) -> dict[str, str]:
     """The marks of a group that a rollback is leaving."""
-    return {VERDICT: Verdict.ROLLED_BACK, UNTIL: now.isoformat(timespec="milliseconds")}
+    return {VERDICT: GroupVerdict.ROLLED_BACK, UNTIL: now.isoformat(timespec="milliseconds")}
 
 
 def served_well(group: ServerGroup) -> bool:
-    return group.marks.get(VERDICT, Verdict.SERVED) == Verdict.SERVED
+    return group.marks.get(VERDICT, GroupVerdict.SERVED) == GroupVerdict.SERVED
 
 
 def serving_since(group: ServerGroup) -> datetime:

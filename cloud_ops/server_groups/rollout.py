@@ -10,7 +10,7 @@ from cloud_ops.server_groups.clean_up import CleanUp
 from cloud_ops.server_groups.deploy_input import DeployInput
 from cloud_ops.server_groups.guard import require_stand_in, warn_of_deserted_balancers
 from cloud_ops.server_groups.interface import Launch, ServerGroups
-from cloud_ops.server_groups.marks import VERDICT, Verdict, pin_mark
+from cloud_ops.server_groups.marks import VERDICT, GroupVerdict, pin_mark
 from cloud_ops.server_groups.sides import pair_mark, require_traffic
 from cloud_ops.server_groups.traffic_shift import TrafficShift
 from cloud_ops.server_groups.watcher import Watcher
@@ -163,7 +163,7 @@ class Rollout:
             try:
                 await self._take_out_of_service(group)
             except UndoDeclined:
-                await self.groups.mark(self.name, {VERDICT: Verdict.FAILED})
+                await self.groups.mark(self.name, {VERDICT: GroupVerdict.FAILED})
                 raise
         await self.launch.discard(self.name)
 
@@ -221,7 +221,7 @@ class Rollout:
                 self.context.progress(f"Creating {self.name} in {self.groups.at}")
                 # An atomic caller finishes the deploy itself, so nothing of ours would ever change the verdict.
                 if not self.context.atomic and self.groups.reads_again:
-                    self.launch.marks = {VERDICT: Verdict.DEPLOYING} | pair_mark(self.launch) | marks
+                    self.launch.marks = {VERDICT: GroupVerdict.DEPLOYING} | pair_mark(self.launch) | marks
                 await self.launch.create(self.name, capacity)
             elif self._size != capacity:
                 await self.groups.mark(self.name, marks)

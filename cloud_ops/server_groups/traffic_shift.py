@@ -9,7 +9,7 @@ from typing import Any
 
 from cloud_ops.saga import Action, UndoDeclined
 from cloud_ops.server_groups.interface import ServerGroups
-from providers.routes import Route, WeightChange
+from providers.routes import ForwardingRule, WeightChange
 from providers.server_groups import HealthGoal, ServerGroup, target_group_name
 
 
@@ -21,7 +21,7 @@ class TrafficShift:
     source: str
     target: str
     # Those that send to `source`, as they were found.
-    routes: list[Route]
+    routes: list[ForwardingRule]
     # The enabled groups behind `source`.
     leaving: Sequence[ServerGroup]
     # Set once they are being disabled. Going back must then wait for all of them.
@@ -37,7 +37,7 @@ class TrafficShift:
         self._confirm_ready: Action | None = None
 
     @property
-    def current(self) -> list[Route]:
+    def current(self) -> list[ForwardingRule]:
         return self._written[-1]
 
     @property
@@ -97,14 +97,14 @@ class TrafficShift:
         others = sum(self._healthy_before.values())
         await self.move(100 * group.capacity.desired // (group.capacity.desired + others) or 1)
 
-    def _split(self, route: Route, percentage: int) -> Route:
+    def _split(self, route: ForwardingRule, percentage: int) -> ForwardingRule:
         pair = route.weights[self.source] + route.weights[self.target]
         # Beside a third target group the two keep their sum, so that it keeps its share.
         total = 100 if pair == sum(route.weights.values()) else pair
         share = math.ceil(total * percentage / 100)
         return _with(route, route.weights | {self.source: total - share, self.target: share})
 
-    async def _write(self, routes: list[Route]) -> None:
+    async def _write(self, routes: list[ForwardingRule]) -> None:
         # The step compares the weights with those last written, so it must not be shown earlier ones.
         await self.context.let_reads_catch_up()
         changes = [
@@ -114,7 +114,7 @@ class TrafficShift:
         self._written.append(routes)
         await self.groups.weights.write(changes)
 
-    async def _restore(self, routes: list[Route]) -> None:
+    async def _restore(self, routes: list[ForwardingRule]) -> None:
         """Puts back each route that still has weights of this run's, and leaves any other alone."""
         changes = [
             WeightChange(route=route, expected=[written[index].weights for written in self._written])
@@ -144,5 +144,5 @@ class TrafficShift:
         await self._restore(self.routes)
 
 
-def _with(route: Route, weights: dict[str, int]) -> Route:
+def _with(route: ForwardingRule, weights: dict[str, int]) -> ForwardingRule:
     return route.model_copy(update={"weights": weights})

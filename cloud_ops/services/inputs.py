@@ -52,7 +52,7 @@ Command = Annotated[list[Text], Field(min_length=1), AfterValidator(_runnable)]
 Wave = Annotated[list[Word], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=Word | list[Word])]
 
 
-class ServiceInput(OperationInput):
+class NamedServiceInput(OperationInput):
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 
     strict: ClassVar[bool] = True
@@ -82,17 +82,17 @@ class ServiceInput(OperationInput):
         return {"account": self.account, "region": region, "stageTimeoutMs": self.stage_timeout_ms}
 
 
-class Task(StrictFields):
+class TaskCommand(StrictFields):
     command: Command = Field(repr=False)
     """The program and its arguments, in place of the container's own command."""
 
 
-class DeployServiceInput(ServiceInput):
+class DeployServiceInput(NamedServiceInput):
     image: ImageName
     """An AMI's name or id, or a container image's address."""
     container: Word | None = None
     """On ECS. By default, the one that has an image of the same repository, or else takes the traffic."""
-    before: Annotated[list[Task], Field(max_length=MAX_TASKS)] = []
+    before: Annotated[list[TaskCommand], Field(max_length=MAX_TASKS)] = []
     """On ECS, tasks to run once, in turn, on the new image in the first region. If one fails, nothing is deployed."""
     strategy: Literal["redblack", "highlander", "rollingredblack", "weighted", "rollingpush"] | None = None
     """By default redblack for numbered groups, and rollingpush, which launches first, for one with its own name."""
@@ -125,12 +125,12 @@ class DeployServiceInput(ServiceInput):
         yield from StrategyInput.model_validate(rest | self.delivery(self.named_strategy or "redblack")).problems(False)
 
 
-class RollbackServiceInput(ServiceInput):
+class RollbackServiceInput(NamedServiceInput):
     to: ImageName | None = None
     """A group of the service, or an image that it ran before. By default, the last version that served well."""
 
 
-class ScaleServiceInput(ServiceInput):
+class ScaleServiceInput(NamedServiceInput):
     desired: Count
     """In each region. The minimum and the maximum move only as far as they must."""
     min: Count | None = None
@@ -145,7 +145,7 @@ class ScaleServiceInput(ServiceInput):
             yield invalid("max", f"max ({self.max}) is below desired ({self.desired}).")
 
 
-class RunTaskInput(ServiceInput):
+class RunTaskInput(NamedServiceInput):
     command: Command = Field(repr=False)
     """The program and its arguments, in place of the container's own command."""
     image: ImageName | None = None

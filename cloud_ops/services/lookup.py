@@ -23,7 +23,7 @@ class Sightings:
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class ServiceLocation:
     platform: type[Platform]
     regions: list[str]
 
@@ -57,7 +57,7 @@ async def search(
 
 async def locate(
     context: Context, credentials: Credentials, service: str, regions: Sequence[str], provider: str | None
-) -> Whereabouts:
+) -> ServiceLocation:
     """Looks in the given regions, all of which must have it, or else in all of the account's."""
     seen = await read_confirming_absence(
         context,
@@ -82,4 +82,4 @@ async def locate(
     if missing := [region for region in regions if region not in found]:
         message = f"There is no {service} in {credentials.name}/{', '.join(missing)}. It is in {', '.join(found)}."
         raise OperationFailed("NOT_FOUND", message, "regions")
-    return Whereabouts(PLATFORMS[name], found)
+    return ServiceLocation(PLATFORMS[name], found)

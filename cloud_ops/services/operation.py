@@ -8,14 +8,14 @@ from typing import Any, Generic, TypeVar
 from cloud_ops.branches import side_by_side
 from cloud_ops.context import Context
 from cloud_ops.operation import CloudOperation, Credentials
-from cloud_ops.services.inputs import ServiceInput
-from cloud_ops.services.lookup import Whereabouts, locate
+from cloud_ops.services.inputs import NamedServiceInput
+from cloud_ops.services.lookup import ServiceLocation, locate
 from cloud_ops.services.outputs import RegionResult, RegionStatus, ServiceOutput, TaskResult
 from cloud_ops.services.platforms import Platform
 from cloud_ops.services.region import Region, proven
 from providers.outcomes import OperationFailed
 
-Asked = TypeVar("Asked", bound=ServiceInput)
+Asked = TypeVar("Asked", bound=NamedServiceInput)
 
 LOOKUP_ACTIONS = ("autoscaling:DescribeAutoScalingGroups", "ecs:ListClusters", "ecs:ListServices")
 
@@ -29,7 +29,7 @@ class ServiceOperation(CloudOperation[Asked, ServiceOutput], Generic[Asked]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._whereabouts: Whereabouts | None = None
+        self._whereabouts: ServiceLocation | None = None
         self.regions: dict[str, Region] = {}
         earlier = context.earlier.output
         self.tasks = [task for task in map(TaskResult.model_validate, earlier.get("tasks", [])) if task.succeeded]
@@ -41,7 +41,7 @@ class ServiceOperation(CloudOperation[Asked, ServiceOutput], Generic[Asked]):
     async def clusters(self, input: Asked, credentials: Credentials) -> list[tuple[str, str]]:
         return [(region, input.service) for region in (await self.whereabouts(input, credentials)).regions]
 
-    async def whereabouts(self, input: Asked, credentials: Credentials) -> Whereabouts:
+    async def whereabouts(self, input: Asked, credentials: Credentials) -> ServiceLocation:
         """Looked up once, so that the operation keeps to the regions that were locked."""
         self._whereabouts = self._whereabouts or await locate(
             self.context, credentials, input.service, input.all_regions, input.cloud_provider

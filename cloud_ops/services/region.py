@@ -12,7 +12,7 @@ from cloud_ops.server_groups.interface import G, Update
 from cloud_ops.server_groups.marks import served_well
 from cloud_ops.server_groups.strategies.launch_first import LaunchFirstPush, resting_capacity
 from cloud_ops.server_groups.watcher import WatchReport
-from cloud_ops.services.inputs import IN_PLACE, ServiceInput
+from cloud_ops.services.inputs import IN_PLACE, NamedServiceInput
 from cloud_ops.services.outputs import RegionResult, RegionStatus, Running
 from cloud_ops.services.platforms import Platform
 from providers.outcomes import Notice, OperationFailed
@@ -28,7 +28,7 @@ class Region:
     """The service as it was read in one region, and what has become of it there."""
 
     platform: Platform
-    input: ServiceInput
+    input: NamedServiceInput
     # Oldest first.
     cluster: list[Any]
     group: Any

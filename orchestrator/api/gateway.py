@@ -35,7 +35,7 @@ class CheckedTransport:
         return None
 
 
-class Gateway:
+class ApiGateway:
     def __init__(self, temporal: Temporal, authenticator: Authenticator) -> None:
         self.authenticator = authenticator
         self.temporal = TemporalTransport(temporal)

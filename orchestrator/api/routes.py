@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
-from orchestrator.api.gateway import CheckedTransport, Gateway
+from orchestrator.api.gateway import ApiGateway, CheckedTransport
 from orchestrator.api.rules import RULES
 from orchestrator.auth.caller import NOT_SIGNED_IN
 from orchestrator.client.calls import runs
@@ -47,7 +47,7 @@ def error_reply(request: Request, error: CloudOpsError, status: int | None = Non
     return Response(body, status, {"WWW-Authenticate": "Bearer"} if status == 401 else {}, "application/json")
 
 
-def api_router(gateway: Gateway) -> APIRouter:
+def api_router(gateway: ApiGateway) -> APIRouter:
     class SignedInRoute(APIRoute):
         """Finds the caller before FastAPI reads the body, and gives every error one shape."""
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from orchestrator.api.access import Access, accounts_of
 from orchestrator.api.reach import operation_reach, pipeline_reach
 from orchestrator.approvals.rules import check_decision
-from orchestrator.auth.caller import Kind
+from orchestrator.auth.caller import CallerKind
 from orchestrator.client.acknowledging import Acknowledgement
 from orchestrator.client.calls import approvals, freezes, history, identity, runs, workers
 from orchestrator.client.listing import RunPage
@@ -52,7 +52,7 @@ class Rule(Generic[Argument, Answer]):
 def _signed(access: Access, request: Signed) -> Signed:
     """Replaces whatever the request says of its sender. Only a local caller keeps the name that they typed."""
     caller = access.caller
-    if caller.kind is Kind.LOCAL:
+    if caller.kind is CallerKind.LOCAL:
         return request.model_copy(update={"identity": None})
     return request.model_copy(update={"identity": caller.identity, "actor": caller.name})
 
@@ -162,7 +162,7 @@ async def _decide(access: Access, given: approvals.Decide) -> approvals.Decide:
     approval = await access.approval(decision.key)
     if not caller.is_human:
         raise access.refusal("is not a person, and only a person can approve or deny")
-    if caller.kind is Kind.PERSON:
+    if caller.kind is CallerKind.PERSON:
         if decision.submitted_by and person(decision.decided_by) != person(caller.name):
             raise access.refusal(f"cannot decide as {decision.decided_by}")
         own = {"identity": caller.identity, "decided_by": caller.name, "submitted_by": None}
@@ -188,7 +188,7 @@ async def _attach(access: Access, given: approvals.Attach) -> approvals.Attach:
     if approval and not access.sees_approval(approval):
         raise access.refusal(f"may not see the approval {attachment.key}")
     access.require_more_than_reader(accounts_of(approval))
-    if caller.kind is not Kind.LOCAL:
+    if caller.kind is not CallerKind.LOCAL:
         attachment = attachment.model_copy(update={"requester": requester_name(caller.name)})
     return given.model_copy(update={"attachment": attachment})
 

@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from orchestrator.actor import current_actor
 from orchestrator.auth import sessions
-from orchestrator.auth.caller import NOT_SIGNED_IN, TOKEN_PREFIX, Caller, Kind
+from orchestrator.auth.caller import NOT_SIGNED_IN, TOKEN_PREFIX, Caller, CallerKind
 from orchestrator.auth.github import GitHubJobs
 from orchestrator.clouddriver_api.access import identify
 from orchestrator.clouddriver_api.protocol import Problem
@@ -28,7 +28,7 @@ class Authenticator:
         auth, self.url = settings.auth, settings.serve.url or ""
         if auth and not self.url:
             raise Refused("BAD_SETTINGS", '[auth] needs the address that people use: url = "https://…" under [serve].')
-        self.sessions = sessions.Sessions(settings, auth.session_hours) if auth and auth.issuer else None
+        self.sessions = sessions.SignInSessions(settings, auth.session_hours) if auth and auth.issuer else None
         self.is_https = self.url.startswith("https:")
         # With this prefix, a browser lets no other host of the domain set the cookie.
         self.cookie = "__Host-cloudops" if self.is_https else "cloudops"
@@ -41,13 +41,13 @@ class Authenticator:
             self._require_loopback(request)
             if not self.settings.serve.tokens:
                 self.require_own_page(request)
-                return Caller(Kind.LOCAL, identity_of(None, current_actor()), self.settings)
+                return Caller(CallerKind.LOCAL, identity_of(None, current_actor()), self.settings)
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return await self._holder_of(bearer.strip())
         if self.sessions and (cookie := request.cookies.get(self.cookie)):
             self.require_own_page(request)
-            return Caller(Kind.PERSON, self.sessions.identity(cookie), self.settings)
+            return Caller(CallerKind.PERSON, self.sessions.identity(cookie), self.settings)
         remedy = "Run `cloudops login`" if self.sessions else "Set CLOUDOPS_TOKEN"
         job = ", or give a GitHub Actions job the permission id-token: write" if self._jobs else ""
         raise Refused(NOT_SIGNED_IN, f"You are not signed in. {remedy}{job}.")
@@ -66,11 +66,11 @@ class Authenticator:
             with suppress(Problem):
                 name = identify(tokens, bearer, False).name
                 token = tokens[name.removeprefix(TOKEN_PREFIX)]
-                return Caller(Kind.TOKEN, Identity(name=name, verified=True), self.settings, token)
+                return Caller(CallerKind.TOKEN, Identity(name=name, verified=True), self.settings, token)
         if self.sessions and bearer.startswith(sessions.PREFIX):
-            return Caller(Kind.PERSON, self.sessions.identity(bearer), self.settings)
+            return Caller(CallerKind.PERSON, self.sessions.identity(bearer), self.settings)
         if self._jobs and bearer.count(".") == 2:
-            return Caller(Kind.JOB, await self._jobs.identity(bearer), self.settings)
+            return Caller(CallerKind.JOB, await self._jobs.identity(bearer), self.settings)
         raise Refused(NOT_SIGNED_IN, "This server does not know the token. Check CLOUDOPS_TOKEN, or log in again.")
 
     def _require_loopback(self, request: Request) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from orchestrator.clouddriver_api.access import EVERY_ACCOUNT
-from providers.settings import Policy
+from providers.settings import AccountPolicy
 from runner.identity import Identity, matches
 from runner.policy import rules
 from runner.settings import Settings, Token
@@ -15,7 +15,7 @@ NOT_SIGNED_IN = "NOT_SIGNED_IN"
 JOB_PREFIX, TOKEN_PREFIX = "github:", "token "
 
 
-class Kind(StrEnum):
+class CallerKind(StrEnum):
     PERSON = "person"
     JOB = "job"
     TOKEN = "token"
@@ -25,7 +25,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Caller:
-    kind: Kind
+    kind: CallerKind
     identity: Identity
     settings: Settings
     # A token narrows what the policies would allow.
@@ -36,7 +36,7 @@ class Caller:
         return self.identity.name
 
     def may_read(self, account: str) -> bool:
-        def is_reader(policy: Policy | None, who: Identity) -> bool:
+        def is_reader(policy: AccountPolicy | None, who: Identity) -> bool:
             if policy is None or policy.readers is None:
                 return True
             # A list that is left out means "anyone", which must not undo a list of readers.
@@ -64,7 +64,7 @@ class Caller:
 
     @property
     def is_human(self) -> bool:
-        return self.kind in (Kind.PERSON, Kind.LOCAL)
+        return self.kind in (CallerKind.PERSON, CallerKind.LOCAL)
 
     @property
     def reads_everything(self) -> bool:
@@ -82,12 +82,12 @@ class Caller:
         accounts = filter(self.may_read, self.settings.accounts)
         return {account: [role for role, holds in tests.items() if holds(account)] for account in accounts}
 
-    def _may_write(self, rule: Callable[[Policy | None, Identity], bool], account: str) -> bool:
+    def _may_write(self, rule: Callable[[AccountPolicy | None, Identity], bool], account: str) -> bool:
         read_only = self.token and self.token.access == "read"
         return not read_only and self.may_read(account) and self._passes(rule, account)
 
-    def _passes(self, rule: Callable[[Policy | None, Identity], bool], account: str) -> bool:
-        if self.kind is Kind.LOCAL:
+    def _passes(self, rule: Callable[[AccountPolicy | None, Identity], bool], account: str) -> bool:
+        if self.kind is CallerKind.LOCAL:
             # The worker still holds the name that they type to the policy.
             return True
         # Clouddriver ignores the case of an account's name.

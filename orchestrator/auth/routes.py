@@ -16,7 +16,7 @@ from starlette.routing import Route
 from orchestrator.auth.authenticator import Authenticator
 from orchestrator.auth.caller import NOT_SIGNED_IN
 from orchestrator.auth.people import PeopleIssuer
-from orchestrator.auth.sessions import Sessions
+from orchestrator.auth.sessions import SignInSessions
 from orchestrator.client.login import Redemption
 from orchestrator.errors import Refused
 
@@ -49,7 +49,9 @@ def sign_in_routes(authenticator: Authenticator, page: Page) -> list[Route]:
 
 
 class SignIn:
-    def __init__(self, authenticator: Authenticator, sessions: Sessions, issuer: PeopleIssuer, page: Page) -> None:
+    def __init__(
+        self, authenticator: Authenticator, sessions: SignInSessions, issuer: PeopleIssuer, page: Page
+    ) -> None:
         self._authenticator = authenticator
         self._sessions = sessions
         self._issuer = issuer

@@ -22,7 +22,7 @@ CODE_SECONDS = 300
 MAX_TOKEN = 3800
 
 
-class Sessions:
+class SignInSessions:
     def __init__(self, settings: Settings, hours: float) -> None:
         self.secret = os.environ.get(SECRET_VARIABLE, "").strip()
         if len(self.secret) < MIN_SECRET:

@@ -30,7 +30,7 @@ def configured_url() -> str:
     return server_url(url)
 
 
-class Credentials:
+class BearerToken:
     """Takes CLOUDOPS_TOKEN, or else a GitHub Actions job's own token, or else what `cloudops login` saved."""
 
     def __init__(self, url: str, token: str | None = None) -> None:

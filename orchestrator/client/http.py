@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 from pydantic import ValidationError
 
-from orchestrator.client.credentials import Credentials, server_url
+from orchestrator.client.credentials import BearerToken, server_url
 from orchestrator.client.login import Redemption, Session
 from orchestrator.client.transport import API_PREFIX, Answer, Argument, Call, Empty, Errors
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
@@ -22,7 +22,7 @@ class HttpTransport:
 
     def __init__(self, url: str, token: str | None = None) -> None:
         self.url = server_url(url)
-        self._credentials = Credentials(self.url, token)
+        self._credentials = BearerToken(self.url, token)
 
     async def send(self, call: Call[Argument, Answer], argument: Argument) -> Answer:
         fields = argument.model_dump(mode="json", exclude_defaults=True)

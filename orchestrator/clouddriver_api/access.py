@@ -18,7 +18,7 @@ NESTED_KEYS = ("source", "entityRef")
 
 
 @dataclass(frozen=True)
-class Caller:
+class TokenHolder:
     name: str
     accounts: Collection[str]
     may_write: bool
@@ -28,17 +28,19 @@ class Caller:
         return EVERY_ACCOUNT in self.accounts or (bool(accounts) and all(each in self.accounts for each in accounts))
 
 
-def identify(tokens: Mapping[str, Token], bearer: str | None, from_browser: bool, *, required: bool = False) -> Caller:
+def identify(
+    tokens: Mapping[str, Token], bearer: str | None, from_browser: bool, *, required: bool = False
+) -> TokenHolder:
     """Finds the caller by its token. With no tokens anyone may call, unless one is `required`."""
     if not (tokens or required):
         if from_browser:
             # Any page that the user has open can send a request to loopback.
             raise Problem(403, "Without tokens, this server takes no requests from web pages.")
-        return Caller("cloudops serve", [EVERY_ACCOUNT], may_write=True)
+        return TokenHolder("cloudops serve", [EVERY_ACCOUNT], may_write=True)
     digest = hashlib.sha256((bearer or "").encode()).hexdigest()
     for name, token in tokens.items():
         if bearer and hmac.compare_digest(digest, token.sha256):
-            return Caller(f"token {name}", token.accounts, token.access == "write")
+            return TokenHolder(f"token {name}", token.accounts, token.access == "write")
     raise Problem(401, "Send a valid token, as `Authorization: Bearer TOKEN`.")
 
 

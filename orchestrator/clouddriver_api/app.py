@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from temporalio.client import Client as Temporal
 
 from cloud_ops.registry import installed_operations
-from orchestrator.clouddriver_api.access import Caller, accounts_in, identify
+from orchestrator.clouddriver_api.access import TokenHolder, accounts_in, identify
 from orchestrator.clouddriver_api.forwarded_tasks import ReadTask
 from orchestrator.clouddriver_api.protocol import (
     CONTEXT,
@@ -47,21 +47,21 @@ RequestId = Annotated[
 ]
 
 
-def _caller(request: Request, bearer: Bearer) -> Caller:
+def _caller(request: Request, bearer: Bearer) -> TokenHolder:
     state, secret = request.app.state, bearer.credentials if bearer else None
     return identify(state.tokens, secret, "origin" in request.headers, required=state.token_required)
 
 
-Identified = Annotated[Caller, Depends(_caller)]
+Identified = Annotated[TokenHolder, Depends(_caller)]
 
 
-def _writer(caller: Identified) -> Caller:
+def _writer(caller: Identified) -> TokenHolder:
     if not caller.may_write:
         raise Problem(403, "This token may only read.")
     return caller
 
 
-Writer = Annotated[Caller, Depends(_writer)]
+Writer = Annotated[TokenHolder, Depends(_writer)]
 
 
 def build_app(temporal: Temporal, settings: Settings) -> FastAPI:
@@ -82,13 +82,13 @@ def build_app(temporal: Temporal, settings: Settings) -> FastAPI:
     # Open routes would be a way round signing in.
     app.state.token_required = settings.auth is not None
 
-    def relay_for(caller: Caller) -> Relay | None:
+    def relay_for(caller: TokenHolder) -> Relay | None:
         return relay if relay and relay.is_open_to(caller) else None
 
     def remote_tasks(request: Request) -> ReadTask | None:
         return partial(relay.task, request) if relay else None
 
-    async def operations_in(request: Request, caller: Caller) -> tuple[bytes, list[OperationRequest]]:
+    async def operations_in(request: Request, caller: TokenHolder) -> tuple[bytes, list[OperationRequest]]:
         path, headers = request.path_params, identity_headers(request.headers)
         body = await _body(request, MAX_RELAYED_BYTES if relay_for(caller) else MAX_BODY_BYTES)
         return body, await asyncio.to_thread(requests_in, body, path.get("cloudProvider"), path.get("name"), headers)
@@ -118,7 +118,7 @@ def build_app(temporal: Temporal, settings: Settings) -> FastAPI:
             return Response(refusal.reply, refusal.status_code or 400, media_type="application/json")
         return TaskReference(id=id, resource_uri=f"/task/{id}")
 
-    async def left_to_clouddriver(request: Request, caller: Caller, body: bytes = b"") -> Response:
+    async def left_to_clouddriver(request: Request, caller: TokenHolder, body: bytes = b"") -> Response:
         """Answers for a task that is not the runner's."""
         if direct := relay_for(caller):
             return await direct.pass_on(request, body)

@@ -11,7 +11,7 @@ import httpx
 from fastapi import Request, Response
 
 from cloud_ops.registry import installed_operations
-from orchestrator.clouddriver_api.access import EVERY_ACCOUNT, Caller, accounts_in
+from orchestrator.clouddriver_api.access import EVERY_ACCOUNT, TokenHolder, accounts_in
 from orchestrator.clouddriver_api.protocol import Problem
 from runner.contract import Engine, OperationRequest
 from runner.routing.clouddriver import clouddriver_client, path_segment
@@ -52,7 +52,7 @@ class Relay:
         self._http: httpx.AsyncClient | None = None
 
     @staticmethod
-    def is_open_to(caller: Caller) -> bool:
+    def is_open_to(caller: TokenHolder) -> bool:
         """Clouddriver's tasks do not say which account they are in, so no narrower token may read them."""
         return EVERY_ACCOUNT in caller.accounts
 

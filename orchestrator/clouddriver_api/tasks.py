@@ -18,7 +18,7 @@ from temporalio.service import RPCError
 
 from orchestrator.client.runs import require_worker, run_exists
 from orchestrator.client.views import QUERY_TIMEOUT, progress_of
-from orchestrator.clouddriver_api.access import Caller, accounts_in
+from orchestrator.clouddriver_api.access import TokenHolder, accounts_in
 from orchestrator.clouddriver_api.forwarded_tasks import ReadTask, running_on_clouddriver, whole_task
 from orchestrator.clouddriver_api.protocol import MAX_OPERATIONS, Problem, Task, running_task
 from orchestrator.clouddriver_api.sequence import SEQUENCE_WORKFLOW, Sequence, with_dns_target
@@ -51,7 +51,7 @@ class Tasks:
         self._temporal = temporal
         self._resolver = resolver
 
-    async def submit(self, caller: Caller, requests: list[OperationRequest], client_request_id: str | None) -> str:
+    async def submit(self, caller: TokenHolder, requests: list[OperationRequest], client_request_id: str | None) -> str:
         operations = [each for request in requests for each in sent_together(request)]
         if not 1 <= len(operations) <= MAX_OPERATIONS:
             raise Problem.invalid(f"Send from 1 to {MAX_OPERATIONS} operations in one request.")
@@ -102,7 +102,7 @@ class Tasks:
             await self._temporal.get_workflow_handle(unquote(operation_id), run_id=run_id).describe()
             raise Problem(409, "routing.clouddriver_url names a `cloudops serve` on the worker's own namespace.")
 
-    async def read(self, caller: Caller, id: str, remote: ReadTask | None = None) -> Task | dict[str, Any] | None:
+    async def read(self, caller: TokenHolder, id: str, remote: ReadTask | None = None) -> Task | dict[str, Any] | None:
         """Returns the task, or None. A task in another's account looks just like one that does not exist."""
         if not re.fullmatch(f"{ID_PREFIX}[0-9a-f]{{32}}", id):
             return None
@@ -120,7 +120,7 @@ class Tasks:
             return running_task(id, progress.lines, progress.current) if progress else running_task(id, [])
         return None
 
-    async def running(self, caller: Caller) -> list[Task]:
+    async def running(self, caller: TokenHolder) -> list[Task]:
         query = f"WorkflowId STARTS_WITH '{ID_PREFIX}' AND ExecutionStatus = 'Running'"
         with translate_rpc_errors(self._temporal):
             runs = self._temporal.list_workflows(query, limit=MAX_LISTED)
@@ -136,7 +136,7 @@ class Tasks:
         return errors
 
 
-async def _visible(run: WorkflowExecution, caller: Caller) -> bool:
+async def _visible(run: WorkflowExecution, caller: TokenHolder) -> bool:
     accounts = await run.memo_value(ACCOUNTS_MEMO, None)
     return accounts is not None and caller.reaches(accounts)
 

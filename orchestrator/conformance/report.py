@@ -26,7 +26,7 @@ class ProbeResult(Wire):
     seconds: int
 
 
-class Report(Wire):
+class ConformanceReport(Wire):
     version: str
     region: str
     started: datetime
@@ -38,7 +38,9 @@ class Report(Wire):
         return not self.left_behind and all(each.verdict in ("holds", "answered") for each in self.probes)
 
 
-def run_probes(sandbox: Sandbox, probes: Iterable[Probe], on_result: Callable[[ProbeResult], None]) -> Report:
+def run_probes(
+    sandbox: Sandbox, probes: Iterable[Probe], on_result: Callable[[ProbeResult], None]
+) -> ConformanceReport:
     started, results = sandbox.clock.now(), []
     try:
         for probe in probes:
@@ -48,7 +50,7 @@ def run_probes(sandbox: Sandbox, probes: Iterable[Probe], on_result: Callable[[P
                 remove_workloads(sandbox)
     finally:
         left = [_anonymous(each) for each in clean_up(sandbox)]
-    return Report(
+    return ConformanceReport(
         version=installed_version(), region=sandbox.aws.region, started=started, probes=results, left_behind=left
     )
 

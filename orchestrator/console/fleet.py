@@ -15,7 +15,7 @@ RECENT = RunQuery(since=timedelta(days=7), limit=MAX_PAGE)
 
 
 @dataclass
-class Placement:
+class RegionalService:
     """A service in one account and region."""
 
     account: str
@@ -38,9 +38,9 @@ class Placement:
 
 
 @dataclass
-class Service:
+class ListedService:
     name: str
-    placements: list[Placement]
+    placements: list[RegionalService]
 
     @property
     def urgency(self) -> tuple[bool, bool, str]:
@@ -52,7 +52,7 @@ class Service:
 
 
 @dataclass
-class Fleet:
+class Inventory:
     groups: list[DeployedGroup]
     warnings: list[Notice]
     # The oldest of the reads, and whether each region gave one.
@@ -80,7 +80,7 @@ def top_level(found: list[RunSummary]) -> list[RunSummary]:
     return [run for run in found if not is_part(run.operation_id)]
 
 
-async def read_fleet(visit: Visit, accounts: list[str], recent: list[RunSummary]) -> Fleet:
+async def read_fleet(visit: Visit, accounts: list[str], recent: list[RunSummary]) -> Inventory:
     """Reads each region by itself, so that one which does not answer costs only its own rows."""
     changed: dict[str | None, datetime] = {}
     for run in recent:
@@ -93,7 +93,7 @@ async def read_fleet(visit: Visit, accounts: list[str], recent: list[RunSummary]
     parts = await asyncio.gather(
         *(visit.read(name, workers.clusters, query, changed.get(query.account)) for name, query in places.items())
     )
-    return Fleet(
+    return Inventory(
         groups=[group for part in parts if part for group in part.server_groups],
         warnings=[warning for part in parts if part for warning in part.warnings],
         read_at=min((visit.read_at[name] for name in places if name in visit.read_at), default=None),
@@ -101,10 +101,10 @@ async def read_fleet(visit: Visit, accounts: list[str], recent: list[RunSummary]
     )
 
 
-def services_of(groups: list[DeployedGroup]) -> list[Service]:
-    found: dict[str, dict[tuple[str, str, str], Placement]] = {}
+def services_of(groups: list[DeployedGroup]) -> list[ListedService]:
+    found: dict[str, dict[tuple[str, str, str], RegionalService]] = {}
     for group in sorted(groups, key=lambda group: group.created, reverse=True):
         place = (group.account, group.region, group.cloud_provider)
-        found.setdefault(group.cluster, {}).setdefault(place, Placement(*place)).groups.append(group)
-    services = [Service(name, [placed[place] for place in sorted(placed)]) for name, placed in found.items()]
+        found.setdefault(group.cluster, {}).setdefault(place, RegionalService(*place)).groups.append(group)
+    services = [ListedService(name, [placed[place] for place in sorted(placed)]) for name, placed in found.items()]
     return sorted(services, key=lambda service: service.urgency)

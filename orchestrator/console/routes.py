@@ -12,7 +12,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from orchestrator.api.gateway import Gateway
+from orchestrator.api.gateway import ApiGateway
 from orchestrator.api.routes import status_of
 from orchestrator.auth.caller import NOT_SIGNED_IN
 from orchestrator.console import pages
@@ -39,7 +39,7 @@ class LastingFiles(StaticFiles):
         return response
 
 
-def console_routes(gateway: Gateway) -> list[BaseRoute]:
+def console_routes(gateway: ApiGateway) -> list[BaseRoute]:
     for module in pkgutil.iter_modules(pages.__path__):
         importlib.import_module(f"{pages.__name__}.{module.name}")
     shared = SharedReads(gateway.temporal)

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from temporalio.client import Client as Temporal
 
-from orchestrator.api.gateway import Gateway
+from orchestrator.api.gateway import ApiGateway
 from orchestrator.api.routes import api_router, error_reply
 from orchestrator.auth.authenticator import Authenticator
 from orchestrator.auth.routes import sign_in_routes
@@ -63,7 +63,7 @@ class BodyLimit:
 
 def build_app(temporal: Temporal, settings: Settings, address: str) -> FastAPI:
     """`address` is the one that the server listens on."""
-    gateway = Gateway(temporal, Authenticator(settings, address))
+    gateway = ApiGateway(temporal, Authenticator(settings, address))
     app = clouddriver_app(temporal, settings)
     app.include_router(api_router(gateway))
     app.router.routes.extend(sign_in_routes(gateway.authenticator, message_page))

@@ -149,7 +149,7 @@ class LocalCloud:
         """From now on the metric has this value in every period, or with None has no data."""
         with self.paused():
             backend = cloudwatch_backends[ACCOUNT_ID][region]
-            metric_data.set_level(backend, metric_data.Series(namespace, name, frozenset(dimensions.items())), value)
+            metric_data.set_level(backend, metric_data.SeriesKey(namespace, name, frozenset(dimensions.items())), value)
             alarms.wake(backend)
 
     def hold_alarm(self, name: str, state: str | None = "ALARM", region: str = REGIONS[0]) -> None:

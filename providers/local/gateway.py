@@ -53,7 +53,7 @@ MESSAGES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class AwsCall:
     action: str
     region: str
     write: bool
@@ -67,9 +67,9 @@ class Gateway:
         # moto is not thread-safe.
         self.lock = threading.RLock()
         self.faults = Faults(lambda: simulation.clock.now())
-        self.calls: list[Call] = []
+        self.calls: list[AwsCall] = []
         # Called, with the lock held, after each logged call.
-        self.watchers: list[Callable[[Call], None]] = []
+        self.watchers: list[Callable[[AwsCall], None]] = []
         # Snapshots from just before each recent change, with the time of the change.
         self._past: deque[tuple[datetime, bytes]] = deque()
         # The replies to reads since the last change. A wait asks the same thing many times over.
@@ -112,7 +112,7 @@ class Gateway:
             self.catch_up()
             reply = self._answer(request, write, fault)
             outcome = fault if isinstance(fault, str) else (reply and reply.error_code) or "ok"
-            call = Call(request.action, request.region, write, outcome, simulation.now())
+            call = AwsCall(request.action, request.region, write, outcome, simulation.now())
             if len(self.calls) >= LOG_LIMIT:
                 del self.calls[: LOG_LIMIT // 2]
             self.calls.append(call)

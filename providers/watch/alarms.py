@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from providers.aws.client.clients import Aws
-from providers.watch.findings import Findings, Tripped
+from providers.watch.findings import Tripped, WatchFindings
 from providers.watching import Phase, Reading
 
 FIRING = "ALARM"
@@ -23,7 +23,9 @@ def describe_alarms(aws: Aws, names: list[str]) -> dict[str, Any]:
     return {raw["AlarmName"]: raw for raws in listed for raw in raws}
 
 
-def judge_alarms(aws: Aws, names: list[str], phase: Phase, history_read: dict[str, datetime], found: Findings) -> None:
+def judge_alarms(
+    aws: Aws, names: list[str], phase: Phase, history_read: dict[str, datetime], found: WatchFindings
+) -> None:
     """Trips on any alarm that has begun to fire since the release did, even if it has stopped again."""
     alarms = describe_alarms(aws, names)
     for name in names:

@@ -15,7 +15,7 @@ class Tripped(Exception):
 
 
 @dataclass
-class Findings:
+class WatchFindings:
     readings: list[Reading] = field(default_factory=list)
     # What has to be seen before the phase can pass.
     awaited: list[str] = field(default_factory=list)

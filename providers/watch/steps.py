@@ -13,7 +13,7 @@ from providers.routes import percentages
 from providers.server_groups import HealthGoal
 from providers.steps import Pending, ReadStep, WaitStep
 from providers.watch.alarms import FIRING, describe_alarms, judge_alarms
-from providers.watch.findings import Findings, Tripped
+from providers.watch.findings import Tripped, WatchFindings
 from providers.watch.system import MonitoringStep, Monitors
 from providers.watch.thresholds import LATENESS, count_requests, judge_threshold, read_values, reading_of, try_to_read
 from providers.watching import WATCH_FAILED, Phase, Reading, Sources, WatchMemory, WatchProgress, thinned
@@ -54,7 +54,7 @@ class ReadWatchedValues(ReadStep[list[Reading]], MonitoringStep):
 
     def run(self, monitors: Monitors) -> list[Reading]:
         return [
-            reading_of(threshold, try_to_read(monitors, threshold, self.sources.variables, self.start, Findings()))
+            reading_of(threshold, try_to_read(monitors, threshold, self.sources.variables, self.start, WatchFindings()))
             for threshold in self.sources.thresholds
         ]
 
@@ -79,7 +79,7 @@ class WatchRelease(WaitStep, MonitoringStep):
 
     def check(self, monitors: Monitors) -> Pending | None:
         memory = monitors.memory.watch = monitors.memory.watch or WatchMemory()
-        phase, found = self.phase, Findings()
+        phase, found = self.phase, WatchFindings()
         full = self._needs_full_look(memory, monitors.now)
         try:
             with found.reading("the alarms"):
@@ -106,12 +106,12 @@ class WatchRelease(WaitStep, MonitoringStep):
         overdue = self.deadline is not None and now >= self.deadline
         return now >= self.phase.end and (memory.looked_at < self.phase.end or not memory.awaited or overdue)
 
-    def _recall(self, memory: WatchMemory, found: Findings) -> Pending | None:
+    def _recall(self, memory: WatchMemory, found: WatchFindings) -> Pending | None:
         found.readings += [each for each in memory.progress.readings if each.kind != "alarm"] if memory.progress else []
         found.awaited += memory.awaited
         return None
 
-    def _look_fully(self, monitors: Monitors, memory: WatchMemory, found: Findings) -> Pending | None:
+    def _look_fully(self, monitors: Monitors, memory: WatchMemory, found: WatchFindings) -> Pending | None:
         """Returns what cannot wait to mend: weights that someone has changed, or a group that is mostly down."""
         phase, awaited_of_alarms = self.phase, len(found.awaited)
         urgent = self._judge_health(monitors, found)
@@ -130,7 +130,7 @@ class WatchRelease(WaitStep, MonitoringStep):
         memory.awaited = found.awaited[awaited_of_alarms:]
         return urgent
 
-    def _judge_health(self, monitors: Monitors, found: Findings) -> Pending | None:
+    def _judge_health(self, monitors: Monitors, found: WatchFindings) -> Pending | None:
         lacking = self.health_wait(self.goal).check(monitors.aws)
         found.readings.append(Reading(name="health", kind="health", state=lacking.detail if lacking else "healthy"))
         if lacking is None:
@@ -142,13 +142,13 @@ class WatchRelease(WaitStep, MonitoringStep):
         mostly_down = self.health_wait(half).check(monitors.aws)
         return Pending(detail=lacking.detail, give_up=self._failure(reason)) if mostly_down else None
 
-    def _keep_earlier_points(self, memory: WatchMemory, found: Findings) -> None:
+    def _keep_earlier_points(self, memory: WatchMemory, found: WatchFindings) -> None:
         earlier = {(each.kind, each.name): each.points for each in memory.progress.readings} if memory.progress else {}
         for reading in found.readings:
             older = [each for each in earlier.get((reading.kind, reading.name), []) if [each] < reading.points[:1]]
             reading.points = thinned(older + reading.points)
 
-    def _pending(self, now: datetime, found: Findings) -> Pending | None:
+    def _pending(self, now: datetime, found: WatchFindings) -> Pending | None:
         if troubles := " and ".join(found.troubles):
             return Pending(detail=troubles, give_up=self._failure(troubles), may_mend=True)
         if now < self.phase.end:

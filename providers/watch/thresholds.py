@@ -8,7 +8,7 @@ from providers.aws.cloudwatch.metrics import Series, read_points
 from providers.prometheus.client import TimeSeries, selector
 from providers.prometheus.queries import fill_query, fill_text
 from providers.routes import metric_dimensions
-from providers.watch.findings import Findings, Tripped
+from providers.watch.findings import Tripped, WatchFindings
 from providers.watch.system import Monitors
 from providers.watching import Phase, Point, Reading, Sources, Threshold, thinned
 
@@ -46,7 +46,7 @@ def read_values(monitors: Monitors, threshold: Threshold, variables: dict[str, s
 
 
 def try_to_read(
-    monitors: Monitors, threshold: Threshold, variables: dict[str, str], start: datetime, found: Findings
+    monitors: Monitors, threshold: Threshold, variables: dict[str, str], start: datetime, found: WatchFindings
 ) -> Values:
     values = Values([], complete=False)
     with found.reading(f"the check {threshold.name}"):
@@ -57,7 +57,7 @@ def try_to_read(
 
 
 def judge_threshold(
-    monitors: Monitors, threshold: Threshold, sources: Sources, phase: Phase, start: datetime, found: Findings
+    monitors: Monitors, threshold: Threshold, sources: Sources, phase: Phase, start: datetime, found: WatchFindings
 ) -> None:
     """Trips on any value of any series that is past a limit. A source that cannot be read is a trouble."""
     values = try_to_read(monitors, threshold, sources.variables, start, found)
@@ -91,7 +91,7 @@ def reading_of(threshold: Threshold, values: Values) -> Reading:
     return Reading(name=threshold.name, kind="check", state=state, value=latest, points=thinned(points), **limits)
 
 
-def count_requests(monitors: Monitors, sources: Sources, start: datetime, found: Findings) -> None:
+def count_requests(monitors: Monitors, sources: Sources, start: datetime, found: WatchFindings) -> None:
     wanted = [
         Series("AWS/ApplicationELB", "RequestCount", "Sum", metric_dimensions(target_group, balancer))
         for target_group, balancer in sources.target_groups.items()

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from providers.settings import Policy
+from providers.settings import AccountPolicy
 from runner.identity import Identity, matches
 from runner.policy.contract import Freeze
 
@@ -32,22 +32,22 @@ class AccountRules(BaseModel):
     canary_cleanup: bool = False
 
 
-def may_deploy(policy: Policy | None, who: Identity) -> bool:
+def may_deploy(policy: AccountPolicy | None, who: Identity) -> bool:
     return policy is None or policy.deployers is None or matches(who, policy.deployers)
 
 
-def may_break_glass(policy: Policy | None, who: Identity) -> bool:
+def may_break_glass(policy: AccountPolicy | None, who: Identity) -> bool:
     return may_deploy(policy, who) if policy is None or policy.break_glass is None else matches(who, policy.break_glass)
 
 
-def may_approve(policy: Policy | None, who: Identity) -> bool:
+def may_approve(policy: AccountPolicy | None, who: Identity) -> bool:
     return policy is not None and matches(who, policy.approvers or [])
 
 
-def may_unfreeze(policy: Policy | None, who: Identity) -> bool:
+def may_unfreeze(policy: AccountPolicy | None, who: Identity) -> bool:
     """Lifting a freeze is a way past it, so a deployer who may not break glass may not do this either."""
     return may_break_glass(policy, who) or may_approve(policy, who)
 
 
-def may_freeze(policy: Policy | None, who: Identity) -> bool:
+def may_freeze(policy: AccountPolicy | None, who: Identity) -> bool:
     return may_deploy(policy, who) or may_unfreeze(policy, who)

@@ -26,7 +26,7 @@ from runner.routing.messages import (
     Receipt,
     Submission,
     TaskEnd,
-    Watch,
+    TaskToWatch,
     as_sent,
 )
 from runner.settings import RoutingSettings, SettingsError
@@ -101,7 +101,7 @@ class Clouddriver:
         return _receipt(reply)
 
     @activity.defn(name=FOLLOW_ACTIVITY)
-    async def follow(self, watch: Watch) -> TaskEnd:
+    async def follow(self, watch: TaskToWatch) -> TaskEnd:
         """Polls until the task ends, or has been missing for too long to be a replica's lag."""
         if self._http is None:
             raise ApplicationError(NOT_CONFIGURED)
@@ -151,7 +151,7 @@ def clouddriver_client(settings: RoutingSettings, timing: Timing, *, keep_alive:
     )
 
 
-async def _look(http: httpx.AsyncClient, watch: Watch) -> tuple[TaskEnd | None, str]:
+async def _look(http: httpx.AsyncClient, watch: TaskToWatch) -> tuple[TaskEnd | None, str]:
     """The end, if it has come, and a word on how things stand."""
     try:
         reply = await http.get(f"/task/{path_segment(watch.task_id)}")

@@ -26,7 +26,7 @@ from runner.routing.messages import (
     Receipt,
     Submission,
     TaskEnd,
-    Watch,
+    TaskToWatch,
     sent_together,
 )
 from runner.runners import CloudOperationRunner
@@ -152,7 +152,7 @@ class ClouddriverRunner:
         expects_result = request.operation_type in HAVE_RESULTS and provider_of(request.stage_context) == "aws"
         handle = workflow.start_activity(
             FOLLOW_ACTIVITY,
-            Watch(task_id=task_id, expects_result=expects_result),
+            TaskToWatch(task_id=task_id, expects_result=expects_result),
             result_type=TaskEnd,
             task_queue=wait_queue(workflow.info().task_queue),
             schedule_to_close_timeout=timedelta(seconds=timing.retry_window_seconds),

@@ -43,7 +43,7 @@ class Receipt(BaseModel):
     reply: str = ""
 
 
-class Watch(BaseModel):
+class TaskToWatch(BaseModel):
     task_id: str
     # Clouddriver can call such a task complete a moment before it shows the result.
     expects_result: bool

@@ -81,7 +81,8 @@ def in_format(number, work):
 def test_a_key_that_has_gained_a_meaning_has_none_in_an_earlier_run():
     bag = {"account": "a", "watchFor": "all day", "watchFo": 1}
     assert in_format(1, lambda: Tightened.model_validate(bag)).watch_for is None
-    assert in_format(1, lambda: list(judge_stray_keys(Tightened, {"account": "a", "watchFo": 1}, ()))) == []
+    [(is_error, _)] = in_format(1, lambda: list(judge_stray_keys(Tightened, {"account": "a", "watchFo": 1}, ())))
+    assert not is_error, "it is no typo of a field that this run does not have"
     assert Tightened.model_validate(bag | {"watchFor": 5}).watch_for == 5
 
 

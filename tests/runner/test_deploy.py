@@ -91,16 +91,17 @@ def test_cancel_after_the_commit_keeps_the_new_group_serving(local_stack):
     assert wait(local_stack, id) == result
 
 
-def test_a_red_black_makes_22_calls_whatever_its_size(inline):
+@pytest.mark.parametrize(("minimum", "desired", "calls"), [(2, 3, 35), (2, 50, 35), (50, 50, 29)])
+def test_a_red_blacks_calls_do_not_grow_with_its_size(inline, minimum, desired, calls):
     inline.cloud.delays = Delays(boot=0, health_check=0, drain=0)
-    fifty = deploy(capacity={"min": 50, "desired": 50, "max": 50})
-    succeeded(inline.run("createServerGroup", fifty))
+    stage = deploy(capacity={"min": minimum, "desired": desired, "max": 50})
+    succeeded(inline.run("createServerGroup", stage))
     inline.cloud.calls.clear()
 
-    succeeded(inline.run("createServerGroup", fifty))
+    succeeded(inline.run("createServerGroup", stage))
 
     # A worker checks its identity once, not for each deploy.
-    assert len([call for call in inline.cloud.calls if not call.action.startswith("sts:")]) == 22
+    assert len([call for call in inline.cloud.calls if not call.action.startswith("sts:")]) == calls
 
 
 def test_a_red_black_that_deserts_a_load_balancer_says_so(inline):

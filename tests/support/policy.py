@@ -1,7 +1,7 @@
 """Settings with a policy, and the people who meet it."""
 
 from orchestrator.local.settings import LOCAL_SETTINGS
-from providers.settings import Policy
+from providers.settings import AccountPolicy
 from runner.approvals.contract import Decision
 from runner.history.contract import HistoryQuery
 from runner.policy.contract import FreezeRequest, UnfreezeRequest
@@ -12,7 +12,10 @@ from tests.support.cli import eventually
 def governed(hook=None, database=None, **policy):
     """`local` gets the policy. `alias` is another name for the same AWS account, and has none of its own."""
     account = LOCAL_SETTINGS.accounts["local"]
-    accounts = {"local": account.model_copy(update={"policy": Policy(**policy) if policy else None}), "alias": account}
+    accounts = {
+        "local": account.model_copy(update={"policy": AccountPolicy(**policy) if policy else None}),
+        "alias": account,
+    }
     notifications = Notifications(url=hook and hook.url())
     history = database and HistorySettings(url=database)
     tables = {"accounts": accounts, "notifications": notifications, "history": history}

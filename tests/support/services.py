@@ -166,7 +166,7 @@ class EcsService(Service):
         definition = _without(described["taskDefinition"], "taskDefinitionArn", "revision", "registeredAt")
         del definition["containerDefinitions"][-1]["image"]
         naming = ("serviceName", "serviceArn", "createdAt", "taskDefinition", "deployments", "events", "tags")
-        return _without(service, *naming) | {
+        return _without(service, *naming, "currentServiceRevisions") | {
             "tags": {tag["key"]: tag["value"] for tag in service["tags"] if not tag["key"].startswith("cloudops:")},
             "definition": definition,
         }

@@ -18,12 +18,12 @@ from orchestrator import Client
 from orchestrator.client.http import HttpTransport
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.server.serving import serving
-from providers.settings import Policy
+from providers.settings import AccountPolicy
 from runner.auth_settings import AuthSettings, GitHubRule
 from runner.settings import ServeSettings, Token
 
 PEOPLE = {"rita": ["staff"], "dana": ["engineers"], "ana": ["release"], "omar": ["oncall"], "sam": []}
-POLICY = Policy(
+POLICY = AccountPolicy(
     readers=["group:staff"],
     deployers=["group:engineers", "github:acme/shop", "token *"],
     approvers=["group:release"],
@@ -89,7 +89,7 @@ def team_settings(issuer, policy=POLICY, tokens=TOKENS, **changes):
     local = LOCAL_SETTINGS.accounts["local"]
     accounts = {"local": local.model_copy(update={"policy": policy})}
     if tokens:
-        closed = Policy(deployers=["token *"])
+        closed = AccountPolicy(deployers=["token *"])
         accounts["other"] = local.model_copy(update={"account_id": "210987654321", "policy": closed})
     with socket.create_server(("127.0.0.1", 0)) as free:
         url = f"http://127.0.0.1:{free.getsockname()[1]}"
@@ -104,7 +104,7 @@ def team_settings(issuer, policy=POLICY, tokens=TOKENS, **changes):
 
 
 @dataclass
-class Site:
+class ServerWithSignIn:
     url: str
     issuer: Issuer
 
@@ -137,4 +137,4 @@ def site_on(stack, issuer, settings):
         # They are read at start-up only.
         with patch.dict(os.environ, SECRETS):
             url = running.enter_context(stack._servers.entered(serving(stack._temporal, settings, "127.0.0.1", port)))
-        yield Site(url, issuer)
+        yield ServerWithSignIn(url, issuer)

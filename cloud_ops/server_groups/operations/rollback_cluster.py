@@ -14,7 +14,7 @@ from cloud_ops.server_groups.guard import EVERYTHING, Newcomer, guard_traffic, r
 from cloud_ops.server_groups.interface import ServerGroups
 from cloud_ops.server_groups.marks import (
     VERDICT,
-    Verdict,
+    GroupVerdict,
     last_good,
     pin_mark,
     real_capacity,
@@ -114,7 +114,7 @@ def halfway_switch(groups: ServerGroups[Any], cluster: list[ServerGroup]) -> tup
     pair = [group for group in cluster if group.name in touched]
     if len(pair) == 2 and pair[0].disabled != pair[1].disabled:
         bad, good = sorted(pair, key=lambda group: not group.disabled)
-        return (bad, good) if bad.marks.get(VERDICT) == Verdict.ROLLED_BACK or bad.created > good.created else None
+        return (bad, good) if bad.marks.get(VERDICT) == GroupVerdict.ROLLED_BACK or bad.created > good.created else None
     return None
 
 

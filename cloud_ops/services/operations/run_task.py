@@ -2,7 +2,7 @@ from cloud_ops.branches import side_by_side
 from cloud_ops.ecs.operations.shared import FindServerGroupsOnEcs
 from cloud_ops.operation import Credentials
 from cloud_ops.services.inputs import RunTaskInput
-from cloud_ops.services.lookup import Whereabouts
+from cloud_ops.services.lookup import ServiceLocation
 from cloud_ops.services.operation import ServiceOperation, iam_actions_of
 from cloud_ops.services.outputs import ServiceOutput
 from cloud_ops.services.region import proven
@@ -17,7 +17,7 @@ class RunTask(ServiceOperation[RunTaskInput]):
     iam_actions = iam_actions_of(FindServerGroupsOnEcs, also=TASK_ACTIONS)
     example = {"account": "local", "service": "shop-ecs", "command": ["./migrate"]}
 
-    async def whereabouts(self, input: RunTaskInput, credentials: Credentials) -> Whereabouts:
+    async def whereabouts(self, input: RunTaskInput, credentials: Credentials) -> ServiceLocation:
         where = await super().whereabouts(input, credentials)
         require_ecs(where.platform, input.service, "service")
         if len(where.regions) > 1:

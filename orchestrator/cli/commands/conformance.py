@@ -38,7 +38,7 @@ def command(
     from orchestrator.cli.conformance_session import in_sandbox
     from orchestrator.conformance.clean_up import clean_up
     from orchestrator.conformance.probes import PROBES
-    from orchestrator.conformance.report import ProbeResult, Report, run_probes
+    from orchestrator.conformance.report import ConformanceReport, ProbeResult, run_probes
     from orchestrator.conformance.sandbox import TAG, Sandbox
 
     settings, at = load_settings(), Location(account=account, region=region)
@@ -69,7 +69,7 @@ def command(
     def print_result(result: ProbeResult) -> None:
         (tell if as_json else show)(f"{result.verdict:12}  {result.name}: {result.observed}")
 
-    def work(sandbox: Sandbox) -> Report:
+    def work(sandbox: Sandbox) -> ConformanceReport:
         sandbox.image_name = image or sandbox.image_name
         return run_probes(sandbox, [PROBES[each] for each in dict.fromkeys(only or PROBES)], print_result)
 

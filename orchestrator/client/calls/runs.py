@@ -31,7 +31,7 @@ class RunId(Arguments):
     id: str
 
 
-class Existence(Wire):
+class RunExists(Wire):
     exists: bool
 
 
@@ -82,9 +82,9 @@ async def list_runs(temporal: Temporal, query: RunQuery) -> RunPage:
 
 
 @call("GET", "/runs/exists")
-async def exists(temporal: Temporal, run: RunId) -> Existence:
+async def exists(temporal: Temporal, run: RunId) -> RunExists:
     """Whether a run has this id."""
-    return Existence(exists=await run_exists(temporal, run.id))
+    return RunExists(exists=await run_exists(temporal, run.id))
 
 
 @call("GET", "/runs/status")

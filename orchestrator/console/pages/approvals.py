@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from orchestrator.auth.caller import Kind
+from orchestrator.auth.caller import CallerKind
 from orchestrator.client.calls import approvals
 from orchestrator.console.visit import Visit, action, page, redirect
 from orchestrator.errors import Refused, Unavailable
@@ -63,7 +63,7 @@ async def decide(visit: Visit, form: Mapping[str, str]) -> Response:
     if form.get("verdict") not in ("approve", "deny"):
         raise Refused(INVALID_INPUT, "Press Approve or Deny.")
     own, approved = requester_name(visit.caller.name), form["verdict"] == "approve"
-    name = form.get("name", own) if visit.caller.kind is Kind.LOCAL else own
+    name = form.get("name", own) if visit.caller.kind is CallerKind.LOCAL else own
     decision = Decision(
         key=form.get("key", ""),
         approved=approved,
@@ -97,7 +97,7 @@ def _note(visit: Visit, approval: Approval, text: str | None) -> Attachment:
 
 
 async def _why_not_decide(visit: Visit, approval: Approval, *, approved: bool) -> str | None:
-    if visit.caller.kind is Kind.LOCAL:
+    if visit.caller.kind is CallerKind.LOCAL:
         # It depends on the name that they will type.
         return None
     choice = approval.inputs[0] if approved and approval.inputs else None

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from orchestrator.client.calls import freezes
 from orchestrator.client.transport import Empty
 from orchestrator.client.views import RUNNING, RunSummary
-from orchestrator.console.fleet import Service, read_fleet, recent_runs, services_of, top_level
+from orchestrator.console.fleet import ListedService, read_fleet, recent_runs, services_of, top_level
 from orchestrator.console.visit import Visit, page
 from runner.contract import DeployedGroup
 
@@ -62,7 +62,7 @@ def troubled(runs: list[RunSummary]) -> list[RunSummary]:
     return sorted(found, key=lambda run: not run.needs_attention)
 
 
-def _has(service: Service, words: list[str]) -> bool:
+def _has(service: ListedService, words: list[str]) -> bool:
     if not words:
         return True
     text = " ".join([service.name, *(_text_of(group) for each in service.placements for group in each.enabled)])
@@ -73,7 +73,7 @@ def _text_of(group: DeployedGroup) -> str:
     return f"{group.name} {group.image or ''} {group.image_name or ''}"
 
 
-def _is_in_state(service: Service, state: str | None) -> bool:
+def _is_in_state(service: ListedService, state: str | None) -> bool:
     if state == "unhealthy":
         return any(each.unhealthy for each in service.placements)
     return state != "changing" or any(each.lock_holder for each in service.placements)

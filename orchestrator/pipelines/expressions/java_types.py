@@ -42,7 +42,7 @@ class Array(list[Any]):
     """What `split` gives. It has a `length`, and Java compares and prints it by its address."""
 
 
-class View(list[Any]):
+class CollectionView(list[Any]):
     """What `keySet` and `values` give. Java compares neither as it does a list."""
 
 
@@ -51,7 +51,7 @@ def is_long(number: int) -> bool:
 
 
 def json_type(value: Any) -> type:
-    return {Long: int, Float: float, Character: str, Array: list, View: list}.get(type(value), type(value))
+    return {Long: int, Float: float, Character: str, Array: list, CollectionView: list}.get(type(value), type(value))
 
 
 def as_plain(value: Any) -> Any:

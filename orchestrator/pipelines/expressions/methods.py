@@ -5,7 +5,14 @@ from typing import Any
 
 from orchestrator.pipelines.expressions import regex
 from orchestrator.pipelines.expressions.budget import spend_on
-from orchestrator.pipelines.expressions.java_types import INT_LIMIT, Character, View, equals, to_string, utf16_safe
+from orchestrator.pipelines.expressions.java_types import (
+    INT_LIMIT,
+    Character,
+    CollectionView,
+    equals,
+    to_string,
+    utf16_safe,
+)
 from orchestrator.pipelines.expressions.syntax import ExpressionError
 from orchestrator.pipelines.expressions.values import within_limit
 
@@ -124,8 +131,8 @@ METHODS: dict[type, dict[str, Callable[..., Any]]] = {
         "containsValue": lambda entries, value: _place_in(list(entries.values()), value) >= 0,
         "get": lambda entries, key: entries.get(key),
         "getOrDefault": lambda entries, key, default: entries.get(key, default),
-        "keySet": lambda entries: View(entries),
-        "values": lambda entries: View(entries.values()),
+        "keySet": lambda entries: CollectionView(entries),
+        "values": lambda entries: CollectionView(entries.values()),
     },
     str: {
         **_SIZED,

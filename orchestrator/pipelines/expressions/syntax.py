@@ -62,7 +62,7 @@ class ExpressionError(Exception):
     """The expression cannot be parsed, or has no value."""
 
 
-class Condition(str):
+class Ternary(str):
     """The source of the expression that a condition comes to. `written` is the condition as its author wrote it."""
 
     written: str
@@ -70,7 +70,7 @@ class Condition(str):
 
 def blame(source: str, error: object) -> ExpressionError:
     """An error that begins by showing the expression."""
-    shown = source.written[:100] if isinstance(source, Condition) else f"${{{source[:100]}}}"
+    shown = source.written[:100] if isinstance(source, Ternary) else f"${{{source[:100]}}}"
     return ExpressionError(f"{shown}: {error}")
 
 
@@ -139,7 +139,7 @@ def condition_source(text: str) -> str:
         source += part
         for character in re.findall("['\"]", part):
             quote = None if character == quote else quote or character
-    condition = Condition(source)
+    condition = Ternary(source)
     condition.written = text
     return condition
 

@@ -10,7 +10,15 @@ from providers.aws.elb.targets import TargetState, target_group_targets
 from providers.aws.steps import Read, Wait, Write
 from providers.batching import batches
 from providers.outcomes import Change, Notice, OperationFailed
-from providers.routes import PAIR_MARK, Route, Routing, TargetGroupInfo, WeightChange, describe_split, interference
+from providers.routes import (
+    PAIR_MARK,
+    ForwardingRule,
+    Routing,
+    TargetGroupInfo,
+    WeightChange,
+    describe_split,
+    interference,
+)
 from providers.server_groups import CHANGED_MEANWHILE, ServerGroup
 from providers.steps import Location, Pending
 
@@ -125,7 +133,7 @@ class AwaitWeights(Wait):
 
     timeout_code: ClassVar[str] = "NOT_CONFIRMED"
 
-    routes: list[Route]
+    routes: list[ForwardingRule]
     vacated: str | None = None
 
     def summary(self) -> str:
@@ -175,12 +183,12 @@ def _action_lists(aws: Aws, balancer_arn: str) -> Iterator[Any]:
         yield from (rule["Actions"] for listener in listeners for rule in raw_rules(aws, listener["ListenerArn"]))
 
 
-def _routes_of(aws: Aws, balancer_arn: str) -> Iterator[Route]:
+def _routes_of(aws: Aws, balancer_arn: str) -> Iterator[ForwardingRule]:
     for listener in sorted(raw_listeners(aws, balancer_arn), key=lambda each: each.get("Port", 0)):
         place = f"{balancer_arn.split('/')[-2]}:{listener.get('Port', 0)}"
         for raw in raw_rules(aws, listener["ListenerArn"]):
             stickiness = _forward(raw["Actions"]).get("ForwardConfig", {}).get("TargetGroupStickinessConfig", {})
-            yield Route(
+            yield ForwardingRule(
                 rule=raw["RuleArn"],
                 listener=listener["ListenerArn"],
                 label=place if raw["IsDefault"] else f"{place} priority {raw['Priority']}",

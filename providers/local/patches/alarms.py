@@ -16,7 +16,7 @@ from moto.cloudwatch.responses import CloudWatchResponse
 from moto.core.responses import ActionResult, EmptyResult
 
 from providers.local.patches import alarm_rules, replaces, wraps
-from providers.local.patches.metric_data import Series, is_supplied, measure
+from providers.local.patches.metric_data import SeriesKey, is_supplied, measure
 from providers.local.patches.policy_actions import apply_policy
 from providers.local.simulation import simulation
 
@@ -62,8 +62,10 @@ def _round(backend: Any) -> None:
             wake(backend)
 
 
-def _series(alarm: Any) -> Series:
-    return Series(alarm.namespace, alarm.metric_name, frozenset((each.name, each.value) for each in alarm.dimensions))
+def _series(alarm: Any) -> SeriesKey:
+    return SeriesKey(
+        alarm.namespace, alarm.metric_name, frozenset((each.name, each.value) for each in alarm.dimensions)
+    )
 
 
 def _datapoints(backend: Any, alarm: Any) -> list[float | None]:

@@ -28,7 +28,7 @@ TERMINATED = 143
 
 
 @dataclass(eq=False)
-class OneOffTask:
+class LocalOneOffTask:
     backend: Any
     raw: Json
     definition: Json
@@ -43,13 +43,13 @@ class OneOffTask:
         return "stoppedAt" in self.raw and simulation.now() - self.raw["stoppedAt"] > MEMORY
 
 
-def one_off_tasks(backend: Any) -> list[OneOffTask]:
+def one_off_tasks(backend: Any) -> list[LocalOneOffTask]:
     """Every one that was ever started, oldest first."""
-    known: list[OneOffTask] = vars(backend).setdefault("one_off_tasks", [])
+    known: list[LocalOneOffTask] = vars(backend).setdefault("one_off_tasks", [])
     return known
 
 
-def _listed(backend: Any, request: Json) -> dict[str, OneOffTask]:
+def _listed(backend: Any, request: Json) -> dict[str, LocalOneOffTask]:
     arn = backend._get_cluster(request.get("cluster", "default")).arn
     return {each.id: each for each in one_off_tasks(backend) if each.raw["clusterArn"] == arn and not each.forgotten}
 
@@ -76,7 +76,7 @@ def run_task(backend: Any, request: Json) -> Json:
         "lastStatus": "PENDING",
         "containers": containers_of(definition),
     } | {key: request[key] for key in ("startedBy", "overrides", "launchType") if key in request}
-    one_off_tasks(backend).append(task := OneOffTask(backend, raw, definition, request))
+    one_off_tasks(backend).append(task := LocalOneOffTask(backend, raw, definition, request))
     simulation.after(simulation.delays.boot, _started, task)
     return {"tasks": [raw], "failures": []}
 
@@ -96,7 +96,7 @@ def _checked(backend: Any, request: Json) -> Json:
     return definition
 
 
-def _started(task: OneOffTask) -> None:
+def _started(task: LocalOneOffTask) -> None:
     if task.raw["desiredStatus"] != "RUNNING":
         return
     containers = task.definition["containerDefinitions"]
@@ -113,14 +113,14 @@ def _started(task: OneOffTask) -> None:
     simulation.after(int(seconds[1]) if seconds else 0, _exited, task, main, int(code[1]) if code else usual)
 
 
-def _exited(task: OneOffTask, main: Json, code: int) -> None:
+def _exited(task: LocalOneOffTask, main: Json, code: int) -> None:
     if task.raw["desiredStatus"] == "RUNNING":
         print_to_log(task.backend, task.raw, main, f"exited with {code}")
         next(each for each in task.raw["containers"] if each["name"] == main["name"])["exitCode"] = code
         _stop(task, "EssentialContainerExited", "Essential container in task exited")
 
 
-def _stop(task: OneOffTask, code: str, reason: str) -> None:
+def _stop(task: LocalOneOffTask, code: str, reason: str) -> None:
     if task.raw["desiredStatus"] == "RUNNING":
         for container in task.raw["containers"] if task.raw["lastStatus"] == "RUNNING" else []:
             container.setdefault("exitCode", TERMINATED)
@@ -128,7 +128,7 @@ def _stop(task: OneOffTask, code: str, reason: str) -> None:
         simulation.after(simulation.delays.delete, _stopped, task)
 
 
-def _stopped(task: OneOffTask) -> None:
+def _stopped(task: LocalOneOffTask) -> None:
     task.raw |= {"lastStatus": "STOPPED", "stoppedAt": simulation.now()}
 
 

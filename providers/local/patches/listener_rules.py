@@ -31,16 +31,16 @@ class Split(NamedTuple):
 
 
 @dataclass
-class Route:
+class RuleHistory:
     """One rule's whole life. It outlives the rule, so that the requests that it carried stay counted."""
 
     balancer: Any
     splits: list[Split] = field(default_factory=list)
 
 
-def routes(backend: Any) -> dict[str, Route]:
+def routes(backend: Any) -> dict[str, RuleHistory]:
     """By the rule's ARN."""
-    known: dict[str, Route] = vars(backend).setdefault("routes", {})
+    known: dict[str, RuleHistory] = vars(backend).setdefault("routes", {})
     return known
 
 
@@ -120,7 +120,7 @@ def noting_routes(original: Any, self: Any, *arguments: Any, **given: Any) -> An
     result = original(self, *arguments, **given)
     rules, known = _rules(self), routes(self)
     for arn, (balancer, rule) in rules.items():
-        _note(self, known.setdefault(arn, Route(balancer)), _forward(rule))
+        _note(self, known.setdefault(arn, RuleHistory(balancer)), _forward(rule))
     for arn in known.keys() - rules.keys():
         if known[arn].splits[-1].weights:
             _split_from(known[arn], Split(simulation.now(), {}, 0))
@@ -131,7 +131,7 @@ def noting_routes(original: Any, self: Any, *arguments: Any, **given: Any) -> An
     return result
 
 
-def _note(backend: Any, route: Route, action: dict[str, Any]) -> None:
+def _note(backend: Any, route: RuleHistory, action: dict[str, Any]) -> None:
     weights = {backend.target_groups[arn]: weight for arn, weight in _weights(action).items()}
     stickiness = action.get("ForwardConfig", {}).get("TargetGroupStickinessConfig", {})
     sticky_seconds = stickiness.get("DurationSeconds", 0) if stickiness.get("Enabled") else 0
@@ -143,5 +143,5 @@ def _note(backend: Any, route: Route, action: dict[str, Any]) -> None:
         _split_from(route, Split(since, weights, sticky_seconds))
 
 
-def _split_from(route: Route, split: Split) -> None:
+def _split_from(route: RuleHistory, split: Split) -> None:
     route.splits = [*(each for each in route.splits if each.since < split.since), split]

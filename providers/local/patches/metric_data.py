@@ -31,14 +31,14 @@ STATISTICS: dict[str, Callable[[list[float]], float]] = {
 }
 
 
-class Series(NamedTuple):
+class SeriesKey(NamedTuple):
     namespace: str
     name: str
     dimensions: frozenset[tuple[str, str]]
 
 
 # Takes CloudWatch's backend, a series, a statistic, and a period's start and end. None means no datapoint.
-Supplier = Callable[[Any, Series, str, datetime, datetime], float | None]
+Supplier = Callable[[Any, SeriesKey, str, datetime, datetime], float | None]
 SUPPLIERS: dict[tuple[str, str], Supplier] = {}
 
 
@@ -52,17 +52,17 @@ def supplies(namespace: str, *names: str) -> Callable[[Supplier], Supplier]:
     return install
 
 
-def set_level(backend: Any, series: Series, value: float | None) -> None:
+def set_level(backend: Any, series: SeriesKey, value: float | None) -> None:
     """From now on every statistic of the series has this value. With None, it has no data."""
     vars(backend).setdefault("levels", {}).setdefault(series, []).append((simulation.now(), value))
 
 
-def is_supplied(backend: Any, series: Series) -> bool:
+def is_supplied(backend: Any, series: SeriesKey) -> bool:
     """Whether the series may get data with no further call."""
     return series[:2] in SUPPLIERS or series in getattr(backend, "levels", {})
 
 
-def measure(backend: Any, series: Series, statistic: str, start: datetime, end: datetime) -> float | None:
+def measure(backend: Any, series: SeriesKey, statistic: str, start: datetime, end: datetime) -> float | None:
     """One period's datapoint: from a level that was set, else from what was put, else from a supplier."""
     levels: list[float | None] = [value for at, value in getattr(backend, "levels", {}).get(series, []) if at < end]
     if levels:
@@ -101,7 +101,7 @@ def _points(backend: Any, wanted: Any, start: datetime, end: datetime) -> list[t
     metric, period = wanted["Metric"], timedelta(seconds=int(wanted["Period"]))
     start, end = start.replace(tzinfo=UTC), end.replace(tzinfo=UTC)
     dimensions = {each["Name"]: each["Value"] for each in metric.get("Dimensions", [])}
-    series = Series(metric["Namespace"], metric["MetricName"], frozenset(dimensions.items()))
+    series = SeriesKey(metric["Namespace"], metric["MetricName"], frozenset(dimensions.items()))
     moments = [start + period * count for count in range(math.ceil((end - start) / period))]
     if is_supplied(backend, series) or any((each.namespace, each.name) == series[:2] for each in backend.metric_data):
         values = [(at, measure(backend, series, wanted["Stat"], at, min(at + period, end))) for at in moments]

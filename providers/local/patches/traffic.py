@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 from moto.elbv2.models import FakeTargetGroup, elbv2_backends
 
-from providers.local.patches.listener_rules import Route, routes
-from providers.local.patches.metric_data import Series, supplies
+from providers.local.patches.listener_rules import RuleHistory, routes
+from providers.local.patches.metric_data import SeriesKey, supplies
 from providers.local.patches.target_health import Registration, observes, registrations, verdict
 from providers.local.simulation import simulation
 
@@ -46,7 +46,7 @@ class Requests:
         return Requests(self.total - earlier.total, self.dropped - earlier.dropped, self.errors - earlier.errors)
 
 
-class Phase(NamedTuple):
+class Behaviour(NamedTuple):
     """How a target group answers from some time on."""
 
     since: datetime
@@ -59,13 +59,13 @@ class Flow(NamedTuple):
     """The requests that one rule sent to one target group during one of its phases."""
 
     target_group: Any
-    phase: Phase
+    phase: Behaviour
     requests: float
 
 
-def _phases(target_group: Any) -> list[Phase]:
+def _phases(target_group: Any) -> list[Behaviour]:
     """Brings the target group's log up to now. Since it was last done, only first checks can have changed anything."""
-    phases: list[Phase] = vars(target_group).setdefault("phases", [Phase(LONG_AGO, False, False, 0)])
+    phases: list[Behaviour] = vars(target_group).setdefault("phases", [Behaviour(LONG_AGO, False, False, 0)])
     start, now = getattr(target_group, "logged_until", LONG_AGO), simulation.now()
     if start >= now:
         return phases
@@ -79,7 +79,7 @@ def _phases(target_group: Any) -> list[Phase]:
     healthy = flaky = 0
     for since in sorted(passing):
         healthy, flaky = healthy + len(passing[since]), flaky + sum(passing[since])
-        phase = Phase(since, bool(targets), bool(healthy), FLAKY_ERROR_RATE * flaky / (healthy or 1))
+        phase = Behaviour(since, bool(targets), bool(healthy), FLAKY_ERROR_RATE * flaky / (healthy or 1))
         if phase[1:] != phases[-1][1:]:
             phases.append(phase)
     return phases
@@ -91,7 +91,7 @@ def _log_before_change(balancer: Any, _: Registration) -> None:
         _phases(balancer)
 
 
-def _spans(target_group: Any, start: datetime, end: datetime) -> Iterator[tuple[Phase, datetime, datetime]]:
+def _spans(target_group: Any, start: datetime, end: datetime) -> Iterator[tuple[Behaviour, datetime, datetime]]:
     """Each phase that overlaps the interval, with the start and end of the overlap."""
     phases = _phases(target_group)
     for index in range(bisect_right(phases, start, key=lambda each: each.since) - 1, len(phases)):
@@ -101,7 +101,7 @@ def _spans(target_group: Any, start: datetime, end: datetime) -> Iterator[tuple[
         yield phases[index], since, min(until, end)
 
 
-def _shares(route: Route, start: datetime, end: datetime) -> Iterator[tuple[Any, float, datetime, datetime]]:
+def _shares(route: RuleHistory, start: datetime, end: datetime) -> Iterator[tuple[Any, float, datetime, datetime]]:
     """Each target group that got a share of the rule's requests within the interval, with the share and its times."""
     for split, until in zip(route.splits, [*(each.since for each in route.splits[1:]), end], strict=True):
         for target_group, weight in split.weights.items():
@@ -109,7 +109,7 @@ def _shares(route: Route, start: datetime, end: datetime) -> Iterator[tuple[Any,
                 yield target_group, weight / sum(split.weights.values()), max(start, split.since), min(end, until)
 
 
-def _opening(route: Route, end: datetime) -> datetime:
+def _opening(route: RuleHistory, end: datetime) -> datetime:
     """When the rule first had a healthy target. Until then it has no users, so a first deploy fails no request."""
     healthy_from = (
         since
@@ -120,7 +120,7 @@ def _opening(route: Route, end: datetime) -> datetime:
     return min(healthy_from, default=end)
 
 
-def _flows(route: Route, start: datetime, end: datetime) -> Iterator[Flow]:
+def _flows(route: RuleHistory, start: datetime, end: datetime) -> Iterator[Flow]:
     if route.balancer.type == "application":
         for target_group, share, *times in _shares(route, max(start, _opening(route, end)), end):
             for phase, since, until in _spans(target_group, *times):
@@ -144,7 +144,7 @@ def so_far() -> Requests:
 
 
 @supplies("AWS/ApplicationELB", "RequestCount", "HTTPCode_Target_5XX_Count", "HTTPCode_ELB_5XX_Count")
-def _metric(cloudwatch: Any, series: Series, statistic: str, start: datetime, end: datetime) -> float | None:
+def _metric(cloudwatch: Any, series: SeriesKey, statistic: str, start: datetime, end: datetime) -> float | None:
     """The counts of errors have a datapoint only when they are not zero. The balancer's own have no target group."""
     dimensions, own_errors = dict(series.dimensions), series.name == "HTTPCode_ELB_5XX_Count"
     balancer, target_group = dimensions.pop("LoadBalancer", None), dimensions.pop("TargetGroup", None)

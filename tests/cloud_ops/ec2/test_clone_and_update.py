@@ -167,7 +167,7 @@ def test_a_mixed_policy_is_inherited_and_overrules_the_type(ec2):
     policy = shop.groups(ec2.stack)[V1]["MixedInstancesPolicy"]
     assert policy["LaunchTemplate"]["Overrides"] == [{"InstanceType": "m5.large"}]
     assert policy["InstancesDistribution"] == {"SpotAllocationStrategy": "capacity-optimized"}
-    assert [each.field for each in result.warnings] == ["instanceType"]
+    assert [each.field for each in result.warnings] == ["strategy", "instanceType"]
 
 
 def test_missing_groups(ec2):

@@ -61,7 +61,8 @@ def test_group_fields_reach_the_group(ec2):
     keys = ("HealthCheckType", "HealthCheckGracePeriod", "DefaultCooldown", "CapacityRebalance", "TerminationPolicies")
     assert [group[key] for key in keys] == ["ELB", 180, 10, True, ["OldestInstance"]]
     assert [each["Metric"] for each in group["EnabledMetrics"]] == ["GroupMaxSize"]
-    assert {tag["Key"] for tag in group["Tags"]} == {"team", "cloudops:run"}
+    ours = {"cloudops:run", "cloudops:mark:verdict", "cloudops:mark:since"}
+    assert {tag["Key"] for tag in group["Tags"]} == {"team", *ours}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,9 @@ import pytest
 
 from cloud_ops.context import Context, Mode
 from cloud_ops.ecs.services import EcsServices
+from cloud_ops.runtime import Interrupted
 from providers.aws.ecs.services import scalable
+from runner.contract import ClusterQuery
 from runner.inventory import _listed
 from tests.support.provider_ecs import address, step_policy
 from tests.support.shop import codes, succeeded
@@ -61,7 +63,8 @@ def test_disable_then_enable_restores_the_former_size_and_suspensions(deployed):
     succeeded(deployed.run("enableServerGroup"))
     assert (deployed.sizes(), deployed.serving()) == ({"shop-ecs-v000": (1, 3, 6)}, {"shop-ecs-v000": 3})
     assert suspended(deployed) == [KINDS[0]]
-    assert [tag["key"] for tag in deployed.services()["shop-ecs-v000"]["tags"]] == ["cloudops:run"]
+    keys = {tag["key"] for tag in deployed.services()["shop-ecs-v000"]["tags"]}
+    assert keys == {"cloudops:run", "cloudops:mark:verdict", "cloudops:mark:since"}
 
 
 def test_a_service_that_spinnaker_disabled_comes_back_at_its_maximum(deployed):
@@ -122,13 +125,14 @@ def test_a_disable_that_is_refused_halfway_is_undone(deployed):
 
 def test_an_undo_leaves_a_size_that_someone_else_has_set(deployed):
     def interfere(runtime, step):
-        if type(step).__name__ == "AwaitEcsServiceHealthy":
+        if type(step).__name__ == "AwaitEcsServiceHealthy" and runtime.interruption is None:
             deployed.stack.aws("ecs").update_service(cluster="shop", service="shop-ecs-v000", desiredCount=4)
+            runtime.interruption = Interrupted()
 
-    stage = deployed.target("shop-ecs-v000", capacity={"desired": 5}, stageTimeoutMs=60_000)
+    stage = deployed.target("shop-ecs-v000", capacity={"desired": 5})
     result = deployed.stack.run("resizeServerGroup", stage, before_step=interfere)
 
-    assert (result.status, len(result.left_behind)) == ("FAILED", 1)
+    assert (result.status, len(result.left_behind)) == ("CANCELLED", 1)
     assert deployed.sizes() == {"shop-ecs-v000": (1, 4, 6)}
 
 
@@ -246,7 +250,7 @@ def test_a_scale_out_just_before_scaling_is_suspended_does_not_stall_a_rolling_d
     stage = deployed.deploy("1.1", strategy="rollingredblack", targetPercentages=[50])
     succeeded(deployed.stack.run("createServerGroup", stage, before_step=scale_out))
 
-    assert deployed.serving() == {"shop-ecs-v001": 3}
+    assert deployed.serving() == {"shop-ecs-v001": 4}
 
 
 def test_a_deploy_replays_no_schedule_that_is_past(deployed):
@@ -278,6 +282,6 @@ def test_namesakes_in_two_ecs_clusters_are_each_listed_with_their_own_health_and
     context = Context(deployed.stack.runtime, "", Mode(plan=True), deployed.stack.settings.timing, 0)
     groups = EcsServices(context, deployed.stack.settings.credentials("local"), "us-east-1")
 
-    listed = asyncio.run(_listed("ecs", groups, "shop"))
+    listed = asyncio.run(_listed("ecs", groups, ClusterQuery(application="shop")))
 
     assert sorted((each.image, each.healthy) for each in listed) == [("example.com/shop:1.0", 3), ("web:1", 2)]

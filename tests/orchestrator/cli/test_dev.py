@@ -25,26 +25,17 @@ def dev(*arguments, env=None):
     return finished("dev", *arguments, env=env)
 
 
-def test_the_readmes_first_real_deploy_is_made_once(cloud, tmp_path):
+def test_a_deploy_on_aws_is_made_once_for_its_id(cloud, tmp_path):
     env = cloud.environment | {"CLOUDOPS_CONFIG": str(tmp_path / "cloudops.toml")}
     assert cloudops("init", "--name", "prod", "--region", "us-east-1", env=env).code == 0
-    subnets = cloud.client("ec2").describe_subnets(Filters=[{"Name": "tag-key", "Values": ["immutable_metadata"]}])
-    [image] = cloud.client("ec2").describe_images(Filters=[{"Name": "name", "Values": ["shop-1.0"]}])["Images"]
-    ours = {
-        "ami-0123456789abcdef0": image["ImageId"],
-        "subnet-0aaa, subnet-0bbb": ", ".join(each["SubnetId"] for each in subnets["Subnets"]),
-        "securityGroups: [hello]": "securityGroups: [shop]",
-        "targetGroups: [hello]": "targetGroups: [shop-main]",
-    }
-    (hello := tmp_path / "hello.yaml").write_text(
-        re.sub("|".join(map(re.escape, ours)), lambda found: ours[found[0]], snippet("README.md", "yaml"))
-    )
+    (request := tmp_path / "deploy.json").write_text(json.dumps(deploy(account="prod")))
+    command = ("cloudops", "run", "createServerGroup", "-f", request, "--id", "a", "--json")
 
-    first, again = (dev("--aws", "--", "cloudops", "run", "-f", hello, "--id", "a", "--json", env=env) for _ in "12")
+    first, again = (dev("--aws", "--", *command, env=env) for _ in "12")
 
     assert (first.code, again.code, again.json) == (0, 0, first.json), first.err + again.err
     assert "locks are private" in first.err
-    assert serving(Inspector(cloud)) == {"hello-v000": 2}
+    assert serving(Inspector(cloud)) == {"shop-main-v000": 2}
 
 
 def test_unfinished_work_on_aws_is_kept_and_resumed_only_when_asked(cloud, tmp_path):

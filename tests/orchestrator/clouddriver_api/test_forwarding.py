@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from orchestrator.local.temporal_server import free_ports
-from providers.settings import Policy
+from providers.settings import AccountPolicy
 from tests.support.cli import eventually
 from tests.support.clouddriver import TO_CLOUDDRIVER, Clouddriver, routed_settings, routing_to
 from tests.support.programs import debian_program
@@ -116,7 +116,7 @@ def test_what_is_sent_together_is_locked_together_and_a_policy_sees_each_operati
     other = {"resizeServerGroup": target("cart-v000", capacity={"desired": 3})}
 
     def protected(settings):
-        local = settings.accounts["local"].model_copy(update={"policy": Policy()})
+        local = settings.accounts["local"].model_copy(update={"policy": AccountPolicy()})
         return settings.model_copy(update={"accounts": {"local": local}})
 
     with migrating(idle_stack, tmp_path) as (clouddriver, http):
