@@ -6,6 +6,7 @@ import sys
 from providers.local.cloud import LocalCloud
 from tests.benchmarks import (
     bad_release,
+    console,
     history,
     large_cluster,
     many_deploys,
@@ -29,6 +30,7 @@ BENCHMARKS = {
     "going-back": bad_release.reaction,
     "pipelines": pipelines.measure,
     "history": history.measure,
+    "console": console.measure,
 }
 
 if __name__ == "__main__":
