@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from cloud_ops.registry import installed_operations
+from cloud_ops.server_groups.operations.create_server_group import DeployOperation
 from providers.local.clock import VirtualClock
 from tests.support.shop import deploy, succeeded
 
@@ -32,6 +33,16 @@ class Scenario:
     @property
     def operation(self):
         return installed_operations().named(self.operation_type)[self.provider]
+
+    @property
+    def keeps_serving(self):
+        return issubclass(self.operation, DeployOperation) or "rollback" in self.operation_type.lower()
+
+    def must_drop_no_request(self, undisturbed):
+        """A deploy or a rollback must drop none. Any other operation may only if its undisturbed run does."""
+        if self.serving_floor is not None:
+            return self.serving_floor > 0
+        return self.keeps_serving or not round(undisturbed.dropped)
 
     def build(self, inline):
         """Builds the fixture, and returns the stage context to run on it."""

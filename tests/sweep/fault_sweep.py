@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from itertools import repeat
 
 from cloud_ops.runtime import Interrupted
-from cloud_ops.server_groups.operations.create_server_group import DeployOperation
 from providers.aws.client.hooks import is_write
 from providers.local.clock import VirtualClock
 from providers.local.faults import KINDS, kinds_for
@@ -142,7 +141,7 @@ class FaultSweep:
             for region, count in run.least_serving.items()
             if count < self._floor[region]
         ]
-        if round(run.dropped) and self._promises_no_outage():
+        if round(run.dropped) and self.scenario.must_drop_no_request(self.reference):
             problems.append(f"{run.dropped:.0f} requests were dropped")
         return [f"{self.scenario}, with {run}: {problem}" for problem in dict.fromkeys(problems)]
 
@@ -187,19 +186,9 @@ class FaultSweep:
         scenario = self.scenario
         if scenario.serving_floor is not None:
             return {region: min(count, scenario.serving_floor) for region, count in self._serving_before.items()}
-        if self._keeps_serving():
+        if scenario.keeps_serving:
             return {region: min(count, self._serving_before[region]) for region, count in serving().items()}
         return self.reference.least_serving
-
-    def _promises_no_outage(self):
-        """A deploy or a rollback must drop no request. Any other may only if its fault-free run does."""
-        if self.scenario.serving_floor is not None:
-            return self.scenario.serving_floor > 0
-        return self._keeps_serving() or not round(self.reference.dropped)
-
-    def _keeps_serving(self):
-        scenario = self.scenario
-        return issubclass(scenario.operation, DeployOperation) or "rollback" in scenario.operation_type.lower()
 
     def _undeclared(self, run):
         allowed = ("sts:GetCallerIdentity", "sts:AssumeRole", *self.scenario.operation.iam_actions)

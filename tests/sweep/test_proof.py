@@ -5,9 +5,11 @@ from collections import Counter
 
 import pytest
 
+from cloud_ops.ec2.auto_scaling_groups import AutoScalingGroups
 from tests.sweep import bound, jobs
 from tests.sweep.fault_sweep import FaultSweep
-from tests.sweep.mutations import READING_AGAIN, first_problem
+from tests.sweep.interference.sweep import InterferenceSweep
+from tests.sweep.mutations import READING_AGAIN, first_problem, nothing
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,12 @@ def test_an_orphan_and_an_undeclared_call_are_noticed(cloud, monkeypatch):
     orphan, undeclared = sweep.judge(run)
     assert "template orphan in us-east-1 is extra" in orphan
     assert undeclared.endswith("ec2:CreateLaunchTemplate is not in iam_actions")
+
+
+def test_the_interference_sweep_counts_dropped_requests(cloud, monkeypatch):
+    sweep = InterferenceSweep(cloud, jobs.scenario_named(jobs.RED_BLACK))
+    monkeypatch.setattr(AutoScalingGroups, "await_healthy", nothing)
+    assert any(problem.endswith("requests were dropped") for problem in sweep.check())
 
 
 def test_the_arithmetic():

@@ -6,7 +6,7 @@ happened before its latest wait ended, and for nothing since.
 
 import re
 
-from tests.sweep.interference.outside_changes import OUTSIDE, RESIZING
+from tests.sweep.interference.outside_changes import HARMLESS, OUTSIDE, RESIZING
 from tests.sweep.state import generic
 
 
@@ -36,6 +36,13 @@ def keeps_the_way_back(sweep, run):
                 routes = [route for route, balancers in run.start.routes.items() if balancers & served]
                 if any(map(run.start.capacity, routes)) and not any(map(moment.before.capacity, routes)):
                     yield f"{moment.what}, at moment {number}, did away with {name} while nothing was serving"
+
+
+def drops_no_request(sweep, run):
+    """Requests find no target only once an outside change has taken capacity or traffic away."""
+    excused = run.changed and run.trial.change not in HARMLESS
+    if sweep.must_drop_no_request and (dropped := round(run.dropped_before_change if excused else run.dropped)):
+        yield f"{dropped} requests were dropped"
 
 
 def succeeds_truthfully(sweep, run):
@@ -74,7 +81,14 @@ def reports_what_it_leaves(sweep, run):
             yield f"it ended {result.status}, and does not say that it left {name} as {group}"
 
 
-JUDGES = [ends_in_order, keeps_the_last_capacity, keeps_the_way_back, succeeds_truthfully, reports_what_it_leaves]
+JUDGES = [
+    ends_in_order,
+    keeps_the_last_capacity,
+    keeps_the_way_back,
+    drops_no_request,
+    succeeds_truthfully,
+    reports_what_it_leaves,
+]
 
 
 def _mentions(text, name):

@@ -47,6 +47,7 @@ class Run:
     settled: Observation | None = None
     # Simulated requests that found no target fit to answer them.
     dropped: float = 0
+    dropped_before_change: float = 0
 
     def last_wait_before(self, number):
         """The moment at which the last wait before that one ended, or 0."""
@@ -85,6 +86,7 @@ class InterferenceSweep:
         self.changed_first = cache(lambda change, group: self.run(Trial(change, group, 0)))
         self.changed_alone = cache(self._changed_alone)
         self.reference = self.run()
+        self.must_drop_no_request = scenario.must_drop_no_request(self.reference)
 
     def run(self, trial=None):
         inline, cloud = self.inline, self._restored()
@@ -98,6 +100,7 @@ class InterferenceSweep:
             if self.cancel_at == len(run.moments):
                 inline.runtime.interruption = Interrupted()
             if trial and trial.moment == len(run.moments):
+                run.dropped_before_change = (cloud.requests() - requests).dropped
                 run.changed = make_change(cloud, trial.change, trial.group)
                 latest = observe(cloud)
 
