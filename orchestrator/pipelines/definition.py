@@ -166,6 +166,11 @@ def _names_of(document: dict[str, Any]) -> dict[str, Any]:
     return {"application": document.get("application"), "name": document.get("name") or document.get("description")}
 
 
+def _is_template_stage(bag: Any) -> bool:
+    """A template keeps a stage's fields under `config`, where nothing here would read them."""
+    return isinstance(bag, dict) and {"id", "config"} <= set(bag) and "refId" not in bag
+
+
 def _listed_stages(document: dict[str, Any], problems: list[Notice]) -> list[Any]:
     listed = document.get("stages", document.get("job", [document] if "type" in document else None))
     if document.get("type") == "templatedPipeline" and not document.get("stages"):
@@ -174,6 +179,8 @@ def _listed_stages(document: dict[str, Any], problems: list[Notice]) -> list[Any
         message = "Give a pipeline with a list of stages, a task with a list named job, or one stage with a type."
     elif any(isinstance(bag, dict) and {"context", "status"} <= set(bag) for bag in listed):
         message = "This is the record of an execution. Export the pipeline's definition instead."
+    elif "schema" in document and any(map(_is_template_stage, listed)) and run_format() > FIRST_FORMAT:
+        message = "This is a pipeline template. Export a pipeline that was rendered from it."
     else:
         return listed
     problems.append(invalid("stages", message))

@@ -38,6 +38,19 @@ def test_every_fault_is_reported_at_once():
 
 
 @pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ({"schema": "1", "stages": [{"id": "a", "type": "wait", "config": {"waitTime": 1}}]}, "a pipeline template"),
+        ({"type": "templatedPipeline", "config": {}}, "a template's configuration"),
+        ({"stages": [{"type": "wait", "context": {}, "status": "SUCCEEDED"}]}, "the record of an execution"),
+    ],
+)
+def test_a_file_that_only_resembles_a_pipeline_is_named_for_what_it_is(document, cause):
+    [message] = messages(PipelineRequest(pipeline=document))
+    assert cause in message
+
+
+@pytest.mark.parametrize(
     ("pipeline", "cause"),
     [
         (request(*(wait(str(n)) for n in range(501))), "501 stages"),
