@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from cloud_ops.ec2.template_input import Tags, TemplateFields
 from cloud_ops.inputs import Count, Fields, Name, Names, either
+from cloud_ops.server_groups.deploy_input import impossible_target_groups
 from cloud_ops.server_groups.operations.create_server_group import StrategyInput
 from providers.aws.client.clients import OWNER_TAG, without_none
 from providers.aws.ec2.auto_scaling_groups import DISABLING_PROCESSES
@@ -95,6 +96,7 @@ class LaunchInput(GroupFields, TemplateFields, StrategyInput):
         yield from self.template_problems()
         if not self.in_place(atomic):
             yield from self.missing_fields()
+            yield from impossible_target_groups(self.target_groups)
         if self.subnet_ids and len(self.zones_by_region) > 1:
             yield invalid("subnetIds", "A subnet is in one region. For several regions, use subnetType.")
         if len({hook["LifecycleHookName"] for hook in self.hooks()}) < len(self.lifecycle_hooks):

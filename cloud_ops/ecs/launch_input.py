@@ -10,6 +10,7 @@ from cloud_ops.ecs.moniker import named_by_moniker
 from cloud_ops.ecs.task_input import TaskInput
 from cloud_ops.formats import FIRST_FORMAT, run_format
 from cloud_ops.inputs import Count, Fields, Name, Names, Text
+from cloud_ops.server_groups.deploy_input import impossible_target_groups
 from providers.aws.client.clients import without_none
 from providers.outcomes import Notice, invalid
 
@@ -154,6 +155,7 @@ class ServiceInput(TaskInput):
             yield invalid("capacityProviderStrategy", "Give launchType or capacityProviderStrategy, not both.")
         if self.subnet_ids and len(self.zones_by_region) > 1:
             yield invalid("subnetIds", "Subnets of one region cannot serve several. Use subnetType.")
+        yield from impossible_target_groups(each.target_group for each in self.mappings)
         if len(self.mappings) > MAX_TARGET_GROUPS:
             yield invalid("targetGroupMappings", f"ECS allows a service {MAX_TARGET_GROUPS} target groups.")
         for name in [each.target_group for each in self.mappings if not each.container_port]:

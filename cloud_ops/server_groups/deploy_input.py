@@ -1,13 +1,13 @@
 """The fields of a deploy that every provider shares."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
 from cloud_ops import naming
-from cloud_ops.formats import Since
+from cloud_ops.formats import FIRST_FORMAT, Since, run_format
 from cloud_ops.inputs import Count, Fields, Name, Names, Percent, Seconds, either
 from cloud_ops.server_groups.capacity import CapacityFields
 from cloud_ops.server_groups.delivery_input import Shift, Watch
@@ -15,10 +15,19 @@ from cloud_ops.server_groups.operation import ServerGroupInput
 from providers.outcomes import Notice, invalid
 
 MAX_CLUSTER_NAME = 250
+MAX_TARGET_GROUP_NAME = 32
 HYPHEN_HINT = (
     " Hyphens separate the parts of a name: for user-api, give application: user and stack: api."
     " For a service that exists, `cloudops deploy SERVICE --image IMAGE` takes its whole name."
 )
+
+
+def impossible_target_groups(names: Iterable[str | None]) -> Iterator[Notice]:
+    """Lets `validate`, which reads nothing, refuse a name that no target group can have."""
+    for name in filter(None, names if run_format() > FIRST_FORMAT else ()):
+        if len(name) > MAX_TARGET_GROUP_NAME and not name.startswith("arn:"):
+            message = f"No target group is named {name}: AWS allows {MAX_TARGET_GROUP_NAME} characters."
+            yield invalid("targetGroups", message)
 
 
 class GroupElsewhere(Fields):

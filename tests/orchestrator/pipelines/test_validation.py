@@ -37,6 +37,13 @@ def test_every_fault_is_reported_at_once():
     assert [sum(cause in message for message in found) for cause in causes] == [1] * len(found)
 
 
+@pytest.mark.parametrize("provider", ["aws", "ecs"])
+@pytest.mark.parametrize(("name", "refused"), [("t" * 32, False), ("t" * 33, True), ("arn:aws:" + "t" * 33, False)])
+def test_a_name_that_no_target_group_can_have_is_refused(provider, name, refused):
+    deploy = stage("deploy", "deploy", clusters=[cluster() | {"cloudProvider": provider, "targetGroups": [name]}])
+    assert any("AWS allows 32 characters" in message for message in messages(request(deploy))) is refused
+
+
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
