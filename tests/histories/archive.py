@@ -30,6 +30,11 @@ def workflow_type(history):
     return history.events[0].workflow_execution_started_event_attributes.workflow_type.name
 
 
+def is_encrypted(history):
+    """Replaying such a history would take its key."""
+    return any(b"binary/encrypted" in event.SerializeToString() for event in history.events)
+
+
 def operation_key(history):
     """What the resolver chose, if this is a runner's history and it chose."""
     for event in history.events if workflow_type(history) == "UntypedCloudOperationRunner" else []:

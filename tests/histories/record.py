@@ -11,8 +11,7 @@ STACKS = ("local_stack", "idle_stack")
 
 
 def pytest_collection_modifyitems(items):
-    # An encrypted history would need its key.
-    items[:] = [item for item in items if set(STACKS) & set(item.fixturenames) and "encryption" not in item.nodeid]
+    items[:] = [item for item in items if set(STACKS) & set(item.fixturenames)]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -35,10 +34,11 @@ HARVEST = pytest.StashKey()
 
 
 def pytest_sessionfinish(session):
-    from tests.histories.archive import UNRELEASED, name_for, recorded_paths, replay_failures, save
+    from tests.histories.archive import UNRELEASED, is_encrypted, name_for, recorded_paths, replay_failures, save
 
     known = {path.name for path in recorded_paths()}
-    new = {name: each for each in session.config.stash.get(HARVEST, []) if (name := name_for(each)) not in known}
+    readable = [each for each in session.config.stash.get(HARVEST, []) if not is_encrypted(each)]
+    new = {name: each for each in readable if (name := name_for(each)) not in known}
     UNRELEASED.mkdir(exist_ok=True)
     for (name, history), failure in zip(new.items(), asyncio.run(replay_failures(new.values())), strict=True):
         print(f"{name}: {f'left out, since it does not replay: {failure}' if failure else 'recorded'}")

@@ -3,6 +3,7 @@
 Only `record` collects this file.
 """
 
+import re
 import time
 from datetime import timedelta
 from itertools import pairwise
@@ -16,6 +17,8 @@ from tests.support import runs
 from tests.support.shop import succeeded
 from tests.sweep.fault_sweep import DENIED_ONCE, FaultSweep
 
+DELAY = re.compile("delayBefore.*|waitTime|pause|duration")
+
 
 class ClockFrom(WallClock):
     def __init__(self, start):
@@ -23,6 +26,14 @@ class ClockFrom(WallClock):
 
     def now(self):
         return self._start + timedelta(seconds=time.monotonic() - self._started)
+
+
+def shortened(fields):
+    """The stage context with a second for each of its delays, since a recording waits them out in real time."""
+    return {
+        key: shortened(value) if isinstance(value, dict) else 1 if DELAY.fullmatch(key) and value else value
+        for key, value in fields.items()
+    }
 
 
 def writes_of(sweep):
@@ -58,7 +69,8 @@ def test_scenario(idle_stack, scenario):
         cloud.restore(sweep._snapshot)
         cloud.clock, cloud.delays = ClockFrom(sweep._time), Delays()
         armed = arm()
-        return runs.start(stack, scenario.operation_type, sweep.stage_context, **scenario.flags | flags), armed
+        stage_context = shortened(sweep.stage_context)
+        return runs.start(stack, scenario.operation_type, stage_context, **scenario.flags | flags), armed
 
     with stack._worker(sweep.inline.settings.model_copy(update={"timing": LOCAL_TIMING})):
         for flags in ({}, {"plan": True}):
