@@ -55,12 +55,12 @@ HEALTH_CHECK = "HealthCheck"
 CLEARS_MARKS = "clear-health-marks"
 
 
-def _best(group: AutoScalingGroup, healthy: list[str], original: AutoScalingGroup) -> list[str]:
-    """Chooses enough healthy instances to fill the group's original size, preferring those that it had then."""
+def _best(group: AutoScalingGroup, healthy: list[str], original: AutoScalingGroup, units: int) -> list[str]:
+    """Chooses enough healthy instances for that many units, preferring those that the group had originally."""
     veterans = {instance.id for instance in original.instances}
     best: list[str] = []
     for instance_id in sorted(healthy, key=lambda each: each not in veterans):
-        if group.units(best) < original.capacity.desired:
+        if group.units(best) < units:
             best.append(instance_id)
     return best
 
@@ -176,8 +176,26 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
         async def undo() -> None:
             await self._restore_size(group, capacity, paused, held)
 
+        keepers = await self._keepers(group, capacity) if goal else []
+        protection = partial(SetScaleInProtection, at=self.at, group=group.name, instance_ids=keepers)
+        if keepers:
+            await self.context.write(protection(protected=True), undo=protection(protected=False))
         with self.context.undone_by(f"resize {group.name} back to {group.capacity}", undo):
             await self._set_size(group, capacity, goal, paused, held)
+            if keepers:
+                await self.context.write(protection(protected=False))
+
+    async def _keepers(self, group: AutoScalingGroup, capacity: Capacity) -> list[str]:
+        """The instances to protect while it shrinks. AWS picks which go, and could keep those that cannot serve."""
+        if group.disabled or not 0 < capacity.desired < group.capacity.desired or not self.reads_again:
+            return []
+        now = group if self.context.planning else await self.fresh(group.name)
+        healthy = (await self.health([now]))[now.name].healthy
+        if len(healthy) >= sum(not instance.leaving for instance in now.instances):
+            return []
+        # Those that are protected already stay too, and the group must still be able to reach its size.
+        room = capacity.desired - now.units(now.protected)
+        return _best(now, [each for each in healthy if each not in now.protected], group, room)
 
     def checks_to_hold(self, group: AutoScalingGroup, paused: list[str]) -> list[str]:
         """What to suspend while paused processes run, or AWS would replace the instances that are out of service."""
@@ -319,7 +337,8 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             # AWS picks which instances go, and could keep the broken ones instead of those that serve.
             healthy = (await self.health([group]))[group.name].healthy
             at_risk = written.desired > original.capacity.desired and len(healthy) < len(group.instances)
-            keepers = [each for each in _best(group, healthy, original) if each not in group.protected]
+            best = _best(group, healthy, original, original.capacity.desired)
+            keepers = [each for each in best if each not in group.protected]
             protection = partial(SetScaleInProtection, at=self.at, group=group.name, instance_ids=keepers)
             if at_risk and keepers:
                 await self.context.write(protection(protected=True))

@@ -10,7 +10,7 @@ from cloud_ops.ec2.template_data import overlaid, warn_of_overruled_fields
 from cloud_ops.ec2.template_input import TemplateFields
 from cloud_ops.saga import UndoDeclined
 from cloud_ops.server_groups.interface import Update
-from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, TemplateVersion
+from providers.aws.ec2.auto_scaling_groups import ADD_TO_LOAD_BALANCER, AutoScalingGroup, TemplateVersion
 from providers.aws.ec2.in_place import (
     AwaitGroupLaunchSource,
     AwaitReplacedInstancesLeaving,
@@ -29,7 +29,7 @@ from providers.aws.ec2.lookup import FindLaunchResources
 from providers.aws.ec2.templates import CreateLaunchTemplate, ListLaunchTemplateUsers
 from providers.batching import batches
 from providers.outcomes import OperationFailed
-from providers.server_groups import HealthGoal, Instance
+from providers.server_groups import HealthGoal, Instance, ServerGroup
 
 # One call each, and a step must end within its timeout.
 TERMINATIONS_PER_STEP = 25
@@ -152,6 +152,12 @@ class TemplateUpdate(Update):
         )
         now = self._context.now()
         return sorted(instances, key=lambda instance: times.get(instance.id, now))
+
+    def obstacle(self, group: ServerGroup) -> str:
+        assert isinstance(group, AutoScalingGroup)
+        needed = (*SIZING_PROCESSES, ADD_TO_LOAD_BALANCER)
+        paused = [each for each in needed if each in group.suspended and each not in self._group.suspended]
+        return f"something else has suspended {' and '.join(paused)}" if paused else ""
 
     async def replace(self, instance_ids: list[str]) -> None:
         await self._terminate(TerminateForReplacement, instance_ids)

@@ -79,7 +79,9 @@ async def noting_outgoing(rollout: Rollout, *, destroyed: bool) -> AsyncIterator
             with rollout.context.undone_by(rollout.undo_text(), rollout.withdraw):
                 rollout.marks[PREVIOUS] = await rollout.launch.keep_copy(rollout.name, outgoing.reference)
         except OperationFailed as failure:
-            message = f"The settings that {rollout.name} replaces could not be kept, so it has no rollback. {failure}"
+            message = (
+                f"{rollout.name} has no rollback, since the settings that it replaces could not be kept. {failure}"
+            )
             rollout.context.warn("NOT_MARKED", message)
 
 

@@ -340,6 +340,10 @@ class Update(ABC):
     async def oldest_first(self, instances: Sequence[Instance]) -> list[Instance]:
         return list(instances)
 
+    def obstacle(self, group: ServerGroup) -> str:
+        """Says what would keep the group, as it now is, from putting replacements into service. Empty if nothing."""
+        return ""
+
     async def replace(self, instance_ids: list[str]) -> None:
         """Drains and stops them, and returns once they show as leaving. The group launches their replacements."""
         raise NotImplementedError

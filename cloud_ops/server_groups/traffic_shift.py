@@ -130,6 +130,8 @@ class TrafficShift:
         for name, units in self._healthy_before.items():
             # A group that was never touched may have lost an instance, which must not keep a bad release serving.
             goal = groups.goal(units if self.disabling else (units + 1) // 2)
+            # Health proves nothing of a group that someone has detached from the target group.
+            goal = goal.model_copy(update={"balancers": [self.source] if units else []})
             await groups.await_healthy(name, goal, None if self.disabling else context.timing.patience_seconds)
         await self._restore(self._attached)
         await context.sleep(self.settling_seconds, f"Let the traffic to {target_group_name(self.target)} stop")

@@ -40,9 +40,10 @@ class Run:
         return sum(call.outcome in KINDS for call in self.calls)
 
     def warns_of(self, resource):
-        """Whether it is a mark that AWS refused, which costs only a warning."""
+        """Whether it is a mark that AWS refused, or the settings that one would name. That costs only a warning."""
         unmarked = [each.message.split()[0] for each in self.result.warnings if each.code == "NOT_MARKED"]
-        return resource.kind == "mark" and resource.names[0] in unmarked
+        owner = {"mark": resource.names[0], "template version": resource.names[0].rpartition("-")[0]}
+        return owner.get(resource.kind) in unmarked
 
     def __str__(self):
         def where(number):

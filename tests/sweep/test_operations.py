@@ -3,7 +3,8 @@
 import pytest
 
 from tests.scenarios import EXAMPLE, scenarios
-from tests.sweep.fault_sweep import FaultSweep
+from tests.sweep import jobs
+from tests.sweep.fault_sweep import ALWAYS_STALE, DENIED, FaultSweep
 
 
 @pytest.mark.parametrize("scenario", [each for each in scenarios() if each.name == EXAMPLE], ids=str)
@@ -14,3 +15,17 @@ def test_it_runs_as_planned_and_declared_and_survives_a_lost_reply_at_every_writ
 
     writes = [number for number, call in enumerate(sweep.reference.calls, start=1) if call.write]
     assert [problem for number in writes for problem in sweep.check((number, "lost_reply"))] == []
+
+
+@pytest.mark.parametrize(
+    ("scenario", "action", "kinds"),
+    [
+        ("aws-rollbackService-in-place", "TerminateInstanceInAutoScalingGroup", ("late_write", ALWAYS_STALE)),
+        ("aws-deployService-in-place", "DeleteTags", (DENIED,)),
+    ],
+)
+def test_a_change_in_place_finishes_despite_a_fault_in_its_last_writes(cloud, scenario, action, kinds):
+    sweep = FaultSweep(cloud, jobs.scenario_named(scenario))
+    last = max(number for number, call in enumerate(sweep.reference.calls, start=1) if call.action.endswith(action))
+    run = sweep.run(*((last, kind) for kind in kinds))
+    assert (run.result.status, sweep.judge(run)) == ("SUCCEEDED", [])

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
@@ -140,9 +139,11 @@ class LaunchFirstPush(RollingPush):
     async def _come_to_rest(self, group: ServerGroup, size: Capacity) -> None:
         if self._surge:
             await self._resize(group, size)
-            # A mark that stays does no harm, now that the minimum is lower.
-            with suppress(OperationFailed):
+            try:
                 await self.groups.write_marks(self.name, {}, [SURGE])
+            except OperationFailed as failure:
+                # A mark that stays does no harm, now that the minimum is lower.
+                self.context.warn("NOT_MARKED", f"{self.name} in {self.groups.at} keeps its {SURGE} mark. {failure}")
             self._surge = None
         if size != self.capacity:
             message = f"Something else has resized {self.name} in {self.groups.at} meanwhile, so it has {size}."

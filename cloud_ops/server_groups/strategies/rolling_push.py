@@ -11,7 +11,7 @@ from cloud_ops.server_groups.interface import ServerGroups, Update
 from cloud_ops.server_groups.watcher import Watcher
 from providers.batching import batches
 from providers.outcomes import INVALID_INPUT, OperationFailed
-from providers.server_groups import Capacity, HealthGoal, Instance, ServerGroup
+from providers.server_groups import CHANGED_MEANWHILE, Capacity, HealthGoal, Instance, ServerGroup
 
 
 def members(group: ServerGroup) -> list[Instance]:
@@ -128,7 +128,13 @@ class RollingPush:
         """Splits a batch into what the group, as it now is, can spare and what must wait. Those gone are left out."""
         if self.context.planning or not self.groups.reads_again:
             return batch, []
-        present = {instance.id for instance in members(await self.groups.fresh(self.name))}
+        group = await self.groups.fresh(self.name)
+        if obstacle := self.update.obstacle(group):
+            if self.context.undoing:
+                raise UndoDeclined(f"{obstacle}, so the instances with the new settings stay")
+            message = f"{self.name} in {self.groups.at} cannot replace its instances: {obstacle}."
+            raise OperationFailed(CHANGED_MEANWHILE, message)
+        present = {instance.id for instance in members(group)}
         batch = [each for each in batch if each in present]
         guard = TrafficGuard(self.groups, exempt=self.input.deployed.get(self.groups.at.region, []))
         count = await guard.can_spare(self.name, batch)

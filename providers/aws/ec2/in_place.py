@@ -213,13 +213,16 @@ class TerminateSurplus(GroupWrite):
             return
         spare = group.capacity.desired - group.capacity.min
         weights = {instance.id: instance.weight for instance in group.instances}
+        terminate = aws.autoscaling.terminate_instance_in_auto_scaling_group
         for instance_id in _staying(group, self.instance_ids):
-            # AWS refuses to go below the minimum, which an autoscaler may have reached first.
+            # AWS refuses to go below the minimum. An autoscaler may have reached it first, even since that read.
             spare -= weights[instance_id]
+            if spare >= 0:
+                with ignoring(Kind.MISSING, Kind.REFUSED):
+                    terminate(InstanceId=instance_id, ShouldDecrementDesiredCapacity=True)
+                    continue
             with ignoring(Kind.MISSING):
-                aws.autoscaling.terminate_instance_in_auto_scaling_group(
-                    InstanceId=instance_id, ShouldDecrementDesiredCapacity=spare >= 0
-                )
+                terminate(InstanceId=instance_id, ShouldDecrementDesiredCapacity=False)
 
 
 class AwaitReplacedInstancesLeaving(GroupWait):

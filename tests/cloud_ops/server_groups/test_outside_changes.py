@@ -52,6 +52,43 @@ def test_a_batch_fits_the_group_as_an_autoscaler_has_left_it(ec2):
     assert (min(seen), ec2.running_images(V0)) == (1, ["1.1", "1.1"])
 
 
+def test_a_group_that_is_disabled_during_a_push_keeps_its_instances(ec2):
+    ec2.given({})
+    pace = {"concurrentRelaunches": 1, "waitTime": 60}
+    stage = shop.target(None, strategy="rollingpush", source={"asgName": V0}, amiName="shop-1.1", termination=pace)
+
+    def one_is_replaced(step):
+        return type(step).__name__ == "AwaitReplacementsHealthy" and "1.1" in ec2.running_images(V0)
+
+    result = ec2.stack.run("createServerGroup", stage | SHORT, **meanwhile(ec2, one_is_replaced, ("disable", V0)))
+
+    assert (result.status, ec2.running_images(V0)) == ("FAILED", ["1.0", "1.1"])
+    assert "suspended Launch" in result.left_behind[0].detail
+
+
+def test_a_group_that_shrinks_while_others_boot_keeps_the_instances_that_serve(ec2):
+    ec2.given(ELASTIC)
+    veterans = {each["InstanceId"] for each in shop.groups(ec2.stack)[V0]["Instances"]}
+    ec2.stack.aws("autoscaling").set_desired_capacity(AutoScalingGroupName=V0, DesiredCapacity=7)
+
+    succeeded(ec2.on_group("resizeServerGroup", V0, capacity=capacity(1, 4, 8)))
+
+    left = shop.groups(ec2.stack)[V0]["Instances"]
+    assert [(each["InstanceId"] in veterans, each["ProtectedFromScaleIn"]) for each in left] == [(True, False)] * 4
+
+
+def test_a_cancelled_shrink_leaves_no_instance_protected(ec2):
+    ec2.given(ELASTIC)
+    ec2.stack.aws("autoscaling").set_desired_capacity(AutoScalingGroupName=V0, DesiredCapacity=7)
+    flags = {"before_step": cancel_when(named("GroupShrunk"))}
+
+    result = ec2.on_group("resizeServerGroup", V0, flags, capacity=capacity(1, 4, 8))
+
+    assert (result.status, result.left_behind, ec2.sizes()[V0]) == ("CANCELLED", [], (1, 7, 8))
+    assert "scale-in protection" in str(result.rolled_back)
+    assert not any(each["ProtectedFromScaleIn"] for each in shop.groups(ec2.stack)[V0]["Instances"])
+
+
 def test_the_new_group_first_grows_as_its_source_has(provider):
     provider.given({})
     flags = meanwhile(provider, BOOTING, ("grow", V0))

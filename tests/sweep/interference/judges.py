@@ -40,7 +40,9 @@ def keeps_the_way_back(sweep, run):
 
 def drops_no_request(sweep, run):
     """Requests find no target only once an outside change has taken capacity or traffic away."""
-    excused = run.changed and run.trial.change not in HARMLESS
+    # A group that grows just before we shrink it may be left with only instances that are still booting.
+    unseen = any(moment.write and _unseen_by(run, number) for number, moment in enumerate(run.moments, start=1))
+    excused = run.changed and (run.trial.change not in HARMLESS or (unseen and run.trial.change in RESIZING))
     if sweep.must_drop_no_request and (dropped := round(run.dropped_before_change if excused else run.dropped)):
         yield f"{dropped} requests were dropped"
 
@@ -99,9 +101,13 @@ def _answerable_writes(sweep, run):
     """Each write, with its number, unless it could not have seen the outside change or was told not to care."""
     unguarded = sweep.scenario.flags.get("force") or sweep.scenario.flags.get("atomic")
     for number, moment in enumerate(run.moments, start=1):
-        if moment.write and not unguarded:
-            unseen = run.changed and run.last_wait_before(number) <= run.trial.moment < number
-            yield from [] if unseen else [(number, moment)]
+        if moment.write and not unguarded and not _unseen_by(run, number):
+            yield number, moment
+
+
+def _unseen_by(run, number):
+    """Whether the outside change came before that moment, but after the wait before it."""
+    return run.changed and run.last_wait_before(number) <= run.trial.moment < number
 
 
 def _models(sweep, run):

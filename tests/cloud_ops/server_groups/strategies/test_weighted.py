@@ -7,6 +7,7 @@ from providers.aws.elb.weights import SetWeights
 from tests.support.delivery import ALARM, Sides, forward, once, shares_written, watching
 from tests.support.providers import V0, V1, V2, cancel_when, capacity
 from tests.support.shop import codes, groups, succeeded
+from tests.sweep.interference.outside_changes import make_change
 
 
 def serving_cluster(provider):
@@ -182,6 +183,20 @@ def test_the_new_group_stays_if_someone_sends_it_all_the_traffic(ec2, moment):
     assert codes(result.errors) == ["CHANGED_MEANWHILE"] and result.left_behind
     assert (sides.split(), ec2.enabled()) == ((0, 100), [V0, V1])
     assert requests(ec2, sides).failed == 0
+
+
+def test_traffic_does_not_go_back_to_a_group_that_was_detached_meanwhile(provider):
+    sides = serving_cluster(provider)
+
+    def detach_and_cancel(runtime, step):
+        if runtime.interruption is None and sides.split() == (0, 100):
+            assert make_change(provider.stack.cloud, "detach", V0)
+            runtime.interruption = Interrupted()
+
+    result = provider.stack.run("createServerGroup", provider.deploy(**sides.weighted([])), detach_and_cancel)
+
+    assert (codes(result.errors), sides.split()) == (["CANCELLED", "UNDO_FAILED"], (0, 100))
+    assert V1 in provider.enabled()
 
 
 def test_the_old_group_stays_in_service_if_the_weights_go_back_to_it_at_the_last_moment(ec2):
