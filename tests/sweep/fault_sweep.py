@@ -222,7 +222,7 @@ class FaultSweep:
         cancelled = any(kind == CANCEL for _, kind in run.strikes)
         if result.status != ("CANCELLED" if cancelled else "FAILED"):
             yield f"it ended {result.status}: {result.errors}"
-        elif not cancelled and "ACCESS_DENIED" not in [error.code for error in result.errors]:
+        elif not cancelled and not any(map(says_denied, result.errors)):
             yield f"it did not say that access was denied: {result.errors}"
         before, finished, now = map(interchangeable, (self.survey.before, self.reference.state, run.state))
         gone, come = differences(before, now)
@@ -248,6 +248,11 @@ class FaultSweep:
 
 # How `leftBehind` says that it could not find out.
 DOUBTS = ("may have happened", "not confirmed", "could not")
+
+
+def says_denied(error):
+    """A watch whose source cannot be read trips, and gives AWS's words."""
+    return error.code == "ACCESS_DENIED" or (error.code == "WATCH_FAILED" and "AccessDenied" in error.message)
 
 
 def contrast(expected, found):

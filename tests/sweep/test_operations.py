@@ -29,3 +29,10 @@ def test_a_change_in_place_finishes_despite_a_fault_in_its_last_writes(cloud, sc
     last = max(number for number, call in enumerate(sweep.reference.calls, start=1) if call.action.endswith(action))
     run = sweep.run(*((last, kind) for kind in kinds))
     assert (run.result.status, sweep.judge(run)) == ("SUCCEEDED", [])
+
+
+def test_a_stale_minimum_does_not_make_a_change_in_place_launch_more(cloud):
+    sweep = FaultSweep(cloud, jobs.scenario_named("aws-deployService-in-place"))
+    actions = [call.action for call in sweep.reference.calls]
+    read_before_terminating = actions.index("autoscaling:TerminateInstanceInAutoScalingGroup")
+    assert sweep.check((read_before_terminating, "stale_read")) == []

@@ -152,7 +152,9 @@ class LaunchFirstPush(RollingPush):
 
     async def _resize(self, group: ServerGroup, capacity: Capacity) -> None:
         if group.capacity != capacity:
-            await self.groups.resize(group, capacity, None)
+            # Only a resize that waits for the shrink can keep AWS from taking the instances that serve.
+            shrinks = capacity.desired < group.capacity.desired and not self.update.obstacle(group)
+            await self.groups.resize(group, capacity, self.groups.goal(0) if shrinks else None)
         self._planned = group.model_copy(update={"capacity": capacity})
 
     def _resting(self, group: ServerGroup) -> Capacity:

@@ -209,18 +209,12 @@ class TerminateSurplus(GroupWrite):
         return True
 
     def run(self, aws: Aws) -> None:
-        if (group := find_group(aws, self.group)) is None:
-            return
-        spare = group.capacity.desired - group.capacity.min
-        weights = {instance.id: instance.weight for instance in group.instances}
         terminate = aws.autoscaling.terminate_instance_in_auto_scaling_group
-        for instance_id in _staying(group, self.instance_ids):
-            # AWS refuses to go below the minimum. An autoscaler may have reached it first, even since that read.
-            spare -= weights[instance_id]
-            if spare >= 0:
-                with ignoring(Kind.MISSING, Kind.REFUSED):
-                    terminate(InstanceId=instance_id, ShouldDecrementDesiredCapacity=True)
-                    continue
+        for instance_id in _staying(find_group(aws, self.group), self.instance_ids):
+            # An autoscaler may have reached the minimum first. AWS's refusal tells us so; a read could be stale.
+            with ignoring(Kind.MISSING, Kind.REFUSED):
+                terminate(InstanceId=instance_id, ShouldDecrementDesiredCapacity=True)
+                continue
             with ignoring(Kind.MISSING):
                 terminate(InstanceId=instance_id, ShouldDecrementDesiredCapacity=False)
 
