@@ -99,7 +99,7 @@ def count_requests(monitors: Monitors, sources: Sources, start: datetime, found:
     series = read_points(monitors.aws, wanted, start, monitors.now, 60) if start < monitors.now else []
     count, needed = sum(value for points in series for _, value in points), sources.min_requests
     found.readings.append(
-        Reading(name="requests", kind="requests", state=f"{count:.0f} of {needed}", value=count, min=needed)
+        Reading(name="requests", kind="requests", state=f"{count:.0f} (min {needed})", value=count, min=needed)
     )
     if count < needed:
         found.awaited.append(f"{needed} requests")
