@@ -194,7 +194,9 @@ class Context:
         return hashlib.sha256(f"{self.owner}/{step}".encode()).hexdigest()[:32]
 
     def progress(self, text: str) -> None:
-        self._runtime.report(text)
+        # A plan changes nothing, so it must not be heard to create or to disable.
+        if not self.planning:
+            self._runtime.report(text)
 
     def warn(self, code: str, message: str, field: str | None = None) -> None:
         if (notice := Notice(code=code, message=message, field=field)) not in self.warnings:

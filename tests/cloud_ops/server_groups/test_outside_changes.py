@@ -89,6 +89,13 @@ def test_a_cancelled_shrink_leaves_no_instance_protected(ec2):
     assert not any(each["ProtectedFromScaleIn"] for each in shop.groups(ec2.stack)[V0]["Instances"])
 
 
+def test_a_shrink_during_the_last_look_at_health_is_reported(ec2):
+    ec2.given({})
+    changes = ("shrink", V1), ("kill", V1)
+    result = succeeded(ec2.create(meanwhile(ec2, named("ServingAlone"), *changes), strategy="highlander"))
+    assert "SIZE_CHANGED" in codes(result.warnings)
+
+
 def test_the_new_group_first_grows_as_its_source_has(provider):
     provider.given({})
     flags = meanwhile(provider, BOOTING, ("grow", V0))

@@ -21,6 +21,14 @@ def writes(inline):
     return [call.action for call in inline.cloud.calls if call.write]
 
 
+def test_checking_a_region_first_is_not_reported_as_progress(inline, made, monkeypatch):
+    made(NUMBERED_EC2)
+    said = []
+    monkeypatch.setattr(inline.runtime_class, "report", lambda _, text: said.append(text))
+    succeeded(inline.run("deployService", NUMBERED_EC2.deploy("1.1")))
+    assert sum(text.startswith("Creating") for text in said) == 1
+
+
 def test_an_unknown_name_suggests_near_ones_and_an_ambiguous_one_lists_the_choices(inline, made):
     made(PLAIN_EC2)
     [unknown] = inline.run("scaleService", {"account": "local", "service": "user-apu", "desired": 3}).errors
