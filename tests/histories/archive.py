@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from base64 import b64decode, b64encode
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from temporalio.client import WorkflowHistory
@@ -55,13 +55,20 @@ def steps_of(history):
 
 
 def name_for(history):
-    """One name for each sequence of steps and set of events, so that recording again adds only what is new."""
+    """One name for each sequence of steps and set of events."""
     kinds = sorted({str(event.event_type) for event in history.events})
     # A wait shows once or twice, depending on whether its first look was enough.
     steps = [name for name, _ in groupby(steps_of(history))]
     shape = hashlib.sha256(" ".join(kinds + steps).encode()).hexdigest()[:8]
     parts = [workflow_type(history), *(operation_key(history) or "").split("/"), shape]
     return f"{'-'.join(filter(None, parts))}.json.gz"
+
+
+def transitions(history):
+    """Which step follows which, and which kinds of event occur, for its workflow and operation."""
+    steps = ["start", *steps_of(history), "end"]
+    seen = {*pairwise(steps), *(event.event_type for event in history.events)}
+    return {(workflow_type(history), operation_key(history), each) for each in seen}
 
 
 def recorded_paths():

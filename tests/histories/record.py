@@ -1,4 +1,4 @@
-"""Runs the tests that use Temporal, and keeps each history of a shape not yet recorded. It replaces none."""
+"""Runs the tests that use Temporal, and keeps each history that shows something new. It replaces none."""
 
 import asyncio
 import os
@@ -34,12 +34,15 @@ HARVEST = pytest.StashKey()
 
 
 def pytest_sessionfinish(session):
-    from tests.histories.archive import UNRELEASED, is_encrypted, name_for, recorded_paths, replay_failures, save
+    from tests.histories.archive import UNRELEASED, is_encrypted, load, name_for, replay_failures, save, transitions
 
-    known = {path.name for path in recorded_paths()}
-    readable = [each for each in session.config.stash.get(HARVEST, []) if not is_encrypted(each)]
-    new = {name: each for each in readable if (name := name_for(each)) not in known}
     UNRELEASED.mkdir(exist_ok=True)
+    # Every history costs `make test` time for good, so one is kept only for what no other shows.
+    known, new = {each for path in UNRELEASED.iterdir() for each in transitions(load(path))}, {}
+    for history in session.config.stash.get(HARVEST, []):
+        if not is_encrypted(history) and transitions(history) - known:
+            known |= transitions(history)
+            new[name_for(history)] = history
     for (name, history), failure in zip(new.items(), asyncio.run(replay_failures(new.values())), strict=True):
         print(f"{name}: {f'left out, since it does not replay: {failure}' if failure else 'recorded'}")
         if not failure:

@@ -91,8 +91,12 @@ def test_a_cancelled_shrink_leaves_no_instance_protected(ec2):
 
 def test_a_shrink_during_the_last_look_at_health_is_reported(ec2):
     ec2.given({})
-    changes = ("shrink", V1), ("kill", V1)
-    result = succeeded(ec2.create(meanwhile(ec2, named("ServingAlone"), *changes), strategy="highlander"))
+
+    def after_the_commit(step):
+        return named("ServingAlone")(step) and V0 not in ec2.sizes()
+
+    flags = meanwhile(ec2, after_the_commit, ("shrink", V1), ("kill", V1))
+    result = succeeded(ec2.create(flags, strategy="highlander"))
     assert "SIZE_CHANGED" in codes(result.warnings)
 
 
