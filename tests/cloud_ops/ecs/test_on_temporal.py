@@ -19,7 +19,8 @@ def test_the_example_runs_is_listed_and_is_cloned_without_its_variables_entering
 
     ecs = Ecs(local_stack)
     plan = ran("plan", "-f", EXAMPLE)["output"]["plan"]
-    assert ([write["type"] for write in plan], ecs.services()) == (["taskDefinition", "serverGroup", "serverGroup"], {})
+    assert [write["type"] for write in plan] == ["taskDefinition", "serverGroup", "serverGroup", "serverGroupTags"]
+    assert ecs.services() == {}
     ran("run", "-f", EXAMPLE, "--id", "first", "--set", "environmentVariables.PASSWORD=hunter2")
     source = {"region": "us-east-1", "serverGroupName": "shop-ecs-v000"}
     clone = ecs.stage(source=source, dockerImageAddress="example.com/shop:1.2", strategy="redblack")
