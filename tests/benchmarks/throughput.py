@@ -55,7 +55,7 @@ class Parent:
         outcome = await workflow.execute_child_workflow(
             Child.run, (argument, resolution), id=f"{workflow.info().workflow_id}-child"
         )
-        await self.locks.release(DEFAULT_SETTINGS.timing.stale_read_seconds)
+        await self.locks.release(DEFAULT_SETTINGS.timing.stale_read_seconds, outcome.changes)
         return outcome
 
     @workflow.signal(name=STATUS_SIGNAL)
