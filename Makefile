@@ -28,7 +28,7 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal --quiet
 
-# Without the tests that start a server or sweep a scenario, and with only a sample of the recorded histories.
+# Without the tests that start a server, replay histories or take long. tests/conftest.py lists them.
 test-fast: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --quiet -m 'not slow'
 

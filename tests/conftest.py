@@ -21,10 +21,34 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
 
+# `make test-fast` leaves these out, and every test that needs the shared Temporal server.
+SLOW = (
+    "tests/cloud_ops/ec2/instances/",
+    "tests/cloud_ops/server_groups/operations/test_launch_failures.py",
+    "tests/cloud_ops/server_groups/operations/test_trimming.py",
+    "tests/cloud_ops/server_groups/strategies/test_rolling_",
+    "tests/cloud_ops/server_groups/strategies/test_weighted.py",
+    "tests/cloud_ops/server_groups/test_watch.py",
+    "tests/cloud_ops/server_groups/test_weights.py",
+    "tests/cloud_ops/services/test_going_back.py",
+    "tests/cloud_ops/services/test_tasks.py",
+    "tests/docs/",
+    "tests/histories/",
+    "tests/orchestrator/cli/test_dev.py",
+    "tests/orchestrator/cli/test_whole_product.py",
+    "tests/orchestrator/conformance/",
+    "tests/orchestrator/console/",
+    "tests/orchestrator/local/rehearsal/",
+    "tests/orchestrator/pipelines/test_judgment.py",
+    "tests/providers/prometheus/",
+    "tests/runner/test_large_clusters.py",
+    "tests/sweep/",
+)
+
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "_cloudops_servers" in item.fixturenames or item.path.parent.name == "sweep":
+        if "_cloudops_servers" in item.fixturenames or item.nodeid.startswith(SLOW):
             item.add_marker("slow")
 
 
