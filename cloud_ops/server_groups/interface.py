@@ -217,6 +217,10 @@ class ServerGroups(ABC, Generic[G]):
     async def fresh(self, name: str) -> G:
         """A group that was seen earlier, as it is after this operation's writes."""
         await self.context.let_reads_catch_up()
+        return await self.untouched(name)
+
+    async def untouched(self, name: str) -> G:
+        """Like `fresh`, without its delay, for a group of which this operation has changed nothing but the marks."""
         group = await self.find(name)
         if group is None or group.deleting:
             raise OperationFailed("NOT_FOUND", f"Someone else has deleted {name} in {self.at}.")
@@ -231,9 +235,11 @@ class ServerGroups(ABC, Generic[G]):
         async def unpin() -> None:
             context, still_pinned = self.context, True
             if context.undoing or (self.reads_again and not context.planning):
-                if not context.undoing:
-                    await context.let_reads_catch_up()
                 group = await self.look_up(name)
+                if not context.undoing and not (group and group.capacity.min == pinned):
+                    # That read may be older than the pin.
+                    await context.let_reads_catch_up()
+                    group = await self.look_up(name)
                 if group is None or group.deleting:
                     return
                 still_pinned = group.capacity.min == pinned

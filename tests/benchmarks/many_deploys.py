@@ -17,6 +17,8 @@ NO_SHARING = "from runner.steps import activities; activities.UNBATCHED_POLLS = 
 # Not the region of the timed deploys, whose listing would otherwise grow with the number of waiters.
 WAITERS_REGION = "us-east-2"
 WATCH_SECONDS = 36
+# A target group's default interval.
+HEALTH_CHECK_SECONDS = 30
 LIMIT, BURST = 10, 40
 # Waits poll in bursts, so a median of a few timed deploys is mostly luck.
 PROBES = 31
@@ -88,11 +90,11 @@ async def reaction(cloud):
             source, healthy_at, ids = random.Random(1), {}, []
             for stack in stacks:
                 # Each boots for a different time, so that the polls fall anywhere.
-                cloud.delays = delays = replace(INSTANT, boot=source.uniform(8, 14))
+                cloud.delays = delays = replace(INSTANT, boot=source.uniform(8, 14), health_check=HEALTH_CHECK_SECONDS)
                 ids.append(await run.start(stack))
                 while (group := groups(run.inspector).get(f"shop-{stack}-v001")) is None:
                     await asyncio.sleep(0.1)
-                healthy_at[stack] = group["CreatedTime"] + timedelta(seconds=delays.boot)
+                healthy_at[stack] = group["CreatedTime"] + timedelta(seconds=delays.boot + delays.health_check)
             assert all([(await run.client.wait(id)).succeeded for id in ids])
             waits = [await _next_write(run, id) - healthy_at[stack] for id, stack in zip(ids, stacks, strict=True)]
     median = statistics.median(wait.total_seconds() for wait in waits)

@@ -1,5 +1,6 @@
 """All of one deploy's AWS calls when AWS is as slow as it really is, beside the first release and a polling script."""
 
+import asyncio
 import json
 import os
 import statistics
@@ -92,7 +93,9 @@ async def measure(cloud):
     figures = []
     for provider in slow_deploy.EXAMPLES:
         calls, before = ([len(run["calls"]) for run in each[provider]] for each in (ours, first))
-        ratios, script = [old / new for old, new in zip(before, calls, strict=True)], script_calls(cloud, provider)
+        ratios = [old / new for old, new in zip(before, calls, strict=True)]
+        # The in-process runtime starts an event loop of its own.
+        script = await asyncio.to_thread(script_calls, cloud, provider)
         delays, delays_before = ([run["reaction"] for run in each[provider]] for each in (ours, first))
         figures += [
             Figure(

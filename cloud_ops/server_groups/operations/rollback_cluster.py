@@ -208,7 +208,8 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         async with groups.unless_gone(bad.name):
             await groups.mark(bad.name, rolled_back_at(self.context.now()), bad.marks)
             with self.context.justified_by(confirm):
-                await take_out_of_service([Target(groups, await groups.fresh(bad.name))])
+                read = groups.untouched if groups.reads_again else groups.fresh
+                await take_out_of_service([Target(groups, await read(bad.name))])
         await confirm()
         await groups.mark(good.name, self.marks_for(switch), good.marks)
         self.context.output = output
