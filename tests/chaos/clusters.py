@@ -21,6 +21,7 @@ class Cluster:
         self.provider, self.stack, self.name = provider, stack, f"shop-{stack}"
         self.made = []
         self.serving, self.previous, self.size = None, None, 2
+        self.previous_size = None
         self.has_served = False
 
     def next_operation(self, random):
@@ -28,7 +29,7 @@ class Cluster:
         kind = random.choice(["deploy"] * 3 + ["resize"] * 2 + ["rollback"] * 3 * bool(self.previous))
         if kind == "deploy" or not self.serving:
             self.made.append(f"{self.name}-v{len(self.made):03d}")
-            self.serving, self.previous = self.made[-1], self.serving
+            self.serving, self.previous, self.previous_size = self.made[-1], self.serving, self.size
             mappings = {"targetGroupMappings": [{"targetGroup": self.name, "containerPort": 8080}]}
             return "createServerGroup", self.provider.deploy(
                 image=random.choice(["1.0", "1.1", "1.2"]),
@@ -38,7 +39,8 @@ class Cluster:
                 **mappings if isinstance(self.provider, Ecs) else {"targetGroups": [self.name]},
             )
         if kind == "rollback":
-            self.serving, self.previous = self.previous, None
+            # A rollback takes the larger of the two sizes.
+            self.serving, self.previous, self.size = self.previous, None, max(self.size, self.previous_size)
             return "rollbackCluster", self.provider.stage(regions=[REGION], cluster=self.name)
         self.size = random.choice([size for size in (1, 2, 3) if size != self.size])
         size = capacity(self.size, self.size, 4)
