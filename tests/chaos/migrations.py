@@ -34,5 +34,8 @@ def test_a_migration_runs_once_wherever_its_worker_is_killed(idle_stack, tmp_pat
         succeeded(idle_stack.run("runTask", MIGRATION))
     actions = [call.action for call in idle_stack.calls if call.action.startswith("ecs:")]
     for number, action in enumerate(actions, start=1):
-        migrate_with_a_kill(idle_stack, tmp_path, "ecs:*", number)
+        # How often a wait polls differs from run to run, so only its first poll is sure to come.
+        if number > 1 and action == actions[number - 2] == "ecs:DescribeTasks":
+            continue
+        migrate_with_a_kill(idle_stack, tmp_path, action, actions[:number].count(action))
         print(f"Killed at call {number} of {len(actions)}, {action}: it ran once.")
