@@ -55,7 +55,8 @@ def start_on_ec2(aws):
         return aws.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])["AutoScalingGroups"][0]
 
     old = describe("shop-main-v000")
-    [version] = aws.ec2.describe_launch_template_versions(LaunchTemplateName="shop-main-v000")["LaunchTemplateVersions"]
+    template = old["LaunchTemplate"]["LaunchTemplateId"]
+    [version] = aws.ec2.describe_launch_template_versions(LaunchTemplateId=template)["LaunchTemplateVersions"]
     aws.ec2.create_launch_template(LaunchTemplateName="new", LaunchTemplateData=version["LaunchTemplateData"])
     same = {key: old[key] for key in ("MinSize", "MaxSize", "DesiredCapacity", "VPCZoneIdentifier", "TargetGroupARNs")}
     aws.autoscaling.create_auto_scaling_group(
