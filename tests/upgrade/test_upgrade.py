@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from providers.settings import Timing
 from tests.support import pipelines
 from tests.support.cli import eventually, finished, process, timed, with_settings
 from tests.support.fleet import Inspector
@@ -18,6 +19,8 @@ from tests.support.shop import deploy, groups, serving, size, succeeded, target,
 from tests.upgrade.releases import PLUGIN, RELEASES, ROOT, installed
 
 EAST_2 = {"availabilityZones": {"us-east-2": ["us-east-2a"]}}
+# A key at its default is left out of the settings file. The first release refuses a key that it does not know.
+FIRST_RELEASES_KEYS_ONLY = {"weight_delay_seconds": Timing().weight_delay_seconds}
 
 
 @pytest.fixture(scope="module", params=RELEASES.values())
@@ -99,7 +102,7 @@ def test_todays_worker_finishes_what_the_release_began_and_serves_its_client(
     release, with_plugin, idle_stack, tmp_path
 ):
     stack = idle_stack
-    env = with_settings(stack.environment, tmp_path, timed(heartbeat_seconds=4))
+    env = with_settings(stack.environment, tmp_path, timed(heartbeat_seconds=4, **FIRST_RELEASES_KEYS_ONLY))
     old = OldClient(release, env, tmp_path)
     with process("worker", env=env, command=release.cloudops, stderr=subprocess.DEVNULL) as worker:
         begin_work(stack, old)
@@ -137,7 +140,7 @@ def test_todays_worker_finishes_what_the_release_began_and_serves_its_client(
 
 
 def test_todays_dev_resumes_from_the_releases_database(release, cloud, tmp_path):
-    env = with_settings(cloud.environment, tmp_path)
+    env = with_settings(cloud.environment, tmp_path, timed(**FIRST_RELEASES_KEYS_ONLY))
     (request := tmp_path / "deploy.json").write_text(json.dumps(deploy()))
     cloud.faults.outage(3600, "autoscaling:CreateAutoScalingGroup")
     start = (*release.cloudops, "run", "createServerGroup", "-f", request, "--id", "a", "--detach")
