@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from temporalio.api.common.v1 import WorkflowExecution as Execution
+from temporalio.api.enums.v1 import WorkflowTaskFailedCause
 from temporalio.api.workflow.v1 import PendingActivityInfo
 from temporalio.api.workflowservice.v1 import GetWorkflowExecutionHistoryReverseRequest
 from temporalio.client import Client as Temporal
@@ -24,6 +25,8 @@ from runner.contract import MEMO_KEY, PROGRESS_QUERY, RUNNER_WORKFLOW, RunMemo, 
 
 RUNNING = "RUNNING"
 QUERY_TIMEOUT = timedelta(seconds=5)
+# Temporal fails a task with this when a signal arrives just as the run ends. Nothing is wrong.
+OVERTAKEN_BY_AN_EVENT = WorkflowTaskFailedCause.WORKFLOW_TASK_FAILED_CAUSE_UNHANDLED_COMMAND
 MAX_FAILURE_LENGTH = 500
 
 
@@ -110,18 +113,23 @@ async def progress_of(handle: WorkflowHandle[Any, Any]) -> PipelineProgress | No
 
 
 async def workflow_task_failure_of(temporal: Temporal, run: WorkflowExecutionDescription) -> str | None:
-    """Temporal records only the first failure of a workflow task, so that is near the end of the history."""
-    if run.raw_description.pending_workflow_task.attempt < 2:
+    """The last failure of a workflow task, unless the run has got any further since.
+
+    The count of attempts cannot tell: a query makes a worker complete the task with nothing done, which resets it.
+    """
+    if not run.raw_description.HasField("pending_workflow_task"):
         return None
     request = GetWorkflowExecutionHistoryReverseRequest(
         namespace=temporal.namespace, execution=Execution(workflow_id=run.id, run_id=run.run_id), maximum_page_size=50
     )
+    more_happened = False
     for event in (await temporal.workflow_service.get_workflow_execution_history_reverse(request)).history.events:
-        if event.HasField("workflow_task_completed_event_attributes"):
+        more_happened |= not (event.WhichOneof("attributes") or "").startswith("workflow_task_")
+        if more_happened and event.HasField("workflow_task_completed_event_attributes"):
             break
-        if event.HasField("workflow_task_failed_event_attributes"):
-            failure = await temporal.data_converter.decode_failure(event.workflow_task_failed_event_attributes.failure)
-            return str(failure)[:MAX_FAILURE_LENGTH]
+        failed = event.workflow_task_failed_event_attributes
+        if failed.HasField("failure") and failed.cause != OVERTAKEN_BY_AN_EVENT:
+            return str(await temporal.data_converter.decode_failure(failed.failure))[:MAX_FAILURE_LENGTH]
     return None
 
 

@@ -2,6 +2,7 @@
 
 import socket
 
+from orchestrator.client.views import progress_of
 from orchestrator.server import timeouts
 from runner import workflow
 from tests.support.cli import cloudops, eventually
@@ -29,6 +30,9 @@ def test_status_says_why_workers_cannot_carry_a_run_on(local_stack, monkeypatch)
         bad_release.setattr(workflow, "_job", lambda *_: {}["no such class"])
         id = start(local_stack, "createServerGroup", deploy())
         eventually(lambda: status(local_stack, id).workflow_task_failure)
+        # A query resets the count of the workers' attempts.
+        local_stack.call(progress_of(local_stack._temporal.get_workflow_handle(id)))
+        assert all(status(local_stack, id).workflow_task_failure for _ in range(20))
         assert "cannot carry this run on, and keep trying: KeyError: 'no such class'" in (
             cloudops("status", id, env=local_stack.environment).out
         )

@@ -101,7 +101,8 @@ async def status(temporal: Temporal, run: RunId) -> RunStatus:
             status.needs_attention = result.needs_attention
             return status
         status.workflow_task_failure = await workflow_task_failure_of(temporal, description)
-        status.progress = await progress_of(handle)
+        # Each query of a run that workers fail on would add to its history.
+        status.progress = None if status.workflow_task_failure else await progress_of(handle)
         for pending in description.raw_description.pending_activities[:1]:
             status.activity = await activity_of(temporal, pending)
         status.watches = await watches_of(temporal, description)

@@ -21,10 +21,11 @@ async def service_page(visit: Visit) -> Response:
     name, account = visit.query.get("name", ""), visit.query.get("account", "")
     if not name or account not in visit.caller.roles():
         raise Refused("UNKNOWN_ID", "The link names no service in an account that you can see. Find it under Services.")
+    changes = HistoryQuery(service=name, accounts=[account], limit=HISTORY_ROWS)
     recent = await recent_runs(visit)
     fleet, past, frozen, why_not = await asyncio.gather(
         read_fleet(visit, [account], recent),
-        visit.read("History", history.history, HistoryQuery(service=name, accounts=[account], limit=HISTORY_ROWS)),
+        visit.read("History", history.history, changes),
         freezes_on(visit, account, name),
         why_not_change(visit, account),
     )
