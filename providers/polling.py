@@ -12,7 +12,7 @@ GROWTH = 4
 # The rest are in units of `poll_seconds`.
 LONGEST_DISTANT_REST = 6
 # What is timed may have begun before the wait did, as draining does during a watch.
-LONGEST_TIMED_REST = 25
+LONGEST_TIMED_REST = 50
 # A whole check is made now and then whatever the glances show, for the changes that they cannot see.
 LEAST_BETWEEN_CHECKS, MOST_BETWEEN_CHECKS = 10, 40
 # Most waits are over sooner, and need not ask how long they will take.

@@ -20,6 +20,13 @@ def give_up_time(timing: Timing, step: Step, now: datetime) -> datetime:
     return start + timedelta(seconds=min(window, step.retry_limit_seconds or window))
 
 
+def heartbeat_timeout(timing: Timing, step: Step, *, undoing: bool) -> timedelta:
+    """How long a worker may be silent before another takes the step over."""
+    if isinstance(step, WaitStep) and not (undoing or step.is_urgent()):
+        return timedelta(seconds=max(timing.heartbeat_seconds, timing.wait_heartbeat_seconds))
+    return timedelta(seconds=timing.heartbeat_seconds)
+
+
 def poll_pauses(timing: Timing) -> Iterator[float]:
     """Seconds between polls: short at first, since many waits only confirm a write."""
     pause = timing.poll_seconds / 8

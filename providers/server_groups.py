@@ -114,7 +114,7 @@ class HealthGoal(BaseModel):
     launches_from: str | None = None
     # Whether fewer units will do once something has lowered the desired size. None at all never will.
     follows_size: bool = False
-    # Whether to wait until the deadline for launches that AWS may yet mend.
+    # Whether to wait until the deadline for launches that AWS may yet mend, as a rollback and an undo do.
     outlasts_failures: bool = False
 
     def units_for(self, desired: int) -> int:

@@ -123,6 +123,8 @@ class Timing(Table):
     poll_seconds: PositiveFloat = 3
     # How long a silent worker is trusted to be alive.
     heartbeat_seconds: PositiveFloat = 10
+    # The same, if it is longer, while a worker only waits for health or draining. Temporal Cloud bills each heartbeat.
+    wait_heartbeat_seconds: PositiveFloat = 90
     # One attempt at a read or a write. No AWS call starts unless it can end within it.
     write_timeout_seconds: PositiveFloat = 120
     # How far a read may lag behind a write.

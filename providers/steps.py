@@ -120,6 +120,10 @@ class WaitStep(Step):
     @abstractmethod
     def check(self, client: Any, /) -> Pending | None: ...
 
+    def is_urgent(self) -> bool:
+        """False where it takes minutes, and no harm comes of noticing late that its worker has died."""
+        return True
+
 
 @cache
 def result_adapter(step_type: type[Step]) -> TypeAdapter[Any]:

@@ -123,6 +123,11 @@ class AutoScalingGroups(ServerGroups[AutoScalingGroup]):
             await self._enter_service(group, suspended)
         await self.context.wait(AwaitGroupSettings(at=self.at, group=group.name, running=DISABLING_PROCESSES))
 
+    async def just_enabled(self, name: str) -> AutoScalingGroup:
+        # `enable` changes no other setting, so a read that shows these processes running is fresh enough.
+        group = await self.untouched(name) if self.reads_again else None
+        return group if group and set(group.suspended).isdisjoint(DISABLING_PROCESSES) else await self.fresh(name)
+
     async def disable(self, group: AutoScalingGroup, health: Health) -> None:
         self._refuse_lattice(group)
         running = [process for process in DISABLING_PROCESSES if process not in group.suspended]

@@ -27,6 +27,8 @@ PINNED = "min is pinned at {pinned} and should be {original}"
 NOT_DELETED = "not confirmed as deleted"
 # The mark that says who last put a group into service.
 DEPLOYED_BY = "by"
+# How long a read of a group's size may stand as the last word.
+STILL_FRESH_SECONDS = 3
 
 
 class ServerGroups(ABC, Generic[G]):
@@ -182,6 +184,14 @@ class ServerGroups(ABC, Generic[G]):
             self.context.warn("SIZE_CHANGED", message)
         return False
 
+    @asynccontextmanager
+    async def checking_size_again(self, name: str, capacity: Capacity) -> AsyncIterator[None]:
+        """For the looks that follow `warn_unless_sized`. If they have to wait, someone may be resizing the group."""
+        began = self.context.now()
+        yield
+        if (self.context.now() - began).total_seconds() >= STILL_FRESH_SECONDS:
+            await self.warn_unless_sized(name, capacity)
+
     async def free_name(self, cluster: str, existing: Sequence[G]) -> str:
         """The name for the cluster's next group, where more names may be taken than are listed."""
         return self.next_name(cluster, existing)
@@ -218,6 +228,10 @@ class ServerGroups(ABC, Generic[G]):
         """A group that was seen earlier, as it is after this operation's writes."""
         await self.context.let_reads_catch_up()
         return await self.untouched(name)
+
+    async def just_enabled(self, name: str) -> G:
+        """Like `fresh`, straight after `enable`. A provider that can tell a stale read from a fresh one waits less."""
+        return await self.fresh(name)
 
     async def untouched(self, name: str) -> G:
         """Like `fresh`, without its delay, for a group of which this operation has changed nothing but the marks."""

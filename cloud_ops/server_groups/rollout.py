@@ -16,9 +16,6 @@ from cloud_ops.server_groups.traffic_shift import TrafficShift
 from cloud_ops.server_groups.watcher import Watcher
 from providers.server_groups import Capacity, HealthGoal, ServerGroup
 
-# How long a read of the new group's size may stand as the last word.
-STILL_FRESH_SECONDS = 3
-
 
 @dataclass
 class Rollout:
@@ -141,15 +138,12 @@ class Rollout:
             return
         if await self.groups.warn_unless_sized(self.name, self.capacity) and not waited:
             return
-        sized_at = self.context.now()
-        if self._alone:
-            await self.groups.await_serving_alone(self.name, self.goal.at_any_size())
-            await self._confirm_weights()
-        else:
-            await self.confirm_still_healthy()
-        if (self.context.now() - sized_at).total_seconds() >= STILL_FRESH_SECONDS:
-            # It has had to wait, perhaps because someone was resizing the group.
-            await self.groups.warn_unless_sized(self.name, self.capacity)
+        async with self.groups.checking_size_again(self.name, self.capacity):
+            if self._alone:
+                await self.groups.await_serving_alone(self.name, self.goal.at_any_size())
+                await self._confirm_weights()
+            else:
+                await self.confirm_still_healthy()
 
     def destroying(self, doomed: Sequence[ServerGroup]) -> list[CleanupTask]:
         return CleanUp(self.groups, self.confirm_still_healthy).destroying(doomed)

@@ -10,6 +10,7 @@ LOCAL_TIMING = Timing(
     first_retry_seconds=0.1,
     max_retry_seconds=1,
     poll_seconds=0.4,
+    wait_heartbeat_seconds=1,
     write_timeout_seconds=60,
     stale_read_seconds=0.2,
     late_write_seconds=0.3,

@@ -64,7 +64,8 @@ class StepActivities:
         memory = HeartbeatState.model_validate(info.heartbeat_details[0] if info.heartbeat_details else {})
         attempt = Attempt(operation_id=info.workflow_id or "", number=info.attempt, memory=memory)
         attempt.operation_began = _first_seen(info.workflow_run_id)
-        async with heartbeating(partial(memory.model_dump, mode="json")) as heartbeat:
+        usual_timeout = timedelta(seconds=self._timing.heartbeat_seconds)
+        async with heartbeating(partial(memory.model_dump, mode="json"), usual_timeout) as heartbeat:
             try:
                 return await self._attempt(step, attempt, heartbeat)
             except OperationFailed as failure:

@@ -14,7 +14,7 @@ from temporalio.exceptions import TimeoutError as ActivityTimeout
 from cloud_ops.runtime import Interrupted, RetriesExhausted
 from providers.durations import format_duration
 from providers.outcomes import OperationFailed
-from providers.retries import give_up_time
+from providers.retries import give_up_time, heartbeat_timeout
 from providers.settings import Timing
 from providers.steps import ReadStep, Step, WaitStep, WriteStep, result_adapter
 from runner.steps.packing import PACK_REMOTE_FROM_BYTES, TOO_LARGE, packed, packed_size, unpacked
@@ -138,7 +138,7 @@ class TemporalRuntime:
             task_queue=wait_queue(workflow.info().task_queue) if waits else None,
             schedule_to_close_timeout=self._window(step),
             start_to_close_timeout=None if waits else attempt_timeout,
-            heartbeat_timeout=timedelta(seconds=self.timing.heartbeat_seconds),
+            heartbeat_timeout=heartbeat_timeout(self.timing, step, undoing=self._undoing),
             retry_policy=RetryPolicy(
                 initial_interval=timedelta(seconds=self.timing.first_retry_seconds),
                 maximum_interval=timedelta(seconds=max(self.timing.max_retry_seconds, self.timing.first_retry_seconds)),

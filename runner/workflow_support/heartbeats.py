@@ -3,11 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from typing import Any
 
 from temporalio import activity
 
-BEATS_PER_TIMEOUT = 4
+
+def seconds_between_beats(timeout: timedelta, usual_timeout: timedelta | None) -> float:
+    """Four beats fit the usual timeout. A longer one keeps the same time in hand, and so costs few beats."""
+    return (timeout - min(timeout, usual_timeout or timeout) * 0.75).total_seconds()
 
 
 class Heartbeat:
@@ -29,13 +33,15 @@ class Heartbeat:
 
 
 @asynccontextmanager
-async def heartbeating(state: Callable[[], dict[str, Any]] = dict) -> AsyncIterator[Heartbeat]:
+async def heartbeating(
+    state: Callable[[], dict[str, Any]] = dict, usual_timeout: timedelta | None = None
+) -> AsyncIterator[Heartbeat]:
     """Beats for as long as the block lasts. `state` is what a later attempt finds in `heartbeat_details`."""
     heartbeat = Heartbeat(state)
 
     async def keep_beating() -> None:
         while timeout := activity.info().heartbeat_timeout:
-            await asyncio.sleep(timeout.total_seconds() / BEATS_PER_TIMEOUT)
+            await asyncio.sleep(seconds_between_beats(timeout, usual_timeout))
             heartbeat.beat()
 
     beating = asyncio.create_task(keep_beating())

@@ -5,8 +5,10 @@ import sys
 
 from providers.local.cloud import LocalCloud
 from tests.benchmarks import (
+    actions,
     bad_release,
     console,
+    crowd,
     history,
     large_cluster,
     many_deploys,
@@ -20,10 +22,12 @@ BENCHMARKS = {
     "deploy": one_deploy.measure,
     "rollback": one_deploy.rollback,
     "polling": polling.measure,
+    "actions": actions.measure,
     "throughput": throughput.measure,
     "shared-reads": many_deploys.shared_reads,
     "rate-limit": many_deploys.rate_limit,
     "reaction": many_deploys.reaction,
+    "crowd": crowd.measure,
     "waiting": many_deploys.thousand_waiting,
     "large-cluster": large_cluster.measure,
     "bad-release": bad_release.losses,

@@ -18,6 +18,7 @@ from providers.settings import Timing
 from tests.support.cli import process, with_settings
 from tests.support.fleet import Inspector, add_clusters, deploy_to
 from tests.support.shop import succeeded
+from tests.upgrade.releases import RELEASES, installed
 
 INSTANT = Delays(boot=0, health_check=0, drain=0, delete=0)
 DEFAULT_SETTINGS = LOCAL_SETTINGS.model_copy(update={"timing": Timing()})
@@ -36,8 +37,8 @@ class Figure:
 
 
 class Bench:
-    def __init__(self, cloud, temporal, env):
-        self.cloud, self.temporal, self.env = cloud, temporal, env
+    def __init__(self, cloud, server, temporal, env):
+        self.cloud, self.server, self.temporal, self.env = cloud, server, temporal, env
         self.client = Client(temporal)
         self.inspector = Inspector(cloud)
 
@@ -47,6 +48,11 @@ class Bench:
         command = [sys.executable, "-c", f"{prelude}\nfrom orchestrator.cli.main import main; main()"]
         with process("worker", command=command, env=self.env, stderr=subprocess.DEVNULL) as worker:
             yield worker
+
+    @contextmanager
+    def first_releases_worker(self):
+        with process("worker", command=installed(RELEASES[1]).cloudops, env=self.env, stderr=subprocess.DEVNULL):
+            yield
 
     async def start(self, stack, **changes):
         request = OperationRequest(operation_type="createServerGroup", stage_context=deploy_to(stack, **changes))
@@ -60,17 +66,21 @@ class Bench:
         stacks = add_clusters(self.cloud, count, prefix)
         await asyncio.gather(*(self.deploy(stack, **changes) for stack in stacks))
         await require_worker(self.temporal)
-        await asyncio.sleep(Timing().stale_read_seconds)
+        await self.until_quiet()
         return stacks
+
+    async def until_quiet(self):
+        """Lets the locks of finished operations end."""
+        await asyncio.sleep(Timing().stale_read_seconds)
 
 
 @asynccontextmanager
-async def bench(cloud, delays=INSTANT):
+async def bench(cloud, delays=INSTANT, settings=DEFAULT_SETTINGS):
     cloud.reset(delays)
     with tempfile.TemporaryDirectory() as folder:
         async with TemporalServer() as server:
-            env = with_settings(cloud.environment | server.environment, folder, DEFAULT_SETTINGS)
-            yield Bench(cloud, await server.connect(), env)
+            env = with_settings(cloud.environment | server.environment, folder, settings)
+            yield Bench(cloud, server, await server.connect(), env)
 
 
 def spread(values, format):

@@ -9,10 +9,9 @@ from dataclasses import replace
 from datetime import UTC, timedelta
 
 from tests.benchmarks.harness import INSTANT, Figure, bench, timed
-from tests.support.fleet import add_clusters
+from tests.benchmarks.waiters import awaiting_health, is_waiting
 from tests.support.shop import groups
 
-ONE = {"min": 1, "desired": 1, "max": 1}
 NO_SHARING = "from runner.steps import activities; activities.UNBATCHED_POLLS = float('inf')"
 # Not the region of the timed deploys, whose listing would otherwise grow with the number of waiters.
 WAITERS_REGION = "us-east-2"
@@ -25,26 +24,10 @@ PROBES = 31
 
 
 async def add_waiters(run, count, prefix):
-    """Deploys that never turn healthy, once all of them have settled into their wait."""
-    stacks = add_clusters(run.cloud, count, prefix, WAITERS_REGION)
-    slots = asyncio.Semaphore(50)
-
-    async def start(stack):
-        async with slots:
-            id = await run.start(stack, amiName="shop-unhealthy", capacity=ONE, availabilityZones={WAITERS_REGION: []})
-            handle = run.temporal.get_workflow_handle(id)
-            while not await is_waiting(handle):
-                await asyncio.sleep(2)
-            return handle
-
-    handles = await asyncio.gather(*map(start, stacks))
+    """Groups that never turn healthy, once all of them have settled into their wait."""
+    handles = await awaiting_health(run, count, prefix, WAITERS_REGION, "shop-unhealthy")
     await asyncio.sleep(10)
     return handles
-
-
-async def is_waiting(handle):
-    pending = (await handle.describe()).raw_description.pending_activities
-    return any(activity.activity_type.name == "AwaitGroupHealthy" for activity in pending)
 
 
 async def shared_reads(cloud):
@@ -96,7 +79,7 @@ async def reaction(cloud):
                     await asyncio.sleep(0.1)
                 healthy_at[stack] = group["CreatedTime"] + timedelta(seconds=delays.boot + delays.health_check)
             assert all([(await run.client.wait(id)).succeeded for id in ids])
-            waits = [await _next_write(run, id) - healthy_at[stack] for id, stack in zip(ids, stacks, strict=True)]
+            waits = [await next_write(run, id) - healthy_at[stack] for id, stack in zip(ids, stacks, strict=True)]
     median = statistics.median(wait.total_seconds() for wait in waits)
     assert min(waits) > timedelta()
     figure = f"median {median:.1f} s, worst {max(waits).total_seconds():.1f} s"
@@ -105,16 +88,15 @@ async def reaction(cloud):
     ]
 
 
-async def _next_write(run, id):
-    """When the write that follows the health wait had been made."""
-    events = (await run.temporal.get_workflow_handle(id).fetch_history()).events
-    scheduled = next(
-        e for e in events if e.activity_task_scheduled_event_attributes.activity_type.name == "SuspendProcesses"
-    )
-    done = next(
-        e for e in events if e.activity_task_completed_event_attributes.scheduled_event_id == scheduled.event_id
-    )
-    return done.event_time.ToDatetime(UTC)
+async def next_write(run, id):
+    """Waits for the write that follows the health wait, and returns when it had been made."""
+    scheduled = None
+    async for event in run.temporal.get_workflow_handle(id).fetch_history_events(wait_new_event=True):
+        if event.activity_task_scheduled_event_attributes.activity_type.name == "SuspendProcesses":
+            scheduled = event.event_id
+        if event.activity_task_completed_event_attributes.scheduled_event_id == scheduled:
+            return event.event_time.ToDatetime(UTC)
+    raise AssertionError(f"{id} ended without disabling its old group")
 
 
 async def thousand_waiting(cloud):

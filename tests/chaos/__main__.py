@@ -32,6 +32,7 @@ TIMING = Timing(late_write_seconds=3)
 # A late write lands long after its retry, so that only the watch stands between it and the next step.
 DELAYS = Delays(boot=1, health_check=1, drain=1, delete=1, stale_read=2.5, late_write=12)
 MEDIAN_AFTER_KILL_SECONDS, WORST_AFTER_PAUSE_SECONDS = 15, 30
+MEDIAN_FOR_LONG_WAITS_SECONDS = TIMING.wait_heartbeat_seconds + 5
 # How long workers may take to find the server again.
 RECONNECT_SECONDS = 15
 STUCK_SECONDS = 600
@@ -154,19 +155,20 @@ def report(chaos, workers, locks):
     print(f"{calls.total():,} calls: {dict(calls)}; {chaos.unanswered} writes were reported as unanswered")
     print(f"{workers.kills} workers killed; {len(workers.pauses)} paused, for {list(map(round, workers.pauses))} s")
     down, up = chaos.server_down
-    for cause, judge, target in (
-        ("killed", statistics.median, MEDIAN_AFTER_KILL_SECONDS),
-        ("paused", max, WORST_AFTER_PAUSE_SECONDS),
+    for what, takeovers, judge, target in (
+        ("from a killed worker", workers.takeovers["killed"], statistics.median, MEDIAN_AFTER_KILL_SECONDS),
+        ("from a paused worker", workers.takeovers["paused"], max, WORST_AFTER_PAUSE_SECONDS),
+        ("of a long wait", workers.long_wait_takeovers, statistics.median, MEDIAN_FOR_LONG_WAITS_SECONDS),
     ):
         # Nothing can be taken over while the server is away.
-        seconds = [end - start for start, end in workers.takeovers[cause] if end < down or start > up]
+        seconds = [end - start for start, end in takeovers if end < down or start > up]
         if not seconds:
-            problems.append(f"no {cause} worker held an activity, so the run is too small to show anything")
+            problems.append(f"there was no takeover {what}, so the run is too small to show anything")
             continue
         middle = statistics.median(seconds)
-        print(f"Takeover from a {cause} worker: median {middle:.1f} s, worst {max(seconds):.1f} s, of {len(seconds)}")
+        print(f"Takeover {what}: median {middle:.1f} s, worst {max(seconds):.1f} s, of {len(seconds)}")
         if judge(seconds) >= target:
-            problems.append(f"the {judge.__name__} takeover from a {cause} worker is not under {target} s")
+            problems.append(f"the {judge.__name__} takeover {what} is not under {target} s")
     found = {
         "problem": problems,
         "outage": list(fleet.outages.values()),

@@ -11,6 +11,7 @@ from contextlib import suppress
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.service import RPCError
 
+from providers.settings import Timing
 from providers.steps import WriteStep, step_types
 from tests.support.cli import CLOUDOPS
 
@@ -36,6 +37,8 @@ class Workers:
         self.pauses = []
         # For each activity that a worker held when it was "killed" or "paused": from when to when it was stuck.
         self.takeovers = {"killed": [], "paused": []}
+        # The same, whatever the cause, for the waits that heartbeat rarely.
+        self.long_wait_takeovers = []
 
     def __enter__(self):
         self._awake = [self._spawn() for _ in range(WORKERS)]
@@ -92,11 +95,14 @@ class Workers:
 
     async def _time(self, cause, id, pid, since):
         """If the worker held one of this run's activities: until another has it, or it is finished."""
-        held = [each.activity_id for each in await self._pending(id) if _started(each) and _pid(each) == pid]
+        held = next((each for each in await self._pending(id) if _started(each) and _pid(each) == pid), None)
         if held:
-            while any(each.activity_id == held[0] and _stuck_on(each, pid) for each in await self._pending(id)):
+            while any(
+                each.activity_id == held.activity_id and _stuck_on(each, pid) for each in await self._pending(id)
+            ):
                 await asyncio.sleep(0.5)
-            self.takeovers[cause].append((since, time.monotonic()))
+            is_long = held.activity_options.heartbeat_timeout.seconds == Timing().wait_heartbeat_seconds
+            (self.long_wait_takeovers if is_long else self.takeovers[cause]).append((since, time.monotonic()))
 
     async def _pending(self, id):
         with suppress(RPCError):

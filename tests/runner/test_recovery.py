@@ -1,6 +1,7 @@
 """The machinery itself fails, and the deploy does not."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 from temporalio.client import WorkflowFailureError
@@ -30,6 +31,27 @@ def test_a_deploy_outlives_a_worker_killed_in_the_middle_of_a_write(idle_stack, 
         succeeded(wait(idle_stack, id))
     assert (sorted(groups(idle_stack)), len(templates(idle_stack))) == (["shop-main-v000", "shop-main-v001"], 2)
     assert serving(idle_stack) == {"shop-main-v001": 2}
+
+
+def test_only_a_deploys_waits_for_health_and_draining_heartbeat_rarely(idle_stack):
+    def timeouts(result):
+        events = idle_stack.call(idle_stack._temporal.get_workflow_handle(result.operation_id).fetch_history()).events
+        scheduled = [each.activity_task_scheduled_event_attributes for each in events]
+        return {each.activity_type.name: each.heartbeat_timeout.seconds for each in scheduled if each.activity_id}
+
+    cloud, cluster = idle_stack._servers.cloud, {"account": "local", "regions": ["us-east-1"], "cluster": "shop-main"}
+    with idle_stack._worker(timed(wait_heartbeat_seconds=60)):
+        succeeded(idle_stack.run("createServerGroup", deploy()))
+        # Long enough that the runner's own look ends no wait.
+        cloud.delays = replace(cloud.delays, health_check=4, drain=4)
+        deployed = timeouts(succeeded(idle_stack.run("createServerGroup", deploy())))
+        rolled_back = timeouts(succeeded(idle_stack.run("rollbackCluster", cluster)))
+
+    assert {name for name, seconds in deployed.items() if seconds == 60} == {
+        "AwaitGroupHealthy",
+        "AwaitGroupOutOfService",
+    }
+    assert deployed["DeregisterGroupInstances"] == rolled_back["AwaitGroupHealthy"] == 10
 
 
 def test_a_deploy_waits_out_a_bad_release_and_says_why(idle_stack, monkeypatch):

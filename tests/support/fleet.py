@@ -2,20 +2,26 @@
 
 from tests.support.shop import deploy, groups, templates
 
+# AWS's quota.
+LISTENERS_PER_BALANCER = 50
+
 
 def add_clusters(cloud, count, prefix="c", region="us-east-1", target_type="instance"):
     """Returns their stack names."""
     elbv2 = cloud.client("elbv2", region)
-    balancer = elbv2.describe_load_balancers(Names=["shop"])["LoadBalancers"][0]
-    first_port = 1000 + len(elbv2.describe_target_groups()["TargetGroups"])
+    shop = elbv2.describe_load_balancers(Names=["shop"])["LoadBalancers"][0]
+    subnets = [zone["SubnetId"] for zone in shop["AvailabilityZones"]]
     stacks = [f"{prefix}{number}" for number in range(count)]
-    for port, stack in enumerate(stacks, start=first_port):
+    for number, stack in enumerate(stacks):
+        if not (place := number % LISTENERS_PER_BALANCER):
+            name = f"shop-{target_type}-{stack}"
+            [balancer] = elbv2.create_load_balancer(Name=name, Subnets=subnets)["LoadBalancers"]
         created = elbv2.create_target_group(
             Name=f"shop-{stack}", Protocol="HTTP", Port=80, VpcId=balancer["VpcId"], TargetType=target_type
         )
         forward = {"Type": "forward", "TargetGroupArn": created["TargetGroups"][0]["TargetGroupArn"]}
         elbv2.create_listener(
-            LoadBalancerArn=balancer["LoadBalancerArn"], Protocol="HTTP", Port=port, DefaultActions=[forward]
+            LoadBalancerArn=balancer["LoadBalancerArn"], Protocol="HTTP", Port=1000 + place, DefaultActions=[forward]
         )
     return stacks
 

@@ -6,7 +6,6 @@ from tests.support.providers import Provider
 
 class Ecs(Provider):
     cloud_provider = "ecs"
-    keeps_idle_instances = False
 
     def __init__(self, stack, stack_name="main"):
         super().__init__(stack)

@@ -31,8 +31,6 @@ def cancel_when(condition):
 
 class Provider:
     cloud_provider: str
-    # False where taking instances out of service means stopping them.
-    keeps_idle_instances: bool
 
     def __init__(self, stack):
         self.stack = stack
@@ -87,7 +85,6 @@ class Provider:
 
 class Ec2(Provider):
     cloud_provider = "aws"
-    keeps_idle_instances = True
 
     def deploy(self, image="1.0", regions=("us-east-1",), **changes):
         zones = {region: [f"{region}a", f"{region}b"] for region in regions}

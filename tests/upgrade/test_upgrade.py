@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from providers.settings import Timing
+from providers.settings import FIRST_TIMING_KEYS, Timing
 from tests.support import pipelines
 from tests.support.cli import eventually, finished, process, timed, with_settings
 from tests.support.fleet import Inspector
@@ -20,7 +20,7 @@ from tests.upgrade.releases import PLUGIN, RELEASES, ROOT, installed
 
 EAST_2 = {"availabilityZones": {"us-east-2": ["us-east-2a"]}}
 # A key at its default is left out of the settings file. The first release refuses a key that it does not know.
-FIRST_RELEASES_KEYS_ONLY = {"weight_delay_seconds": Timing().weight_delay_seconds}
+FIRST_RELEASES_KEYS_ONLY = {key: value for key, value in Timing() if key not in FIRST_TIMING_KEYS}
 
 
 @pytest.fixture(scope="module", params=RELEASES.values())

@@ -1,3 +1,4 @@
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -190,12 +191,12 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
         if shift := switch.shift:
             await shift.attach()
         await groups.enable(await groups.fresh(good.name))
-        unpinning = await self._grow(switch, goal)
+        unpinning = await self._grow(switch, goal, groups.just_enabled)
         await self.context.sleep(input.delay_before_disable_seconds, "Serve from both groups")
         await groups.await_healthy(good.name, goal)
         while (grown := await self._outgrown(switch)) is not None:
             switch, goal = grown, self._goal(input, groups, good, grown.capacity.desired)
-            unpinning = await self._grow(switch, goal)
+            unpinning = await self._grow(switch, goal, groups.fresh)
 
         async def confirm() -> None:
             await groups.await_healthy(good.name, goal, self.context.timing.patience_seconds)
@@ -219,15 +220,19 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
     async def _confirm_result(self, input: RollbackInput, switch: Switch) -> None:
         """Reads what the rollback has come to, after its last wait."""
         groups, good = switch.groups, switch.good
-        if groups.reads_again:
-            await groups.warn_unless_sized(good.name, switch.capacity)
+        if not groups.reads_again:
+            return
+        await groups.warn_unless_sized(good.name, switch.capacity)
+        async with groups.checking_size_again(good.name, switch.capacity):
             await require_idle(groups, switch.bad.name)
             goal = self._goal(input, groups, good, switch.capacity.desired).at_any_size()
             await groups.await_healthy(good.name, goal, self.context.timing.patience_seconds)
             if switch.shift:
                 await switch.shift.confirm()
 
-    async def _grow(self, switch: Switch, goal: HealthGoal) -> list[CleanupTask]:
+    async def _grow(
+        self, switch: Switch, goal: HealthGoal, read: Callable[[str], Awaitable[ServerGroup]]
+    ) -> list[CleanupTask]:
         """Brings the good group to full size, and returns the clean-up that lets it scale in again."""
         groups, good, capacity = switch.groups, switch.good, switch.capacity
         pinned, unpinning = _pinned(capacity), []
@@ -235,7 +240,7 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
             await groups.mark(good.name, pin_mark(pinned.min, capacity.min), good.marks)
             unpinning = [groups.defer_restore_min(good.name, pinned.min, capacity.min, marked=True)]
         # The undo must not empty it if the bad group has gone meanwhile.
-        await resize_with_care(groups, await groups.fresh(good.name), pinned, goal, even_if_alone=groups.reads_again)
+        await resize_with_care(groups, await read(good.name), pinned, goal, even_if_alone=groups.reads_again)
         return unpinning
 
     async def _outgrown(self, switch: Switch) -> Switch | None:

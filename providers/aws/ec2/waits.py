@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, AutoScalingGroupWait, find_group, groups_matching
-from providers.aws.elb.health import health_of, shortfall, still_attached
+from providers.aws.elb.health import any_could_be_healthy, health_of, shortfall, still_attached
 from providers.aws.elb.outlooks import is_booting, until_checks_pass, until_drained
 from providers.aws.elb.targets import read_targets
 from providers.aws.elb.weights import shares_among
@@ -50,6 +50,9 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
     def summary(self) -> str:
         return f"Wait for {self.goal.units} healthy in {self.group} in {self.at}"
 
+    def is_urgent(self) -> bool:
+        return self.goal.outlasts_failures
+
     def check(self, aws: Aws) -> Pending | None:
         group = find_group(aws, self.group)
         return self.health_shortfall(aws, group) if group else self.unseen()
@@ -59,12 +62,9 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
             gone = Notice(code="NOT_FOUND", message=f"Someone else is deleting {self.group} in {self.at}.")
             return Pending(detail="the group being deleted", give_up=gone)
         whole, (group, goal) = group, self.judged(group)
-        read = partial(
-            read_targets,
-            load_balancers=group.load_balancers if self.goal.classic and group.instances else [],
-            target_groups=group.target_groups if self.goal.target_groups and group.instances else [],
-        )
-        targets = read(aws)
+        classic, modern = group.load_balancers * goal.classic, group.target_groups * goal.target_groups
+        read = partial(read_targets, load_balancers=classic, target_groups=modern)
+        targets = read(aws) if any_could_be_healthy(group, goal) else {}
         pending = shortfall(group, targets, goal)
         launched = sum(instance.weight for instance in group.instances if not instance.leaving)
         if pending and not pending.give_up and launched < goal.units and (reason := self._launch_failure(aws)):
@@ -76,7 +76,7 @@ class AwaitGroupHealthy(AutoScalingGroupWait):
                 may_mend=True,
                 until_deadline=goal.outlasts_failures and "does not exist" not in reason,
             )
-        if pending and targets and launched >= goal.units:
+        if pending and (classic or modern) and launched >= goal.units:
             booting = is_booting(group, goal)
             pending.outlook = (
                 _until_changed(whole, pending) if booting else until_checks_pass(group, goal, targets, read)
@@ -110,6 +110,9 @@ class AwaitGroupOutOfService(AutoScalingGroupWait):
 
     def summary(self) -> str:
         return f"Wait for {self.group} in {self.at} to {'drain' if self.drained else 'stop taking traffic'}"
+
+    def is_urgent(self) -> bool:
+        return not self.drained
 
     def check(self, aws: Aws) -> Pending | None:
         group = find_group(aws, self.group)

@@ -15,7 +15,7 @@ from providers.aws.ecs.services import (
 )
 from providers.aws.ecs.tasks import Raw, failed_checks, failures_since, is_alive, last_part, stop_reason, tasks_of
 from providers.aws.ecs.waits import ServiceWait
-from providers.aws.elb.health import NOT_REGISTERED, health_of, shortfall
+from providers.aws.elb.health import NOT_REGISTERED, any_could_be_healthy, health_of, shortfall
 from providers.aws.elb.outlooks import is_booting, until_checks_pass
 from providers.aws.elb.targets import RegisteredTarget, Targets, classic_targets, target_group_endpoints
 from providers.aws.elb.weights import shares_among
@@ -79,6 +79,9 @@ class AwaitEcsServiceHealthy(ServiceWait):
     def summary(self) -> str:
         return f"Wait for {self.goal.units} healthy tasks of {self.group} in {self.at}"
 
+    def is_urgent(self) -> bool:
+        return self.goal.outlasts_failures
+
     def check(self, aws: Aws) -> Pending | None:
         raw = describe_service(aws, self.ecs_cluster, self.group)
         if raw is None:
@@ -91,7 +94,7 @@ class AwaitEcsServiceHealthy(ServiceWait):
     def judge(self, aws: Aws, raw: Raw, tasks: list[Raw]) -> Pending | None:
         service = parse_service(aws, raw, read_sizings(aws, [raw])[0], tasks)
         balancers = service.load_balancers * self.goal.classic + service.target_groups * self.goal.target_groups
-        targets = TaskTargets(aws).of(service, balancers)
+        targets = TaskTargets(aws).of(service, balancers) if any_could_be_healthy(service, self.goal) else {}
         pending = shortfall(service, targets, self.goal)
         if pending is None and not balancers:
             pending = self._unproven(aws, raw, tasks)

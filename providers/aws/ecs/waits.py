@@ -52,6 +52,9 @@ class AwaitEcsTasksDrained(ServiceWait):
     def summary(self) -> str:
         return f"Wait for tasks of {self.group} in {self.at} to drain and stop"
 
+    def is_urgent(self) -> bool:
+        return False
+
     def check(self, aws: Aws) -> Pending | None:
         raw = describe_service(aws, self.ecs_cluster, self.group)
         if raw is None:

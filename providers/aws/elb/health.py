@@ -57,6 +57,11 @@ def departure(group: ServerGroup, goal: HealthGoal) -> Pending | None:
     )
 
 
+def any_could_be_healthy(group: ServerGroup, goal: HealthGoal) -> bool:
+    """If not, `shortfall` says the same whatever the load balancers show, so they need not be read."""
+    return any(_problem(instance, {}, goal) is None for instance in group.instances)
+
+
 def shortfall(group: ServerGroup, targets: Targets, goal: HealthGoal) -> Pending | None:
     """Says what the group lacks, or None when enough of it is healthy in every one of `targets`."""
     goal = goal.model_copy(update={"units": goal.units_for(group.capacity.desired)})

@@ -2,6 +2,7 @@
 
 import pytest
 
+from providers.settings import Timing
 from tests.support import shop
 from tests.support.meanwhile import BOOTING, DRAINING, after, meanwhile, named
 from tests.support.providers import V0, V1, cancel_when, capacity
@@ -9,6 +10,7 @@ from tests.support.shop import codes, succeeded
 from tests.sweep.interference.outside_changes import make_change
 
 ELASTIC = {"capacity": capacity(1, 4, 8)}
+ROLL_BACK = {"account": "local", "regions": ["us-east-1"], "cluster": "shop-main"}
 SHORT = {"stageTimeoutMs": 200_000}
 
 
@@ -98,6 +100,34 @@ def test_a_shrink_during_the_last_look_at_health_is_reported(ec2):
     flags = meanwhile(ec2, after_the_commit, ("shrink", V1), ("kill", V1))
     result = succeeded(ec2.create(flags, strategy="highlander"))
     assert "SIZE_CHANGED" in codes(result.warnings)
+
+
+def test_a_shrink_during_a_rollbacks_last_look_at_health_is_reported(ec2):
+    ec2.given(ELASTIC, ELASTIC)
+
+    def after_the_unpinning(step):
+        return BOOTING(step) and step.goal.follows_size and ec2.sizes()[V0] == (1, 4, 8)
+
+    flags = meanwhile(ec2, after_the_unpinning, ("shrink", V0), ("kill", V0))
+    result = succeeded(ec2.stack.run("rollbackCluster", ROLL_BACK, **flags))
+    assert (codes(result.warnings), ec2.serving()) == (["SIZE_CHANGED"], {V0: 1})
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_a_rollback_waits_for_fresh_reads_only_if_one_is_stale(ec2, stale):
+    ec2.given(ELASTIC, ELASTIC)
+    began, resized = ec2.stack.clock.now(), []
+
+    def before_step(_, step):
+        if stale and named("ResumeProcesses")(step) and step.processes == ["AddToLoadBalancer"]:
+            # The two reads before it belong to the enabling.
+            ec2.stack.faults.inject("stale_read", "autoscaling:DescribeAutoScalingGroups", call=3)
+        if named("SetGroupCapacity")(step):
+            resized.append((ec2.stack.clock.now() - began).total_seconds())
+
+    succeeded(ec2.stack.run("rollbackCluster", ROLL_BACK, before_step))
+    assert (resized[0] > Timing().stale_read_seconds) is stale
+    assert (ec2.serving(), shop.suspended(shop.groups(ec2.stack)[V0])) == ({V0: 4}, [])
 
 
 def test_the_new_group_first_grows_as_its_source_has(provider):
