@@ -17,6 +17,7 @@ from runner.lock.messages import WATCH_ACTIVITY, LockRequest
 from runner.workflow_support.conditions import wait_until
 from runner.workflow_support.naming import wait_queue
 from runner.workflow_support.queues import await_turn
+from runner.workflow_support.stale_tasks import refuse_if_stale
 
 QUEUE_STATUS_SIGNAL = "turn"
 REJOIN_PATCH = "rejoin-pipeline-queue"
@@ -120,6 +121,7 @@ class PipelineQueue:
 
 @activity.defn(name="JoinPipelineQueue")
 async def join_pipeline_queue(entry: QueueEntry) -> None:
+    await refuse_if_stale()
     await activity.client().start_workflow(
         PipelineQueue.run,
         # Used only if the queue's workflow is not running.

@@ -21,6 +21,7 @@ from runner.lock.messages import (
 )
 from runner.lock.workflow import ClusterLock
 from runner.workflow_support.heartbeats import heartbeating
+from runner.workflow_support.stale_tasks import refuse_if_stale
 
 WATCH_POLL_SECONDS = 2
 
@@ -36,6 +37,7 @@ def unless_gone() -> Iterator[None]:
 
 @activity.defn(name=JOIN_ACTIVITY)
 async def join_lock_queue(request: LockRequest) -> LockStatus:
+    await refuse_if_stale(request.history_length)
     start = WithStartWorkflowOperation(
         ClusterLock.run,
         # Used only if the lock's workflow is not running.
@@ -44,9 +46,10 @@ async def join_lock_queue(request: LockRequest) -> LockStatus:
         task_queue=activity.info().task_queue,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
     )
+    joining = request.model_copy(update={"last_holder": None, "history_length": None})
     try:
         return await activity.client().execute_update_with_start_workflow(
-            ClusterLock.join, request.model_copy(update={"last_holder": None}), start_workflow_operation=start
+            ClusterLock.join, joining, start_workflow_operation=start
         )
     except WorkflowUpdateRPCTimeoutOrCancelledError:
         # The SDK raises this for a cancellation too, as when a quick join times out, and would log it as a failure.
@@ -57,6 +60,7 @@ async def join_lock_queue(request: LockRequest) -> LockStatus:
 
 @activity.defn(name=LEAVE_ACTIVITY)
 async def leave_lock_queue(release: LockRelease) -> None:
+    await refuse_if_stale(release.history_length)
     with unless_gone():
         await activity.client().get_workflow_handle(release.lock).signal(ClusterLock.leave, release)
 

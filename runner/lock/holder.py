@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -23,6 +24,7 @@ from runner.lock.messages import (
 from runner.metrics import time_lock_wait
 from runner.steps.runtime import TemporalRuntime
 from runner.workflow_support.queues import await_turn
+from runner.workflow_support.stale_tasks import was_stale
 
 CALL_TIMEOUT = timedelta(seconds=20)
 QUICK_JOIN_TIMEOUT = timedelta(seconds=3)
@@ -90,13 +92,7 @@ class LockHolder:
         for lock in self._joined:
             # If this fails, the lock frees itself when it sees that this run has ended.
             with suppress(FailureError):
-                await workflow.execute_local_activity(
-                    LEAVE_ACTIVITY,
-                    LockRelease(lock=lock, run_id=run_id, quiet_seconds=quiet_seconds, changed_groups=groups),
-                    start_to_close_timeout=CALL_TIMEOUT,
-                    retry_policy=RetryPolicy(maximum_attempts=3),
-                    summary="Release the cluster lock",
-                )
+                await _leave(LockRelease(lock=lock, run_id=run_id, quiet_seconds=quiet_seconds, changed_groups=groups))
 
     async def _await_grant(self, lock: str, preempt: bool) -> None:
         def granted() -> bool:
@@ -122,7 +118,7 @@ class LockHolder:
         try:
             status: LockStatus = await workflow.execute_local_activity(
                 JOIN_ACTIVITY,
-                request,
+                request.model_copy(update={"history_length": info.get_current_history_length()}),
                 result_type=LockStatus,
                 start_to_close_timeout=QUICK_JOIN_TIMEOUT,
                 retry_policy=RetryPolicy(maximum_attempts=1),
@@ -148,3 +144,18 @@ class LockHolder:
         except FailureError as error:
             raise RetriesExhausted(f"Could not take the lock within the retry window: {error.cause or error}") from None
         return status
+
+
+async def _leave(release: LockRelease) -> None:
+    options: dict[str, Any] = {
+        "start_to_close_timeout": CALL_TIMEOUT,
+        "retry_policy": RetryPolicy(maximum_attempts=3),
+        "summary": "Release the cluster lock",
+    }
+    fenced = release.model_copy(update={"history_length": workflow.info().get_current_history_length()})
+    try:
+        await workflow.execute_local_activity(LEAVE_ACTIVITY, fenced, **options)
+    except FailureError as error:
+        if not was_stale(error):
+            raise
+        await workflow.execute_activity(LEAVE_ACTIVITY, release, **options)

@@ -32,6 +32,8 @@ class LockRequest(BaseModel):
     fence_seconds: float
     # Set on a rejoin, so that a lock which was terminated comes back held.
     last_holder: "LockRequest | None" = None
+    # For `refuse_if_stale`. Like `last_holder`, it is only for the activity, and never reaches the lock.
+    history_length: int | None = None
 
 
 class LockRelease(BaseModel):
@@ -41,6 +43,8 @@ class LockRelease(BaseModel):
     quiet_seconds: float = 0
     # The server groups that it changed, if it was a preemptor.
     changed_groups: list[str] = []
+    # For `refuse_if_stale`.
+    history_length: int | None = None
 
 
 class Overtaking(BaseModel):
