@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from providers.lease import Lease
+from providers.lease import LEASE_LAPSED, Lease
 from providers.polling import Polling
 from providers.rate_limit import AdaptiveRateLimiter
 from providers.watching import WatchMemory
@@ -71,7 +71,7 @@ class Attempt:
         if time.monotonic() > self.last_call_by:
             raise Abandoned("the attempt was cancelled or ran out of time")
         if self.lease and self.lease.lapsed:
-            raise Abandoned("Temporal has not confirmed a recent heartbeat, so another worker may have taken over")
+            raise Abandoned(LEASE_LAPSED)
 
 
 current_attempt: ContextVar[Attempt] = ContextVar("current_attempt")

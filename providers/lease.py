@@ -3,6 +3,8 @@
 import time
 from typing import NamedTuple, Self
 
+LEASE_LAPSED = "Temporal has not confirmed a recent heartbeat, so another worker may have taken over"
+
 
 class Instant(NamedTuple):
     """A reading of two clocks. The monotonic one stands still while a machine sleeps, and the other can be set back."""

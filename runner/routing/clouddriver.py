@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from providers.lease import LEASE_LAPSED
 from providers.retries import poll_pauses
 from providers.settings import Timing
 from runner.contract import Forwarded
@@ -31,6 +32,7 @@ from runner.routing.messages import (
 )
 from runner.settings import RoutingSettings, SettingsError
 from runner.workflow_support.heartbeats import heartbeating
+from runner.workflow_support.leases import leased
 
 TOKEN_VARIABLE = "CLOUDOPS_CLOUDDRIVER_TOKEN"
 NOT_CONFIGURED = "this worker's settings have no [routing] table"
@@ -84,6 +86,9 @@ class Clouddriver:
         """One POST. The workflow does the repeating, so that its history says whether any may have got through."""
         if self._http is None:
             return Receipt(delivery=Delivery.NOT_SENT, detail=NOT_CONFIGURED)
+        async with leased() as lease:
+            if lease.lapsed:
+                return Receipt(delivery=Delivery.NOT_SENT, detail=LEASE_LAPSED)
         info, sent = activity.info(), submission.forwarded or Forwarded()
         headers = sent.headers | {SENDER_HEADER: f"{path_segment(info.workflow_id or '')}/{info.workflow_run_id}"}
         path = f"/{path_segment(submission.cloud_provider)}/ops" if sent.provider_in_path else "/ops"

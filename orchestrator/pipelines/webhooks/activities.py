@@ -19,10 +19,12 @@ from orchestrator.pipelines.expressions.library import read_json
 from orchestrator.pipelines.webhooks.calls import POLL_ACTIVITY, SEND_ACTIVITY, Poll, WebhookCall, WebhookReply, at_path
 from orchestrator.pipelines.webhooks.hosts import REFUSED, host_of, parsed, require_allowed, secret_for
 from orchestrator.pipelines.webhooks.redaction import redacted
+from providers.lease import LEASE_LAPSED, Lease
 from providers.outcomes import OperationFailed
 from runner.limits import excess
 from runner.settings import Settings
 from runner.workflow_support.heartbeats import Heartbeat, heartbeating
+from runner.workflow_support.leases import leased
 
 FAILED = "WEBHOOK_FAILED"
 MAX_REPLY_BYTES = 64 * 1024
@@ -52,8 +54,8 @@ class Webhooks:
 
     @activity.defn(name=SEND_ACTIVITY)
     async def send(self, call: WebhookCall) -> WebhookReply:
-        async with self._as_activity():
-            return await self._answered(call)
+        async with self._as_activity(), leased() as lease:
+            return await self._answered(call, lease=lease)
 
     @activity.defn(name=POLL_ACTIVITY)
     async def poll(self, poll: Poll) -> WebhookReply:
@@ -84,8 +86,15 @@ class Webhooks:
         except OperationFailed as failure:
             raise ApplicationError(str(failure), type=failure.notices[0].code, non_retryable=True) from None
 
-    async def _answered(self, call: WebhookCall, retries_left: dict[int, int] | None = None) -> WebhookReply:
+    async def _answered(
+        self, call: WebhookCall, retries_left: dict[int, int] | None = None, lease: Lease | None = None
+    ) -> WebhookReply:
         """`retries_left` counts down, for each status code that has a limit of its own."""
+
+        async def attempt() -> WebhookReply:
+            if lease and lease.lapsed:
+                raise Unanswered(f"{LEASE_LAPSED}.")
+            return await self._attempt(call)
 
         def worth_retrying(error: BaseException) -> bool:
             if isinstance(error, Unanswered) and retries_left and error.code in retries_left:
@@ -104,7 +113,7 @@ class Webhooks:
             reraise=True,
         )
         try:
-            return await retrying(self._attempt, call)
+            return await retrying(attempt)
         except Unanswered as error:
             raise OperationFailed("TIMED_OUT" if overdue() else FAILED, f"Gave up retrying: {error}") from None
 
