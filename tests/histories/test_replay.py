@@ -28,7 +28,10 @@ from tests.histories.archive import (
 )
 
 # Of the names and contents of each release's histories.
-RELEASED = {"release-1": "ccc0bf8d08ef8f97a6c6c2d08d6580018fc1ae9139fd099acc032c663419f807"}
+RELEASED = {
+    "release-1": "ccc0bf8d08ef8f97a6c6c2d08d6580018fc1ae9139fd099acc032c663419f807",
+    "release-2": "477905466a72b79c6574f7760646b71c9c94babc22daa69b26137b3b78e8e7dc",
+}
 
 
 @pytest.fixture(scope="module")
