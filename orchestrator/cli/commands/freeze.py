@@ -49,7 +49,7 @@ def _list(as_json: bool) -> None:
     if as_json:
         print_json({"freezes": freezes})
     elif freezes:
-        rows = ([each.account, each.service, moment(each.until) or "lifted", each.by, each.reason] for each in freezes)
+        rows = ([each.account, each.service, moment(each.until) or "no end", each.by, each.reason] for each in freezes)
         show(*table(["ACCOUNT", "SERVICE", "UNTIL", "BY", "REASON"], rows))
     else:
         show("Nothing is frozen.")

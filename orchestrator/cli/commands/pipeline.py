@@ -55,7 +55,9 @@ def validate(
 
 def _show_reports(reports: list[dict[str, Any]]) -> None:
     for report in reports:
-        show(f"{report['file']}: {report['verdict']}{''.join(f' {flag}' for flag in report['flags'])}")
+        # After any other verdict, a flag would read as the thing that is wrong. Its error names it anyway.
+        flags = report["flags"] if report["verdict"] == "needs flags" else []
+        show(" ".join([f"{report['file']}: {report['verdict']}", *flags]))
         show(*(f"  error: {each.message}" for each in report["errors"]))
         show(*(f"  warning: {each.message}" for each in report["warnings"]))
         for key, words in (("accounts", "accounts"), ("webhookHosts", "webhook hosts"), ("secrets", "secrets")):

@@ -29,6 +29,16 @@ def test_validate_reports_on_every_file(tmp_path):
     assert cloudops("pipeline", "validate", files[1], "--skip", "ci").code == 0
 
 
+def test_validate_heads_a_report_with_flags_only_if_they_would_make_the_file_run(tmp_path):
+    mendable = saved(tmp_path, "flags.json", stage("ci", "jenkins"))
+    broken = saved(tmp_path, "both.json", stage("ci", "jenkins"), stage("w", "wait"))
+
+    lines = cloudops("pipeline", "validate", mendable, broken).out.splitlines()
+
+    assert f"{mendable}: needs flags --skip ci" in lines
+    assert f"{broken}: invalid" in lines
+
+
 def test_run_then_resume(local_stack, tmp_path):
     stages = [
         variables("v", note="${parameters.note}"),

@@ -151,6 +151,8 @@ def test_the_freeze_commands(idle_stack):
         assert "local is frozen by" in run("freeze", "local", "--reason", "the sale").out
         run("freeze", "local", "--reason", "brief", "--for", "0.001s")
         assert [each["reason"] for each in run("freeze", "--json").json["freezes"]] == ["the sale", "for ever"]
+        (sale,) = [line for line in run("freeze").out.splitlines() if "the sale" in line]
+        assert "no end" in sale
         lifted = run("unfreeze", "alias").out
         assert (
             "Lifted the freeze of the account local (the sale)" in lifted
