@@ -19,6 +19,7 @@ from providers.local.cloud import LocalCloud
 from providers.settings import Timing
 from runner.lock.messages import LOCK_WORKFLOW
 from tests.chaos.clusters import Fleet
+from tests.chaos.slowest import long_stops
 from tests.chaos.workers import Workers
 from tests.support.cli import with_settings
 
@@ -45,6 +46,7 @@ class Chaos:
         self.running = set()
         self.problems = []
         self.done = Counter()
+        self.seconds = Counter()
         self.unanswered = 0
         self.server_down = (0, 0)
         self.started = time.monotonic()
@@ -70,12 +72,14 @@ class Chaos:
 
     async def _run(self, cluster, id, operation_type, stage_context):
         request = OperationRequest(operation_type=operation_type, stage_context=stage_context)
+        started = time.monotonic()
         try:
             result = await asyncio.wait_for(self._result(id, request), STUCK_SECONDS)
         except TimeoutError:
             return f"{operation_type} {id} is stuck: {(await self.client.status(id)).progress}"
         finally:
             self.running.discard(id)
+            self.seconds[id] = time.monotonic() - started
         self.done[f"{operation_type} on {cluster.provider.cloud_provider}"] += 1
         self.unanswered += sum(warning.code == "WRITE_UNANSWERED" for warning in result.warnings)
         if not result.succeeded:
@@ -110,6 +114,12 @@ class Chaos:
         while self.done.total() < count:
             await asyncio.sleep(0.1)
 
+    async def explain_the_slowest(self):
+        self.say(f"The median operation took {statistics.median(self.seconds.values()):.0f} s")
+        for id, seconds in self.seconds.most_common(3):
+            stops = await long_stops(self.temporal.get_workflow_handle(id))
+            self.say(f"{id} took {seconds:.0f} s: {'; '.join(stops) or 'it never stood still for long'}")
+
     async def stuck_locks(self):
         """Those that are still there well after the last late write could have landed."""
         await asyncio.sleep(DELAYS.late_write)
@@ -143,6 +153,7 @@ async def run(size, seed, folder):
                         disturbance.cancel()
                 # Every worker is awake again, so whatever a paused one was about to do, it has now tried.
                 locks = await chaos.stuck_locks()
+            await chaos.explain_the_slowest()
             return report(chaos, workers, locks)
 
 
