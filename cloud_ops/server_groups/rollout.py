@@ -8,13 +8,13 @@ from cloud_ops.saga import CleanupTask, UndoDeclined
 from cloud_ops.server_groups.capacity import share
 from cloud_ops.server_groups.clean_up import CleanUp
 from cloud_ops.server_groups.deploy_input import DeployInput
-from cloud_ops.server_groups.guard import require_stand_in, warn_of_deserted_balancers
+from cloud_ops.server_groups.guard import left_in, require_stand_in, warn_of_deserted_balancers
 from cloud_ops.server_groups.interface import Launch, ServerGroups
 from cloud_ops.server_groups.marks import VERDICT, GroupVerdict, pin_mark
 from cloud_ops.server_groups.sides import pair_mark, require_traffic
 from cloud_ops.server_groups.traffic_shift import TrafficShift
 from cloud_ops.server_groups.watcher import Watcher
-from providers.server_groups import Capacity, HealthGoal, ServerGroup
+from providers.server_groups import Capacity, Health, HealthGoal, ServerGroup
 
 
 @dataclass
@@ -173,25 +173,36 @@ class Rollout:
             raise UndoDeclined("rollback.onFailure is false")
         # What served when the deploy began must be served afterwards, whatever has become of the old groups.
         served = [old for old in self.existing if not old.disabled and old.capacity.desired]
+        former = {balancer for old in served for balancer in old.balancers}
         await require_stand_in(
             self.groups,
             self.name,
             even_if_alone=bool(served) and self.groups.reads_again,
-            balancers={*(self.launch.pair or ()), *(balancer for old in served for balancer in old.balancers)},
+            balancers={*(self.launch.pair or ()), *former},
         )
         health = (await self.groups.health([group]))[self.name]
         async with self.groups.unless_gone(self.name):
             await self.groups.disable(group, health)
             if health.serving:
                 await self.groups.await_drained(self.name)
-        if served and health.healthy and self.groups.reads_again:
-            await self._come_back_if_alone()
+        if served and (health.healthy or health.serving) and self.groups.reads_again:
+            await self._come_back_if_alone(health, former)
         if not self.input.rollback.destroy_latest:
             raise UndoDeclined("it is kept disabled, since rollback.destroyLatest is false")
 
-    async def _come_back_if_alone(self) -> None:
-        """Draining takes minutes, and what was to carry on may have failed in that time."""
-        if not any(each.healthy for each in (await self.groups.health(await self._others())).values()):
+    async def _come_back_if_alone(self, before: Health, former: set[str]) -> None:
+        """Draining takes minutes, and what was to carry on may have failed in that time.
+
+        `before` is the new group's health before it drained, and `former` the load balancers of the old groups.
+        """
+        others = await self.groups.health(await self._others())
+        # Health alone is not enough: a group that was detached from its load balancers is healthy, and serves nobody.
+        pair = set(self.launch.pair or ())
+        entrances = [{balancer} for balancer in former.intersection(before.serving_in) - pair]
+        if former & pair:
+            entrances.append(pair)
+        deserted = any(not any(left_in(balancer, others, {}) for balancer in either) for either in entrances)
+        if deserted or not any(each.healthy for each in others.values()):
             async with self.groups.unless_gone(self.name):
                 await self.groups.enable(await self.groups.fresh(self.name))
                 raise UndoDeclined(f"the rest of its cluster has stopped serving, so {self.name} is enabled again")

@@ -164,17 +164,20 @@ def test_a_resize_does_not_wait_for_instances_that_a_policy_has_taken_back(provi
     assert (codes(result.warnings), provider.serving()) == (["SIZE_CHANGED"], {V0: 1})
 
 
-def test_an_undo_puts_the_new_group_back_if_the_old_one_fails_while_it_drains(ec2):
-    ec2.given({})
-    sicken = meanwhile(ec2, lambda step: DRAINING(step) and step.group == V1 and step.drained, ("sicken", V0))
+@pytest.mark.parametrize("change", ["sicken", "detach"])
+def test_an_undo_puts_the_new_group_back_if_the_old_one_stops_serving_while_it_drains(provider, change):
+    provider.given({})
+    outside = meanwhile(
+        provider, lambda step: DRAINING(step) and step.group == V1 and getattr(step, "drained", True), (change, V0)
+    )
 
     def before_step(runtime, step):
-        sicken["before_step"](runtime, step)
+        outside["before_step"](runtime, step)
         cancel_when(DRAINING)(runtime, step)
 
-    result = ec2.create({"before_step": before_step})
-    ec2.stack.settle()
-    assert (result.status, ec2.serving()) == ("CANCELLED", {V1: 2})
+    result = provider.create({"before_step": before_step})
+    provider.stack.settle()
+    assert (result.status, provider.serving()) == ("CANCELLED", {V1: 2})
     assert "enabled again" in result.left_behind[0].detail
 
 
