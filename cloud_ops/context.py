@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
+from cloud_ops.context_variables import set_for_block
 from cloud_ops.earlier_run import EarlierRun
 from cloud_ops.gate import Gate
 from cloud_ops.runtime import Interrupted, RetriesExhausted, Runtime
@@ -224,11 +225,8 @@ class Context:
         It is for adding capacity and for going back to the last good version. Decide it from what was read in the
         cloud, never from what the request says of itself.
         """
-        token = self._recovering.set(condition or self._recovering.get())
-        try:
+        with set_for_block(self._recovering, condition or self._recovering.get()):
             yield
-        finally:
-            self._recovering.reset(token)
 
     async def checkpoint(self) -> None:
         """Marks a safe place to stop, such as between waves. It fails with FROZEN if a freeze has begun."""
@@ -240,11 +238,8 @@ class Context:
 
         The check reads again whatever made the write safe, and raises if that no longer holds.
         """
-        token = self._justifications.set((*self._justifications.get(), check))
-        try:
+        with set_for_block(self._justifications, (*self._justifications.get(), check)):
             yield
-        finally:
-            self._justifications.reset(token)
 
     def commit(self) -> None:
         """Keeps what has been done so far, whatever happens next."""

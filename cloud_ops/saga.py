@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 
+from cloud_ops.context_variables import set_for_block
 from providers.outcomes import Change, OperationFailed
 
 Action = Callable[[], Awaitable[None]]
@@ -193,11 +194,8 @@ class Saga:
 
     @contextmanager
     def _within(self, scope: Undo | CleanupTask) -> Iterator[None]:
-        token = self._scope.set(scope)
-        try:
+        with set_for_block(self._scope, scope):
             yield
-        finally:
-            self._scope.reset(token)
 
     def _holder(self, undo: Undo | None) -> Undo | CleanupTask | None:
         """Says what the next write belongs to. With none, it passes the point of no return."""

@@ -1,6 +1,7 @@
 """What becomes of each write on failure, on a runtime that only records the steps that it is given."""
 
 import asyncio
+import contextvars
 from datetime import UTC, datetime
 from functools import partial
 
@@ -132,3 +133,30 @@ def test_a_built_in_write_must_say_that_it_is_irreversible():
         asyncio.run(context.write(DeleteAlarm(at=AT, name="a")))
     asyncio.run(context.write(DeleteAlarm(at=AT, name="a"), irreversible=True))
     assert [(each.name, each.undo) for each in context.plan] == [("a", None)]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        lambda context: context.recovering(True),
+        lambda context: context.justified_by(partial(asyncio.sleep, 0)),
+        lambda context: context.saga.undo_block("Take it back", partial(asyncio.sleep, 0)),
+    ],
+)
+def test_a_run_that_a_stopped_worker_left_in_memory_does_not_fail_when_it_is_collected(block):
+    """Python closes it in whichever thread collects it. A failure would start its undo there, in another workflow."""
+    context = Context(Recorder(), "run", Mode(), Timing(), 60)
+    ended_by = []
+
+    async def operate():
+        try:
+            with block(context):
+                await asyncio.sleep(0)
+        except BaseException as error:
+            ended_by.append(type(error))
+            raise
+
+    run = operate()
+    contextvars.Context().run(run.send, None)
+    run.close()
+    assert ended_by == [GeneratorExit]
