@@ -5,6 +5,7 @@ import pytest
 from cloud_ops.runtime import Interrupted
 from providers.aws.elb.weights import SetWeights
 from tests.support.delivery import ALARM, Sides, forward, once, shares_written, watching
+from tests.support.meanwhile import meanwhile, named
 from tests.support.providers import V0, V1, V2, cancel_when, capacity
 from tests.support.shop import codes, groups, succeeded
 from tests.sweep.interference.outside_changes import make_change
@@ -110,6 +111,21 @@ def test_a_cancellation_at_any_write_puts_the_traffic_back_before_the_new_group_
         assert (result.status, result.left_behind) == ("CANCELLED", []), number
         assert (sides.actions(), provider.sizes(), provider.serving()) == (before, {V0: (2, 2, 4)}, {V0: 2})
         assert requests(provider, sides).failed == 0
+
+
+@pytest.mark.parametrize("change", ["sicken", "detach"])
+def test_an_undo_keeps_the_new_group_if_the_old_one_stops_serving_after_the_traffic_went_back(provider, change):
+    sides = serving_cluster(provider)
+    takes_out = named("DeregisterGroupInstances", "SetEcsDesiredCount")
+    outside = meanwhile(provider, lambda step: takes_out(step) and provider.stack.runtime.interruption, (change, V0))
+
+    def before_step(runtime, step):
+        cancel_when(watching("25%"))(runtime, step)
+        outside["before_step"](runtime, step)
+
+    result = provider.stack.run("createServerGroup", provider.deploy(**sides.weighted()), before_step)
+    assert (result.status, sides.split(), provider.sizes()[V1]) == ("CANCELLED", (100, 0), (2, 2, 4))
+    assert "enabled again" in result.left_behind[0].detail
 
 
 def preempted_at_a_quarter(provider, sides):
