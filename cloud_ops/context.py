@@ -344,15 +344,20 @@ class Context:
 
     async def _send(self, step: WriteStep[T]) -> T:
         self._writes_in_flight.append(answered := asyncio.Event())
+        collected = False
         try:
             result: T = await self._perform(step)
+        except GeneratorExit:
+            # The garbage collector is closing a stopped worker's run. A patch marker would go to another workflow.
+            collected = True
+            raise
         except Exception as error:
             self._note_write(answered=isinstance(error, OperationFailed))
             raise
         finally:
             self._writes_in_flight.remove(answered)
             answered.set()
-            if self._runtime.went_unanswered(step) and self.patched("watch-unanswered-writes"):
+            if not collected and self._runtime.went_unanswered(step) and self.patched("watch-unanswered-writes"):
                 notice = self._unanswered.add(step.change(), undoing=self.undoing)
                 self.warn(notice.code, notice.message)
         self._note_write(answered=True)

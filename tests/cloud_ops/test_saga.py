@@ -160,3 +160,14 @@ def test_a_run_that_a_stopped_worker_left_in_memory_does_not_fail_when_it_is_col
     contextvars.Context().run(run.send, None)
     run.close()
     assert ended_by == [GeneratorExit]
+
+
+def test_a_run_that_is_collected_during_an_unanswered_write_records_no_patch():
+    """The marker would go into the history of whichever workflow was running, which could then not be replayed."""
+    runtime, patches = Recorder(), []
+    runtime.went_unanswered, runtime.patched = lambda step: True, patches.append
+    run = Context(runtime, "run", Mode(), Timing(), 60).write(note("a"), irreversible=True)
+    run.send(None)
+    patches.clear()
+    run.close()
+    assert patches == []
