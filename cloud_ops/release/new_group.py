@@ -80,7 +80,8 @@ class NewGroup(Rollout[GroupTarget[Any]]):
             await rollout.choose_target_group()
         idle = checks_weights and not rollout.shift and await warn_if_idle(target, launch.balancers)
         rollout.capacity, rollout._size_for = size_for(source), size_for if follows_source else None
-        rollout.watcher = await Watcher.prepare(target, name, release.watch, launch.balancers, rollout.shift)
+        shifts = [rollout.shift] if rollout.shift else []
+        rollout.watcher = await Watcher.prepare(target, name, release.watch, launch.balancers, shifts)
         rollout.goal = rollout._goal_for(rollout.capacity)
         if not context.atomic:
             warn_of_unchecked_balancers(context, rollout.goal_for(0), launch.balancers)

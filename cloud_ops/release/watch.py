@@ -1,5 +1,6 @@
 """One region's watch over a release, from before its first write until its commit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -31,7 +32,8 @@ class Watcher:
     target: Target[Any]
     name: str
     watch: Watch | None = None
-    shift: TrafficShift | None = None
+    # One for each target group whose traffic moves.
+    shifts: Sequence[TrafficShift] = ()
     sources: Sources = field(default_factory=Sources)
     report: WatchReport | None = field(default=None, init=False)
 
@@ -50,12 +52,12 @@ class Watcher:
         name: str,
         watch: Watch | None,
         balancers: list[str],
-        shift: TrafficShift | None = None,
+        shifts: Sequence[TrafficShift] = (),
     ) -> Self:
         """Refuses what cannot be watched, and writes nothing."""
         if watch is None:
-            return cls(target, name, None, shift)
-        balanced = await _balancers_of(target, balancers, shift) if watch.checks or watch.min_requests else {}
+            return cls(target, name, None, shifts)
+        balanced = await _balancers_of(target, balancers, shifts) if watch.checks or watch.min_requests else {}
         variables = {"group": name, "cluster": cluster_of(name), **target.at.model_dump()}
         if balanced:
             dimensions = metric_dimensions(*next(iter(balanced.items())))
@@ -70,7 +72,7 @@ class Watcher:
             min_requests=watch.min_requests,
             target_groups=balanced,
         )
-        watcher = cls(target, name, watch, shift, sources)
+        watcher = cls(target, name, watch, shifts, sources)
         if sources.alarms or sources.thresholds:
             watcher._refuse_if_all_fire(await target.monitoring(name).check(sources))
         return watcher
@@ -87,7 +89,7 @@ class Watcher:
 
     async def hold(self, goal: HealthGoal, seconds: float, title: str, why: str = "") -> None:
         """Watches for so long, or with 0 takes one look. With nothing to watch it sleeps, for the reason `why`."""
-        if self.watch or self.shift:
+        if self.watch or self.shifts:
             await self._watch(goal, seconds, title)
         else:
             await self.context.sleep(seconds, why)
@@ -162,20 +164,20 @@ class Watcher:
             already_firing=self._already_firing,
             values_from=self._values_from,
             evidence_from=evidence_from,
-            routes=self.shift.current if self.shift else [],
-            vacated=self.shift.source if self.shift else None,
+            routes=[route for shift in self.shifts for route in shift.current],
+            vacated=self.shifts[0].source if self.shifts else None,
         )
         # A scaling policy that shrinks the group says nothing against the release.
         await self._monitoring.watch(goal.at_any_size(), self.sources, phase)
 
 
-async def _balancers_of(target: Target[Any], balancers: list[str], shift: TrafficShift | None) -> dict[str, str]:
+async def _balancers_of(target: Target[Any], balancers: list[str], shifts: Sequence[TrafficShift]) -> dict[str, str]:
     """Finds the load balancer of each target group whose requests count. In a shift, only the new side's do."""
-    asked = [shift.source] if shift else [each for each in balancers if each.startswith("arn:")]
+    asked = [shift.source for shift in shifts] or [each for each in balancers if each.startswith("arn:")]
     known = (await target.weights.read(asked)).target_groups if asked else {}
     found = {arn: balancer for arn in asked if arn in known and (balancer := known[arn].balancer)}
     # The new side may not belong to the load balancer yet.
-    return {shift.destination: found[shift.source]} if shift and found else found
+    return {shift.destination: found[shift.source] for shift in shifts if shift.source in found} or found
 
 
 def _threshold(check: Check) -> Threshold:

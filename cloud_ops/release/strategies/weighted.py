@@ -1,6 +1,7 @@
 """Red/black by the load balancer's weights: the new group gets a small share of the traffic first."""
 
 from cloud_ops.release.capacity import share
+from cloud_ops.release.shift_steps import take_steps
 from cloud_ops.release.strategies.red_black import RedBlack
 from cloud_ops.release.target_group_pair import plan_shift
 from providers.durations import format_duration
@@ -37,21 +38,15 @@ class Weighted(RedBlack):
         if (shift := self.shift) is None:
             await self.start_healthy_group()
             return
-        plan = self.options.shift
         shift.before_going_back = self.withdrawal.grow_old_groups
         await shift.attach()
         await self.hold_sizes(shift.leaving)
         await self.start_healthy_group()
-        for percentage in plan.steps:
-            await self.keep_up_with_source()
-            goal = self._enough_for(percentage)
-            await shift.await_ready(self.name, goal)
-            await shift.move(percentage)
-            seconds = plan.pause if percentage < 100 else shift.settling_seconds
-            await self.watcher.hold_step(goal, seconds, plan.steps, percentage)
+        await take_steps(self.options.shift, self.watcher, self._ready_for)
         await shift.await_quiet()
 
-    def _enough_for(self, percentage: int) -> HealthGoal:
+    async def _ready_for(self, percentage: int) -> HealthGoal:
         """Whatever the request accepts as healthy, weight moves only to targets that pass and can carry their share."""
+        await self.keep_up_with_source()
         units = max(self.goal.units, share(self.capacity.desired, min(percentage, MOST_HEALTH_DEMANDED)), 1)
         return self.goal.model_copy(update={"units": units, "target_groups": True})
