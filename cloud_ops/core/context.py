@@ -16,6 +16,7 @@ from cloud_ops.core.context_variables import set_for_block
 from cloud_ops.core.earlier_run import EarlierRun
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.gate import Gate
+from cloud_ops.core.holds import Holds
 from cloud_ops.core.justified_writes import removes_capacity, send_while_justified
 from cloud_ops.core.plan import PlannedWait, PlannedWrite
 from cloud_ops.core.runtime import Interrupted, RetriesExhausted, Runtime
@@ -80,7 +81,7 @@ class Context:
         self.errors: list[Notice] = []
         # What to report if the operation fails after part of it has committed.
         self.output: BaseModel | None = None
-        self.gate = Gate()
+        self.gate, self.holds = Gate(), Holds()
         # By server group, the operation that preempted and changed it while this run was waiting for the lock.
         self.changed_by_preemptors: dict[str, str] = {}
         # The run ids of the deploys that held the lock when this rollback was asked for, and that it stopped.
@@ -109,7 +110,7 @@ class Context:
         if not trial:
             branch.plan, branch.waits, branch.differences = self.plan, self.waits, self.differences
             branch.warnings, branch.errors, branch.gate = self.warnings, self.errors, self.gate
-            branch.intents, branch.shipped = self.intents, self.shipped
+            branch.intents, branch.shipped, branch.holds = self.intents, self.shipped, self.holds
             self.saga.branches.append(branch.saga)
         branch._reads_fresh_at, branch._unanswered = self._reads_fresh_at, self._unanswered
         branch.actor, branch.changed_by_preemptors = self.actor, self.changed_by_preemptors

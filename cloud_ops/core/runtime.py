@@ -1,9 +1,14 @@
 """The little that an operation needs from whatever runs it."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, Protocol
 
 from providers.steps import Step, WriteStep
+
+# A wait step that begins while this is set is given up, with no error, as soon as the condition holds.
+WAITS_END_WHEN: ContextVar[Callable[[], bool]] = ContextVar("waits_end_when", default=lambda: False)
 
 
 class Interrupted(Exception):

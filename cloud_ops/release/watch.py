@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from cloud_ops.core.formats import began_before_v3
+from cloud_ops.core.holds import Position
 from cloud_ops.core.naming import cluster_of
 from cloud_ops.release.capabilities import Monitoring
 from cloud_ops.release.target import Target
@@ -36,6 +37,8 @@ class Watcher:
     shifts: Sequence[TrafficShift] = ()
     sources: Sources = field(default_factory=Sources)
     report: WatchReport | None = field(default=None, init=False)
+    # Set once people can hold the release. See `holding`.
+    position: Position | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.context = self.target.context
@@ -102,7 +105,11 @@ class Watcher:
             seconds = max(seconds, self.watch.duration if self.watch else 0)
         # The new group is alone in its target group, so all of this minute's requests there were its own.
         minute = self.context.now().replace(second=0, microsecond=0)
-        await self._watch(goal, seconds, f"at {percentage}% of the traffic", minute if seconds else None)
+        await self._watch(goal, seconds, f"at {percentage}% of the traffic", minute if seconds and percentage else None)
+
+    async def stand(self, goal: HealthGoal, seconds: float, title: str) -> None:
+        """Watches a release that stays where it is. It can fail, but has nothing more to prove."""
+        await self._watch(goal, seconds, title)
 
     async def hold_with_all_traffic(self, goal: HealthGoal) -> None:
         """Watches for the watch's duration, unless that has been done."""
@@ -151,7 +158,10 @@ class Watcher:
             return
         now = self.context.now()
         if seconds:
-            self._values_from = self._values_from or now
+            # A side with no traffic would fall below any minimum.
+            self._values_from = self._values_from or (
+                None if self.position and self.position.idle_target_groups else now
+            )
             self.context.progress(f"Watching {self.name} {title} for {format_duration(seconds)}")
         phase = Phase(
             title=title,

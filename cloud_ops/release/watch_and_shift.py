@@ -1,8 +1,9 @@
 """The `watch` and `shift` of a deploy. Both are strict, since a misspelt key would silently guard nothing."""
 
-from typing import Annotated, Any, Self
+from itertools import pairwise
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator, model_validator
 
 from cloud_ops.core.formats import Since
 from cloud_ops.core.inputs import Count, Fields, Name, Names, Percent, Text, wire_names
@@ -13,6 +14,7 @@ MAX_ALARMS = 100
 MAX_CHECKS = 10
 MAX_STEPS = 20
 MAX_QUERY_LENGTH = 4000
+MANUAL: Final = "manual"
 STATISTIC = r"^(Average|Sum|Minimum|Maximum|SampleCount|p(100|[0-9]{1,2}(\.[0-9]{1,2})?))$"
 
 
@@ -22,6 +24,14 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _step(value: Any, validate: Any) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError(f"should be a whole percentage from 0 to 100, or {MANUAL}") from None
+
+
+ShiftStep = Annotated[Percent | Literal["manual"], WrapValidator(_step)]
 Limit = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 
 
@@ -104,24 +114,34 @@ class Watch(StrictFields):
 
 
 class Shift(StrictFields):
-    percentages: Annotated[list[Annotated[Percent, Field(gt=0)]], Field(max_length=MAX_STEPS)] = [5, 25]
-    """The new group's shares of the traffic, rising. 100 always comes last."""
+    percentages: Annotated[list[ShiftStep], Field(max_length=MAX_STEPS)] = [5, 25]
+    """The new group's shares of the traffic, rising. `manual` waits for a person. 100 always comes last."""
     target_groups: Names = []
     """The two that swap roles. By default, the new group's target group and the one that shares its rules."""
     pause: Duration = 300
     """How long each share short of 100 is held and watched. By default, 5m."""
+    manual_timeout: Annotated[Duration, Field(gt=0), Since(3)] = 24 * 3600
+    """How long a `manual` step or a pause waits for `cloudops continue`, before it is undone. By default, 24h."""
 
     @model_validator(mode="after")
     def _check_steps(self) -> Self:
-        if self.percentages != sorted(set(self.percentages)):
+        shares = [each for each in self.percentages if each != MANUAL]
+        if shares != sorted(set(shares)):
             raise ValueError("percentages should rise")
+        if (MANUAL, MANUAL) in pairwise(self.percentages) or self.percentages[:2] == [MANUAL, 0]:
+            raise ValueError(f"percentages should have a rise after each {MANUAL} but the last")
         if self.target_groups and not len(self.target_groups) == len(set(self.target_groups)) == 2:
             raise ValueError("targetGroups should name two target groups")
         return self
 
     @property
     def steps(self) -> list[int]:
-        return sorted({*self.percentages, 100})
+        shares = {each for each in self.percentages if isinstance(each, int)}
+        return sorted(shares | ({0, 100} if self.waits_at(0) else {100}))
+
+    def waits_at(self, percentage: int) -> bool:
+        """Whether `manual` follows that step. One that comes first waits at 0."""
+        return (percentage, MANUAL) in pairwise([0, *self.percentages])
 
 
 class WatchReport(Fields):

@@ -11,7 +11,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 from temporalio.exceptions import TimeoutError as ActivityTimeout
 
-from cloud_ops.core.runtime import Interrupted, RetriesExhausted
+from cloud_ops.core.runtime import WAITS_END_WHEN, Interrupted, RetriesExhausted
 from providers.durations import format_duration
 from providers.outcomes import OperationFailed
 from providers.retries import give_up_time, heartbeat_timeout
@@ -150,7 +150,8 @@ class TemporalRuntime:
             ),
             summary=summary,
         )
-        await wait_until(lambda: handle.done() or self._interrupted())
+        needless = WAITS_END_WHEN.get()
+        await wait_until(lambda: handle.done() or self._interrupted() or (waits and needless()))
         if handle.done():
             return handle.result()
         handle.cancel()
@@ -159,6 +160,8 @@ class TemporalRuntime:
             return await handle
         except (FailureError, asyncio.CancelledError):
             self.raise_if_interrupted()
+            if waits:
+                return None
             raise
 
     def _require_room_in_history(self) -> None:

@@ -9,7 +9,7 @@ from datetime import timedelta
 from cloud_ops.core.context import Context, Mode
 from cloud_ops.core.execution import Outcome, Status, execute, outcome_from_exception
 from cloud_ops.core.registry import installed_operations
-from cloud_ops.core.runtime import RetriesExhausted
+from cloud_ops.core.runtime import WAITS_END_WHEN, RetriesExhausted
 from orchestrator.local.settings import LOCAL_SETTINGS
 from providers.attempts import Attempt, HeartbeatState, Transient
 from providers.executor import Executor
@@ -54,6 +54,7 @@ class InlineRuntime:
         self.interruption = None
         self.undo_deadline = None
         self.unanswered = False
+        self.holds = self.person = None
 
     @property
     def interruption(self):
@@ -125,9 +126,19 @@ class InlineRuntime:
         for pause in self.pauses():
             if self.executor.poll(step, attempt):
                 return
+            if self.person:
+                self.person(self.holds, self.now())
             self.raise_if_interrupted()
+            if WAITS_END_WHEN.get()():
+                return
             # A long wait is polled more thinly than a worker would, or half an hour would cost a test seconds.
             self.clock.sleep(max(pause, min((self.now() - start).total_seconds() / 8, self.longest_pause)))
+
+
+def continues_at_once(holds, now):
+    """An `Inline.person` who passes every manual step."""
+    if holds.held:
+        holds.go_on("someone", now, number=holds.number)
 
 
 class Inline:
@@ -141,6 +152,8 @@ class Inline:
         self.steps = []
         self.runtime = self.run_id = None
         self.runtime_class = InlineRuntime
+        # Called with the run's `Holds` and the time, between the polls of each wait. It may pause or continue.
+        self.person = None
         self._use_virtual_time()
 
     @property
@@ -195,6 +208,7 @@ class Inline:
         input = operation_class.input_type().model_validate(stage_context)
         operation = operation_class(Context(runtime, uuid.uuid4().hex, mode, timing, input.stage_timeout_ms / 1000))
         operation.context.stopped_deploys = [self.run_id] if stopped else []
+        runtime.holds, runtime.person = operation.context.holds, self.person
         self.run_id = self.run_id if mode.plan else operation.context.owner
         try:
             await operation.clusters(input, resolution.credentials)

@@ -1,7 +1,7 @@
 """Red/black by the load balancer's weights: the new group gets a small share of the traffic first."""
 
 from cloud_ops.release.capacity import share
-from cloud_ops.release.shift_steps import take_steps
+from cloud_ops.release.shift_steps import expect_steps, take_steps
 from cloud_ops.release.strategies.red_black import RedBlack
 from cloud_ops.release.target_group_pair import plan_shift
 from providers.durations import format_duration
@@ -38,6 +38,7 @@ class Weighted(RedBlack):
         if (shift := self.shift) is None:
             await self.start_healthy_group()
             return
+        expect_steps(self.options.shift, self.watcher)
         shift.before_going_back = self.withdrawal.grow_old_groups
         await shift.attach()
         await self.hold_sizes(shift.leaving)
