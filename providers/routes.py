@@ -23,6 +23,11 @@ class ForwardingRule(BaseModel):
     # How long a client stays with its target group, whatever the weights have become.
     sticky_seconds: int = 0
 
+    @property
+    def balancer(self) -> str:
+        """A listener's ARN holds that of its load balancer."""
+        return self.listener.replace(":listener/", ":loadbalancer/").rpartition("/")[0]
+
     def sends_to(self, target_group: str) -> bool:
         return self.weights.get(target_group, 0) > 0
 

@@ -136,6 +136,8 @@ class Timing(Table):
     undo_wait_seconds: PositiveFloat = 1800
     # How long a load balancer may go on sending requests by a rule's former weights.
     weight_delay_seconds: NonNegativeFloat = 120
+    # How long after a minute's end a load balancer's counts for it may still be arriving in CloudWatch.
+    metric_delay_seconds: NonNegativeFloat = 180
 
     @property
     def call_timeout_seconds(self) -> float:

@@ -65,6 +65,24 @@ class Phase(BaseModel):
     vacated: str | None = None
 
 
+class TargetGroupPair(BaseModel):
+    """By ARN: the two sides of a shift, and their load balancer."""
+
+    old: str
+    new: str
+    balancer: str
+
+
+class Comparison(BaseModel):
+    """Holds each new side's share of errors to its old side's."""
+
+    pairs: list[TargetGroupPair]
+    # When the new sides first got traffic.
+    since: datetime
+    # How long after a minute's end its counts may still be arriving.
+    delay_seconds: float
+
+
 class CamelCaseModel(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
 
@@ -82,6 +100,30 @@ class Reading(CamelCaseModel):
     points: list[Point] = []
 
 
+class SideErrors(CamelCaseModel):
+    target_group: str
+    requests: int
+    # Those that got a 5xx, from a target or from the load balancer.
+    errors: int
+    # The share of errors in each minute, from 0 to 1.
+    points: list[Point] = []
+
+    def __str__(self) -> str:
+        return f"{self.errors} of {self.requests}" + (f" ({self.errors / self.requests:.1%})" if self.requests else "")
+
+
+class ComparedErrors(CamelCaseModel):
+    """The counts that have arrived for the two sides of a shift."""
+
+    old: SideErrors
+    new: SideErrors
+    # Whether both have had enough requests for a pass to mean something.
+    enough: bool
+
+    def __str__(self) -> str:
+        return f"new {self.new}, old {self.old}"
+
+
 class WatchProgress(CamelCaseModel):
     """Where one region's watch stands."""
 
@@ -95,6 +137,8 @@ class WatchProgress(CamelCaseModel):
     # Each target group's percentage of the traffic, by name. Empty unless traffic is being shifted.
     weights: dict[str, float] = {}
     readings: list[Reading] = []
+    # One for each target group whose traffic is being shifted.
+    errors: list[ComparedErrors] = []
 
 
 class WatchMemory(BaseModel):

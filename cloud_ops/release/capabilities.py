@@ -7,7 +7,7 @@ from datetime import datetime
 from providers.routes import ForwardingRule, Routing, WeightChange
 from providers.server_groups import HealthGoal
 from providers.steps import ReadStep, WriteStep
-from providers.watching import Phase, Reading, Sources
+from providers.watching import ComparedErrors, Comparison, Phase, Reading, Sources
 
 
 class Weights(ABC):
@@ -45,12 +45,18 @@ class Monitoring(ABC):
         """Refuses a source that cannot be read, and returns the alarms that are firing."""
 
     @abstractmethod
-    async def watch(self, goal: HealthGoal, sources: Sources, phase: Phase) -> None:
+    async def watch(
+        self, goal: HealthGoal, sources: Sources, phase: Phase, comparison: Comparison | None = None
+    ) -> None:
         """Returns once the phase has passed, and raises WATCH_FAILED as soon as the group fails it."""
 
     @abstractmethod
     async def values(self, sources: Sources, start: datetime) -> list[Reading]:
         """Reads the checks' points since `start`."""
+
+    @abstractmethod
+    async def errors(self, comparison: Comparison, *, strict: bool = False) -> list[ComparedErrors]:
+        """Reads both sides' counts. If that fails the list is empty, or with `strict` it raises."""
 
 
 class RecordStore(ABC):

@@ -82,6 +82,8 @@ class NewGroup(Rollout[GroupTarget[Any]]):
         rollout.capacity, rollout._size_for = size_for(source), size_for if follows_source else None
         shifts = [rollout.shift] if rollout.shift else []
         rollout.watcher = await Watcher.prepare(target, name, release.watch, launch.balancers, shifts)
+        if release.options.shift.compare_errors:
+            await rollout.watcher.compare_errors()
         rollout.goal = rollout._goal_for(rollout.capacity)
         if not context.atomic:
             warn_of_unchecked_balancers(context, rollout.goal_for(0), launch.balancers)

@@ -8,9 +8,11 @@ from typing import Any
 from cloud_ops.core.branches import side_by_side
 from cloud_ops.core.context import Context
 from cloud_ops.core.saga import Action, CleanupTask
+from cloud_ops.release.error_comparison import WatchTripped
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.target import Target
+from cloud_ops.release.watch_and_shift import WatchReport
 from providers.outcomes import OperationFailed
 from providers.steps import Location
 
@@ -36,6 +38,7 @@ class Report:
 
     started: list[str] = field(default_factory=list)
     committed: dict[str, ReleaseResult] = field(default_factory=dict)
+    tripped: dict[str, WatchReport] = field(default_factory=dict)
     failure: Exception | None = None
 
     def raise_failure(self) -> None:
@@ -99,6 +102,8 @@ class _Run:
                 if not (target.rolling_back or target.context.planning):
                     await rollout.require_traffic()
             except OperationFailed as error:
+                if isinstance(error, WatchTripped):
+                    self.report.tripped[target.at.region] = error.report
                 if region.explain:
                     await region.explain(rollout, error)
                 await target.journal.failing(error)

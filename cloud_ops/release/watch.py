@@ -9,6 +9,7 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.holds import Position
 from cloud_ops.core.naming import cluster_of
 from cloud_ops.release.capabilities import Monitoring
+from cloud_ops.release.error_comparison import WatchTripped, comparison_of, require_readable, warn_unless_compared
 from cloud_ops.release.target import Target
 from cloud_ops.release.traffic import TrafficShift
 from cloud_ops.release.watch_and_shift import Check, Watch, WatchReport
@@ -16,7 +17,7 @@ from providers.durations import format_duration
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.routes import metric_dimensions
 from providers.server_groups import HealthGoal
-from providers.watching import Phase, Sources, Threshold
+from providers.watching import WATCH_FAILED, Comparison, Phase, Sources, Threshold
 
 MINUTE = timedelta(minutes=1)
 # Alarms are read at every poll. The rest moves slowly and costs more calls.
@@ -36,6 +37,7 @@ class Watcher:
     # One for each target group whose traffic moves.
     shifts: Sequence[TrafficShift] = ()
     sources: Sources = field(default_factory=Sources)
+    compares_errors: bool = field(default=False, init=False)
     report: WatchReport | None = field(default=None, init=False)
     # Set once people can hold the release. See `holding`.
     position: Position | None = field(default=None, init=False)
@@ -45,6 +47,7 @@ class Watcher:
         self._began = self.context.now()
         self._already_firing: list[str] = []
         self._values_from: datetime | None = None
+        self._comparison: Comparison | None = None
         self._has_had_all_traffic = False
         self._step, self._steps = 1, 1
 
@@ -80,6 +83,12 @@ class Watcher:
             watcher._refuse_if_all_fire(await target.monitoring(name).check(sources))
         return watcher
 
+    async def compare_errors(self) -> None:
+        """Has the shifts' two sides compared once traffic moves. Like `prepare`, it may refuse, and writes nothing."""
+        if self.shifts and not began_before_v3():
+            await require_readable(self.context, self._monitoring, self.shifts)
+            self.compares_errors = True
+
     async def begin(self) -> None:
         """Notes which alarms are firing already. Earlier regions may have taken hours, so it reads them again."""
         if self.sources.alarms:
@@ -102,7 +111,7 @@ class Watcher:
         self._step, self._steps = percentages.index(percentage) + 1, len(percentages)
         if percentage == 100:
             self._has_had_all_traffic = True
-            seconds = max(seconds, self.watch.duration if self.watch else 0)
+            seconds = max(seconds, self.watch.duration if self.watch else 0, 1 if self.compares_errors else 0)
         # The new group is alone in its target group, so all of this minute's requests there were its own.
         minute = self.context.now().replace(second=0, microsecond=0)
         await self._watch(goal, seconds, f"at {percentage}% of the traffic", minute if seconds and percentage else None)
@@ -124,15 +133,23 @@ class Watcher:
         if self._has_had_all_traffic:
             await self._watch(goal, 0, "before the commit")
         await self.hold_with_all_traffic(goal)
-        if self.watch and not self.context.planning:
-            start = self._values_from or self._began
-            self.report = WatchReport(
-                region=self.target.at.region,
-                server_group_name=self.name,
-                alarms=[alarm for alarm in self.sources.alarms if alarm not in self._already_firing],
-                already_firing=self._already_firing,
-                checks=await self._monitoring.values(self.sources, start) if self.sources.thresholds else [],
-            )
+        if (self.watch or self._comparison) and not self.context.planning:
+            self.report = await self._report(passed=True)
+            if self._comparison:
+                warn_unless_compared(self.context, f"{self.name} in {self.target.at}", self.report.errors)
+
+    async def _report(self, *, passed: bool) -> WatchReport:
+        """After a trip, going back waits for this, so the checks are not read."""
+        start = self._values_from or self._began
+        return WatchReport(
+            region=self.target.at.region,
+            server_group_name=self.name,
+            alarms=[alarm for alarm in self.sources.alarms if alarm not in self._already_firing],
+            already_firing=self._already_firing,
+            checks=await self._monitoring.values(self.sources, start) if passed and self.sources.thresholds else [],
+            errors=await self._monitoring.errors(self._comparison) if self._comparison else [],
+            passed=passed,
+        )
 
     def _refuse_if_all_fire(self, firing: list[str]) -> None:
         if (
@@ -163,6 +180,9 @@ class Watcher:
                 None if self.position and self.position.idle_target_groups else now
             )
             self.context.progress(f"Watching {self.name} {title} for {format_duration(seconds)}")
+        moved = any(route.sends_to(shift.destination) for shift in self.shifts for route in shift.current)
+        if self.compares_errors and moved and not self._comparison:
+            self._comparison = comparison_of(self.context, self.shifts, now)
         phase = Phase(
             title=title,
             step=self._step,
@@ -177,8 +197,15 @@ class Watcher:
             routes=[route for shift in self.shifts for route in shift.current],
             vacated=self.shifts[0].source if self.shifts else None,
         )
-        # A scaling policy that shrinks the group says nothing against the release.
-        await self._monitoring.watch(goal.at_any_size(), self.sources, phase)
+        try:
+            # A scaling policy that shrinks the group says nothing against the release.
+            await self._monitoring.watch(goal.at_any_size(), self.sources, phase, self._comparison)
+        except OperationFailed as error:
+            if not (self._comparison and error.notices[0].code == WATCH_FAILED):
+                raise
+            tripped = WatchTripped.of(error.notices)
+            tripped.report = await self._report(passed=False)
+            raise tripped from None
 
 
 async def _balancers_of(target: Target[Any], balancers: list[str], shifts: Sequence[TrafficShift]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, WrapVa
 from cloud_ops.core.formats import Since
 from cloud_ops.core.inputs import Count, Fields, Name, Names, Percent, Text, wire_names
 from providers.durations import Duration
-from providers.watching import Reading
+from providers.watching import ComparedErrors, Reading
 
 MAX_ALARMS = 100
 MAX_CHECKS = 10
@@ -122,6 +122,8 @@ class Shift(StrictFields):
     """How long each share short of 100 is held and watched. By default, 5m."""
     manual_timeout: Annotated[Duration, Field(gt=0), Since(3)] = 24 * 3600
     """How long a `manual` step or a pause waits for `cloudops continue`, before it is undone. By default, 24h."""
+    compare_errors: Annotated[bool, Since(3)] = True
+    """Undo the release if it fails clearly more of its requests than the old version does."""
 
     @model_validator(mode="after")
     def _check_steps(self) -> Self:
@@ -152,3 +154,6 @@ class WatchReport(Fields):
     already_firing: list[str]
     checks: list[Reading]
     """Each with its limits, and at most 40 points as [Unix time, value]."""
+    errors: list[ComparedErrors] = []
+    """For each target group whose traffic was shifted, both sides' requests and 5xx."""
+    passed: bool = True

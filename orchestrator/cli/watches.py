@@ -16,13 +16,18 @@ def watch_lines(watches: Iterable[WatchProgress]) -> Iterator[str]:
         yield f"Watching {watch.server_group_name} in {watch.region}: {step}{watch.title}, {until}"
         if watch.weights:
             yield "  weights: " + ", ".join(f"{name} {share:g}%" for name, share in watch.weights.items())
+        yield from (f"  errors: {each}" for each in watch.errors)
         yield from _reading_lines(watch.readings)
 
 
 def report_lines(reports: Iterable[WatchReport]) -> Iterator[str]:
     for report in reports:
-        names = ", ".join([*report.alarms, *(check.name for check in report.checks), "its health"])
-        yield f"{report.server_group_name} in {report.region} passed its watch: {names}"
+        if report.passed:
+            compared = ["its errors"] if report.errors and all(each.enough for each in report.errors) else []
+            names = ", ".join([*report.alarms, *(check.name for check in report.checks), *compared, "its health"])
+            yield f"{report.server_group_name} in {report.region} passed its watch: {names}"
+        for each in report.errors:
+            yield f"Errors of {report.server_group_name} in {report.region}: {each}"
 
 
 def _reading_lines(readings: list[Reading]) -> Iterator[str]:

@@ -18,6 +18,7 @@ LOCAL_TIMING = Timing(
     patience_seconds=10,
     undo_wait_seconds=60,
     weight_delay_seconds=0.5,
+    metric_delay_seconds=0,
 )
 LOCAL_SETTINGS = Settings(
     accounts={ACCOUNT_NAME: Account(account_id=ACCOUNT_ID, regions=list(REGIONS))},

@@ -35,6 +35,8 @@ class Delays:
     alarm: float = 1
     # From a change to a listener's rule until the requests follow it.
     weight: float = 0.1
+    # From the end of a period until CloudWatch has a load balancer's counts for it. With 0, it has them as they grow.
+    metric: float = 0
     # How far a stale read lags, and how late a late write lands. A worker's `Timing` must allow at least as much.
     stale_read: float = 0.2
     late_write: float = 0.3

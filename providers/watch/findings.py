@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from providers.aws.client.errors import AWS_ERRORS, Kind, classify, explain
 from providers.outcomes import NotYet
 from providers.prometheus.client import PrometheusError
-from providers.watching import Reading
+from providers.watching import ComparedErrors, Reading
 
 
 class Tripped(Exception):
@@ -17,6 +17,7 @@ class Tripped(Exception):
 @dataclass
 class WatchFindings:
     readings: list[Reading] = field(default_factory=list)
+    errors: list[ComparedErrors] = field(default_factory=list)
     # What has to be seen before the phase can pass.
     awaited: list[str] = field(default_factory=list)
     # What fails the watch unless it mends within `patience_seconds`.

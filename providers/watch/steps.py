@@ -1,6 +1,7 @@
 """The steps of a watch. However long a phase lasts, it is one activity, which reports through its heartbeat."""
 
 from abc import abstractmethod
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 from typing import ClassVar
 
@@ -13,10 +14,21 @@ from providers.routes import percentages
 from providers.server_groups import HealthGoal
 from providers.steps import Pending, ReadStep, WaitStep
 from providers.watch.alarms import FIRING, describe_alarms, judge_alarms
+from providers.watch.errors import judge_errors, read_minutes, summary_of
 from providers.watch.findings import Tripped, WatchFindings
 from providers.watch.system import MonitoringStep, Monitors
 from providers.watch.thresholds import LATENESS, count_requests, judge_threshold, read_values, reading_of, try_to_read
-from providers.watching import WATCH_FAILED, Phase, Reading, Sources, WatchMemory, WatchProgress, thinned
+from providers.watching import (
+    WATCH_FAILED,
+    ComparedErrors,
+    Comparison,
+    Phase,
+    Reading,
+    Sources,
+    WatchMemory,
+    WatchProgress,
+    thinned,
+)
 
 
 class CheckWatchSources(ReadStep[list[str]], MonitoringStep):
@@ -59,6 +71,19 @@ class ReadWatchedValues(ReadStep[list[Reading]], MonitoringStep):
         ]
 
 
+class ReadComparedErrors(ReadStep[list[ComparedErrors]], MonitoringStep):
+    """Unless it is `strict`, a failure only leaves the list empty: going back must not wait for a report."""
+
+    comparison: Comparison
+    strict: bool = False
+
+    def run(self, monitors: Monitors) -> list[ComparedErrors]:
+        comparison, read = self.comparison, []
+        with nullcontext() if self.strict else WatchFindings().reading("the errors"):
+            read = read_minutes(monitors.aws, comparison, monitors.now)
+        return [summary_of(*each, comparison, monitors.now) for each in zip(comparison.pairs, read, strict=False)]
+
+
 class WatchRelease(WaitStep, MonitoringStep):
     """Waits out one phase, and fails as soon as the release does. A provider's subclass reads the group's health."""
 
@@ -68,6 +93,7 @@ class WatchRelease(WaitStep, MonitoringStep):
     goal: HealthGoal
     sources: Sources
     phase: Phase
+    comparison: Comparison | None = None
 
     def summary(self) -> str:
         seconds = (self.phase.end - self.phase.start).total_seconds()
@@ -96,6 +122,7 @@ class WatchRelease(WaitStep, MonitoringStep):
             until=phase.end,
             weights=percentages(phase.routes[0].weights) if phase.routes else {},
             readings=found.readings,
+            errors=found.errors or (memory.progress.errors if memory.progress else []),
         )
         return urgent or self._pending(monitors.now, found)
 
@@ -126,6 +153,10 @@ class WatchRelease(WaitStep, MonitoringStep):
         if self.sources.min_requests and phase.evidence_from:
             with found.reading("the count of requests"):
                 count_requests(monitors, self.sources, phase.evidence_from, found)
+        if self.comparison:
+            with found.reading("the load balancer's counts of errors"):
+                read = read_minutes(monitors.aws, self.comparison, monitors.now)
+                judge_errors(read, self.comparison, phase, monitors.now, found)
         memory.looked_at = None if urgent or found.troubles else monitors.now
         memory.awaited = found.awaited[awaited_of_alarms:]
         return urgent

@@ -21,7 +21,9 @@ from tests.upgrade.releases import PLUGIN, RELEASES, ROOT, installed
 
 EAST_2 = {"availabilityZones": {"us-east-2": ["us-east-2a"]}}
 # A key at its default is left out of the settings file. A release refuses a key that it does not know.
-FIRST_RELEASES_KEYS_ONLY = Timing().model_dump(include={"wait_heartbeat_seconds", "weight_delay_seconds"})
+FIRST_RELEASES_KEYS_ONLY = Timing().model_dump(
+    include={"wait_heartbeat_seconds", "weight_delay_seconds", "metric_delay_seconds"}
+)
 
 
 @pytest.fixture(scope="module", params=RELEASES.values())

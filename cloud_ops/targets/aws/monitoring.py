@@ -8,8 +8,8 @@ from cloud_ops.core.context import Context
 from cloud_ops.release.capabilities import Monitoring
 from providers.server_groups import HealthGoal
 from providers.steps import Location
-from providers.watch.steps import CheckWatchSources, ReadWatchedValues, WatchRelease
-from providers.watching import Phase, Reading, Sources
+from providers.watch.steps import CheckWatchSources, ReadComparedErrors, ReadWatchedValues, WatchRelease
+from providers.watching import ComparedErrors, Comparison, Phase, Reading, Sources
 
 WATCH_READS = ("cloudwatch:DescribeAlarmHistory", "cloudwatch:DescribeAlarms", "cloudwatch:GetMetricData")
 
@@ -25,9 +25,17 @@ class AwsMonitoring(Monitoring):
     async def check(self, sources: Sources) -> list[str]:
         return await self.context.read(CheckWatchSources(at=self.at, sources=sources))
 
-    async def watch(self, goal: HealthGoal, sources: Sources, phase: Phase) -> None:
-        step = self.watch_step(at=self.at, group=self.group, goal=goal, sources=sources, phase=phase)
-        await self.context.wait(step, lasting_seconds=(phase.end - phase.start).total_seconds())
+    async def watch(
+        self, goal: HealthGoal, sources: Sources, phase: Phase, comparison: Comparison | None = None
+    ) -> None:
+        step = self.watch_step(
+            at=self.at, group=self.group, goal=goal, sources=sources, phase=phase, comparison=comparison
+        )
+        late = comparison.delay_seconds if comparison and phase.evidence_from else 0
+        await self.context.wait(step, lasting_seconds=(phase.end - phase.start).total_seconds() + late)
 
     async def values(self, sources: Sources, start: datetime) -> list[Reading]:
         return await self.context.read(ReadWatchedValues(at=self.at, sources=sources, start=start))
+
+    async def errors(self, comparison: Comparison, *, strict: bool = False) -> list[ComparedErrors]:
+        return await self.context.read(ReadComparedErrors(at=self.at, comparison=comparison, strict=strict))

@@ -143,12 +143,20 @@ def so_far() -> Requests:
     )
 
 
-@supplies("AWS/ApplicationELB", "RequestCount", "HTTPCode_Target_5XX_Count", "HTTPCode_ELB_5XX_Count")
+@supplies(
+    "AWS/ApplicationELB",
+    "RequestCount",
+    "HTTPCode_Target_2XX_Count",
+    "HTTPCode_Target_5XX_Count",
+    "HTTPCode_ELB_5XX_Count",
+)
 def _metric(cloudwatch: Any, series: SeriesKey, statistic: str, start: datetime, end: datetime) -> float | None:
     """The counts of errors have a datapoint only when they are not zero. The balancer's own have no target group."""
     dimensions, own_errors = dict(series.dimensions), series.name == "HTTPCode_ELB_5XX_Count"
     balancer, target_group = dimensions.pop("LoadBalancer", None), dimensions.pop("TargetGroup", None)
     if dimensions or (own_errors and target_group):
+        return None
+    if simulation.delays.metric and simulation.later(-simulation.delays.metric) < end:
         return None
     flows = [
         flow
@@ -161,6 +169,8 @@ def _metric(cloudwatch: Any, series: SeriesKey, statistic: str, start: datetime,
         count = sum(flow.requests for flow in flows if not flow.phase.has_healthy)
     elif series.name == "RequestCount":
         count = sum(flow.requests for flow in flows if flow.phase.has_targets)
+    elif series.name == "HTTPCode_Target_2XX_Count":
+        count = sum(flow.requests * (1 - flow.phase.error_rate) for flow in flows if flow.phase.has_healthy)
     else:
         count = sum(flow.requests * flow.phase.error_rate for flow in flows)
     if not count:

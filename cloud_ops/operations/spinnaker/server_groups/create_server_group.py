@@ -91,8 +91,9 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             regions.append(RegionRelease(rollout.target, partial(self._start, rollout, turn), copies_from))
         report = await run_waves(self.context, [[each] for each in regions], finally_=unfinished)
         done = [(each, result) for each in rollouts if (result := report.committed.get(each.target.at.region))]
-        if done:
-            self.context.output = self._output(input, done)
+        if done or report.tripped:
+            self.context.output = output = self._output(input, done)
+            output.watches.extend(report.tripped.values())
         report.raise_failure()
         return self._output(input, done)
 
@@ -316,5 +317,8 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             ancestor_server_group_name_by_region=earlier.get("ancestorServerGroupNameByRegion", {})
             | {rollout.target.at.region: rollout.source.name for rollout, _ in done if rollout.source},
             deployments=deployments,
-            watches=[*earlier.get("watches", []), *(result.watch for _, result in done if result.watch)],
+            watches=[
+                *(each for each in earlier.get("watches", []) if each.get("passed", True)),
+                *(result.watch for _, result in done if result.watch),
+            ],
         )

@@ -45,7 +45,10 @@ def test_a_release_that_fails_requests_is_caught_at_its_first_step_and_taken_bac
     sides = serving_cluster(provider)
     before = sides.actions()
 
-    result = provider.create(image="flaky", **sides.weighted(pause="10m", watch={"alarms": [sides.add_alarm()]}))
+    stage = sides.weighted(pause="10m", watch={"alarms": [sides.add_alarm()]})
+    stage["shift"]["compareErrors"] = False
+
+    result = provider.create(image="flaky", **stage)
 
     assert codes(result.errors) == ["WATCH_FAILED"] and not result.left_behind
     assert f"at 5% of the traffic: the alarm {ALARM} is firing" in result.errors[0].message
