@@ -6,11 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 ROLES = ("ecsTaskExecutionRole", "shop")
+# With it ECS moves a blue/green service's traffic.
+BALANCING_ROLE = "ecsInfrastructureRoleForLoadBalancers"
 
 
-def add_task_role(iam: Any, name: str, path: str = "/") -> None:
-    """Adds a role that ECS tasks may assume, unless the account has it."""
-    trust = {"Effect": "Allow", "Principal": {"Service": "ecs-tasks.amazonaws.com"}, "Action": "sts:AssumeRole"}
+def add_task_role(iam: Any, name: str, path: str = "/", principal: str = "ecs-tasks.amazonaws.com") -> None:
+    """Adds a role that ECS tasks, or another principal, may assume, unless the account has it."""
+    trust = {"Effect": "Allow", "Principal": {"Service": principal}, "Action": "sts:AssumeRole"}
     document = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
     with suppress(iam.exceptions.EntityAlreadyExistsException):
         iam.create_role(RoleName=name, Path=path, AssumeRolePolicyDocument=document)
@@ -21,6 +23,7 @@ def seed_containers(client: Callable[[str], Any]) -> None:
     elbv2 = client("elbv2")
     for role in ROLES:
         add_task_role(client("iam"), role)
+    add_task_role(client("iam"), BALANCING_ROLE, principal="ecs.amazonaws.com")
     client("ecs").create_cluster(clusterName="shop")
     balancer = elbv2.describe_load_balancers(Names=["shop"])["LoadBalancers"][0]
     made = elbv2.create_target_group(

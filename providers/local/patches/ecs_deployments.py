@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from moto.core.exceptions import ServiceException
+from moto.ecs.exceptions import InvalidParameterException
+
 from providers.local.patches.ecs_calls import Json, answers
 from providers.local.patches.ecs_containers import containers_of
 from providers.local.simulation import simulation
@@ -30,10 +33,22 @@ class Deployment:
     rolled_back_to: "Deployment | None" = None
     ignores_alarms: bool = False
     baking: bool = False
+    # Whether its tasks join the alternate target groups. None if no blue/green deployment has decided that.
+    swapped: bool | None = None
+    # The `BlueGreen` that takes it through its stages.
+    blue_green: Any = None
     _resolved: list[Json] = field(default_factory=list)
 
     def arn(self, kind: str) -> str:
         return f"{self.service['serviceArn'].replace(':service/', f':{kind}/')}/{self.shown['id'].rpartition('/')[2]}"
+
+    def target_group(self, mapping: Json) -> str:
+        """A service that has left blue/green keeps both target groups (the ECS guide's update-bluegreen-to-rolling).
+
+        Its tasks may be in either, so here they are in the one that is not expected.
+        """
+        alternate = mapping.get("advancedConfiguration", {}).get("alternateTargetGroupArn")
+        return str(alternate if alternate and self.swapped is not False else mapping["targetGroupArn"])
 
     def containers(self) -> list[Json]:
         """For a task that is starting."""
@@ -67,7 +82,7 @@ class Deployment:
             "targetServiceRevision": self._summary(),
             "targetServiceRevisionArn": self.arn("service-revision"),
             "sourceServiceRevisions": [self.source._summary()] if self.source else [],
-        }
+        } | (self.blue_green.described() if self.blue_green else {})
 
     def last_completed(self) -> "Deployment | None":
         earlier = self.source
@@ -103,3 +118,33 @@ def list_service_deployments(backend: Any, request: Json) -> Json:
 def describe_service_deployments(backend: Any, request: Json) -> Json:
     wanted = [each for each in _listed(backend) if each.arn("service-deployment") in request["serviceDeploymentArns"]]
     return {"serviceDeployments": [each.described() for each in wanted], "failures": []}
+
+
+def _under_way(backend: Any, request: Json) -> Any:
+    arn = request["serviceDeploymentArn"]
+    found = next((each for each in _listed(backend) if each.arn("service-deployment") == arn), None)
+    if found is None:
+        raise ServiceException("ServiceDeploymentNotFoundException", "The service deployment was not found.")
+    if found.blue_green is None:
+        raise NotImplementedError("only a blue/green, canary or linear deployment can be stopped or continued")
+    return found.blue_green
+
+
+@answers
+def stop_service_deployment(backend: Any, request: Json) -> Json:
+    """The guide lists the states in which it may be called. The code for any other is a guess."""
+    deployment = _under_way(backend, request)
+    if deployment.status not in ("IN_PROGRESS", "ROLLBACK_REQUESTED", "ROLLBACK_IN_PROGRESS"):
+        raise ServiceException("ConflictException", f"The service deployment is {deployment.status}.")
+    deployment.fail("a user stopped it", rollback=True)
+    return {"serviceDeploymentArn": request["serviceDeploymentArn"]}
+
+
+@answers
+def continue_service_deployment(backend: Any, request: Json) -> Json:
+    deployment = _under_way(backend, request)
+    hook = next((each for each in deployment.hooks if each["hookId"] == request["hookId"]), {})
+    if hook.get("status") != "AWAITING_ACTION" or deployment.status != "IN_PROGRESS":
+        raise InvalidParameterException("The lifecycle hook is not awaiting action.")
+    deployment.answer(hook, request.get("action", "CONTINUE"))
+    return {"serviceDeploymentArn": request["serviceDeploymentArn"]}

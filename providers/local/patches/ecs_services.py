@@ -6,6 +6,7 @@ from moto.core.exceptions import ServiceException
 from moto.ecs.exceptions import InvalidParameterException, ServiceNotFoundException
 from moto.elbv2.models import elbv2_backends
 
+from providers.local.patches.ecs_blue_green import deploy_by_strategy, has_strategy
 from providers.local.patches.ecs_calls import Json, answers
 from providers.local.patches.ecs_definitions import find_definition
 from providers.local.patches.ecs_deployments import deployments
@@ -135,6 +136,7 @@ def create_service(backend: Any, request: Json) -> Json:
     service = services(backend)[cluster.name, name] = Service(backend, raw, definition, request)
     service.tasks = list(existing.tasks) if existing else []
     deploy(service, definition)
+    service.latest.swapped = False if has_strategy(raw) else None
     return {"service": _described(service)}
 
 
@@ -153,6 +155,8 @@ def update_service(backend: Any, request: Json) -> Json:
     service.raw |= changes
     if definition is service.definition and not request.get("forceNewDeployment"):
         reconcile(service)
+    elif has_strategy(service.raw):
+        deploy_by_strategy(service, definition)
     else:
         deploy(service, definition)
     return {"service": _described(service)}

@@ -33,6 +33,7 @@ PORT_MARK = "#"
 class SimulatedTask:
     raw: Json
     definition: Json
+    deployment: Deployment
     # As (moto's target group, target id, port).
     targets: list[tuple[Any, str, int]] = field(default_factory=list)
     protected_until: datetime | None = None
@@ -74,6 +75,8 @@ class Service:
     # ECS announces a steady state after each change of tasks, not only after a deployment.
     unsettled: bool = True
     latest: Deployment = field(init=False)
+    # The `BlueGreen` that is under way.
+    blue_green: Any = None
 
     @property
     def deployment(self) -> Json:
@@ -92,18 +95,26 @@ def services(backend: Any) -> dict[tuple[str, str], Service]:
 
 
 def deploy(service: Service, definition: Json) -> None:
+    if service.blue_green:
+        service.blue_green.supersede()
+        service.blue_green = None
+    make_primary(service, new_deployment(service, definition))
+
+
+def new_deployment(service: Service, definition: Json) -> Deployment:
     identifier, arn = f"ecs-svc/{mock_random.randint(10**18, 10**19)}", definition["taskDefinitionArn"]
     shown = {"id": identifier, "status": "PRIMARY", "taskDefinition": arn, "createdAt": simulation.now()}
     deployment = Deployment(service.raw, definition, shown, getattr(service, "latest", None))
+    deployment.swapped = deployment.source.swapped if deployment.source else None
     # So that a deployment can mend what set the alarm off.
     deployment.ignores_alarms = is_alarm_firing(service.backend, service.raw)
     deployments(service.backend).append(deployment)
-    _make_primary(service, deployment)
     if alarms_of(service.raw) and not deployment.ignores_alarms:
         simulation.after(simulation.delays.alarm, _look_at_alarms, service, deployment)
+    return deployment
 
 
-def _make_primary(service: Service, deployment: Deployment) -> None:
+def make_primary(service: Service, deployment: Deployment) -> None:
     if source := getattr(service, "latest", None):
         source.superseded = True
     deployment.shown |= {"rolloutState": "IN_PROGRESS", "failedTasks": 0}
@@ -125,17 +136,23 @@ def _look_at_alarms(service: Service, deployment: Deployment) -> None:
 
 def _fail_deployment(service: Service, why: str, rollback: bool) -> None:
     """ECS rolls back to the last deployment that completed, which keeps its id and its digests."""
+    if service.blue_green:
+        service.blue_green.fail(why, rollback)
+        return
     failed = service.latest
     failed.shown |= {"rolloutState": "FAILED", "rolloutStateReason": f"ECS deployment failed: {why}."}
     service.report(f"(deployment {failed.shown['id']}) deployment failed: {why}.")
     if rollback and not failed.completed and (earlier := failed.last_completed()):
         failed.rolled_back_to = earlier
         service.report(f"rolling back to deployment {earlier.shown['id']}.")
-        _make_primary(service, earlier)
+        make_primary(service, earlier)
 
 
 def reconcile(service: Service) -> None:
     """Starts before it stops as far as maximumPercent allows, and stops first as far as minimumHealthyPercent does."""
+    if service.blue_green and service.raw["status"] == "ACTIVE":
+        service.blue_green.reconcile()
+        return
     desired, (floor, ceiling) = service.raw["desiredCount"], floor_and_ceiling(service.raw)
     # Those to keep come first.
     wanted = sorted(
@@ -145,16 +162,16 @@ def reconcile(service: Service) -> None:
     outdated = [task for task in wanted if task not in current]
     healthy = sum(task.is_healthy() for task in current[:desired])
     for task in current[desired:] + outdated[max(0, desired - healthy) :]:
-        _scale_in(service, task)
+        scale_in(service, task)
     if service.deployment["rolloutState"] != "FAILED":
         for task in reversed(outdated):
             staying = [each for each in outdated if each.wanted]
             spare = healthy + sum(each.is_healthy() for each in staying) > floor or not task.is_healthy()
             if len(current) < desired and desired + len(staying) > ceiling and spare:
-                _scale_in(service, task)
+                scale_in(service, task)
         room = ceiling - sum(task.alive for task in service.tasks)
         for _ in range(0 if service.launch_pending else min(desired - len(current), room)):
-            _launch(service)
+            launch(service, service.latest)
     alive = [task for task in service.tasks if task.alive]
     if healthy == desired == len(alive) and service.unsettled:
         simulation.after(2 * simulation.delays.health_check, _call_steady, service)
@@ -162,7 +179,7 @@ def reconcile(service: Service) -> None:
         simulation.after(simulation.delays.delete, service.raw.update, {"status": "INACTIVE"})
 
 
-def _scale_in(service: Service, task: SimulatedTask) -> None:
+def scale_in(service: Service, task: SimulatedTask) -> None:
     """AWS does not say that protection holds against the deletion of the service, so here it does not."""
     if not task.protected or service.raw["status"] != "ACTIVE":
         stop(service, task, "ServiceSchedulerInitiated", f"Scaling activity initiated by ({service.deployment['id']})")
@@ -179,7 +196,7 @@ def stop(service: Service, task: SimulatedTask, code: str, reason: str, *, drain
     simulation.after(simulation.delays.drain * drains + simulation.delays.delete, _stopped, service, task)
 
 
-def _launch(service: Service) -> None:
+def launch(service: Service, deployment: Deployment) -> None:
     raw, backend = service.raw, service.backend
     ecs_cluster = raw["clusterArn"].rpartition("/")[2]
     providers = [each["capacityProvider"] for each in raw.get("capacityProviderStrategy", [])]
@@ -201,20 +218,20 @@ def _launch(service: Service) -> None:
     task = {
         "taskArn": f"{raw['clusterArn'].replace(':cluster/', ':task/')}/{mock_random.uuid4().hex}",
         "clusterArn": raw["clusterArn"],
-        "taskDefinitionArn": raw["taskDefinition"],
+        "taskDefinitionArn": deployment.shown["taskDefinition"],
         "group": f"service:{raw['serviceName']}",
         "createdAt": simulation.now(),
         "desiredStatus": "RUNNING",
         "lastStatus": "PENDING",
         "healthStatus": "UNKNOWN",
         "availabilityZone": f"{backend.region_name}a",
-        "startedBy": service.deployment["id"],
-        "containers": service.latest.containers(),
+        "startedBy": deployment.shown["id"],
+        "containers": deployment.containers(),
     }
     host = None if fargate else hosts[serial % len(hosts)]
     if host:
         task["containerInstanceArn"] = host.container_instance_arn
-    if service.definition.get("networkMode") == "awsvpc":
+    if deployment.definition.get("networkMode") == "awsvpc":
         subnet = usable[serial % len(usable)]
         # Unique across regions, since the set of sick targets is.
         target_id = f"10.{backend.region_name[-1]}.{serial // 250 % 256}.{serial % 250 + 4}"
@@ -224,8 +241,8 @@ def _launch(service: Service) -> None:
     else:
         assert host is not None
         target_id = host.ec2_instance_id
-        _bind_ports(service, task, count(FIRST_DYNAMIC_PORT + serial * 8 % 28000))
-    service.tasks.append(SimulatedTask(task, service.definition))
+        _bind_ports(deployment, task, count(FIRST_DYNAMIC_PORT + serial * 8 % 28000))
+    service.tasks.append(SimulatedTask(task, deployment.definition, deployment))
     service.report("has started 1 tasks.")
     simulation.after(simulation.delays.boot, _started, service, service.tasks[-1], target_id)
 
@@ -236,8 +253,8 @@ def _subnets(service: Service) -> list[Any]:
     return [ec2.get_subnet(each) for each in network.get("subnets", [])]
 
 
-def _bind_ports(service: Service, task: Json, free_ports: Any) -> None:
-    for container, definition in zip(task["containers"], service.definition["containerDefinitions"], strict=True):
+def _bind_ports(deployment: Deployment, task: Json, free_ports: Any) -> None:
+    for container, definition in zip(task["containers"], deployment.definition["containerDefinitions"], strict=True):
         container["networkBindings"] = [
             {"containerPort": each["containerPort"], "hostPort": each.get("hostPort") or next(free_ports)}
             for each in definition.get("portMappings", [])
@@ -256,11 +273,7 @@ def _started(service: Service, task: SimulatedTask, address: str) -> None:
         simulation.after(simulation.delays.health_check * 0.9, _crash, service, task)
     groups = elbv2_backends[service.backend.account_id][service.backend.region_name].target_groups
     for mapping in [each for each in service.raw["loadBalancers"] if each.get("targetGroupArn") in groups]:
-        # A service that has left blue/green keeps both target groups (the ECS guide's update-bluegreen-to-rolling).
-        # Its tasks may be in either, so here they are in the one that is not expected.
-        group = groups[
-            mapping.get("advancedConfiguration", {}).get("alternateTargetGroupArn", mapping["targetGroupArn"])
-        ]
+        group = groups[task.deployment.target_group(mapping)]
         bindings = [each for container in task.raw["containers"] for each in container.get("networkBindings", [])]
         port = mapping["containerPort"]
         port = next((each["hostPort"] for each in bindings if each["containerPort"] == port), port)
@@ -341,16 +354,18 @@ def _call_steady(service: Service) -> None:
     steady = len(alive) == service.raw["desiredCount"] and all(
         task.wanted and task.is_healthy() and task.raw["startedBy"] == service.deployment["id"] for task in alive
     )
-    if not (steady and service.unsettled) or deployment.baking or service.deployment["rolloutState"] == "FAILED":
+    if service.blue_green or not (steady and service.unsettled):
+        return
+    if deployment.baking or service.deployment["rolloutState"] == "FAILED":
         return
     if not deployment.completed and (seconds := bake_seconds(service.raw)):
         deployment.baking = True
-        simulation.after(seconds, _complete, service, deployment)
+        simulation.after(seconds, complete, service, deployment)
     else:
-        _complete(service, deployment)
+        complete(service, deployment)
 
 
-def _complete(service: Service, deployment: Deployment) -> None:
+def complete(service: Service, deployment: Deployment) -> None:
     if deployment is service.latest and deployment.shown["rolloutState"] != "FAILED":
         if not deployment.completed:
             deployment.completed, deployment.requested = True, service.raw["desiredCount"]

@@ -44,12 +44,12 @@ def routes(backend: Any) -> dict[str, RuleHistory]:
     return known
 
 
-def _weights(action: dict[str, Any]) -> dict[str, int]:
+def weights_of(action: dict[str, Any]) -> dict[str, int]:
     listed = action.get("ForwardConfig", {}).get("TargetGroups") or ([action] if "TargetGroupArn" in action else [])
     return {each["TargetGroupArn"]: each.get("Weight", 1) for each in listed}
 
 
-def _forward(rule: Any) -> dict[str, Any]:
+def forward_of(rule: Any) -> dict[str, Any]:
     return next((action.data for action in rule.actions if action.type == "forward"), {})
 
 
@@ -64,7 +64,7 @@ def _rules(backend: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def _check_forward(backend: Any, action: dict[str, Any], balancer_arn: str) -> None:
-    weights = _weights(action)
+    weights = weights_of(action)
     if len(weights) > MAX_TARGET_GROUPS:
         raise ServiceException("ValidationError", f"An action may name at most {MAX_TARGET_GROUPS} target groups")
     if not all(0 <= weight <= MAX_WEIGHT for weight in weights.values()):
@@ -125,7 +125,7 @@ def noting_routes(original: Any, self: Any, *arguments: Any, **given: Any) -> An
     result = original(self, *arguments, **given)
     rules, known = _rules(self), routes(self)
     for arn, (balancer, rule) in rules.items():
-        _note(self, known.setdefault(arn, RuleHistory(balancer)), _forward(rule))
+        _note(self, known.setdefault(arn, RuleHistory(balancer)), forward_of(rule))
     for arn in known.keys() - rules.keys():
         if known[arn].splits[-1].weights:
             _split_from(known[arn], Split(simulation.now(), {}, 0))
@@ -137,7 +137,7 @@ def noting_routes(original: Any, self: Any, *arguments: Any, **given: Any) -> An
 
 
 def _note(backend: Any, route: RuleHistory, action: dict[str, Any]) -> None:
-    weights = {backend.target_groups[arn]: weight for arn, weight in _weights(action).items()}
+    weights = {backend.target_groups[arn]: weight for arn, weight in weights_of(action).items()}
     stickiness = action.get("ForwardConfig", {}).get("TargetGroupStickinessConfig", {})
     sticky_seconds = stickiness.get("DurationSeconds", 0) if stickiness.get("Enabled") else 0
     if not route.splits:
