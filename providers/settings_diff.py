@@ -6,6 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 MAX_DIFFERENCES = 50
+HIDDEN = "(value hidden)"
+# Their keys are anyone's choice, so a key says nothing of its value.
+FREE_FORM = (".environment.", ".dockerLabels.", ".tags.")
 
 
 def fingerprint(settings: Mapping[str, Any]) -> str:
@@ -22,18 +25,27 @@ def _canonical(value: Any) -> Any:
 
 def differences(before: Mapping[str, Any], after: Mapping[str, Any], shown: frozenset[str]) -> list[str]:
     """One line for each setting that differs. Any value may be a secret, so only those of `shown` keys appear."""
-    return list(_differences(before, after, "", shown))[:MAX_DIFFERENCES]
+    lines = list(_differences(before, after, "", shown))
+    if len(lines) <= MAX_DIFFERENCES:
+        return lines
+    # No number of variables may push a new role out of sight.
+    lines.sort(key=lambda line: (line.endswith(HIDDEN), "." in line.partition(":")[0]))
+    return [*lines[:MAX_DIFFERENCES], f"and {len(lines) - MAX_DIFFERENCES} more settings"]
 
 
 def _differences(before: Any, after: Any, path: str, shown: frozenset[str]) -> Iterator[str]:
     before, after = _by_name(before), _by_name(after)
-    if isinstance(before or {}, dict) and isinstance(after or {}, dict):
+    if isinstance(before, dict | None) and isinstance(after, dict | None):
         for key in sorted({*(before or {}), *(after or {})}):
             yield from _differences((before or {}).get(key), (after or {}).get(key), f"{path}.{key}", shown)
-    elif before != after and path.rpartition(".")[2] in shown and ".environment." not in path:
-        yield f"{path[1:]}: {before or 'none'} -> {after or 'none'}"
+    elif before != after and path.rpartition(".")[2] in shown and not any(each in f".{path}" for each in FREE_FORM):
+        yield f"{path[1:]}: {_spelt(before)} -> {_spelt(after)}"
     elif before != after:
-        yield f"{path[1:]}: {'added' if before is None else 'removed' if after is None else 'changed'} (value hidden)"
+        yield f"{path[1:]}: {'added' if before is None else 'removed' if after is None else 'changed'} {HIDDEN}"
+
+
+def _spelt(value: Any) -> str:
+    return "none" if value in (None, "", {}) else value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def _by_name(value: Any) -> Any:

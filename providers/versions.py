@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from providers.images import parse_address
 
@@ -101,6 +101,29 @@ class Version(BaseModel):
 
     def _in_order(self) -> list[VersionImage]:
         return sorted(self.images, key=lambda each: each.container or "")
+
+
+class SettingsChange(BaseModel):
+    """How a new version's settings differ from those that a service has. The values may be secrets."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    # A whole task definition, or the name of one.
+    definition: dict[str, Any] | str | None = Field(None, repr=False)
+    set_env: dict[str, str] = Field({}, repr=False)
+    unset_env: list[str] = []
+    # Those whose variables change. By default, the service's own.
+    containers: list[str] = []
+
+
+class Source(BaseModel):
+    """Where a version came from, as its deploy said."""
+
+    model_config = ConfigDict(frozen=True)
+
+    build: int | None = None
+    commit: str | None = None
+    link: str | None = None
 
 
 class GroupVersions(BaseModel):

@@ -15,5 +15,8 @@ class Gate:
     def check_intent(self, intent: Intent) -> None:
         """Raises OperationFailed if that is not what a person was shown."""
 
+    def check_privilege(self, service: str, privilege: str) -> None:
+        """Raises OperationFailed if the caller may not give the service something that reaches beyond it."""
+
     async def checkpoint(self) -> None:
         """Raises OperationFailed if the run must stop here."""

@@ -11,11 +11,12 @@ from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.capacity import CapacityFields
 from cloud_ops.release.changes import Launch
 from cloud_ops.release.marks import DEPLOYED_BY, serving_from
+from cloud_ops.release.model import Release
 from cloud_ops.release.target import G, Target
 from cloud_ops.release.temporary import Pinned
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal
-from providers.versions import Version, VersionImage
+from providers.versions import Version
 
 # A retry reads these back from `leftBehind`, where earlier releases wrote them too, so they stay as they are.
 PINNED = "min is pinned at {pinned} and should be {original}"
@@ -90,8 +91,8 @@ class GroupTarget(Target[G]):
         """Makes tasks for the things of a destroyed group that an earlier run listed as still to go."""
 
     @abstractmethod
-    async def clone(self, service: str, source: G, images: Sequence[VersionImage]) -> Launch:
-        """Checks a new group that is like `source` in all but these images, and writes nothing."""
+    async def clone(self, service: str, source: G, release: Release) -> Launch:
+        """Checks a new group that is like `source` but for the release's images and settings, and writes nothing."""
 
     async def ready_to_serve(self, idle: G, version: Version) -> G:
         """Makes sure that a group, once it is enabled or grows, runs just what it ran as `version`."""

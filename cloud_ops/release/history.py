@@ -11,7 +11,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from cloud_ops.release.temporary import TemporaryChange
-from providers.versions import Evidence, Sighting, Version
+from providers.versions import Evidence, Sighting, Source, Version
 
 MAX_ENTRIES = 20
 # Each different image takes about 90 of the 8,192 characters that the store holds.
@@ -62,6 +62,9 @@ class Origin(Stored):
     group: str = ""
     # The settings that it was asked for with. A clone may spell them differently.
     base: str = ""
+    # Whether its deploy brought a whole definition.
+    defined: bool | None = None
+    source: Source | None = None
 
 
 class Entry(Origin):

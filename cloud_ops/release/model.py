@@ -12,7 +12,7 @@ from cloud_ops.release.marks import served_well, serving_since
 from cloud_ops.release.temporary import Unproven, resting_capacity
 from cloud_ops.release.watch_and_shift import Shift, Watch, WatchReport
 from providers.server_groups import Capacity, Health
-from providers.versions import GroupVersions, Version, VersionImage
+from providers.versions import GroupVersions, SettingsChange, Version, VersionImage
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,21 @@ class VersionChange:
     images: Sequence[str]
     # Where the images go, if their repositories do not say.
     containers: Sequence[str] = ()
+    settings: SettingsChange | None = None
+    # The service's own container, if its record says.
+    own: str | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A change that a target has checked, with each name in it resolved."""
+
+    # With the new settings, but not yet the new images. It has no reference if nothing holds those settings yet.
+    start: Version
+    images: Sequence[VersionImage]
+    settings: SettingsChange | None = None
+    # Beside the images, and without any value that may be a secret.
+    differences: Sequence[str] = ()
 
 
 class Strategy(StrEnum):
@@ -184,6 +199,8 @@ class Release:
     on_failure: OnFailure = OnFailure.UNDO
     # The groups that the traffic guard need not protect.
     exempt: Collection[str] = ()
+    # What a deploy changes beside `new_images`, which is then never empty.
+    new_settings: SettingsChange | None = None
 
 
 @dataclass(frozen=True)

@@ -31,11 +31,11 @@ def intend(target: GroupTarget[Any], state: ServiceState, version: Version | Non
 
 
 async def prepare_deploy(target: GroupTarget[Any], release: Release, *, checks_weights: bool = True) -> Rollout[Any]:
-    """Checks a deploy of new images, and writes nothing."""
+    """Checks a deploy of a new version, and writes nothing."""
     state, source = release.state, release.state.group
     if release.strategy in IN_PLACE:
         return await IN_PLACE[release.strategy].prepare(target, release, source, await target.update(source, release))
-    launch = await target.clone(state.service, source, release.new_images)
+    launch = await target.clone(state.service, source, release)
     name = await target.free_name(state.service, await target.with_those_being_deleted(state.service))
 
     def size(group: ServerGroup | None) -> Capacity:

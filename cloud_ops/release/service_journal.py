@@ -40,6 +40,8 @@ class ServiceJournal(Journal):
         self.history = history
         # False where the record could not be read. It is then never written, and only the cloud is believed.
         self.readable = True
+        # What the request says of its deploy, as fields of the event.
+        self.asked: dict[str, Any] = {}
         self.target, self._context, self._name = target, target.context, name
         self._required = required
         self._saved = history
@@ -102,7 +104,7 @@ class ServiceJournal(Journal):
             "run": context.owner,
             "base": base,
         }
-        return Event(kind=kind, version=version, before=before, **origin | more)
+        return Event(kind=kind, version=version, before=before, **origin | self.asked | more)
 
     def close_on_failure(self, operation: Context, kind: Kind, before: Version | None) -> None:
         """Has a failure of the whole operation recorded, even one that comes before `begin`."""
@@ -158,8 +160,11 @@ class ServiceJournal(Journal):
             return
         self._failure = Verdict.TRIPPED if error.notices[0].code == "WATCH_FAILED" else Verdict.FAILED
         version = event.version
-        if version and (
-            self._failure is Verdict.FAILED or all(each.digest or not each.container for each in version.images)
+        # New settings have no reference until they are read.
+        if (
+            version
+            and version.reference
+            and (self._failure is Verdict.FAILED or all(each.digest or not each.container for each in version.images))
         ):
             return
         # Only its instances can say what it was, and the undo is about to take them away.

@@ -13,14 +13,15 @@ from cloud_ops.core.reading import read_confirming_absence
 from cloud_ops.core.shown import Intent
 from cloud_ops.release.capabilities import Monitoring, RecordStore, Weights
 from cloud_ops.release.changes import Update
+from cloud_ops.release.history import History
 from cloud_ops.release.journal import Journal
-from cloud_ops.release.model import Release, Strategy, VersionChange
+from cloud_ops.release.model import Draft, Release, Strategy, VersionChange
 from cloud_ops.release.temporary import BorrowedLimits, Held, Protected
 from providers.logs import LogExcerpt
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Health, HealthGoal, Image, ServerGroup
 from providers.service_names import NameSearch, NamesFound
-from providers.versions import GroupVersions, Sighting, Version, VersionImage
+from providers.versions import GroupVersions, Sighting, Version
 
 G = TypeVar("G", bound=ServerGroup)
 
@@ -94,8 +95,12 @@ class Target(ABC, Generic[G]):
         """None for each that is gone."""
 
     @abstractmethod
-    async def images_for(self, service: str, base: Version, change: VersionChange) -> list[VersionImage]:
-        """Says where each image of a change goes, and refuses one that cannot be deployed here."""
+    async def draft(self, service: str, group: G, base: Version, change: VersionChange) -> Draft:
+        """Says what a change makes of the group's version, `base`, and refuses one that cannot be deployed here."""
+
+    async def unshipped(self, base: Version, history: History) -> str | None:
+        """The reference of settings that another tool has prepared for the service, and that never ran."""
+        return None
 
     @abstractmethod
     async def compare(self, before: Version, after: Version) -> list[str]:

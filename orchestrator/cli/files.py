@@ -15,10 +15,11 @@ from runner.limits import MAX_DEPTH, MAX_REQUEST_BYTES, excess
 WORDS = {"true": True, "false": False, "null": None, "~": None}
 
 
-def read_document(path: str, max_bytes: int = MAX_REQUEST_BYTES) -> Any:
+def read_document(path: str, max_bytes: int = MAX_REQUEST_BYTES, *, as_text: bool = False) -> Any:
     """Reads a JSON or YAML file.
 
-    `-` is stdin. The limit applies to the file, and again to what its aliases expand to.
+    `-` is stdin. The limit applies to the file, and again to what its aliases expand to. `as_text` is for a reader
+    that knows each field's type: True and 1.50 then stay as they are written.
     """
     name = "stdin" if path == "-" else path
     try:
@@ -30,14 +31,16 @@ def read_document(path: str, max_bytes: int = MAX_REQUEST_BYTES) -> Any:
     is_json = suffix == ".json" or (
         suffix not in (".yaml", ".yml") and bool(re.match(rb'[\[{][\s\[{]*"', data.strip()))
     )
-    return parse_document(data, name, is_json, max_bytes)
+    return parse_document(data, name, is_json, max_bytes, as_text)
 
 
-def parse_document(data: bytes, name: str, is_json: bool, max_bytes: int = MAX_REQUEST_BYTES) -> Any:
+def parse_document(
+    data: bytes, name: str, is_json: bool, max_bytes: int = MAX_REQUEST_BYTES, as_text: bool = False
+) -> Any:
     try:
         if len(data) > max_bytes:
             raise _TooBig(f"over {max_bytes // 1024} KiB")
-        document = _from_json(data) if is_json else _from_yaml(data, max_bytes)
+        document = _from_json(data, as_text) if is_json else _from_yaml(data, max_bytes, as_text)
         if problem := excess(document, max_bytes):
             raise _TooBig(problem)
     except RecursionError:
@@ -67,11 +70,13 @@ class _TooBig(Exception):
     pass
 
 
-def _from_json(data: bytes) -> Any:
+def _from_json(data: bytes, as_text: bool) -> Any:
     def refuse_constant(word: str) -> None:
         raise ValueError(f"{word} is not a number")
 
-    document = json.loads(data, object_pairs_hook=_without_repeats, parse_constant=refuse_constant)
+    document = json.loads(
+        data, object_pairs_hook=_without_repeats, parse_constant=refuse_constant, parse_float=str if as_text else float
+    )
     # Half a surrogate pair, or 1e999, parses here and then cannot be sent.
     json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
     return document
@@ -84,7 +89,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _from_yaml(data: bytes, max_bytes: int) -> Any:
+def _from_yaml(data: bytes, max_bytes: int, as_text: bool) -> Any:
     """Builds plain data from the parser's nodes, counting each alias as often as it is used."""
     from orchestrator.yaml_nodes import CORE_TAG, Node, parse_yaml
 
@@ -102,7 +107,8 @@ def _from_yaml(data: bytes, max_bytes: int) -> Any:
             text.encode()
             # YAML has true, True and TRUE, but tRUE is text.
             typed = node.plain and text in (text.lower(), text.title(), text.upper())
-            return scalar(text or "null") if (node.tag != f"{CORE_TAG}str" if node.tag else typed) else text
+            value = scalar(text or "null") if (node.tag != f"{CORE_TAG}str" if node.tag else typed) else text
+            return text if as_text and value is not None else value
         if depth > MAX_DEPTH:
             raise RecursionError
         if node.kind == "sequence":

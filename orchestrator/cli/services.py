@@ -37,6 +37,7 @@ EcsClusterOption = Annotated[
 DEPLOY_KEYS = frozenset(
     {"image", "container", "before", "strategy", "watch", "shift", "targetPercentages", "maxRemainingAsgs"}
     | {"delayBeforeDisableSec", "scaleDown", "delayBeforeScaleDownSec", "allowKnownBad"}
+    | {"taskDefinition", "setEnv", "unsetEnv", "variables", "build", "commit", "link"}
 )
 
 

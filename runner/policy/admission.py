@@ -106,6 +106,8 @@ class Admission(Gate):
         if self._exempt or not (frozen or denial or self._rules.approvers):
             return
         preview = await self._preview()
+        for service, privilege in preview.privileges:
+            self.check_privilege(service, privilege)
         if self._restores_service(preview):
             self._obstacle = frozen or UNAPPROVED
             return
@@ -145,6 +147,14 @@ class Admission(Gate):
             self._unplanned.append(intent)
             so_far = Shown(at=asked_at(self._request), intents=self._unplanned)
             self._refuse_if_changed(each.objection_to_plan(so_far) for each in self._shown if each.intents is not None)
+
+    def check_privilege(self, service: str, privilege: str) -> None:
+        if not (self._rules.may_deploy or self._request.break_glass):
+            message = (
+                f"The task definition would give {service} {privilege}. In {self._rules.names[0]} that takes one of "
+                "the account's deployers, and not only a deployer of the service."
+            )
+            raise OperationFailed(NOT_ALLOWED, message, "taskDefinition")
 
     def _refuse_if_changed(self, objections: Iterable[str | None]) -> None:
         if objection := self._objection or next(filter(None, objections), None):

@@ -14,6 +14,7 @@ class Preview(Gate):
         self.outcome = Outcome(Status.FAILED)
         self.writes: list[str] = []
         self.images: set[str] = set()
+        self.privileges: list[tuple[str, str]] = []
         self._only_recovers = True
 
     @property
@@ -29,6 +30,9 @@ class Preview(Gate):
     def only_recovers(self) -> bool:
         """True too of a plan with no writes."""
         return self.planned and self._only_recovers
+
+    def check_privilege(self, service: str, privilege: str) -> None:
+        self.privileges.append((service, privilege))
 
     def check_write(self, step: WriteStep[Any], recovering: bool) -> None:
         change = step.change()

@@ -23,7 +23,7 @@ from providers.outcomes import OperationFailed
 
 
 class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
-    """Give a service another image and change nothing else, in waves of regions."""
+    """Give a service another image, task definition or variables, in waves of regions."""
 
     operation_type = "deployService"
     role = "deploy"
@@ -110,11 +110,13 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
             region.state = (await self._read_again(input, target)).state
         release = await release_for(input, region)
         if is_needless(release):
-            message = f"{release.new_images[0]} already serves {input.service} in {target.at}."
+            same = ", with these settings" * bool(input.settings)
+            message = f"{release.new_images[0]} already serves {input.service} in {target.at}{same}."
             target.context.warn("NOTHING_CHANGED", message, "image")
             return Unchanged(target, release)
         assert release.version
         region.images_differ(region.state.version_of(region.state.group), release.version)
+        region.settings_differ()
         if strays := region.state.strays:
             await withdraw_strays(journal, region.state, release.version)
             await target.context.let_reads_catch_up()
@@ -138,4 +140,14 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         own, *others = release.new_images
         images = {each.container or "": each.id for each in others}
         command = input.before[number].command
-        return OneOffTask(target, release.state.group, number, command, own.id, own.container, self.tasks, images)
+        return OneOffTask(
+            target,
+            release.state.group,
+            number,
+            command,
+            own.id,
+            own.container,
+            self.tasks,
+            images,
+            release.new_settings,
+        )

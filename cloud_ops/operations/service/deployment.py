@@ -6,7 +6,7 @@ from cloud_ops.operations.strategy_fields import warn_of_unused_fields
 from cloud_ops.release.going_back import described
 from cloud_ops.release.history import KNOWN_BAD, Kind, Verdict
 from cloud_ops.release.mending import say_mended
-from cloud_ops.release.model import Release, ServiceState, Strategy, VersionChange
+from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, VersionChange
 from cloud_ops.release.planning import intend
 from providers.outcomes import OperationFailed
 from providers.versions import Version, VersionImage
@@ -15,20 +15,41 @@ from providers.versions import Version, VersionImage
 async def release_for(input: DeployServiceInput, region: Region) -> Release:
     state, target = region.state, region.target
     base = state.versions[state.group.name].launches
-    images = await target.images_for(input.service, base, VersionChange(input.image, input.container))
+    region.journal.asked = {"source": input.source, "defined": bool(input.task_definition) or None}
+    draft = await _draft(input, region, base)
     # The service's own container comes first, and is the one that the result shows.
-    images.sort(key=lambda each: each.container != state.history.container)
+    images = sorted(draft.images, key=lambda each: each.container != state.history.container)
     region.container = images[0].container
     named = input.named_strategy or ("redblack" if state.numbered and not state.group.stops_first else IN_PLACE)
     strategy = target.in_place if named == IN_PLACE else Strategy(named)
-    images += _tags_to_restore(state, base, images)
-    release = Release(state, base.with_images(images), strategy, input.watch, images, input.options)
+    images += [] if input.task_definition else _tags_to_restore(state, base, images)
+    version, settings = draft.start.with_images(images), draft.settings if draft.differences else None
+    if {each.container for each in version.images} != {each.container for each in base.images}:
+        settings = draft.settings
+    release = Release(state, version, strategy, input.watch, images, input.options, new_settings=settings)
     if not is_needless(release):
         if not input.allow_known_bad:
-            _refuse_known_bad(region, base.with_images(images))
+            _refuse_known_bad(region, version)
         intend(target, state, release.version)
         _review(input, region, named)
     return release
+
+
+async def _draft(input: DeployServiceInput, region: Region, base: Version) -> Draft:
+    state, target = region.state, region.target
+    if region.drafted and region.drafted[0].same_as(base):
+        return region.drafted[1]
+    change = VersionChange(input.image, input.container, input.settings, state.history.container)
+    region.drafted = base, await target.draft(input.service, state.group, base, change)
+    if not input.task_definition and (waiting := await target.unshipped(base, state.history)):
+        image = (input.image or [base.image_of(state.history.container).id])[0]
+        message = (
+            f"Another tool has registered {waiting} in {target.at}, which never ran, and this deploy lacks its "
+            f"settings. To ship them: cloudops deploy {input.service} --account {target.at.account} "
+            f"--region {region.name} --task-definition {waiting} --image {image}"
+        )
+        region.context.warn("REVISION_NOT_SHIPPED", message, "taskDefinition")
+    return region.drafted[1]
 
 
 def is_needless(release: Release) -> bool:
@@ -39,6 +60,8 @@ def is_needless(release: Release) -> bool:
         for each in release.new_images
         if each is release.new_images[0] or not each.sidecar
     )
+    if release.new_settings:
+        return False
     if not (fixed and len(state.enabled) == 1 and state.runs_only(release.version)) or _is_unfinished(state):
         return False
     health = state.health[group.name]
@@ -85,7 +108,7 @@ def _refuse_known_bad(region: Region, version: Version) -> None:
         raise OperationFailed("KNOWN_BAD", message, "image")
     own = version.image_of(region.container)
     with_it = [each for each in history.entries if own.same_as(each.version.image_of(region.container))]
-    if with_it and with_it[-1].verdict in KNOWN_BAD:
+    if with_it and with_it[-1].verdict in KNOWN_BAD and not any(map(own.same_as, state.version_of(state.group).images)):
         # The other settings may be the fix, so this is not refused.
         message = f"{own.name} was taken back in {region.target.at} before, though with other settings or sidecars."
         region.context.warn("KNOWN_BAD", message, "image")

@@ -1,16 +1,20 @@
 """What the operations on a service are asked. Unlike Spinnaker's stage contexts, these are strict."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from cloud_ops.core.formats import began_before_v3
+from cloud_ops.core.formats import Since, began_before_v3
 from cloud_ops.core.inputs import Count, Names, OperationInput, Percent, Text, either
 from cloud_ops.release.model import StrategyOptions
 from cloud_ops.release.watch_and_shift import Shift, StrictFields, Watch
+from providers.aws.ecs.documents import REVISION_NAME
 from providers.durations import Duration
 from providers.outcomes import Notice, invalid
+from providers.variables import unknown_variables, with_variables
+from providers.versions import SettingsChange, Source
 
 MAX_TASKS = 10
 # ECS allows a task's overrides 8,192 characters, with their punctuation.
@@ -18,6 +22,7 @@ MAX_COMMAND_LENGTH = 7000
 # The wire name of a deploy in place.
 IN_PLACE = "rollingpush"
 MAX_IMAGES = 10
+MAX_LINK = 300
 
 
 def _trimmed(text: str) -> str:
@@ -46,6 +51,22 @@ def _runnable(command: list[str]) -> list[str]:
     return command
 
 
+def _definition(value: Any) -> Any:
+    if not (isinstance(value, dict) or (isinstance(value, str) and REVISION_NAME.fullmatch(value))):
+        raise ValueError("should be a task definition, or its FAMILY or FAMILY:N. Only the command line reads a file")
+    return value
+
+
+def _web_address(text: str) -> str:
+    if not (
+        re.fullmatch(r"https?://[^/@?#]+([/?#].*)?", text)
+        and re.fullmatch(r"[^\s<>\"`|\\]+", text)
+        and text.isprintable()
+    ):
+        raise ValueError("should be an http or https address, with no space, quote or password in it")
+    return text
+
+
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
@@ -61,6 +82,11 @@ Images = Annotated[
 Containers = Annotated[
     list[Word], Field(max_length=MAX_IMAGES), BeforeValidator(_as_list, json_schema_input_type=Word | list[Word])
 ]
+Definition = Annotated[dict[str, Any] | str, BeforeValidator(_definition)]
+VariableName = Annotated[Word, Field(pattern=r"^[^=]+$")]
+Build = Annotated[int, Field(ge=0, lt=2**53), BeforeValidator(lambda value: None if isinstance(value, bool) else value)]
+Commit = Annotated[str, Field(pattern=r"^[0-9A-Za-z][0-9A-Za-z._+-]{0,63}$")]
+Link = Annotated[str, Field(max_length=MAX_LINK), AfterValidator(_web_address)]
 Command = Annotated[list[Text], Field(min_length=1), AfterValidator(_runnable)]
 Wave = Annotated[list[Word], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=Word | list[Word])]
 
@@ -101,14 +127,28 @@ class TaskCommand(StrictFields):
 
 
 class DeployServiceInput(NamedServiceInput):
-    image: Images
+    image: Images = []
     """An AMI's name or id, or one or more container images' addresses."""
     container: Containers = []
     """On ECS, where the images go. By default, each goes to every container of its repository."""
+    task_definition: Annotated[Definition | None, Since(3)] = Field(None, repr=False)
+    """On ECS, a whole task definition; or FAMILY:N; or FAMILY, for its newest revision that another tool registered."""
+    set_env: Annotated[dict[VariableName, Text], Since(3)] = Field({}, repr=False)
+    """On ECS, environment variables to set, in `container` or else in the service's own."""
+    unset_env: Annotated[list[VariableName], BeforeValidator(_as_list), Since(3)] = []
+    """On ECS, environment variables and secrets to remove."""
+    variables: Annotated[dict[Word, Text], Since(3)] = Field({}, repr=False)
+    """The value of each ${var.NAME} in `taskDefinition` and `setEnv`."""
+    build: Annotated[Build | None, Since(3)] = None
+    """A rising number. One below that of what serves is refused."""
+    commit: Annotated[Commit | None, Since(3)] = None
+    """Kept with the version, and in the history."""
+    link: Annotated[Link | None, Since(3)] = None
+    """The address of the build or the change. It is kept likewise."""
     allow_known_bad: bool = False
     """Deploy it even if this version was rolled back or failed its watch."""
     before: Annotated[list[TaskCommand], Field(max_length=MAX_TASKS)] = []
-    """On ECS, tasks to run once, in turn, on the new image in the first region. If one fails, nothing is deployed."""
+    """On ECS, tasks to run once, in turn, on the new version in the first region. If one fails, nothing is deployed."""
     strategy: Literal["redblack", "highlander", "rollingredblack", "weighted", "rollingpush"] | None = None
     """By default redblack for numbered groups, and rollingpush, which launches first, for one with its own name."""
     watch: Watch | None = None
@@ -131,8 +171,29 @@ class DeployServiceInput(NamedServiceInput):
 
     def problems(self, atomic: bool) -> Iterator[Notice]:
         yield from super().problems(atomic)
+        if not (self.image or self.settings):
+            yield invalid("image", "image is required, unless taskDefinition, setEnv or unsetEnv is given.")
+        for field, value in (("taskDefinition", self.task_definition), ("setEnv", self.set_env)):
+            if problem := unknown_variables(value, self.variables):
+                yield invalid(field, f"In {field}, {problem}")
+        if both := sorted(set(self.set_env) & set(self.unset_env)):
+            yield invalid("unsetEnv", f"{both[0]} is in both setEnv and unsetEnv.")
         if self.shift and self.named_strategy != "weighted":
             yield invalid("shift", f"shift needs the strategy weighted, not {self.strategy}.")
+
+    @property
+    def settings(self) -> SettingsChange | None:
+        if not (self.task_definition or self.set_env or self.unset_env):
+            return None
+        definition, set_env = with_variables([self.task_definition, self.set_env], self.variables)
+        return SettingsChange(
+            definition=definition, set_env=set_env, unset_env=self.unset_env, containers=self.container
+        )
+
+    @property
+    def source(self) -> Source | None:
+        source = Source(build=self.build, commit=self.commit, link=self.link)
+        return source if source != Source() else None
 
     @property
     def options(self) -> StrategyOptions:

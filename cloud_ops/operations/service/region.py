@@ -7,7 +7,7 @@ from typing import Any
 from cloud_ops.core.context import Context
 from cloud_ops.operations.service.outputs import RegionResult, RegionStatus, Running
 from cloud_ops.release.group_target import GroupTarget
-from cloud_ops.release.model import ServiceState
+from cloud_ops.release.model import Draft, ServiceState
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.run import Report
 from cloud_ops.release.service_journal import ServiceJournal
@@ -29,6 +29,8 @@ class Region:
     # The container whose image the result shows. By default, the service's own.
     container: str | None = None
     log: list[str] = field(default_factory=list)
+    # A deploy's change, and the version that it was made of. A tag may move, but what a migration ran is what ships.
+    drafted: tuple[Version, Draft] | None = None
 
     @property
     def target(self) -> GroupTarget[Any]:
@@ -48,12 +50,22 @@ class Region:
     def images_differ(self, before: Version, after: Version) -> None:
         """Lists, for a plan, the service's own image and any other that changes."""
         own = after.image_of(self._container)
+        had, has = ({each.container: each for each in version.images} for version in (before, after))
+        if had.keys() != has.keys() and len(had) + len(has) > 2:
+            for name in sorted(had | has, key=str):
+                if had.get(name) != has.get(name):
+                    self.differs(f"image of {name}: {had.get(name, 'none')} -> {has.get(name, 'none')}")
+            return
         for old, new in before.beside(after):
             moved = old.name == new.name and old.digest and new.digest and old.digest != new.digest
             if moved:
                 self.differs(f"image: {old.name}@{old.digest} -> {new.name}@{new.digest}")
             elif new == own or not old.same_as(new):
                 self.differs(f"image: {old} -> {new}")
+
+    def settings_differ(self) -> None:
+        for line in self.drafted[1].differences if self.drafted else []:
+            self.differs(line)
 
     def runs(self, other: Running) -> bool:
         group = self.state.group

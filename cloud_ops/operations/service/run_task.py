@@ -65,7 +65,7 @@ class RunTask(ServiceOperation[RunTaskInput, ServiceOutput]):
             # A tag may have moved since the service's tasks pulled it.
             pinned = await images_as_they_ran(target, base, base)
             return OneOffTask(target, service, 0, input.command, None, input.container or own, self.tasks, pinned)
-        placed = await target.images_for(input.service, base, VersionChange([input.image], named))
+        placed = (await target.draft(input.service, service, base, VersionChange([input.image], named))).images
         main, *others = sorted(placed, key=lambda each: each.container != own)
         images = {each.container or "": each.id for each in others}
         return OneOffTask(target, service, 0, input.command, main.id, main.container, self.tasks, images)

@@ -20,6 +20,7 @@ from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.stopping import FoundTask, StopEcsTask
 from providers.aws.ecs.versions import family_of
 from providers.outcomes import Notice, OperationFailed
+from providers.versions import SettingsChange
 
 TASK_ACTIONS = (
     *("ecs:RunTask", "ecs:StopTask", "ecs:TagResource", "iam:PassRole", "logs:GetLogEvents"),
@@ -47,6 +48,8 @@ class OneOffTask:
     results: list[TaskResult]
     # By container, where `image` does not say.
     other_images: dict[str, str] = field(default_factory=dict)
+    # Those of the version that is about to be deployed.
+    new_settings: SettingsChange | None = None
 
     def __post_init__(self) -> None:
         self._context, self._at = self.target.context, self.target.at
@@ -56,7 +59,10 @@ class OneOffTask:
     async def run(self) -> None:
         context, service = self._context, self.service
         address = {"at": self._at, "ecs_cluster": service.ecs_cluster, "group": service.name}
-        settings = await context.read(ReadEcsTaskSettings(**address, container=self.container, image=self.image))
+        # A new definition may have renamed the container.
+        known = None if self.new_settings else self.container
+        settings = await context.read(ReadEcsTaskSettings(**address, container=known, image=self.image))
+        settings.container = self.container or settings.container
         if settings.lacks_service_connect and not (context.force or began_before_v3()):
             message = (
                 f"{service.name} in {self._at} uses Service Connect, which ECS gives to no task outside a service, so "
@@ -67,11 +73,13 @@ class OneOffTask:
         images = self.other_images | ({settings.container: self.image} if self.image else {})
         image = images.get(settings.container, settings.image)
         unfit = (settings.deregistered or settings.others_essential) and not began_before_v3()
-        if image != settings.image or self.other_images or unfit:
+        if image != settings.image or self.other_images or self.new_settings or unfit:
             # In a family of its own, or a tool that deploys the family's latest revision might pick it up.
             family = f"{family_of(settings.task_definition)[:250]}-task"
             images |= {settings.container: image}
-            revision = await NewRevision.copying(self.target, settings.task_definition, family, images)
+            revision = await NewRevision.copying(
+                self.target, settings.task_definition, family, images, self.new_settings
+            )
             # If a sidecar's death stopped the command, that could exit with 0 and pass for having finished.
             revision.spec.only_essential = settings.container
             with context.undone_by(f"deregister the revision of {family}", revision.discard):

@@ -8,7 +8,7 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import parse_name
 from cloud_ops.core.operation import Credentials
 from cloud_ops.release.changes import Launch, Placement, SourceGroup, Update
-from cloud_ops.release.model import Release, Strategy, VersionChange
+from cloud_ops.release.model import Draft, Release, Strategy, VersionChange
 from cloud_ops.targets.aws.record_store import ParameterStore
 from cloud_ops.targets.ec2.groups import AutoScalingGroups
 from cloud_ops.targets.ec2.inheritance import for_clone
@@ -83,23 +83,26 @@ class Ec2Target(AutoScalingGroups):
     async def find_versions(self, group: AutoScalingGroup, references: Sequence[str]) -> list[Version | None]:
         return await self.context.read(FindLaunchVersions(at=self.at, references=list(references)))
 
-    async def images_for(self, service: str, base: Version, change: VersionChange) -> list[VersionImage]:
+    async def draft(self, service: str, group: AutoScalingGroup, base: Version, change: VersionChange) -> Draft:
+        if settings := change.settings:
+            field = "taskDefinition" if settings.definition else "setEnv" if settings.set_env else "unsetEnv"
+            raise OperationFailed(INVALID_INPUT, f"{service} is on EC2, which has no task definition.", field)
         if change.containers:
             raise OperationFailed(INVALID_INPUT, f"{service} is on EC2, which has no containers.", "container")
         if len(change.images) > 1:
             raise OperationFailed(INVALID_INPUT, f"{service} is on EC2, where a group has one image.", "image")
         step = RequireImage(at=self.at, image=change.images[0], owners=self.credentials.image_owners)
         image = await self.context.read(step)
-        return [VersionImage(id=image.id, name=image.name)]
+        return Draft(base, [VersionImage(id=image.id, name=image.name)])
 
     async def compare(self, before: Version, after: Version) -> list[str]:
         return await self.context.read(
             CompareLaunchVersions(at=self.at, before=before.reference, after=after.reference)
         )
 
-    async def clone(self, service: str, source: AutoScalingGroup, images: Sequence[VersionImage]) -> Launch:
+    async def clone(self, service: str, source: AutoScalingGroup, release: Release) -> Launch:
         placement = Placement(service, name.application if (name := parse_name(service)) else None)
-        origin, fields = SourceGroup(self.at, source), LaunchFields(ami_name=images[0].id)
+        origin, fields = SourceGroup(self.at, source), LaunchFields(ami_name=release.new_images[0].id)
         inheritance = await for_clone(self.context, fields, placement, origin, self.at)
         return await AutoScalingLaunch.prepare(self, inheritance, placement, origin)
 

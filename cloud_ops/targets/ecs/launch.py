@@ -19,6 +19,7 @@ from providers.aws.scaling_rules import Scaling, ScheduledAction
 from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity
 from providers.steps import Location
+from providers.versions import SettingsChange
 
 
 class ServiceScalingCopy(ScalingCopy):
@@ -69,6 +70,7 @@ class ServiceLaunch(Launch):
         replaces: bool = True,
         destroys: bool = False,
         faithful: bool = False,
+        settings: SettingsChange | None = None,
     ) -> Self:
         context = groups.context
         existing = groups.last_listed()
@@ -76,7 +78,9 @@ class ServiceLaunch(Launch):
             for service in existing:
                 groups.refuse_if_foreign(service)
         parent = source.group if source and clone else None
-        spec = await ServiceSpec.draw(groups, input, placement, parent, faithful=faithful, source=source)
+        spec = await ServiceSpec.draw(
+            groups, input, placement, parent, faithful=faithful, source=source, new_settings=settings
+        )
         if source and clone:
             _refuse_service_connect_server(context, source.group.name, spec.inherited.settings)
         ecs_cluster = spec.resources.ecs_cluster

@@ -13,7 +13,7 @@ from providers.aws.ecs.task_definition import ServiceIdentity, TaskDefinitionSpe
 from providers.aws.ecs.versions import FindActiveEcsRevision, FindEcsRevisions, ReadNewestEcsRevision, family_of
 from providers.images import parse_address, repository_of
 from providers.outcomes import OperationFailed
-from providers.versions import Version
+from providers.versions import SettingsChange, Version
 
 
 def identity(name: str) -> ServiceIdentity:
@@ -36,9 +36,18 @@ class NewRevision:
     purpose: str = ""
 
     @classmethod
-    async def copying(cls, groups: EcsServices, revision: str, family: str, images: dict[str, str]) -> Self:
-        """A copy in which nothing differs but these containers' images."""
-        spec = TaskDefinitionSpec(revision=revision, images=images, family=family, faithful=True)
+    async def copying(
+        cls,
+        groups: EcsServices,
+        revision: str,
+        family: str,
+        images: dict[str, str],
+        settings: SettingsChange | None = None,
+    ) -> Self:
+        """A copy in which nothing differs but these containers' images, and these settings."""
+        spec = TaskDefinitionSpec(revision=revision, images=images, family=family, faithful=True).with_settings(
+            settings
+        )
         newest = await groups.context.read(ReadNewestEcsRevision(at=groups.at, family=family))
         return cls(groups, spec, list(images.values()), family, newest)
 

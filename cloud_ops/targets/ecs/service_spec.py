@@ -22,6 +22,7 @@ from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.task_definition import USUAL_EXECUTION_ROLE, Port, TaskDefinitionSpec
 from providers.aws.ecs.versions import family_of
 from providers.outcomes import OperationFailed, invalid
+from providers.versions import SettingsChange
 
 
 def names_balancers(input: ServiceFields) -> bool:
@@ -67,6 +68,7 @@ class ServiceSpec:
         *,
         faithful: bool = False,
         source: SourceGroup | None = None,
+        new_settings: SettingsChange | None = None,
     ) -> Self:
         """A `faithful` copy stays in its parent's family, and gains nothing of Spinnaker's.
 
@@ -81,6 +83,7 @@ class ServiceSpec:
         definition = input.task_definition_spec(parent.task_definition if parent else None, ports_of(input, mappings))
         if faithful and parent:
             definition.family, definition.faithful = family_of(parent.task_definition), True
+            definition = definition.with_settings(new_settings)
         definition.default_execution_role = groups.credentials.ecs_execution_role
         network = settings.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
         providers = [each["capacityProvider"] for each in settings.get("capacityProviderStrategy", [])]

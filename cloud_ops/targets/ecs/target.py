@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from cloud_ops.release.changes import Launch, Placement, SourceGroup, Update
-from cloud_ops.release.model import Release, ServiceState, Strategy, VersionChange
+from cloud_ops.release.history import History
+from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, VersionChange
 from cloud_ops.targets.aws.record_store import ParameterStore
+from cloud_ops.targets.ecs.drafting import draft_version, unshipped_revision
 from cloud_ops.targets.ecs.launch import ServiceLaunch
-from cloud_ops.targets.ecs.placing_images import place_images
 from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, revision_for
 from cloud_ops.targets.ecs.service_fields import ServiceFields
 from cloud_ops.targets.ecs.services import EcsServices
 from cloud_ops.targets.ecs.update import RevisionUpdate, refuse_if_held_back
-from providers.aws.ecr import ReadImageDigests
 from providers.aws.ecs.deployments import ReadEcsDeployments
 from providers.aws.ecs.logs import ReadFailedEcsTaskLog
 from providers.aws.ecs.services import EcsService, FindEcsServiceNames
 from providers.aws.ecs.tasks import last_part
 from providers.aws.ecs.versions import CompareEcsRevisions, FindEcsRevisions, ReadEcsVersions, family_of
 from providers.aws.version_store import parameter_name
-from providers.images import parse_address
 from providers.logs import LogExcerpt
 from providers.service_names import NameSearch, NamesFound
 from providers.versions import GroupVersions, Sighting, Version, VersionImage
@@ -56,25 +55,25 @@ class EcsTarget(EcsServices):
         )
         return await self.context.read(step)
 
-    async def images_for(self, service: str, base: Version, change: VersionChange) -> list[VersionImage]:
-        placed = place_images(service, base, change)
-        in_ecr = sorted({each for each in placed.values() if parse_address(each).ecr})
-        digests = await self.context.read(ReadImageDigests(at=self.at, images=in_ecr)) if in_ecr else {}
-        return [
-            each.model_copy(
-                update={"id": address, "name": address, "digest": parse_address(address).digest or digests.get(address)}
-            )
-            for each in base.images
-            if (address := placed.get(each.container or ""))
-        ]
+    async def draft(self, service: str, group: EcsService, base: Version, change: VersionChange) -> Draft:
+        return await draft_version(self.context, self.at, service, base, change, (group.ecs_cluster, group.name))
+
+    async def unshipped(self, base: Version, history: History) -> str | None:
+        return await unshipped_revision(self.context, self.at, base, history)
 
     async def compare(self, before: Version, after: Version) -> list[str]:
         return await self.context.read(CompareEcsRevisions(at=self.at, before=before.reference, after=after.reference))
 
-    async def clone(self, service: str, source: EcsService, images: Sequence[VersionImage]) -> Launch:
-        fields = ServiceFields(container_to_image_map=_by_container(images))
+    async def clone(self, service: str, source: EcsService, release: Release) -> Launch:
+        fields = ServiceFields(container_to_image_map=_by_container(release.new_images))
         return await ServiceLaunch.prepare(
-            self, fields, Placement(service), SourceGroup(self.at, source), clone=True, faithful=True
+            self,
+            fields,
+            Placement(service),
+            SourceGroup(self.at, source),
+            clone=True,
+            faithful=True,
+            settings=release.new_settings,
         )
 
     async def update(self, group: EcsService, release: Release) -> Update:
@@ -84,7 +83,9 @@ class EcsTarget(EcsServices):
         arn = group.task_definition
         revision: NewRevision | ExistingRevision
         if release.new_images:
-            revision = await NewRevision.copying(self, arn, family_of(arn), _by_container(release.new_images))
+            revision = await NewRevision.copying(
+                self, arn, family_of(arn), _by_container(release.new_images), release.new_settings
+            )
         else:
             # ECS starts no deployment for the revision that a service has, whatever its tasks pulled.
             current = release.state.versions[group.name].current

@@ -1,9 +1,12 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from orchestrator.cli import services
+from orchestrator.cli.definitions import filled_in, load_definition, pairs, variables_of
 from orchestrator.cli.run_options import with_option_groups
+from orchestrator.cli.sources import source_fields
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT
 
@@ -17,6 +20,23 @@ def command(
     container: Annotated[
         list[str] | None, typer.Option(help="On ECS, where no container has the image's repository. May be repeated.")
     ] = None,
+    task_definition: Annotated[
+        str | None, typer.Option(metavar="FILE|FAMILY[:N]", help="On ECS, ship this definition. --image amends it.")
+    ] = None,
+    var: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="The value of ${var.NAME}. May be repeated.")
+    ] = None,
+    set_env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="On ECS, set a variable. May be repeated.")
+    ] = None,
+    unset_env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="On ECS, remove a variable. May be repeated.")
+    ] = None,
+    build: Annotated[
+        str | None, typer.Option(metavar="N", help="A rising number. One below that of what serves is refused.")
+    ] = None,
+    commit: Annotated[str | None, typer.Option(metavar="SHA", help="Kept with the version. CI supplies it.")] = None,
+    link: Annotated[str | None, typer.Option(metavar="URL", help="Kept with the version. CI supplies it.")] = None,
     strategy: Annotated[str | None, typer.Option(help="By default redblack, or in place for a plain name.")] = None,
     watch_alarm: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Undo the deploy if this alarm fires. May be repeated.")
@@ -32,7 +52,7 @@ def command(
     *,
     options: services.ServiceOptions,
 ) -> None:
-    """Give a service another image, and change nothing else."""
+    """Give a service another image, task definition or variables."""
     request = services.read_request("deployService", options)
     bag = request.stage_context
     if watch_alarm:
@@ -44,6 +64,19 @@ def command(
         _part(bag, "watch")["duration"] = watch_for
     if shift is not None:
         _part(bag, "shift")["percentages"] = [each.strip().removesuffix("%") for each in shift.split(",")]
+    variables = variables_of(bag.pop("variables", None), var or [])
+    if task_definition is not None:
+        bag["taskDefinition"] = load_definition(task_definition, variables)
+    elif "taskDefinition" in bag:
+        bag["taskDefinition"] = load_definition(bag["taskDefinition"], variables, Path(options.file or "").parent)
+    if set_env:
+        _part(bag, "setEnv").update(pairs("--set-env", set_env))
+    if "setEnv" in bag:
+        bag["setEnv"] = filled_in(bag["setEnv"], variables, "setEnv")
+    if unset_env:
+        written = bag.get("unsetEnv") or []
+        bag["unsetEnv"] = [*(written if isinstance(written, list) else [written]), *unset_env]
+    bag |= source_fields(bag, build, commit, link)
     images, containers = services.one_or_several(image), services.one_or_several(container)
     fields = {"image": images, "container": containers, "strategy": strategy, "allowKnownBad": allow_known_bad or None}
     services.operate_on_service(request, options, service=service, **fields)

@@ -130,7 +130,7 @@ class FindEcsServiceResources(Read[ServiceResources]):
             main_container=next(iter(definition.images)) if len(definition.images) == 1 else None,
             images=list(definition.images.values()),
             guessed_execution_role=definition.guessed_execution_role,
-            newest_revision=next(map(revision_of, active_revisions(aws, self.identity.cluster)), 0),
+            newest_revision=next(map(revision_of, active_revisions(aws, definition.arguments["family"])), 0),
         )
 
     def _cluster(self, aws: Aws, network: NetworkLookup) -> Raw:

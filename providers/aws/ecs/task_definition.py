@@ -1,8 +1,9 @@
 """Builds a task definition. This runs inside activities, so that what it inherits never enters a history."""
 
+import re
 from copy import deepcopy
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import botocore.session
 from pydantic import BaseModel
@@ -12,6 +13,7 @@ from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.roles import Roles, UnusableRole
 from providers.images import in_registry_of, parse_address
 from providers.outcomes import Notice, OperationFailed, invalid
+from providers.versions import SettingsChange
 
 GROUP_LABEL = "spinnaker.servergroup"
 # The variables with which Spinnaker tells a container about its server group, each with its label.
@@ -23,6 +25,8 @@ DESCRIBED_ONLY = frozenset(
     """compatibilities deleteRequestedAt deregisteredAt registeredAt registeredBy requiresAttributes revision status
     taskDefinitionArn""".split()  # noqa: SIM905
 )
+# What DescribeTaskDefinition returns, apart from the tags.
+AROUND = ("taskDefinition", "ResponseMetadata")
 PYTHON_TYPES = {"structure": dict, "map": dict, "list": list, "string": str, "boolean": bool, "integer": int}
 
 Json = dict[str, Any]
@@ -80,6 +84,14 @@ class TaskDefinitionSpec(BaseModel):
     faithful: bool = False
     # The one container whose exit ends the task.
     only_essential: str | None = None
+    variables: SettingsChange | None = None
+
+    def with_settings(self, settings: SettingsChange | None) -> Self:
+        if settings is None:
+            return self
+        given, variables = settings.definition or self.revision, settings.model_copy(update={"definition": None})
+        revision, document = (None, given) if isinstance(given, dict) else (given, None)
+        return self.model_copy(update={"revision": revision, "document": document, "variables": variables})
 
     @property
     def from_scratch(self) -> bool:
@@ -94,10 +106,13 @@ def _registration_shape() -> Any:
 class TaskDefinition:
     """`arguments` are those of RegisterTaskDefinition. What is wrong with them is gathered in `problems`.
 
-    With no `aws`, roles are taken as they are written, and the spec must not start from a revision.
+    With no `aws`, roles are taken as they are written, and the spec must not start from a revision. A `draft` may
+    still lack images.
     """
 
-    def __init__(self, aws: Aws | None, spec: TaskDefinitionSpec, identity: ServiceIdentity) -> None:
+    def __init__(
+        self, aws: Aws | None, spec: TaskDefinitionSpec, identity: ServiceIdentity, draft: bool = False
+    ) -> None:
         self._aws = aws
         self._spec = spec
         self.problems: list[Notice] = []
@@ -106,11 +121,14 @@ class TaskDefinition:
         self._containers: dict[str, Json] = {each["name"]: each for each in self.arguments["containerDefinitions"]}
         self._set_task()
         self._set_main_container()
-        self._set_images()
+        if not draft:
+            self._set_images()
         # The container behind each of the spec's ports.
         self.listeners = [self._open(port) for port in spec.ports]
         for container in self._containers.values():
-            if not spec.faithful or GROUP_LABEL in container.get("dockerLabels", {}):
+            if spec.variables and container["name"] in spec.variables.containers:
+                set_variables(container, spec.variables)
+            if not spec.faithful or (GROUP_LABEL in container.get("dockerLabels", {}) and not draft):
                 _introduce(container, identity)
             if spec.only_essential:
                 container["essential"] = container["name"] == spec.only_essential
@@ -138,6 +156,9 @@ class TaskDefinition:
         document = spec.document.get("taskDefinition", spec.document)
         if isinstance(document, dict):
             document = {key: value for key, value in document.items() if key not in DESCRIBED_ONLY}
+            if spec.faithful and "taskDefinition" in spec.document:
+                beside = {key: value for key, value in spec.document.items() if key not in AROUND and value}
+                document = beside | {key: value for key, value in document.items() if value or key not in beside}
         start: Json = self._fitted(document, shape, "taskDefinition")
         if not self.problems:
             names = [each.get("name") for each in start.get("containerDefinitions", [])]
@@ -160,19 +181,27 @@ class TaskDefinition:
         kind = shape.type_name
         if kind == "string" and isinstance(value, int | float):
             return str(value).lower()
-        if kind == "integer" and isinstance(value, str) and value.isdecimal():
+        if kind == "integer" and isinstance(value, str) and re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", value):
             return int(value)
+        if kind == "boolean" and isinstance(value, str) and value.lower() in ("true", "false"):
+            return value.lower() == "true"
         if kind in PYTHON_TYPES and type(value) is not PYTHON_TYPES[kind]:
             self._report(path, f"{path} should be of type {'object' if PYTHON_TYPES[kind] is dict else kind}.")
         elif kind == "list":
             return [self._fitted(each, shape.member, f"{path}.{index}") for index, each in enumerate(value)]
         elif kind == "map":
-            return {key: self._fitted(each, shape.value, f"{path}.{key}") for key, each in value.items()}
+            return {
+                key: self._fitted(each, shape.value, f"{path}.{key}") for key, each in value.items() if each is not None
+            }
         elif kind == "structure":
             given = {key: each for key, each in value.items() if each is not None}
             for key in [key for key in given if key not in shape.members]:
                 self._report(f"{path}.{key}", f"{path}.{key} is not a field of an ECS task definition.")
                 del given[key]
+            for key in [
+                key for key in shape.required_members if key not in given and shape is not _registration_shape()
+            ]:
+                self._report(f"{path}.{key}", f"{path}.{key} is required.")
             return {key: self._fitted(each, shape.members[key], f"{path}.{key}") for key, each in given.items()}
         return value
 
@@ -184,7 +213,10 @@ class TaskDefinition:
         if mode := spec.network_mode or arguments.get("networkMode") or spec.default_network_mode:
             arguments["networkMode"] = mode
         if spec.fargate:
-            arguments["requiresCompatibilities"] = sorted({*arguments.get("requiresCompatibilities", []), "FARGATE"})
+            if not spec.faithful:
+                arguments["requiresCompatibilities"] = sorted(
+                    {*arguments.get("requiresCompatibilities", []), "FARGATE"}
+                )
             if self.network_mode != "awsvpc":
                 self._report("networkMode", f"Fargate runs only awsvpc tasks, and this one is {self.network_mode}.")
             for field, key, value in (("computeUnits", "cpu", spec.cpu), ("reservedMemory", "memory", spec.memory)):
@@ -303,6 +335,12 @@ class TaskDefinition:
 
     def _report(self, field: str, message: str) -> None:
         self.problems.append(invalid(field, message))
+
+
+def set_variables(container: Json, change: SettingsChange) -> None:
+    for key in [key for key in ("environment", "secrets") if key in container]:
+        container[key] = [entry for entry in container[key] if entry.get("name") not in change.unset_env]
+    _merge(container, "environment", "value", change.set_env)
 
 
 def _merge(container: Json, key: str, value_key: str, values: dict[str, str]) -> None:

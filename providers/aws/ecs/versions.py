@@ -8,6 +8,7 @@ from typing import Any
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.containers import is_sidecar, own_first
+from providers.aws.ecs.documents import PLAIN_SETTINGS
 from providers.aws.ecs.revisions import active_revisions, describe_definition, revision_of
 from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.task_definition import DESCRIBED_ONLY, GROUP_FACTS, GROUP_LABEL
@@ -19,7 +20,6 @@ from providers.versions import GroupVersions, Version, VersionImage
 
 # ECS gives all the tasks of a deployment the same digests, so a few of each revision speak for the rest.
 TASKS_SAMPLED = 25
-PLAIN_SETTINGS = frozenset({"cpu", "memory", "memoryReservation", "taskRoleArn", "executionRoleArn"})
 
 
 def family_of(revision: str) -> str:

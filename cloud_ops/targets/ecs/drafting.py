@@ -1,0 +1,106 @@
+"""Turns a change of images, task definition or variables into the version that it makes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cloud_ops.core.context import Context
+from cloud_ops.release.history import History
+from cloud_ops.release.model import Draft, VersionChange
+from cloud_ops.targets.ecs.placing_images import place_images
+from providers.aws.ecr import ReadImageDigests
+from providers.aws.ecs.drafts import DraftEcsDefinition, FindUnshippedEcsRevision
+from providers.aws.ecs.revisions import revision_of
+from providers.aws.ecs.versions import family_of
+from providers.images import in_registry_of, parse_address
+from providers.outcomes import INVALID_INPUT, OperationFailed
+from providers.steps import Location
+from providers.versions import Version, VersionImage
+
+# Anything else, such as <IMAGE> or IMAGE_URI, is a placeholder.
+ADDRESS = re.compile(r"([\w.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]*)?(@\w+:\w+)?")
+
+
+async def draft_version(
+    context: Context,
+    at: Location,
+    service: str,
+    base: Version,
+    change: VersionChange,
+    runs_in: tuple[str, str] | None = None,
+) -> Draft:
+    """`runs_in` is the ECS cluster and the name of the ECS service that the new version must fit."""
+    start, settings, differences, written = base, change.settings, [], {}
+    if settings:
+        step = DraftEcsDefinition(at=at, service=service, base=base, own=change.own, settings=settings, runs_in=runs_in)
+        drafted = await context.read(step)
+        for privilege in drafted.privileges:
+            context.gate.check_privilege(service, privilege)
+        for name in drafted.not_set:
+            context.warn("NOT_SET", f"{service} in {at} has no variable {name} to remove.", "unsetEnv")
+        start, differences = drafted.version, drafted.differences
+        resolved = {"definition": drafted.revision or settings.definition, "containers": drafted.containers}
+        settings = settings.model_copy(update=resolved)
+        if settings.definition:
+            start, change, written = _as_written(at, base, start, change)
+        elif not change.images:
+            # Whoever changes a variable does not mean to ship whatever a tag has come to stand for.
+            own = base.image_of(change.own)
+            written = {each.container or "": _pinned(each) for each in base.images if each is own or not each.sidecar}
+    placed = written | (place_images(service, start, change) if change.images else {})
+    lacking = [each.container for each in start.images if each.container not in placed]
+    if lacking and settings and settings.definition:
+        message = f"The task definition has no image for {lacking[0]}. Give --image, with --container {lacking[0]}."
+        raise OperationFailed(INVALID_INPUT, message, "image")
+    in_ecr = sorted({each for each in placed.values() if parse_address(each).ecr})
+    digests = await context.read(ReadImageDigests(at=at, images=in_ecr)) if in_ecr else {}
+    images = [
+        _at(each, address, digests.get(address))
+        for each in start.images
+        if (address := placed.get(each.container or ""))
+    ]
+    return Draft(start, images, settings, differences)
+
+
+def _as_written(
+    at: Location, base: Version, drafted: Version, change: VersionChange
+) -> tuple[Version, VersionChange, dict[str, str]]:
+    """Returns the images that a definition names, and fills its placeholders so that `change` can be placed."""
+    running = {each.container: each.id for each in base.images}
+    written = {
+        each.container or "": _nearest(at, each.id, running.get(each.container, ""))
+        for each in drafted.images
+        if ADDRESS.fullmatch(each.id)
+    }
+    blank = [each.container or "" for each in drafted.images if each.container not in written]
+    if len(blank) == len(change.images) == 1 and not change.containers:
+        change = replace(change, containers=blank)
+    images = tuple(
+        _at(each, written.get(each.container or "") or running.get(each.container, each.id)) for each in drafted.images
+    )
+    return drafted.model_copy(update={"images": images}), change, written
+
+
+def _nearest(at: Location, image: str, running: str) -> str:
+    """One file serves several regions, each of which pulls from its own replica."""
+    wanted, own = parse_address(image), parse_address(running)
+    replica = wanted.ecr and own.ecr == (wanted.ecr[0], at.region) and own.repository == wanted.repository
+    return in_registry_of(running, image) if replica and wanted.ecr != own.ecr else image
+
+
+def _pinned(image: VersionImage) -> str:
+    return f"{image.id}@{image.digest}" if image.digest and "@" not in image.id else image.id
+
+
+def _at(image: VersionImage, address: str, digest: str | None = None) -> VersionImage:
+    return image.model_copy(update={"id": address, "name": address, "digest": parse_address(address).digest or digest})
+
+
+async def unshipped_revision(context: Context, at: Location, base: Version, history: History) -> str | None:
+    """A revision that another tool, such as Terraform, has registered since the service last got a whole one."""
+    family = family_of(base.reference)
+    entries = [each for each in history.entries if family_of(each.version.reference) == family]
+    whole = [each.version for each in entries if each.by is None or each.defined]
+    known: Sequence[Version] = [*(each.version for each in entries), base]
+    after = max(revision_of(each.reference) for each in whole or known[:1])
+    return await context.read(FindUnshippedEcsRevision(at=at, family=family, after=after, known=list(known)))
