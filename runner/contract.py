@@ -17,6 +17,7 @@ from runner.identity import Identity
 RUNNER_WORKFLOW = "UntypedCloudOperationRunner"
 PIPELINE_WORKFLOW = "Pipeline"
 CANARY_WORKFLOW = "CanaryAnalysis"
+CANARY_OPERATION = "kayentaCanary"
 CLUSTERS_WORKFLOW = "DescribeClusters"
 TASK_QUEUE = "cloud-operations"
 PROGRESS_QUERY = "progress"
@@ -24,6 +25,10 @@ PROGRESS_QUERY = "progress"
 RESULT_FAILURE = "WorkflowFailed"
 # The memo that lets a listing say what each run was, and how it ended.
 MEMO_KEY = "cloudops"
+# The memo of a retry or a resumption, which has the run id of the attempt before it.
+FOLLOWS_KEY = "cloudops-follows"
+# Of each list in a memo.
+MAX_IN_MEMO = 20
 
 STATE_UNKNOWN = "STATE_UNKNOWN"
 UNSUPPORTED = "UNSUPPORTED"
@@ -263,3 +268,8 @@ class RunMemo(Wire):
     status: Status | None = None
     left_behind: int = 0
     change: Annotated[ChangeNote | None, OMITTED] = None
+    # What its request names. A pipeline has `accounts` in place of `account`.
+    accounts: Annotated[list[str] | None, OMITTED] = None
+    services: Annotated[list[str] | None, OMITTED] = None
+    regions: Annotated[list[str] | None, OMITTED] = None
+    images: Annotated[list[str] | None, OMITTED] = None

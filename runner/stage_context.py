@@ -6,7 +6,7 @@ from typing import Any
 
 from cloud_ops.core.formats import began_under_v1
 from cloud_ops.core.naming import cluster_name, cluster_of
-from runner.contract import OperationRequest, RunMemo
+from runner.contract import MAX_IN_MEMO, OperationRequest, RunMemo
 from runner.workflow_support.naming import clipped
 
 PROVIDER_KEYS = ("cloudProvider", "cloudProviderType", "provider")
@@ -135,7 +135,14 @@ def _texts(holder: Any, *keys: str) -> list[str]:
 
 def memo_of(request: OperationRequest) -> RunMemo:
     bag = request.stage_context
+
+    def some(names: list[str]) -> list[str] | None:
+        return [*map(clipped, dict.fromkeys(names))][:MAX_IN_MEMO] or None
+
     return RunMemo(
+        services=some(services_named(bag)),
+        regions=some(regions_of(bag)),
+        images=some(images_named(bag)),
         summary=summarize(request.operation_type, bag, request.plan),
         application=clipped("".join(applications_of(bag)[:1])) or None,
         account=clipped(account_of(bag)) or None,

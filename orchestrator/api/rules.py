@@ -36,6 +36,7 @@ RESERVED_ID = re.compile(
 )
 
 Signed = TypeVar("Signed", bound=BaseModel)
+Named = TypeVar("Named", bound=runs.RunId)
 Placed = TypeVar("Placed", bound=approvals.InNamespace)
 
 
@@ -91,7 +92,7 @@ async def _resume(access: Access, resumption: Resumption) -> Resumption:
     return _signed(access, resumption)
 
 
-async def _read_run(access: Access, run: runs.RunId) -> runs.RunId:
+async def _read_run(access: Access, run: Named) -> Named:
     await access.run(run.id)
     return run
 
@@ -230,6 +231,7 @@ _LISTED: list[Rule[Any, Any]] = [
     Rule(runs.list_runs, narrow=_visible_runs),
     Rule(runs.exists, _read_run, if_unknown=runs.RunExists(exists=False)),
     Rule(runs.status, _read_run),
+    Rule(runs.outcome, _read_run),
     Rule(runs.result, _read_run),
     Rule(runs.cancel, _cancel),
     Rule(runs.acknowledge, _acknowledge),

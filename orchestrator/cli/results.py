@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import typer
 
-from cloud_ops.operations.service.outputs import ServiceOutput
-from cloud_ops.release.watch_and_shift import WatchReport
 from orchestrator.cli.output import print_json, show, table
 from orchestrator.cli.pipelines import stage_lines
-from orchestrator.cli.service_results import service_lines
-from orchestrator.cli.watches import report_lines
+from orchestrator.client.client import Client
+from orchestrator.errors import CloudOpsError
 from orchestrator.pipelines.contract import StageView
 from providers.outcomes import Change, Notice
 from runner.contract import Deployed, WorkflowResult
+from runner.outcome.model import RunOutcome
+from runner.outcome.summing_up import service_outputs, sum_up
+from runner.outcome.text import outcome_lines
 
 # Restatements of other keys, kept for Spinnaker's sake.
 RESTATED = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion")
@@ -54,25 +56,25 @@ def plan_lines(output: dict[str, Any], *, only_harmful: bool = False) -> Iterato
         yield from (f"     Then: {each['text']}" for each in waits if each["after"] == number)
 
 
-def result_lines(result: WorkflowResult, *, verbose: bool = False) -> Iterator[str]:
-    output = result.output
+def result_lines(
+    result: WorkflowResult, outcome: RunOutcome | None = None, *, verbose: bool = False, now: str = "now"
+) -> Iterator[str]:
+    """With no `outcome`, it says what the result alone shows."""
+    outcome, planned = outcome or sum_up(result), result.succeeded and "plan" in result.output
     # A plan must not read as the change itself.
-    status = "PLANNED" if result.succeeded and "plan" in output else result.status
-    yield f"{status}  {result.operation_type}  {result.operation_id}"
-    on_service = result.operation_type in SERVICE_OPERATIONS and "service" in output
-    if on_service:
-        yield from service_lines(
-            ServiceOutput.model_validate(output), stored=any(each.code == STORED_RESULT for each in result.warnings)
-        )
-    else:
-        yield from _output_lines(output)
-    for heading, changes in (("Changed", result.changes), ("Rolled back", result.rolled_back)):
+    yield f"{'PLANNED' if planned else result.status}  {result.operation_type}  {result.operation_id}"
+    if not result.succeeded or outcome.left_behind:
+        yield outcome.verdict
+    on_service = bool(service_outputs(result))
+    yield from [] if on_service else _output_lines(result.output)
+    yield from outcome_lines(outcome, now)
+    for heading, changes in (("Changed", outcome.kept), ("Rolled back", outcome.undone)):
         if changes and (verbose or (len(changes) <= FEW and not on_service)):
             yield from _listed(heading, changes)
         elif changes and not on_service:
             yield from _condensed(heading, changes)
-    if result.left_behind:
-        yield from _listed("LEFT BEHIND", result.left_behind)
+    if outcome.left_behind:
+        yield from _listed("LEFT BEHIND", outcome.left_behind)
     yield from (notice_line("warning", warning) for warning in result.warnings)
     yield from (notice_line("error", error) for error in result.errors)
 
@@ -81,7 +83,6 @@ def _output_lines(output: dict[str, Any]) -> Iterator[str]:
     if "plan" in output:
         yield from plan_lines(output)
     yield from stage_lines([StageView.model_validate(each) for each in output.get("stages", [])])
-    yield from report_lines(map(WatchReport.model_validate, output.get("watches", [])))
     for key, value in output.items():
         if value and key not in UNSHOWN_OUTPUT:
             yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
@@ -102,12 +103,26 @@ def _condensed(heading: str, changes: list[Change]) -> Iterator[str]:
         yield f"  {'/'.join(place)}: {', '.join(names[:FEW])}{more}"
 
 
-def finish(result: WorkflowResult, as_json: bool, *, verbose: bool = False) -> NoReturn:
+async def outcome_of(client: Client, result: WorkflowResult) -> RunOutcome:
+    """The run has ended, so an outage now must not hide how."""
+    with suppress(CloudOpsError):
+        outcome = await client.outcome(result.operation_id)
+        # Someone may have retried it since.
+        if outcome.attempts[-1].status is result.status:
+            return outcome
+    return sum_up(result)
+
+
+async def finish(client: Client, result: WorkflowResult, as_json: bool, *, verbose: bool = False) -> NoReturn:
     """Prints the result and exits with its code."""
     if as_json:
         print_json(result)
     else:
-        show(*result_lines(result, verbose=verbose))
+        outcome, stored = await outcome_of(client, result), any(each.code == STORED_RESULT for each in result.warnings)
+        if stored:
+            # It ended earlier, and the service may have moved on.
+            outcome.undo_commands = []
+        show(*result_lines(result, outcome, verbose=verbose, now="then" if stored else "now"))
     raise typer.Exit(result.exit_code)
 
 

@@ -32,9 +32,9 @@ async def submit(client: Client, request: OperationRequest, options: RunOptions)
         if options.as_json:
             # A program gets the very result that the first call got.
             tell(notice_line("warning", notice))
-            finish(earlier.result, as_json=True)
+            await finish(client, earlier.result, as_json=True)
         stored = earlier.result.model_copy(update={"warnings": [*earlier.result.warnings, notice]})
-        finish(stored, as_json=False, verbose=options.verbose)
+        await finish(client, stored, as_json=False, verbose=options.verbose)
     if not options.detach:
         tell(f"Running {started}")
     await _see_through(client, started, options)
@@ -50,7 +50,7 @@ async def _see_through(client: Client, id: str, options: RunOptions) -> None:
     if options.detach:
         await follow.detach(client, id, options.as_json)
     result = await follow.follow(client, id, cancel_on_signal=options.cancel_on_signal, verbose=options.verbose)
-    finish(result, options.as_json, verbose=options.verbose)
+    await finish(client, result, options.as_json, verbose=options.verbose)
 
 
 async def _stored_result_notice(client: Client, request: OperationRequest, earlier: RunStatus) -> Notice:
@@ -73,7 +73,7 @@ async def _confirmed(client: Client, request: OperationRequest, options: RunOpti
     await client.require_worker()
     plan = await follow.follow(client, await client.start(request.model_copy(update={"plan": True})))
     if not plan.succeeded:
-        finish(plan, options.as_json)
+        await finish(client, plan, options.as_json)
     if any(write["destructive"] for write in plan.output["plan"]):
         lines = plan_lines(plan.output, only_harmful=not options.verbose)
         tell(*lines, *(notice_line("warning", warning) for warning in plan.warnings))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from cloud_ops.release.watch_and_shift import WatchReport
 from providers.watching import Reading, WatchProgress
 
 # Of the alarms that are not firing, only so many are named.
@@ -18,16 +17,6 @@ def watch_lines(watches: Iterable[WatchProgress]) -> Iterator[str]:
             yield "  weights: " + ", ".join(f"{name} {share:g}%" for name, share in watch.weights.items())
         yield from (f"  errors: {each}" for each in watch.errors)
         yield from _reading_lines(watch.readings)
-
-
-def report_lines(reports: Iterable[WatchReport]) -> Iterator[str]:
-    for report in reports:
-        if report.passed:
-            compared = ["its errors"] if report.errors and all(each.enough for each in report.errors) else []
-            names = ", ".join([*report.alarms, *(check.name for check in report.checks), *compared, "its health"])
-            yield f"{report.server_group_name} in {report.region} passed its watch: {names}"
-        for each in report.errors:
-            yield f"Errors of {report.server_group_name} in {report.region}: {each}"
 
 
 def _reading_lines(readings: list[Reading]) -> Iterator[str]:

@@ -4,22 +4,26 @@ Nothing about a run can be changed once it has ended, so the note is a workflow 
 run, and so Temporal keeps it for longer.
 """
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import Field
 from temporalio import workflow
 from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowExecution
-from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator.client.runs import start_run
 from orchestrator.client.transport import Arguments
 from orchestrator.client.views import RunSummary
 from orchestrator.errors import Refused
-from runner.contract import MAX_JUSTIFICATION, MEMO_KEY, RunMemo
+from runner.contract import MAX_JUSTIFICATION, RUNNER_WORKFLOW, RunMemo
 from runner.identity import Identity, identity_of
+from runner.lock.activities import unless_gone
+from runner.outcome.reading import acknowledgement_id, acknowledger_of, attempts_of, children_of
+from runner.results import result_of_run
 
 ACKNOWLEDGEMENT_WORKFLOW = "cloudops.Acknowledgement"
+
+Summary = TypeVar("Summary", bound=RunSummary)
 
 
 class Acknowledgement(Arguments):
@@ -38,30 +42,35 @@ class Acknowledged:
 
 
 async def acknowledge(temporal: Temporal, given: Acknowledgement) -> None:
-    """A second acknowledgement of the same run changes nothing."""
-    run = await temporal.get_workflow_handle(given.id).describe()
-    if not (await RunSummary.of(run)).needs_attention:
+    """It covers every attempt of the run, and their operations. A second acknowledgement changes nothing."""
+    owed = [each for run, _ in await attempts_of(temporal, given.id) for each in await _owed(temporal, run)]
+    if not owed:
         raise Refused("NOTHING_LEFT", f"{given.id} has left nothing behind, or is still running.")
     actor = identity_of(given.identity, given.actor).name
     memo = RunMemo(summary=f"Acknowledge {given.id}", actor=actor, reason=given.reason)
-    await start_run(temporal, ACKNOWLEDGEMENT_WORKFLOW, {"id": given.id}, _note_id(run), memo)
+    for run_id in owed:
+        await start_run(temporal, ACKNOWLEDGEMENT_WORKFLOW, {"id": given.id}, acknowledgement_id(run_id), memo)
 
 
-async def summary_of(temporal: Temporal, run: WorkflowExecution) -> RunSummary:
-    """What a listing says of the run. It costs a call only for one that left something behind."""
-    summary = await RunSummary.of(run)
-    if summary.needs_attention:
-        try:
-            note = await temporal.get_workflow_handle(_note_id(run)).describe()
-        except RPCError as error:
-            if error.status is not RPCStatusCode.NOT_FOUND:
-                raise
-        else:
-            memo = await note.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
-            summary.needs_attention, summary.acknowledged_by = False, memo.actor
+async def as_acknowledged(temporal: Temporal, summary: Summary) -> Summary:
+    """It costs a call only for a run that left something behind."""
+    if summary.needs_attention and summary.attempt_id:
+        summary.acknowledged_by = await acknowledger_of(temporal, summary.attempt_id)
+        summary.needs_attention = summary.acknowledged_by is None
     return summary
 
 
-def _note_id(run: WorkflowExecution) -> str:
-    # By the run's own id, so that a retry which leaves something behind is listed again.
-    return f"acknowledged/{run.run_id}"
+async def _owed(temporal: Temporal, run: WorkflowExecution) -> list[str]:
+    """The ids of the attempt and of its operations, as far as they left something behind. Its own comes last."""
+    if run.close_time is None:
+        return []
+    listed = (await RunSummary.of(run)).needs_attention
+    if not (listed or (await result_of_run(temporal, run.id, run.run_id)).needs_attention):
+        return []
+    owed = []
+    for child in await children_of(temporal, run.id, run.run_id) if run.workflow_type != RUNNER_WORKFLOW else []:
+        if child.result and child.result.needs_attention:
+            with unless_gone():
+                described = await temporal.get_workflow_handle(child.id, run_id=child.run_id).describe()
+                owed += await _owed(temporal, described)
+    return [*owed, run.run_id]

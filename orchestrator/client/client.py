@@ -25,6 +25,7 @@ from runner.approvals.contract import Approval, ApprovalSummary, Attachment, Dec
 from runner.clouddriver.router import Route
 from runner.contract import ClusterQuery, Deployed, OperationRequest, WorkflowResult
 from runner.history.contract import HistoryPage, HistoryQuery
+from runner.outcome.model import RunOutcome
 from runner.policy.contract import Freeze, FreezeRequest, UnfreezeRequest, Unfrozen
 
 # How long a wait rides out a Temporal, or a `serve`, that is restarting.
@@ -123,7 +124,11 @@ class Client:
                 await asyncio.sleep(1)
 
     async def status(self, id: str) -> RunStatus:
-        return await self._transport.send(runs.status, runs.RunId(id=id))
+        return await self._transport.send(runs.status, runs.RunAttempt(id=id))
+
+    async def outcome(self, id: str) -> RunOutcome:
+        """What came of a run that has ended, over all its attempts: what serves, what stands, and what is left."""
+        return await self._transport.send(runs.outcome, runs.RunAttempt(id=id))
 
     async def exists(self, id: str) -> bool:
         return (await self._transport.send(runs.exists, runs.RunId(id=id))).exists

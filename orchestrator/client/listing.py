@@ -8,13 +8,14 @@ from pydantic import Field
 from temporalio.client import Client as Temporal
 from temporalio.service import RPCError, RPCStatusCode
 
-from orchestrator.client.acknowledging import summary_of
+from orchestrator.client.acknowledging import as_acknowledged
 from orchestrator.client.transport import Arguments
 from orchestrator.client.views import RUNNING, RunSummary
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT
 from runner import search_attributes
 from runner.contract import PIPELINE_WORKFLOW, RUNNER_WORKFLOW, Wire
+from runner.stage_context import EVERY_ACCOUNT
 
 MAX_PAGE = 500
 # A longer time would reach back past the year 1.
@@ -29,6 +30,7 @@ class RunQuery(Arguments):
     application: str | None = None
     account: str | None = None
     status: str | None = None
+    failed: Annotated[bool, Field(description="Only what ended as FAILED or WORKFLOW_FAILED.")] = False
     left_behind: bool = False
     limit: PageSize = 100
     cursor: Cursor = None
@@ -36,7 +38,8 @@ class RunQuery(Arguments):
     def admits(self, run: RunSummary) -> bool:
         return (
             (self.application is None or self.application.lower() == run.application)
-            and self.account in (None, run.account)
+            and (self.account is None or not {self.account, EVERY_ACCOUNT}.isdisjoint(run.accounts))
+            and (run.failed or not self.failed)
             and self.status in (None, run.status)
             and (run.needs_attention or not self.left_behind)
         )
@@ -46,7 +49,7 @@ class RunQuery(Arguments):
         if self.since is not None:
             earliest = (datetime.now(UTC) - max(-LONGEST, min(self.since, LONGEST))).isoformat()
             clauses.append(f"(ExecutionStatus = 'Running' OR CloseTime >= '{earliest}')")
-        if self.status:
+        if self.status or self.failed:
             clauses.append(f"ExecutionStatus {'=' if self.status == RUNNING else '!='} 'Running'")
         return clauses
 
@@ -91,7 +94,7 @@ async def find_runs(temporal: Temporal, wanted: RunQuery) -> RunPage:
             " AND ".join(clauses), page_size=wanted.limit, next_page_token=page_token(wanted.cursor)
         )
         await pages.fetch_next_page()
-        found = [await summary_of(temporal, run) for run in pages.current_page or []]
+        found = [await as_acknowledged(temporal, await RunSummary.of(run)) for run in pages.current_page or []]
         return RunPage(runs=list(filter(wanted.admits, found)), next_cursor=to_cursor(pages.next_page_token))
 
     # A query is not encrypted.

@@ -11,6 +11,7 @@ from orchestrator.client.transport import Arguments
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import PipelineRequest, StageRecord, StageStatus
+from orchestrator.pipelines.memo import pipeline_memo
 from orchestrator.pipelines.resuming import NOT_RESUMABLE, called, resumable_stages
 from providers.outcomes import INVALID_INPUT
 from runner.contract import PIPELINE_WORKFLOW, Justification
@@ -42,7 +43,7 @@ async def resume(temporal: Temporal, resumption: Resumption) -> None:
         request = _amended(PipelineRequest.model_validate(argument), resumption, stages)
         request.resumes = run_id
         request.check_size()
-        await start_run(temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.memo(), again=True)
+        await start_run(temporal, PIPELINE_WORKFLOW, request.to_wire(), id, pipeline_memo(request), follows=run_id)
 
 
 async def retry_if_failed(temporal: Temporal, id: str, request: PipelineRequest) -> None:
@@ -52,7 +53,9 @@ async def retry_if_failed(temporal: Temporal, id: str, request: PipelineRequest)
         if last.close_time is None or (result := await result_of_run(temporal, id, last.run_id)).succeeded:
             return
         if result.status is Status.FAILED and "stages" not in result.output:
-            await start_run(temporal, PIPELINE_WORKFLOW, request.to_wire(), id, request.memo(), again=True)
+            await start_run(
+                temporal, PIPELINE_WORKFLOW, request.to_wire(), id, pipeline_memo(request), follows=last.run_id
+            )
             return
     asker = {"actor": request.actor, "identity": request.identity, "break_glass": request.break_glass}
     await resume(temporal, Resumption(id=id).model_copy(update=asker))

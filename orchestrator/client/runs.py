@@ -16,7 +16,7 @@ from orchestrator.client.liveness import worker_is_polling
 from orchestrator.connection import NO_WORKER, translate_rpc_errors
 from orchestrator.errors import Refused, Unavailable
 from providers.outcomes import INVALID_INPUT
-from runner.contract import MEMO_KEY, TASK_QUEUE, OperationRequest, RunMemo, WorkflowResult
+from runner.contract import FOLLOWS_KEY, MEMO_KEY, TASK_QUEUE, OperationRequest, RunMemo, WorkflowResult
 from runner.limits import excess
 from runner.results import result_of_run, started_with
 from runner.retrying import left_to_retry
@@ -91,15 +91,15 @@ async def start_once(
             argument = OperationRequest.model_validate(argument).model_copy(update={"earlier": lasting}).to_wire()
             engine = (await last.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)).engine
             memo = memo.model_copy(update={"engine": engine})
-            await start_run(temporal, workflow, argument, id, memo, again=True)
+            await start_run(temporal, workflow, argument, id, memo, follows=last.run_id)
 
 
 async def start_run(
-    temporal: Temporal, workflow: str, argument: dict[str, Any], id: str, memo: RunMemo, again: bool = False
+    temporal: Temporal, workflow: str, argument: dict[str, Any], id: str, memo: RunMemo, follows: str | None = None
 ) -> bool:
     """Starts a workflow, and says whether it did.
 
-    It does not if the id is taken: by any earlier run, or with `again` by one that has not ended.
+    It does not if the id is taken: by any earlier run, or, where it `follows` that run, by one that has not ended.
     """
     try:
         await temporal.start_workflow(
@@ -107,8 +107,10 @@ async def start_run(
             argument,
             id=id,
             task_queue=TASK_QUEUE,
-            id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE if again else WorkflowIDReusePolicy.REJECT_DUPLICATE,
-            memo={MEMO_KEY: memo},
+            id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE
+            if follows
+            else WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            memo={MEMO_KEY: memo, **({FOLLOWS_KEY: follows} if follows else {})},
             static_summary=clipped(memo.summary),
         )
     except WorkflowAlreadyStartedError:

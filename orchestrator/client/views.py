@@ -21,7 +21,7 @@ from temporalio.service import RPCError
 from cloud_ops.core.execution import Status
 from orchestrator.pipelines.contract import PipelineProgress
 from providers.watching import WatchProgress
-from runner.contract import MEMO_KEY, PROGRESS_QUERY, RUNNER_WORKFLOW, RunMemo, Wire, WorkflowResult
+from runner.contract import MEMO_KEY, PIPELINE_WORKFLOW, PROGRESS_QUERY, RUNNER_WORKFLOW, RunMemo, Wire, WorkflowResult
 
 RUNNING = "RUNNING"
 QUERY_TIMEOUT = timedelta(seconds=5)
@@ -44,8 +44,26 @@ class RunSummary(Wire):
     ended: datetime | None = None
     # Something was left behind, or the state is unknown.
     needs_attention: bool = False
-    # In a listing, who said that this had been dealt with. It then needs no attention.
+    # Who said that this had been dealt with. It then needs no attention.
     acknowledged_by: str | None = None
+    # A run that is retried or resumed keeps its id, and each attempt has one of these.
+    attempt_id: str | None = None
+    is_pipeline: bool = False
+    # The id of the run that started this one, such as its pipeline.
+    part_of: str | None = None
+    # What its request names. `*` among a pipeline's accounts is an expression.
+    accounts: list[str] = []
+    services: list[str] = []
+    regions: list[str] = []
+    images: list[str] = []
+
+    @property
+    def failed(self) -> bool:
+        return self.status in (Status.FAILED, Status.WORKFLOW_FAILED)
+
+    @property
+    def is_plan(self) -> bool:
+        return self.summary.startswith("plan ")
 
     @classmethod
     async def of(cls, run: WorkflowExecution) -> Self:
@@ -63,6 +81,13 @@ class RunSummary(Wire):
             started=run.start_time,
             ended=run.close_time,
             needs_attention=not running and (memo.left_behind > 0 or memo.status is None),
+            attempt_id=run.run_id,
+            is_pipeline=run.workflow_type == PIPELINE_WORKFLOW,
+            part_of=run.parent_id and (run.root_id or run.parent_id),
+            accounts=memo.accounts or ([memo.account] if memo.account else []),
+            services=memo.services or [],
+            regions=memo.regions or [],
+            images=memo.images or [],
         )
 
 

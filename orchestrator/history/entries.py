@@ -7,6 +7,7 @@ from datetime import datetime
 from cloud_ops.core.execution import Status
 from runner.contract import ChangeNote, ChangeTarget, ServiceState, WorkflowResult
 from runner.history.contract import EntryKind, HistoryEntry
+from runner.policy.roles import SERVICE_OPERATIONS
 
 MAX_LEFT_BEHIND = 20
 MAX_ANNOUNCED = 10
@@ -79,12 +80,9 @@ def announcement(entries: list[HistoryEntry]) -> Iterator[str]:
     first = entries[0]
     ending = f"{first.status} ({first.error})" if first.error else first.status
     yield f"{first.operation_type} in {first.account} by {asker(first.actor, first.verified)}: {ending}."
-    for entry in entries[:MAX_ANNOUNCED]:
-        facts = {
-            "image": image_change(entry),
-            "size": transition(entry.size_before, entry.size_after),
-            "left behind:": len(entry.left_behind),
-        }
+    # The run's outcome follows that line. Of Spinnaker's operations, only the record has the image and the size.
+    for entry in entries[:MAX_ANNOUNCED] if first.operation_type not in SERVICE_OPERATIONS else []:
+        facts = {"image": image_change(entry), "size": transition(entry.size_before, entry.size_after)}
         where = " in ".join(filter(None, (entry.service, entry.region)))
         yield ", ".join(filter(None, [where, *(f"{label} {value}" for label, value in facts.items() if value)]))
     details = {

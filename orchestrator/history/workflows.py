@@ -8,7 +8,7 @@ from temporalio.common import RetryPolicy
 
 from orchestrator.history.entries import announcement, asker, is_trouble
 from orchestrator.notifications.delivery import announce
-from orchestrator.notifications.message import run_page
+from orchestrator.notifications.message import EndedRun, run_page
 from runner.contract import TASK_QUEUE
 from runner.history.contract import READ_WORKFLOW, HistoryEntry, HistoryPage, HistoryQuery
 from runner.history.notes import RECORD_WORKFLOW, Recording
@@ -58,7 +58,8 @@ class RecordChange:
             retry_policy=FOR_EVER,
         )
         if recording.announce or (recording.announce_trouble and is_trouble(ended.entries[0])):
-            await announce(announcement(ended.entries), page=page)
+            about = EndedRun(id=recording.operation_id, run_id=recording.run_id)
+            await announce(announcement(ended.entries), page=page, about=about)
         if recording.store:
             await _store(ended)
 

@@ -8,7 +8,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import FailureError
 
-from orchestrator.notifications.message import DEFAULT_CHANNEL, Channels, Message, tidy
+from orchestrator.notifications.message import DEFAULT_CHANNEL, Channels, EndedRun, Message, tidy
 from runner.contract import TASK_QUEUE
 from runner.workflow_support.naming import wait_queue
 
@@ -17,6 +17,7 @@ POST_ACTIVITY = "PostNotification"
 # A hook that hangs must not use up the slots that cloud writes need.
 POST_QUEUE = wait_queue(TASK_QUEUE)
 ATTEMPT_TIMEOUT = timedelta(seconds=20)
+OUTCOME_SECONDS = 30
 GIVE_UP_AFTER = timedelta(days=30)
 RETRIES = RetryPolicy(maximum_interval=timedelta(minutes=1))
 
@@ -29,18 +30,20 @@ class Notification:
             POST_ACTIVITY,
             message,
             task_queue=POST_QUEUE,
-            start_to_close_timeout=ATTEMPT_TIMEOUT,
+            start_to_close_timeout=ATTEMPT_TIMEOUT + timedelta(seconds=OUTCOME_SECONDS if message.about else 0),
             schedule_to_close_timeout=GIVE_UP_AFTER,
             retry_policy=RETRIES,
         )
 
 
-async def announce(lines: Iterable[str], channels: Iterable[str] = (), page: str | None = None) -> None:
+async def announce(
+    lines: Iterable[str], channels: Iterable[str] = (), page: str | None = None, about: EndedRun | None = None
+) -> None:
     """Sends a message from workflow code. It returns once Temporal holds it, without waiting for any hook."""
-    await asyncio.shield(_hand_over(tidy(lines), list(channels) or [DEFAULT_CHANNEL], page))
+    await asyncio.shield(_hand_over(tidy(lines), list(channels) or [DEFAULT_CHANNEL], page, about))
 
 
-async def _hand_over(lines: list[str], channels: list[str], page: str | None) -> None:
+async def _hand_over(lines: list[str], channels: list[str], page: str | None, about: EndedRun | None) -> None:
     try:
         hooked = await workflow.execute_local_activity(
             CHOOSE_ACTIVITY, Channels(names=channels), result_type=Channels, start_to_close_timeout=ATTEMPT_TIMEOUT
@@ -49,7 +52,7 @@ async def _hand_over(lines: list[str], channels: list[str], page: str | None) ->
             id = f"notification/{workflow.uuid4()}"
             await workflow.start_child_workflow(
                 Notification.run,
-                Message(id=id, channel=channel, lines=lines, page=page),
+                Message(id=id, channel=channel, lines=lines, page=page, about=about),
                 id=id,
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
                 cancellation_type=workflow.ChildWorkflowCancellationType.ABANDON,

@@ -1,7 +1,9 @@
 """The only code that sees a hook's URL, which is a secret."""
 
+import asyncio
 import logging
 import re
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 
@@ -9,8 +11,11 @@ import httpx
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from orchestrator.notifications.delivery import CHOOSE_ACTIVITY, POST_ACTIVITY
-from orchestrator.notifications.message import DEFAULT_CHANNEL, Channels, Message, slack_body
+from orchestrator.notifications.delivery import CHOOSE_ACTIVITY, OUTCOME_SECONDS, POST_ACTIVITY
+from orchestrator.notifications.message import DEFAULT_CHANNEL, Channels, Message, slack_body, tidy
+from runner.lock.activities import unless_gone
+from runner.outcome.reading import read_outcome
+from runner.outcome.text import brief_lines
 from runner.settings import Notifications
 
 log = logging.getLogger(__name__)
@@ -42,7 +47,7 @@ class Hooks:
         url = self._urls.get(message.channel) or self._urls.get(DEFAULT_CHANNEL)
         if url is None:
             raise _failure("is not in this worker's settings")
-        reply = await self._reply_to(message, url.get_secret_value())
+        reply = await self._reply_to(await _with_outcome(message), url.get_secret_value())
         if isinstance(reply, str):
             raise _failure(f"could not be reached ({reply})")
         if reply.is_success:
@@ -64,6 +69,17 @@ class Hooks:
                     return reply
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             return type(error).__name__
+
+
+async def _with_outcome(message: Message) -> Message:
+    """It goes without, rather than late or never."""
+    if message.about:
+        with suppress(TimeoutError), unless_gone():
+            async with asyncio.timeout(OUTCOME_SECONDS):
+                outcome = await read_outcome(activity.client(), message.about.id, message.about.run_id)
+            lines = [*message.lines[:1], *tidy(brief_lines(outcome)), *message.lines[1:]]
+            return message.model_copy(update={"lines": lines})
+    return message
 
 
 def _failure(trouble: str, permanent: bool = False, delay: timedelta | None = None) -> ApplicationError:

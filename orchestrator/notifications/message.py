@@ -11,6 +11,11 @@ MAX_LINE = 1500
 DEFAULT_CHANNEL = ""
 
 
+class EndedRun(BaseModel):
+    id: str
+    run_id: str
+
+
 class Message(BaseModel):
     # The same on every attempt, so that a receiver can drop a repeat.
     id: str
@@ -18,6 +23,8 @@ class Message(BaseModel):
     lines: list[str]
     # The console's page for it. It is linked to where the settings say how `serve` is reached.
     page: str | None = None
+    # The run that it is about. Its outcome goes after the first line, once it has ended.
+    about: EndedRun | None = None
 
 
 class Channels(BaseModel):

@@ -2,8 +2,10 @@
 
 from typing import Any, Literal
 
+from temporalio import workflow
+
 from orchestrator.notifications.delivery import announce
-from orchestrator.notifications.message import DEFAULT_CHANNEL, run_page
+from orchestrator.notifications.message import DEFAULT_CHANNEL, EndedRun, run_page
 
 Event = Literal["starting", "complete", "failed"]
 VERBS: dict[Event, str] = {"starting": "started", "complete": "succeeded", "failed": "failed"}
@@ -19,8 +21,10 @@ async def notify_pipeline(
     It waits for no hook, and raises nothing but the caller's own cancellation.
     """
     title = " ".join(part for part in ("Pipeline", name, application and f"of {application}") if part)
+    about = None if event == "starting" else EndedRun(id=pipeline_id, run_id=workflow.info().run_id)
     for remark, channels in audiences(notifications, f"pipeline.{event}").items():
-        await announce([f"{title} {VERBS[event]} ({pipeline_id}).", detail, remark], channels, run_page(pipeline_id))
+        lines = [f"{title} {VERBS[event]} ({pipeline_id}).", detail, remark]
+        await announce(lines, channels, run_page(pipeline_id), about)
 
 
 def audiences(notifications: Any, when: str) -> dict[str, list[str]]:

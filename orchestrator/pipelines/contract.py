@@ -10,11 +10,10 @@ from cloud_ops.core.earlier_run import EarlierRun
 from cloud_ops.core.execution import Status
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT, Change, Notice
-from runner.contract import OMITTED, Justification, Progress, RunMemo, Wire
+from runner.contract import OMITTED, Justification, Progress, Wire
 from runner.identity import Identity
 from runner.limits import excess
 from runner.policy.contract import APPROVAL_DENIED
-from runner.workflow_support.naming import clipped
 
 MAX_STAGES = 500
 MAX_PIPELINE_BYTES = 1024 * 1024
@@ -66,21 +65,6 @@ class PipelineRequest(Wire):
     def check_size(self) -> None:
         if problem := size_problem(vars(self) | {"identity": None}):
             raise Refused(INVALID_INPUT, problem)
-
-    def memo(self, evaluated: dict[str, str] | None = None) -> RunMemo:
-        """`evaluated` has the values of the application and name, where those are expressions."""
-        pipeline = self.pipeline | (evaluated or {})
-        name, application = (
-            word[:80] if isinstance(word, str) else ""
-            for word in (pipeline.get("name") or pipeline.get("description"), pipeline.get("application"))
-        )
-        words = ("plan" if self.plan else "", "pipeline", name, application and f"of {application}")
-        return RunMemo(
-            summary=" ".join(filter(None, words)),
-            application=application.lower() or None,
-            actor=self.actor and clipped(self.actor),
-            reason=self.reason and clipped(self.reason),
-        )
 
 
 def size_problem(request: dict[str, Any]) -> str | None:
@@ -154,3 +138,7 @@ class StageRecord(StageView):
 class PipelineProgress(Progress):
     # An operation has none.
     stages: list[StageView] = []
+    # By refId, the ids of the operations that each stage has started.
+    operations: dict[str, list[str]] = {}
+    # Of a canary: its output so far.
+    output: dict[str, Any] = {}

@@ -15,6 +15,7 @@ from orchestrator.notifications.pipeline import Event, notify_pipeline
 from orchestrator.pipelines.contract import PipelineProgress, PipelineRequest, StageStatus, StageView
 from orchestrator.pipelines.definition import Header, read_definition
 from orchestrator.pipelines.execution import Execution, Preparation, StageRun, with_names
+from orchestrator.pipelines.memo import pipeline_memo
 from orchestrator.pipelines.outcome import outcome_of, stages_output
 from orchestrator.pipelines.planning import Planner
 from orchestrator.pipelines.preparation import PREPARE_ACTIVITY, Unprepared
@@ -65,6 +66,11 @@ class Pipeline:
         return PipelineProgress(
             **self._log.progress("; ".join(running[:3]) or None, self._queue.status.behind).model_dump(),
             stages=[StageView(**{name: getattr(each, name) for name in StageView.model_fields}) for each in records],
+            operations={
+                ref: [each.operation_id for each in run.operations.values()]
+                for ref, run in (self._execution.runs if self._execution else {}).items()
+                if run.operations
+            },
         )
 
     @workflow.signal(name=QUEUE_STATUS_SIGNAL)
@@ -105,7 +111,7 @@ class Pipeline:
         adopt_format(preparation.format)
         self._searchable = preparation.searchable
         with suppress(ValueError):
-            self._memo = PipelineRequest.model_validate(argument).memo(preparation.names)
+            self._memo = pipeline_memo(PipelineRequest.model_validate(argument), preparation.names)
         # A resumption that is refused hands the record on, so that it can be tried again.
         record = stages_output(preparation.earlier) if preparation.earlier else {}
         if preparation.errors:

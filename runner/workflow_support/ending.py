@@ -7,6 +7,9 @@ from cloud_ops.core.execution import Status
 from runner import search_attributes
 from runner.contract import MEMO_KEY, RESULT_FAILURE, RunMemo, WorkflowResult
 
+# Earlier releases wrote none of these, so a run that they began must replay with no update for their sake.
+UNCOMPARED = {"accounts", "services", "regions", "images"}
+
 
 def recorded_memo() -> RunMemo:
     """The run's memo, or an empty one: another client may have put anything under that key."""
@@ -19,7 +22,7 @@ def recorded_memo() -> RunMemo:
 
 def record_memo(memo: RunMemo, *, searchable: bool = False, if_changed: bool = False) -> None:
     """Sets what a listing says of this run."""
-    if not if_changed or memo != recorded_memo():
+    if not if_changed or memo.model_dump(exclude=UNCOMPARED) != recorded_memo().model_dump(exclude=UNCOMPARED):
         workflow.upsert_memo({MEMO_KEY: memo})
     if searchable:
         search_attributes.publish(memo)
@@ -27,7 +30,8 @@ def record_memo(memo: RunMemo, *, searchable: bool = False, if_changed: bool = F
 
 def finish_run(result: WorkflowResult, memo: RunMemo, *, searchable: bool = False) -> WorkflowResult:
     """Records the status for listings, and gives what the workflow returns."""
-    ended = memo.model_copy(update={"status": result.status, "left_behind": len(result.left_behind)})
+    left = len(result.left_behind) or int(result.needs_attention)
+    ended = memo.model_copy(update={"status": result.status, "left_behind": left})
     record_memo(ended, searchable=searchable)
     return fail_unless_decided(result)
 

@@ -43,7 +43,7 @@ def command(
     runs = asyncio.run(ask())
     if as_json:
         print_json({"operations": runs})
-    elif shown := [run for run in runs if plans or not run.summary.startswith("plan ")]:
+    elif shown := [run for run in runs if plans or not run.is_plan]:
         show(*table(["ID", "STATUS", "STARTED", "BY", "WHAT"], map(_row, shown)))
     else:
         show("Nothing to list.")

@@ -86,7 +86,7 @@ def plan(
         client = await Client.connect()
         await client.require_worker()
         result = await follow.follow(client, await client.start_pipeline(request), cancel_on_signal=True)
-        finish(result, as_json, verbose=verbose)
+        await finish(client, result, as_json, verbose=verbose)
 
     asyncio.run(start())
 
@@ -158,4 +158,4 @@ async def _see_through(
     result = await follow.follow(client, id, cancel_on_signal=cancel_on_signal, verbose=verbose)
     if not result.succeeded and "stages" in result.output:
         tell(f"To go on from where it stopped: cloudops pipeline resume {shlex.quote(id)}")
-    finish(result, as_json, verbose=verbose)
+    await finish(client, result, as_json, verbose=verbose)

@@ -1,26 +1,29 @@
 import asyncio
 
 from orchestrator.cli.output import JsonFlag, VerboseFlag, print_json, show
-from orchestrator.cli.results import result_lines
+from orchestrator.cli.results import outcome_of, result_lines
 from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RunStatus, current_step
+from runner.outcome.model import RunOutcome
 
 
 def command(id: str, verbose: VerboseFlag = False, as_json: JsonFlag = False) -> None:
     """Say what an operation or a pipeline is doing, or how it ended."""
 
-    async def ask() -> RunStatus:
-        return await (await Client.connect()).status(id)
+    async def ask() -> tuple[RunStatus, RunOutcome | None]:
+        client = await Client.connect()
+        status = await client.status(id)
+        return status, await outcome_of(client, status.result) if status.result and not as_json else None
 
-    status = asyncio.run(ask())
+    status, outcome = asyncio.run(ask())
     if as_json:
         print_json(status)
         return
     asked = f"asked by {status.actor or 'someone'} at {status.started.astimezone():%Y-%m-%d %H:%M:%S %Z}"
     show(f"{status.summary}, {asked}{f': {status.reason}' if status.reason else ''}")
     if status.result:
-        show(*result_lines(status.result, verbose=verbose))
+        show(*result_lines(status.result, outcome, verbose=verbose, now="then"))
     else:
         done = status.progress.lines if status.progress else []
         show(f"{status.status}  {id}", *(f"  {line}" for line in done), f"Now: {current_step(status)}")

@@ -13,7 +13,8 @@ def command(
     """Wait for an operation or a pipeline, and exit as `run` would have."""
 
     async def wait() -> None:
-        result = await follow(await Client.connect(), id, cancel_on_signal=cancel_on_signal, verbose=verbose)
-        finish(result, as_json, verbose=verbose)
+        client = await Client.connect()
+        result = await follow(client, id, cancel_on_signal=cancel_on_signal, verbose=verbose)
+        await finish(client, result, as_json, verbose=verbose)
 
     asyncio.run(wait())

@@ -8,8 +8,12 @@ from orchestrator.client.runs import check_size, new_id, run_exists, start_once
 from orchestrator.client.transport import Arguments, call
 from orchestrator.client.views import RUNNING, RunStatus, activity_of, progress_of, watches_of, workflow_task_failure_of
 from orchestrator.connection import translate_rpc_errors
+from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import PipelineRequest
+from orchestrator.pipelines.memo import pipeline_memo
 from runner.contract import PIPELINE_WORKFLOW, RUNNER_WORKFLOW, OperationRequest, Wire, WorkflowResult
+from runner.outcome.model import RunOutcome
+from runner.outcome.reading import read_outcome
 from runner.results import result_of_run
 from runner.stage_context import memo_of
 
@@ -29,6 +33,11 @@ class StartPipeline(Arguments):
 
 class RunId(Arguments):
     id: str
+
+
+class RunAttempt(RunId):
+    # An `attemptId` from a listing. By default, the latest.
+    attempt: str | None = None
 
 
 class RunExists(Wire):
@@ -61,7 +70,7 @@ async def start_pipeline(temporal: Temporal, start: StartPipeline) -> RunId:
     """Starts a pipeline. The same id and request attach to the earlier run; `retryFailed` resumes one that failed."""
     start.request.check_size()
     id = new_id("pipeline") if start.id is None else start.id
-    await start_once(temporal, PIPELINE_WORKFLOW, start.request.to_wire(), id, start.request.memo())
+    await start_once(temporal, PIPELINE_WORKFLOW, start.request.to_wire(), id, pipeline_memo(start.request))
     if start.retry_failed:
         await resuming.retry_if_failed(temporal, id, start.request)
     return RunId(id=id)
@@ -88,18 +97,18 @@ async def exists(temporal: Temporal, run: RunId) -> RunExists:
 
 
 @call("GET", "/runs/status")
-async def status(temporal: Temporal, run: RunId) -> RunStatus:
+async def status(temporal: Temporal, run: RunAttempt) -> RunStatus:
     """What a run is doing, or how it ended."""
-    handle = temporal.get_workflow_handle(run.id)
+    handle = temporal.get_workflow_handle(run.id, run_id=run.attempt)
     with translate_rpc_errors(temporal, run.id):
         description = await handle.describe()
         status = await RunStatus.of(description)
         if status.status != RUNNING:
-            status.result = result = await result_of_run(temporal, run.id)
+            status.result = result = await result_of_run(temporal, run.id, description.run_id)
             # The result decides: some runs of earlier releases recorded no status in their memo.
             status.status = result.status
             status.needs_attention = result.needs_attention
-            return status
+            return await acknowledging.as_acknowledged(temporal, status)
         status.workflow_task_failure = await workflow_task_failure_of(temporal, description)
         # Each query of a run that workers fail on would add to its history.
         status.progress = None if status.workflow_task_failure else await progress_of(handle)
@@ -107,6 +116,16 @@ async def status(temporal: Temporal, run: RunId) -> RunStatus:
             status.activity = await activity_of(temporal, pending)
         status.watches = await watches_of(temporal, description)
         return status
+
+
+@call("GET", "/runs/outcome")
+async def outcome(temporal: Temporal, run: RunAttempt) -> RunOutcome:
+    """What came of a run that has ended, with its earlier attempts. Where it cannot say what serves, that is read."""
+    with translate_rpc_errors(temporal, run.id):
+        described = await temporal.get_workflow_handle(run.id, run_id=run.attempt).describe()
+        if described.close_time is None:
+            raise Refused("STILL_RUNNING", f"{run.id} has not ended. Ask for its status.")
+        return await read_outcome(temporal, run.id, described.run_id)
 
 
 @call("GET", "/runs/result")

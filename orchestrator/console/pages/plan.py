@@ -80,7 +80,7 @@ async def start_plan(page_request: PageRequest, form: Mapping[str, str]) -> Resp
 @page("/plan")
 async def plan_page(page_request: PageRequest) -> Response:
     proposal = Proposal.model_validate(page_request.query)
-    plan = await page_request.read("The plan", runs.status, runs.RunId(id=proposal.plan_id))
+    plan = await page_request.read("The plan", runs.status, runs.RunAttempt(id=proposal.plan_id))
     started = await page_request.read("Runs", runs.exists, runs.RunId(id=proposal.run_id))
     policy = page_request.caller.settings.policy(proposal.account)
     return await page_request.show(

@@ -45,7 +45,7 @@ async def runs_page(page_request: PageRequest) -> Response:
 async def run_page(page_request: PageRequest) -> Response:
     if not (id := page_request.query.get("id")):
         raise Refused("UNKNOWN_ID", "The link names no run. Find it under Runs.")
-    run = await page_request.read("The run", runs.status, runs.RunId(id=id))
+    run = await page_request.read("The run", runs.status, runs.RunAttempt(id=id))
     if run is None:
         # An open page keeps what it shows, and says how old that is.
         raise Unavailable("NO_ANSWER", page_request.gaps[0].why or "The run is still being read.")
@@ -54,7 +54,7 @@ async def run_page(page_request: PageRequest) -> Response:
         [each for each in await recent_runs(page_request) if each.operation_id.startswith(f"{id}.")] if stages else []
     )
     followed = [each.operation_id for each in parts if each.status == RUNNING][:MAX_PARTS_FOLLOWED]
-    read = await asyncio.gather(*(page_request.read(each, runs.status, runs.RunId(id=each)) for each in followed))
+    read = await asyncio.gather(*(page_request.read(each, runs.status, runs.RunAttempt(id=each)) for each in followed))
     canaries = await _canaries_so_far(page_request, run, parts) if running else {}
     live = [each for each in (run, *read, *canaries.values()) if each and each.progress]
     said = "\n".join(text for each in live for text in _said_now(each))
@@ -127,7 +127,9 @@ async def _canaries_so_far(page_request: PageRequest, run: RunStatus, parts: lis
     found = filter(None, (pattern.match(part.operation_id) for part in reversed(parts)))
     started = {place for place, stage in enumerate(_stages(run)) if stage.type == CANARY and stage.started}
     ids = {place: each[0] for each in found if (place := int(each[1]) - 1) in started}
-    read = await asyncio.gather(*(page_request.read("A canary", runs.status, runs.RunId(id=id)) for id in ids.values()))
+    read = await asyncio.gather(
+        *(page_request.read("A canary", runs.status, runs.RunAttempt(id=id)) for id in ids.values())
+    )
     return {place: each for place, each in zip(ids, read, strict=True) if each}
 
 

@@ -19,10 +19,11 @@ from orchestrator.pipelines.canary.judge import Verdict, score
 from orchestrator.pipelines.canary.measurement import CheckPrometheusQueries, JudgeCanaryMetrics, JudgePrometheusMetric
 from orchestrator.pipelines.canary.prometheus import PrometheusQuery
 from orchestrator.pipelines.children import ChildOperations, PolicyFields
+from orchestrator.pipelines.contract import PipelineProgress
 from providers.outcomes import OperationFailed
 from providers.settings import Timing
 from providers.steps import Location
-from runner.contract import CANARY_WORKFLOW, PROGRESS_QUERY, Progress, WorkflowResult, result_of
+from runner.contract import CANARY_OPERATION, CANARY_WORKFLOW, PROGRESS_QUERY, WorkflowResult, result_of
 from runner.stage_context import account_of
 from runner.steps.runtime import TemporalRuntime
 from runner.workflow_support.conditions import until_done
@@ -65,14 +66,14 @@ class CanaryAnalysis:
         outcome = await until_done(
             asyncio.create_task(self._run(parse_accepted(CanaryInput, request.stage))), self._stop
         )
-        result = result_of(outcome, workflow.info().workflow_id, "kayentaCanary")
+        result = result_of(outcome, workflow.info().workflow_id, CANARY_OPERATION)
         if workflow.patched("record-canary-status"):
             return finish_run(result, recorded_memo())
         return fail_unless_decided(result)
 
     @workflow.query(name=PROGRESS_QUERY)
-    def progress(self) -> Progress:
-        return self._runtime.log.progress(self._runtime.current)
+    def progress(self) -> PipelineProgress:
+        return PipelineProgress(**self._runtime.log.progress(self._runtime.current).model_dump(), output=self._output)
 
     async def pause_until(self, moment: datetime, why: str) -> None:
         self._runtime.current = f"{why} until {moment:%H:%M:%S} UTC"
@@ -181,7 +182,7 @@ class CanaryAnalysis:
             faults = [
                 f"{each.name} is {each.classification} ({each.reason})"
                 for each in verdicts
-                if each.classification != "Pass"
+                if each.classification != "Pass" and (each.scored or each.critical)
             ]
             message = f"The canary scored {total:g} in {region}, and needs {needed:g}: {'; '.join(faults[:10])}."
             raise OperationFailed("CANARY_FAILED", message)

@@ -31,15 +31,16 @@ def pipeline_accounts(pipeline: Any) -> list[tuple[str, bool]]:
 
 def judged_accounts(pipeline: Any, following: list[dict[str, Any]], parameters: Mapping[str, Any]) -> list[str]:
     """Whose a judgment is: the accounts that the stages after it change or, if none, all that its pipeline names."""
-
-    def account(name: str) -> str:
-        # A parameter cannot change during the run. Any other expression may depend on the judgment itself.
-        if (parameter := PARAMETER.fullmatch(name)) and (value := parameters.get(parameter[1] or parameter[2])):
-            return value if isinstance(value, str) else EVERY_ACCOUNT
-        return EVERY_ACCOUNT if has_expression(name) else name
-
     changed = [name for name, only_read in pipeline_accounts({"stages": following}) if not only_read]
-    return sorted(set(map(account, changed or [name for name, _ in pipeline_accounts(pipeline)])))
+    names = changed or [name for name, _ in pipeline_accounts(pipeline)]
+    return sorted({account_meant(name, parameters) for name in names})
+
+
+def account_meant(name: str, parameters: Mapping[str, Any]) -> str:
+    """A parameter cannot change during the run. Any other expression could come to stand for any account."""
+    if (parameter := PARAMETER.fullmatch(name)) and (value := parameters.get(parameter[1] or parameter[2])):
+        return value if isinstance(value, str) else EVERY_ACCOUNT
+    return EVERY_ACCOUNT if has_expression(name) else name
 
 
 def accounts_named(holder: Any, only_read: bool = False) -> Iterator[tuple[str, bool]]:

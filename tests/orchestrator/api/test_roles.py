@@ -54,6 +54,7 @@ WALK = [
     ("GET /runs/exists", {"id": "failed"}, EVERYONE),
     ("GET /runs/status", {"id": "waiting"}, READERS),
     ("GET /runs/status", {"id": "approval/KEY"}, set()),
+    ("GET /runs/outcome", {"id": "ended"}, READERS),
     ("GET /runs/result", {"id": "ended"}, READERS),
     ("POST /runs/cancel", {"id": "ended"}, WRITERS),
     ("POST /runs/cancel", {"id": "freezes"}, set()),

@@ -85,7 +85,7 @@ def attempts(world):
         "POST /pipelines": [{"request": each.to_wire()} for each in (pipelines.request(scale("1")), by_expression)],
         "POST /route": changes,
         **dict.fromkeys(["POST /pipelines/resume", "POST /runs/cancel", "POST /runs/acknowledge"], each_run),
-        **dict.fromkeys(["GET /runs/exists", "GET /runs/status", "GET /runs/result"], each_run),
+        **dict.fromkeys(["GET /runs/exists", "GET /runs/status", "GET /runs/result", "GET /runs/outcome"], each_run),
         **dict.fromkeys(["GET /workers", "GET /whoami", "GET /retention", "GET /freezes"], ({},)),
         **dict.fromkeys(["GET /runs", "GET /clusters"], ({}, {"account": "local"})),
         **dict.fromkeys(["GET /approvals/status", "POST /approvals/remind"], each_key),
@@ -159,7 +159,7 @@ def test_the_walk_has_every_route_and_page_and_a_reader_finds_the_secret_by_it(w
     routes = {f"{call.method} {API_PREFIX}{call.path}" for call in CALLS}
     assert routes | {f"GET {path}" for path in PAGES} | {f"POST {path}" for path in ACTIONS} <= set(walk)
 
-    empty = ("/task", "/task/{id}", "/exists", "/workers", "/whoami", "/retention", "/result")
+    empty = ("/task", "/task/{id}", "/exists", "/workers", "/whoami", "/retention", "/result", "/outcome")
     with as_person(world, "rita") as http:
         for route in (route for route in walk if route.startswith("GET") and not route.endswith(empty)):
             eventually(lambda route=route: SECRET in send(http, route, walk[route][0]).text)
