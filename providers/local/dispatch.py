@@ -21,6 +21,8 @@ HANDLERS = {
     "ecr": "ecr",
     "ecs": "ecs",
     "elasticloadbalancing": "elb",
+    "events": "events",
+    "scheduler": "scheduler",
     "ssm": "ssm",
     "sts": "sts",
 }

@@ -83,7 +83,7 @@ class Request:
 
     def error(self, status: int, code: str, message: str) -> Reply:
         blame = "Receiver" if status >= 500 else "Sender"
-        if "x-amz-target" in self.headers:
+        if "x-amz-target" in self.headers or self.service == "scheduler":
             headers = {"Content-Type": self.headers.get("content-type", "application/x-amz-json-1.1")}
             if self.service == "cloudwatch":
                 headers["x-amzn-query-error"] = f"{code};{blame}"

@@ -44,6 +44,8 @@ RULES = (
     ErrorRule(Kind.EXPIRED, "ExpiredToken* RequestExpired"),
     ErrorRule(Kind.TRANSIENT, "Internal* ServiceUnavailable* Unavailable RequestTimeout* ServerException"),
     ErrorRule(Kind.TRANSIENT, "ResourceContention IdempotentCallInProgress ConcurrentUpdateException"),
+    ErrorRule(Kind.TRANSIENT, "ConcurrentModificationException", "events"),
+    ErrorRule(Kind.TRANSIENT, "ConflictException", "scheduler"),
     ErrorRule(Kind.DENIED, "AccessDenied* UnauthorizedOperation AuthFailure InvalidClientTokenId"),
     ErrorRule(Kind.DENIED, "UnrecognizedClientException SignatureDoesNotMatch InvalidSignatureException"),
     ErrorRule(Kind.QUOTA, "*LimitExceeded* TooMany*"),

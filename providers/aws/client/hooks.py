@@ -13,7 +13,7 @@ ON_THROTTLE = "cloudops_on_throttle"
 
 
 def is_write(call: str) -> bool:
-    return not call.startswith(("Describe", "Get", "BatchGet", "List", "AssumeRole"))
+    return not call.startswith(("Describe", "Get", "BatchGet", "List", "Simulate", "AssumeRole"))
 
 
 def watch(client: Any, count: Callable[[str, str, str], None]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from moto.ecs.exceptions import EcsClientException, TaskDefinitionNotFoundException
 
 from providers.local.patches.ecs_calls import Json, answers
+from providers.local.simulation import simulation
 
 # AWS shows these even when they are empty, and clients rely on that. Source: the examples of DescribeTaskDefinition and
 # RegisterTaskDefinition in the API's reference.
@@ -44,7 +45,8 @@ def register_task_definition(backend: Any, request: Json) -> Json:
     family = definitions(backend).setdefault(request["family"], [])
     name = f"{request['family']}:{len(family) + 1}"
     arn = f"arn:aws:ecs:{backend.region_name}:{backend.account_id}:task-definition/{name}"
-    family.append(request | {"taskDefinitionArn": arn, "revision": len(family) + 1, "status": "ACTIVE"})
+    facts = {"revision": len(family) + 1, "status": "ACTIVE", "registeredAt": simulation.now().timestamp()}
+    family.append(request | {"taskDefinitionArn": arn, **facts})
     return _described(family[-1], tags=True)
 
 

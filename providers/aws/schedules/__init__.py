@@ -1,0 +1,1 @@
+"""EventBridge's rules and Scheduler's schedules, as far as they start ECS tasks."""
