@@ -36,7 +36,7 @@ def requests_lost(cloud, weight_delay, strategy, offset):
     succeeded(ec2.create())
     sides.add_alarm()
     inline.clock.sleep(offset)
-    fields = sides.weighted(pause="5m") if strategy == "weighted" else {"strategy": strategy}
+    fields = sides.weighted(pause="5m", compare_errors=False) if strategy == "weighted" else {"strategy": strategy}
     result = ec2.create(image="flaky", watch=WATCH, **fields)
     assert (codes(result.errors), ec2.serving()) == (["WATCH_FAILED"], {V0: 2}), result
     return cloud.requests().failed

@@ -29,8 +29,9 @@ class Sides:
         settings = {key: self._seeded[key] for key in ("Protocol", "Port", "VpcId", "TargetType")} | changes
         return self.elbv2.create_target_group(Name=name, **settings)["TargetGroups"][0]["TargetGroupArn"]
 
-    def weighted(self, percentages=(5, 25), pause="2m", **fields):
+    def weighted(self, percentages=(5, 25), pause="2m", compare_errors=True, **fields):
         shift = {"percentages": list(percentages), "targetGroups": self.names, "pause": pause}
+        shift |= {} if compare_errors else {"compareErrors": False}
         return {"strategy": "weighted", "shift": shift} | fields
 
     def actions(self, priority="default"):

@@ -111,13 +111,17 @@ def _shares(route: RuleHistory, start: datetime, end: datetime) -> Iterator[tupl
 
 def _opening(route: RuleHistory, end: datetime) -> datetime:
     """When the rule first had a healthy target. Until then it has no users, so a first deploy fails no request."""
+    if known := vars(route).get("opened"):
+        return min(end, known)
     healthy_from = (
         since
         for target_group, _, *times in _shares(route, LONG_AGO, end)
         for phase, since, _ in _spans(target_group, *times)
         if phase.has_healthy
     )
-    return min(healthy_from, default=end)
+    # The past does not change, and every datapoint of every metric asks.
+    opened = vars(route)["opened"] = min(healthy_from, default=None)
+    return opened or end
 
 
 def _flows(route: RuleHistory, start: datetime, end: datetime) -> Iterator[Flow]:
@@ -161,7 +165,7 @@ def _metric(cloudwatch: Any, series: SeriesKey, statistic: str, start: datetime,
     flows = [
         flow
         for route in routes(elbv2_backends[cloudwatch.account_id][cloudwatch.region_name]).values()
-        if route.balancer.arn.endswith(f":loadbalancer/{balancer}")
+        if route.splits and route.splits[0].since < end and route.balancer.arn.endswith(f":loadbalancer/{balancer}")
         for flow in _flows(route, start, min(end, simulation.now()))
         if target_group in (None, flow.target_group.arn.rpartition(":")[2])
     ]

@@ -117,7 +117,7 @@ def test_a_value_past_a_limit_trips_it_and_is_named(ec2, sides, level, words):
 def test_a_check_on_the_new_target_group_catches_a_weighted_release(ec2, sides):
     checks = [{"name": "errors", "cloudwatch": ERRORS, "max": 5, "allowNoData": True}]
 
-    result = ec2.create(image="flaky", **sides.weighted(pause="5m", watch={"checks": checks}))
+    result = ec2.create(image="flaky", **sides.weighted(pause="5m", compare_errors=False, watch={"checks": checks}))
 
     assert "at 5% of the traffic: the check errors was" in failure(result)
 

@@ -45,8 +45,7 @@ def test_a_release_that_fails_requests_is_caught_at_its_first_step_and_taken_bac
     sides = serving_cluster(provider)
     before = sides.actions()
 
-    stage = sides.weighted(pause="10m", watch={"alarms": [sides.add_alarm()]})
-    stage["shift"]["compareErrors"] = False
+    stage = sides.weighted(pause="10m", compare_errors=False, watch={"alarms": [sides.add_alarm()]})
 
     result = provider.create(image="flaky", **stage)
 
