@@ -170,6 +170,25 @@ def result_of(outcome: Outcome, operation_id: str, operation_type: str) -> Workf
     return WorkflowResult(operation_id=operation_id, operation_type=operation_type, **vars(outcome))
 
 
+class Hold(Wire):
+    """One region's release, which waits for `continue` at a manual step or a pause."""
+
+    operation_id: str
+    region: str
+    server_group_name: str
+    # Such as `at 5% of the traffic`.
+    title: str
+    # When it is undone, unless someone has continued it.
+    until: datetime
+    # None at a manual step.
+    paused_by: str | None = None
+    # Given to `continue` as `hold`, with `operationId`, it makes sure that no later hold is passed.
+    number: int
+    command: str
+    # While the new side has no traffic: the ARNs of its target groups, for testing.
+    idle_target_groups: list[str] = []
+
+
 class Progress(Wire):
     """The answer to the progress query."""
 
@@ -179,6 +198,10 @@ class Progress(Wire):
     current: str | None = None
     # The operation that holds the cluster lock which this one is waiting for.
     waiting_for: str | None = None
+    holds: list[Hold] = []
+    # Whether a release has a step to come that is not held.
+    can_pause: bool = False
+    was_continued: bool = False
 
 
 class ClusterQuery(Wire):

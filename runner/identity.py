@@ -29,6 +29,10 @@ def identity_of(vouched: Identity | None, typed: str | None) -> Identity:
     return vouched or Identity(name=(typed or "").strip()[:300] or "unknown")
 
 
+def asker(actor: str, verified: bool) -> str:
+    return actor if verified else f"{actor} (unverified)"
+
+
 def person(name: str) -> str:
     """Reduces a name to the person behind it, ignoring case and the CI job that they act through."""
     return CI_JOB.sub("", unicodedata.normalize("NFKC", name).casefold())

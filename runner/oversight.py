@@ -13,6 +13,7 @@ from runner.policy.roles import SERVICE_OPERATIONS, covers_services
 from runner.resolver import Resolution
 from runner.runners import CloudOperationRunner, TemporalRunner
 from runner.stage_context import provider_of, services_named
+from runner.steering import Overseen, Steering
 from runner.steps.runtime import TemporalRuntime
 from runner.workflow_support.ending import record_memo
 from runner.workflow_support.naming import clipped
@@ -50,6 +51,7 @@ class ChangeOversight(Oversight):
         resolution: Resolution,
         ours: TemporalRunner | None,
         memo: RunMemo,
+        steering: Steering,
     ) -> None:
         assert resolution.policy
         bag, on_temporal = request.stage_context, resolution.engine is not Engine.CLOUDDRIVER
@@ -57,12 +59,14 @@ class ChangeOversight(Oversight):
         self._admission = Admission(runtime, request, self._rules, ours.preview if ours else None, on_temporal)
         if ours:
             ours.submit_to(self._admission)
+            ours.answer_to(steering)
         # Under the operation's own name, whichever alias the request used.
         known = installed_operations().by_key[resolution.operation] if resolution.operation else None
         named = resolution.accounts_at_stake(request)
         account = next((name for name in named if name in self._rules.names), self._rules.names[0])
         types = [*(each.operation_type for each in sent_together(request)[:-1]), (known or request).operation_type]
         self._notes = NoteTaker(request, clipped(", ".join(types)), account, provider_of(bag))
+        steering.overseen = Overseen(self._rules, self._notes.note, self._admission)
         self._is_service_command = on_temporal and types[-1] in SERVICE_OPERATIONS
         self._waited = False
         self._started = False

@@ -9,6 +9,7 @@ from temporalio import workflow
 from cloud_ops.core.context import Context, Mode
 from cloud_ops.core.execution import Outcome, Status, execute
 from cloud_ops.core.gate import Gate
+from cloud_ops.core.holds import Holds
 from cloud_ops.core.inputs import OperationInput
 from cloud_ops.core.operation import CloudOperation, Credentials
 from cloud_ops.core.registry import OperationClass
@@ -97,6 +98,9 @@ class TemporalRunner:
 
     def submit_to(self, gate: Gate) -> None:
         self._operation.context.gate = gate
+
+    def answer_to(self, holds: Holds) -> None:
+        self._operation.context.holds = holds
 
     def hear_from(self, locks: LockHolder) -> None:
         """Lets the operation know what happens in the queue before it has the lock."""

@@ -20,7 +20,7 @@ from providers.steps import WaitStep, step_types
 from runner.clouddriver.client import connected
 from runner.clouddriver.explain import Explainer, ExplainRoute
 from runner.contract import TASK_QUEUE, OperationRequest
-from runner.history.notes import start_recording
+from runner.history.notes import start_recording, start_row
 from runner.history.service_state import ServiceStates
 from runner.inventory import DescribeClusters, Inventory
 from runner.lock.activities import LOCK_ACTIVITIES, await_lock_holder_end
@@ -100,7 +100,9 @@ async def running_worker(
             activities=[
                 resolve,
                 policy.freezes,
+                policy.may_steer,
                 start_recording,
+                start_row,
                 ServiceStates(settings, executor).read,
                 Explainer(resolver.rules).explain,
                 clouddriver.submit,

@@ -34,8 +34,9 @@ from runner.oversight import ChangeOversight, Oversight
 from runner.resolver import Resolution
 from runner.runners import CloudOperationRunner, Job, TemporalRunner
 from runner.stage_context import memo_of, without
+from runner.steering import CONTINUE_UPDATE, PAUSE_UPDATE, Continue, Pause, Steered, Steering
 from runner.steps.runtime import UNANSWERED_SIGNAL, TemporalRuntime
-from runner.workflow_support.conditions import until_done
+from runner.workflow_support.conditions import until_done, wait_until
 from runner.workflow_support.ending import finish_run, record_memo, recorded_memo
 from runner.workflow_support.raw_argument import any_argument_count, decoded
 
@@ -56,6 +57,7 @@ class UntypedCloudOperationRunner:
     def __init__(self) -> None:
         self._runtime = TemporalRuntime()
         self._locks = LockHolder(self._runtime)
+        self._steering = Steering(self._runtime.log)
         self._memo = RunMemo()
         self._searchable = False
         self._type_label = "other"
@@ -66,6 +68,8 @@ class UntypedCloudOperationRunner:
         argument = decoded(raw)
         work = asyncio.create_task(self._run(argument))
         outcome = await until_done(work, lambda: self._runtime.interrupt(Interrupted()))
+        if not workflow.all_handlers_finished():
+            await wait_until(workflow.all_handlers_finished)
         named = argument.get("operationType") if isinstance(argument, dict) else None
         result = result_of(outcome, workflow.info().workflow_id, named[:200] if isinstance(named, str) else "")
         self._runtime.current = None
@@ -74,7 +78,15 @@ class UntypedCloudOperationRunner:
 
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> Progress:
-        return self._runtime.log.progress(self._runtime.current, self._locks.waiting_for)
+        return self._steering.shown_in(self._runtime.log.progress(self._runtime.current, self._locks.waiting_for))
+
+    @workflow.update(name=PAUSE_UPDATE)
+    async def pause(self, request: Pause) -> Steered:
+        return await self._steering.answer_pause(request)
+
+    @workflow.update(name=CONTINUE_UPDATE)
+    async def go_on(self, request: Continue) -> Steered:
+        return await self._steering.answer_continue(request)
 
     @workflow.signal(name=STATUS_SIGNAL)
     def lock_status(self, status: LockStatus) -> None:
@@ -116,7 +128,7 @@ class UntypedCloudOperationRunner:
         log.info("Started: %s", self._memo.summary, extra={"fields": {"actor": self._memo.actor}})
         oversight = Oversight()
         if resolution.policy and not (job and job.operation.read_only and runner is ours):
-            oversight = ChangeOversight(self._runtime, request, resolution, ours, self._memo)
+            oversight = ChangeOversight(self._runtime, request, resolution, ours, self._memo, self._steering)
         outcome = await self._run_locked(runner, request, oversight, bool(job and job.input.names_a_version))
         outcome.warnings = resolution.warnings + outcome.warnings
         return outcome

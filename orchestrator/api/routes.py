@@ -11,6 +11,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
+from cloud_ops.core.holds import ALREADY_CONTINUED, NOTHING_TO_CONTINUE, NOTHING_TO_PAUSE
 from orchestrator.api.gateway import ApiGateway, CheckedTransport
 from orchestrator.api.rules import RULES
 from orchestrator.auth.caller import NOT_SIGNED_IN
@@ -28,7 +29,7 @@ STATUSES = {
     NOT_SIGNED_IN: 401,
     **dict.fromkeys((NOT_ALLOWED, NOT_AN_APPROVER, SELF_APPROVAL), 403),
     **dict.fromkeys(("UNKNOWN_ID", NOT_REQUESTED), 404),
-    **dict.fromkeys(("ID_IN_USE", ALREADY_DECIDED), 409),
+    **dict.fromkeys(("ID_IN_USE", ALREADY_DECIDED, ALREADY_CONTINUED, NOTHING_TO_CONTINUE, NOTHING_TO_PAUSE), 409),
 }
 
 

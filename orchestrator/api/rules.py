@@ -28,6 +28,7 @@ from runner.contract import ClusterQuery, Deployed, OperationRequest
 from runner.history.contract import HistoryQuery
 from runner.identity import person
 from runner.policy.contract import FREEZES_ID, NOT_ALLOWED, FreezeList, FreezeRequest, UnfreezeRequest
+from runner.steering import Pause
 
 # A run with one of these ids would stand in the way of a lock, an approval, a freeze, the record or a session.
 RESERVED_ID = re.compile(
@@ -37,6 +38,7 @@ RESERVED_ID = re.compile(
 
 Signed = TypeVar("Signed", bound=BaseModel)
 Named = TypeVar("Named", bound=runs.RunId)
+Steering = TypeVar("Steering", bound=Pause)
 Placed = TypeVar("Placed", bound=approvals.InNamespace)
 
 
@@ -106,6 +108,12 @@ async def _acknowledge(access: Access, given: Acknowledgement) -> Acknowledgemen
     # Whoever could have stopped the run may answer for what it left.
     await access.require_stop(given.id)
     return _signed(access, given)
+
+
+async def _steer(access: Access, request: Steering) -> Steering:
+    # The runner checks the account's policy too, but knows nothing of what a token is limited to.
+    await access.require_stop(request.id)
+    return _signed(access, request)
 
 
 async def _visible_runs(access: Access, page: RunPage) -> RunPage:
@@ -234,6 +242,8 @@ _LISTED: list[Rule[Any, Any]] = [
     Rule(runs.outcome, _read_run),
     Rule(runs.result, _read_run),
     Rule(runs.cancel, _cancel),
+    Rule(runs.pause, _steer),
+    Rule(runs.continue_run, _steer),
     Rule(runs.acknowledge, _acknowledge),
     Rule(workers.workers),
     Rule(workers.clusters, _clusters, _visible_clusters),

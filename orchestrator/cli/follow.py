@@ -17,6 +17,7 @@ from orchestrator.client.views import RUNNING, RunStatus, current_step
 from orchestrator.connection import NO_WORKER
 from orchestrator.errors import CloudOpsError
 from runner.contract import WorkflowResult
+from runner.steering import hold_lines
 from runner.workflow_support.progress_log import DETAIL_INDENT
 
 REFRESH_SECONDS = 0.5
@@ -109,7 +110,8 @@ def _display(picture: Picture, verbose: bool) -> Iterator[Callable[[RunStatus], 
         def display(status: RunStatus) -> None:
             spinner.update(text=Text(plain(current_step(status))))
             done = (Text(plain(line), style="dim") for line in picture(status))
-            live.update(Group(*done, *(Text(plain(line)) for line in watch_lines(status.watches)), spinner))
+            now = [*watch_lines(status.watches), *hold_lines(status.progress.holds if status.progress else [])]
+            live.update(Group(*done, *(Text(plain(line)) for line in now), spinner))
 
         yield display
 
@@ -125,12 +127,16 @@ class _PlainLines:
         self._step: object = None
         self._sightings = 0
         self._watched: object = []
+        self._held: object = []
 
     def __call__(self, status: RunStatus) -> None:
         if progress := status.progress:
             lines = progress.lines[max(0, self._printed - progress.first_line) :]
             tell(*(line for line in lines if self._verbose or not line.startswith(DETAIL_INDENT)))
             self._printed = progress.first_line + len(progress.lines)
+            if progress.holds != self._held:
+                self._held = progress.holds
+                tell(*hold_lines(progress.holds))
         step = progress and (progress.current, progress.waiting_for)
         self._step, self._sightings = step, self._sightings + 1 if step == self._step else 0
         due = self._verbose or self._sightings % REPEAT_AFTER_REFRESHES == LASTING_REFRESHES

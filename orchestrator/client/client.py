@@ -27,6 +27,7 @@ from runner.contract import ClusterQuery, Deployed, OperationRequest, WorkflowRe
 from runner.history.contract import HistoryPage, HistoryQuery
 from runner.outcome.model import RunOutcome
 from runner.policy.contract import Freeze, FreezeRequest, UnfreezeRequest, Unfrozen
+from runner.steering import Continue, Pause, Steered
 
 # How long a wait rides out a Temporal, or a `serve`, that is restarting.
 OUTAGE_SECONDS = 60
@@ -136,6 +137,17 @@ class Client:
     async def cancel(self, id: str) -> bool:
         """Asks the run to stop and undo itself; `wait` says how that went. False if it had already ended."""
         return (await self._transport.send(runs.cancel, runs.RunId(id=id))).cancel_requested
+
+    async def pause(self, id: str, *, reason: str | None = None) -> Steered:
+        """Holds a release before it next moves traffic. Raises `Refused` if there is nothing to hold."""
+        return await self._transport.send(runs.pause, Pause(id=id, actor=current_actor(), reason=reason))
+
+    async def continue_(
+        self, id: str, *, all: bool = False, hold: int | None = None, reason: str | None = None
+    ) -> Steered:
+        """Lets what is held go on. `hold` is the `number` of one of the `holds` in the run's progress."""
+        request = Continue(id=id, all=all, hold=hold, actor=current_actor(), reason=reason)
+        return await self._transport.send(runs.continue_run, request)
 
     async def acknowledge(self, id: str, *, reason: str | None = None) -> None:
         """Says that what a run left behind has been dealt with, so that listings stop asking for attention."""

@@ -1,5 +1,6 @@
 """What `status` and `list` say about a run."""
 
+import asyncio
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -120,6 +121,8 @@ def current_step(status: RunStatus) -> str:
         return f"Waiting for an earlier run of this pipeline, {status.progress.waiting_for}"
     if status.progress.waiting_for:
         return f"Waiting for the cluster lock, which {status.progress.waiting_for} holds"
+    if holds := status.progress.holds:
+        return f"Held for `{holds[0].command}`"
     text = status.progress.current or "Starting"
     if activity := status.activity:
         text += f": {activity.detail}" if activity.detail else ""
@@ -169,14 +172,26 @@ async def activity_of(temporal: Temporal, pending: PendingActivityInfo) -> Activ
     )
 
 
+async def add_holds_of_operations(temporal: Temporal, run: WorkflowExecutionDescription, status: RunStatus) -> None:
+    """For a pipeline. A held release is being watched, so its operations are asked only while one is."""
+    if status.progress and status.watches:
+        ids = running_operations(run)
+        for each in filter(None, await asyncio.gather(*(progress_of(temporal.get_workflow_handle(id)) for id in ids))):
+            status.progress.holds += each.holds
+            status.progress.can_pause |= each.can_pause
+
+
+def running_operations(pipeline: WorkflowExecutionDescription) -> list[str]:
+    children = pipeline.raw_description.pending_children
+    return sorted(each.workflow_id for each in children if each.workflow_type_name == RUNNER_WORKFLOW)
+
+
 async def watches_of(temporal: Temporal, run: WorkflowExecutionDescription) -> list[WatchProgress]:
     """Reads them from the heartbeats of the run's activities, and of its operations if it is a pipeline."""
     pending = list(run.raw_description.pending_activities)
-    for child in run.raw_description.pending_children:
-        if child.workflow_type_name == RUNNER_WORKFLOW:
-            with suppress(RPCError):
-                described = await temporal.get_workflow_handle(child.workflow_id).describe()
-                pending += described.raw_description.pending_activities
+    for id in running_operations(run):
+        with suppress(RPCError):
+            pending += (await temporal.get_workflow_handle(id).describe()).raw_description.pending_activities
     beats = [beat for each in pending for beat in await temporal.data_converter.decode(each.heartbeat_details.payloads)]
     shown = [(beat.get("watch") or {}).get("progress") for beat in beats if isinstance(beat, dict)]
     return sorted(map(WatchProgress.model_validate, filter(None, shown)), key=lambda each: each.region)

@@ -7,6 +7,7 @@ from datetime import datetime
 from cloud_ops.core.execution import Status
 from runner.contract import ChangeNote, ChangeTarget, ServiceState, WorkflowResult
 from runner.history.contract import EntryKind, HistoryEntry
+from runner.identity import asker
 from runner.policy.roles import SERVICE_OPERATIONS
 
 MAX_LEFT_BEHIND = 20
@@ -49,10 +50,6 @@ def entries_of(note: ChangeNote, result: WorkflowResult, run_id: str, ended: dat
             )
         )
     return entries
-
-
-def asker(actor: str, verified: bool) -> str:
-    return actor if verified else f"{actor} (unverified)"
 
 
 def transition(before: object, after: object) -> str | None:

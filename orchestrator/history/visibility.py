@@ -12,9 +12,8 @@ from cloud_ops.core.naming import cluster_of
 from orchestrator.history.entries import entries_of
 from orchestrator.history.paging import page_of, position_of
 from orchestrator.history.retention import retention_of
-from orchestrator.history.workflows import ENTRY_MEMO, RECORD_FREEZE_WORKFLOW
 from runner.contract import MEMO_KEY, RUNNER_WORKFLOW, ChangeNote, ChangeTarget, RunMemo, WorkflowResult
-from runner.history.contract import HistoryEntry, HistoryPage, HistoryQuery
+from runner.history.contract import ENTRY_MEMO, RECORD_FREEZE_WORKFLOW, HistoryEntry, HistoryPage, HistoryQuery
 from runner.identity import person
 from runner.lock.activities import unless_gone
 from runner.results import result_of_run
@@ -52,8 +51,8 @@ async def _outline(run: WorkflowExecution, result: WorkflowResult | None = None)
     """The run's rows. Without its result they lack only the error and what was left behind."""
     ended = run.close_time or run.start_time
     if run.workflow_type == RECORD_FREEZE_WORKFLOW:
-        entry: HistoryEntry = await run.memo_value(ENTRY_MEMO, type_hint=HistoryEntry)
-        return [entry.model_copy(update={"time": ended})]
+        entry: HistoryEntry | None = await run.memo_value(ENTRY_MEMO, None, type_hint=HistoryEntry)
+        return [entry.model_copy(update={"time": ended})] if entry else []
     memo = await run.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)
     if (note := memo.change or _note_from_summary(memo)) is None:
         return []

@@ -6,17 +6,22 @@ from pydantic import BaseModel
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from orchestrator.history.entries import announcement, asker, is_trouble
+from orchestrator.history.entries import announcement, is_trouble
 from orchestrator.notifications.delivery import announce
 from orchestrator.notifications.message import EndedRun, run_page
 from runner.contract import TASK_QUEUE
-from runner.history.contract import READ_WORKFLOW, HistoryEntry, HistoryPage, HistoryQuery
+from runner.history.contract import (
+    ENTRY_MEMO,
+    READ_WORKFLOW,
+    RECORD_FREEZE_WORKFLOW,
+    FreezeRecording,
+    HistoryEntry,
+    HistoryPage,
+    HistoryQuery,
+)
 from runner.history.notes import RECORD_WORKFLOW, Recording
+from runner.identity import asker
 from runner.workflow_support.naming import wait_queue
-
-RECORD_FREEZE_WORKFLOW = "RecordFreeze"
-# Of a RecordFreeze, for when there is no database to read.
-ENTRY_MEMO = "entry"
 
 AWAIT_ACTIVITY = "AwaitChangeEnd"
 WRITE_ACTIVITY = "WriteHistoryEntries"
@@ -28,13 +33,6 @@ FOR_EVER = RetryPolicy(maximum_interval=timedelta(seconds=30))
 
 class Entries(BaseModel):
     entries: list[HistoryEntry]
-
-
-class FreezeRecording(BaseModel):
-    entry: HistoryEntry
-    store: bool
-    # Empty for what has been announced already.
-    announcement: str
 
 
 @workflow.defn(name=RECORD_WORKFLOW)
@@ -66,13 +64,15 @@ class RecordChange:
 
 @workflow.defn(name=RECORD_FREEZE_WORKFLOW)
 class RecordFreeze:
-    """Records one row that is no operation's: a freeze, its lifting, or the denial of a judgment."""
+    """Records one row that is no operation's: a freeze, its lifting, a pause, a continue, or a judgment's denial."""
 
     @workflow.run
     async def run(self, recording: FreezeRecording) -> None:
         if recording.announcement:
             await announce([recording.announcement], page="/freezes")
-        if recording.store:
+        if recording.lines:
+            await announce(recording.lines, page=run_page(recording.operation_id))
+        if recording.store and recording.entry:
             await _store(Entries(entries=[recording.entry]))
 
 

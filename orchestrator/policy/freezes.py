@@ -9,11 +9,10 @@ from temporalio.exceptions import ApplicationError
 
 from cloud_ops.core.execution import Status
 from cloud_ops.core.naming import cluster_of
-from orchestrator.history.entries import asker
 from orchestrator.history.workflows import record_entry
 from providers.outcomes import INVALID_INPUT, Notice
 from runner.history.contract import EntryKind, HistoryEntry
-from runner.identity import Identity, identity_of
+from runner.identity import Identity, asker, identity_of
 from runner.policy.contract import (
     FREEZES_MEMO,
     FREEZES_WORKFLOW,

@@ -4,11 +4,14 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from runner.contract import Wire
 
 READ_WORKFLOW = "ReadHistory"
+RECORD_FREEZE_WORKFLOW = "RecordFreeze"
+# Of a RecordFreeze, for when there is no database to read.
+ENTRY_MEMO = "entry"
 MAX_PAGE = 500
 NO_DATABASE = "NO_DATABASE"
 
@@ -31,10 +34,12 @@ class EntryKind(StrEnum):
     BREAK_GLASS = "break-glass"
     FREEZE = "freeze"
     UNFREEZE = "unfreeze"
+    PAUSE = "pause"
+    CONTINUE = "continue"
 
 
 class HistoryEntry(Wire):
-    """One row: a freeze, or what one operation did to one service in one region."""
+    """One row: a freeze, a pause, a continue, or what one operation did to one service in one region."""
 
     id: str
     # When it ended.
@@ -71,6 +76,19 @@ class HistoryEntry(Wire):
     pipeline_id: str | None = None
     # What the approver, or the one who denied it, gave as their reason.
     decision_reason: str | None = None
+
+
+class FreezeRecording(BaseModel):
+    """The argument of the workflow that records and announces what is not the end of an operation."""
+
+    # None for what is only announced.
+    entry: HistoryEntry | None
+    store: bool
+    # Empty for what has been announced already.
+    announcement: str = ""
+    # Announced in its place, where it is about a run that is under way.
+    lines: list[str] = []
+    operation_id: str = ""
 
 
 class HistoryQuery(Wire):

@@ -11,6 +11,7 @@ from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
 from runner.approvals.contract import Approval, ApprovalStatus
 from runner.contract import TASK_QUEUE, ChangeNote, ChangeTarget, OperationRequest, ServiceState
+from runner.history.contract import ENTRY_MEMO, RECORD_FREEZE_WORKFLOW, FreezeRecording
 from runner.history.service_state import STATES_ACTIVITY, StateQuery
 from runner.identity import identity_of
 from runner.lock.messages import ClusterKey
@@ -19,6 +20,7 @@ from runner.workflow_support.naming import clipped
 
 RECORD_WORKFLOW = "RecordChange"
 START_ACTIVITY = "StartRecordChange"
+START_ROW_ACTIVITY = "cloudops.StartRecordRow"
 MAX_TARGETS = 100
 MAX_TEXT = 1000
 # The record does without a before or an after sooner than hold a change up for longer.
@@ -49,6 +51,24 @@ async def start_recording(recording: Recording) -> None:
             id=f"record/{recording.run_id}",
             task_queue=TASK_QUEUE,
             id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+        )
+
+
+class Row(BaseModel):
+    id: str
+    recording: FreezeRecording
+
+
+@activity.defn(name=START_ROW_ACTIVITY)
+async def start_row(row: Row) -> None:
+    with suppress(WorkflowAlreadyStartedError):
+        await activity.client().start_workflow(
+            RECORD_FREEZE_WORKFLOW,
+            row.recording,
+            id=f"record/{row.id}",
+            task_queue=TASK_QUEUE,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            memo={ENTRY_MEMO: row.recording.entry} if row.recording.entry else None,
         )
 
 

@@ -16,6 +16,8 @@ from runner.lock.activities import unless_gone
 from runner.policy.contract import FREEZES_ID, FREEZES_MEMO, FROZEN, Freeze
 from runner.settings import Settings
 
+REMEDY = "Wait for it to end or, in an emergency, pass --break-glass REASON."
+
 
 async def current_freezes(temporal: Temporal, settings: Settings, now: datetime) -> list[Freeze]:
     """In every account: those that people have set, then those that the settings schedule."""
@@ -68,6 +70,5 @@ def refusal(freezes: list[Freeze], services: Collection[str], now: datetime) -> 
     for freeze in freezes:
         applies = freeze.service is None or any(same_service(freeze.service, each) for each in services)
         if applies and freeze.holds_at(now):
-            remedy = "Wait for it to end or, in an emergency, pass --break-glass REASON."
-            return Notice(code=FROZEN, message=f"{freeze.sentence()} {remedy}")
+            return Notice(code=FROZEN, message=f"{freeze.sentence()} {REMEDY}")
     return None

@@ -7,7 +7,7 @@ from temporalio import activity
 from temporalio.client import WorkflowExecutionDescription
 
 from runner.contract import CANARY_WORKFLOW, PIPELINE_WORKFLOW, OperationRequest, PipelineOrigin
-from runner.identity import identity_of
+from runner.identity import Identity, identity_of
 from runner.lock.activities import unless_gone
 from runner.policy.contract import Freeze
 from runner.policy.freezes import current_freezes
@@ -16,11 +16,20 @@ from runner.policy.rules import AccountRules
 from runner.settings import Settings
 
 FREEZES_ACTIVITY = "ReadFreezes"
+MAY_STEER_ACTIVITY = "cloudops.MaySteer"
 
 
 class FreezeFilter(BaseModel):
     # None for every account.
     account_id: str | None = None
+
+
+class Steerer(BaseModel):
+    """Someone who would pause or continue a release of these services."""
+
+    account: str
+    services: list[str]
+    who: Identity
 
 
 class PolicyLookup:
@@ -64,6 +73,11 @@ class PolicyLookup:
             # A canary destroys nothing but its own groups.
             canary_cleanup=destroys and parent is not None and parent.workflow_type == CANARY_WORKFLOW,
         )
+
+    @activity.defn(name=MAY_STEER_ACTIVITY)
+    async def may_steer(self, asked: Steerer) -> bool:
+        """The same people as may cancel it."""
+        return Roles.of(self._settings, asked.account).may_freeze(asked.who, asked.services)
 
     @activity.defn(name=FREEZES_ACTIVITY)
     async def freezes(self, wanted: FreezeFilter) -> list[Freeze]:

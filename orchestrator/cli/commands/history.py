@@ -12,11 +12,12 @@ from orchestrator.cli.versions import list_versions
 from orchestrator.client.client import Client
 from orchestrator.client.history_pages import history_pages
 from orchestrator.errors import Refused
-from orchestrator.history.entries import asker, image_change, transition, unshipped_image
+from orchestrator.history.entries import image_change, transition, unshipped_image
 from orchestrator.history.spreadsheet import csv_text
 from providers.versions import ANOTHER_TOOL
 from runner.approvals.wording import moment
 from runner.history.contract import HistoryEntry, HistoryPage, HistoryQuery
+from runner.identity import asker
 
 USUAL_LIMIT = 100
 HEADINGS = ["TIME", "WHAT", "SERVICE", "WHERE", "STATUS", "IMAGE", "SIZE", "BY", "APPROVED BY", "NOTES"]

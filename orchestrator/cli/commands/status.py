@@ -6,6 +6,7 @@ from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RunStatus, current_step
 from runner.outcome.model import RunOutcome
+from runner.steering import hold_lines
 
 
 def command(id: str, verbose: VerboseFlag = False, as_json: JsonFlag = False) -> None:
@@ -27,4 +28,4 @@ def command(id: str, verbose: VerboseFlag = False, as_json: JsonFlag = False) ->
     else:
         done = status.progress.lines if status.progress else []
         show(f"{status.status}  {id}", *(f"  {line}" for line in done), f"Now: {current_step(status)}")
-        show(*watch_lines(status.watches))
+        show(*watch_lines(status.watches), *hold_lines(status.progress.holds if status.progress else []))

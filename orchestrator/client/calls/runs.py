@@ -5,8 +5,17 @@ from temporalio.client import Client as Temporal
 from orchestrator.client import acknowledging, resuming
 from orchestrator.client.listing import RunPage, RunQuery, find_runs
 from orchestrator.client.runs import check_size, new_id, run_exists, start_once
+from orchestrator.client.steering import steer
 from orchestrator.client.transport import Arguments, call
-from orchestrator.client.views import RUNNING, RunStatus, activity_of, progress_of, watches_of, workflow_task_failure_of
+from orchestrator.client.views import (
+    RUNNING,
+    RunStatus,
+    activity_of,
+    add_holds_of_operations,
+    progress_of,
+    watches_of,
+    workflow_task_failure_of,
+)
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import PipelineRequest
@@ -16,6 +25,7 @@ from runner.outcome.model import RunOutcome
 from runner.outcome.reading import read_outcome
 from runner.results import result_of_run
 from runner.stage_context import memo_of
+from runner.steering import Continue, Pause, Steered
 
 
 class StartOperation(Arguments):
@@ -115,6 +125,7 @@ async def status(temporal: Temporal, run: RunAttempt) -> RunStatus:
         for pending in description.raw_description.pending_activities[:1]:
             status.activity = await activity_of(temporal, pending)
         status.watches = await watches_of(temporal, description)
+        await add_holds_of_operations(temporal, description, status)
         return status
 
 
@@ -143,6 +154,20 @@ async def cancel(temporal: Temporal, run: RunId) -> Cancellation:
         if running := (await handle.describe()).close_time is None:
             await handle.cancel()
     return Cancellation(cancel_requested=running)
+
+
+@call("POST", "/runs/pause")
+async def pause(temporal: Temporal, request: Pause) -> Steered:
+    """Holds a release before it next moves traffic. Its watch goes on."""
+    with translate_rpc_errors(temporal, request.id):
+        return await steer(temporal, request)
+
+
+@call("POST", "/runs/continue")
+async def continue_run(temporal: Temporal, request: Continue) -> Steered:
+    """Lets what is held go on. With the `operationId` and `number` of one of `progress.holds`, it is safe to repeat."""
+    with translate_rpc_errors(temporal, request.id):
+        return await steer(temporal, request)
 
 
 @call("POST", "/runs/acknowledge")

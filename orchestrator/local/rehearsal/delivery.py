@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from cloud_ops.release.watch_and_shift import MANUAL
 from orchestrator.local.rehearsal.network_seeder import NetworkSeeder
 from orchestrator.local.rehearsal.references import texts
 from orchestrator.pipelines.canary.config import is_prometheus
@@ -14,7 +15,7 @@ WATCH_SECONDS = 3
 
 
 def hurry_watches(stage: dict[str, Any]) -> bool:
-    """Shortens each watch and pause, and keeps only a watch's alarms. Says whether there was any."""
+    """Shortens each watch and pause, drops manual steps, and keeps only the alarms. Says whether there was any."""
     listed = stage.get("clusters")
     bags = [stage, stage.get("cluster"), *(listed if isinstance(listed, list) else [])]
     found = False
@@ -23,7 +24,9 @@ def hurry_watches(stage: dict[str, Any]) -> bool:
             bag["watch"], found = {"alarms": watch.get("alarms") or [], "duration": WATCH_SECONDS}, True
         shift = bag.get("shift") or stage.get("shift")
         if isinstance(shift, dict) or (not shift and _is_weighted(bag)):
-            bag["shift"], found = (shift or {}) | {"pause": WATCH_SECONDS}, True
+            bag["shift"], found = (shift or {}) | {"pause": WATCH_SECONDS, "manualTimeout": WATCH_SECONDS}, True
+            if isinstance(steps := bag["shift"].get("percentages"), list):
+                bag["shift"]["percentages"] = [each for each in steps if each != MANUAL]
     return found
 
 

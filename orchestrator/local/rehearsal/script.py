@@ -75,7 +75,7 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
         else:
             replace_prometheus_queries(bag)
             if hurry_watches(bag):
-                script.invented.append(f"{label} was watched for seconds only, by no check and no minRequests.")
+                script.invented.append(f"{label} was watched for seconds, with no check, minRequests or manual step.")
             if _shorten(bag):
                 script.invented.append(f"{label} did not wait.")
             if installed_operations().named(stage.type) or stage.type == "deploy":
