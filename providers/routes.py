@@ -1,6 +1,7 @@
 """How a load balancer's rules share traffic between target groups, for any provider."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -22,6 +23,11 @@ class ForwardingRule(BaseModel):
     weights: dict[str, int]
     # How long a client stays with its target group, whatever the weights have become.
     sticky_seconds: int = 0
+    # Where it names one target group, its forward action as described. Terraform sees a change in any other spelling.
+    as_found: dict[str, Any] | None = None
+
+    def weighing(self, weights: dict[str, int]) -> "ForwardingRule":
+        return self.model_copy(update={"weights": weights})
 
     @property
     def balancer(self) -> str:
@@ -112,3 +118,8 @@ def metric_dimensions(target_group_arn: str, balancer_arn: str) -> dict[str, str
         "TargetGroup": target_group_arn.rpartition(":")[2],
         "LoadBalancer": balancer_arn.partition(":loadbalancer/")[2],
     }
+
+
+def planned_target_group(beside: str, name: str) -> str:
+    """Stands for the ARN of a target group that has not been made yet."""
+    return f"{beside.partition('/')[0]}/{name}/(new)"

@@ -1,10 +1,12 @@
 """Spinnaker's names: a cluster is app-stack-detail, and a server group is a cluster with a -vNNN."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from providers.outcomes import OperationFailed
+from providers.server_groups import target_group_name
 
 PART = r"[A-Za-z0-9._]"
 DETAIL = r"[A-Za-z0-9._~^-]"
@@ -68,3 +70,23 @@ def next_name(cluster: str, names: Sequence[str]) -> str:
         if (name := group_name(cluster, (start + step) % SEQUENCES)) not in taken:
             return name
     raise OperationFailed("NAME_TAKEN", f"All {SEQUENCES} names in {cluster} are in use. Destroy some old groups.")
+
+
+def twin_name(group: str, place: str) -> str:
+    """The same in every run and plan. `place` tells apart namesakes, whose twins' alarms would share a region."""
+    return _twin(group[:200], f"{place}/{group}")
+
+
+def twin_target_group_name(arn: str) -> str:
+    """A target group's name has at most 32 characters."""
+    return _twin(target_group_name(arn)[:20].rstrip("-"), arn)
+
+
+def twin_of(name: str) -> str | None:
+    """The group that this one stands in for, if it has the name of a twin."""
+    found = re.fullmatch(r"(.+)-twin-[0-9a-f]{6}", name)
+    return found[1] if found else None
+
+
+def _twin(start: str, identity: str) -> str:
+    return f"{start}-twin-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"

@@ -36,6 +36,13 @@ class Weights(ABC):
     async def confirm(self, routes: Sequence[ForwardingRule], vacated: str | None = None) -> None:
         """Reads the weights back, and fails if they differ or if another rule sends to `vacated`."""
 
+    @abstractmethod
+    async def copy(self, target_group: str, name: str) -> str:
+        """Makes an empty copy of a target group, and returns its ARN. The caller registers the undo."""
+
+    @abstractmethod
+    async def delete_copy(self, name: str) -> None: ...
+
 
 class Monitoring(ABC):
     """The alarms, the metrics and the health by which one group is watched."""

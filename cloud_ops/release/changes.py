@@ -41,11 +41,18 @@ class Launch(ABC):
     launches_from: str | None = None
     # Of two target groups that swap roles, the ARN of the one that it joins, and then of the other.
     pair: tuple[str, str] | None = None
+    # For each target group that it joins in place of another, that other.
+    swaps: Mapping[str, str] = {}
 
     def join(self, side: str, *, instead_of: str) -> None:
         """Puts the group into one of two target groups that swap roles, whichever of them the request named."""
         self.pair = side, instead_of
+        self.swaps = {new: old for new, old in self.swaps.items() if new != instead_of} | {side: instead_of}
         self.balancers = [side if each == instead_of else each for each in self.balancers]
+
+    @abstractmethod
+    def become_twin(self, name: str) -> None:
+        """Makes it a copy that `delete_twin` can find by its name. It refuses one whose traffic no weight moves."""
 
     def check(self) -> None:  # noqa: B027
         """May refuse, once its load balancers are settled and before anything is written."""

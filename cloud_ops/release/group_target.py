@@ -94,6 +94,10 @@ class GroupTarget(Target[G]):
     async def clone(self, service: str, source: G, release: Release) -> Launch:
         """Checks a new group that is like `source` but for the release's images and settings, and writes nothing."""
 
+    @abstractmethod
+    async def delete_twin(self, name: str, original: str) -> None:
+        """Deletes whatever there is of the twin of `original`, by its name alone. It is for a clean-up or an undo."""
+
     async def ready_to_serve(self, idle: G, version: Version) -> G:
         """Makes sure that a group, once it is enabled or grows, runs just what it ran as `version`."""
         return idle

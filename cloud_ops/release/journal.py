@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.released_marks import marked_pin
-from cloud_ops.release.temporary import SizeChange, TemporaryChange, size_change
+from cloud_ops.release.temporary import SizeChange, TemporaryChange, Twinned, size_change
 from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, ServerGroup
 
@@ -17,6 +17,11 @@ class Journal:
     def follows_a_stopped_release(self) -> bool:
         """Whether a deploy is unfinished, and this run does nothing to settle which version serves."""
         return False
+
+    @property
+    def left_twin(self) -> Twinned | None:
+        """A twin that a stopped run left, until it has been removed."""
+        return None
 
     def changes_on(self, group: ServerGroup) -> Sequence[TemporaryChange]:
         return [pin] if (pin := marked_pin(group)) else []
@@ -39,7 +44,7 @@ class Journal:
         """Writes the journal now, if it has forgotten something."""
 
     async def mend(self) -> None:
-        """Before a release: lifts the holds that a stopped run left."""
+        """Before a release: lifts the holds that a stopped run left, and takes the traffic off its twin."""
 
     async def await_quiet(self, leaving: Sequence[ServerGroup]) -> None:
         """Waits until weights that a stopped run moved can no longer send these groups a request."""

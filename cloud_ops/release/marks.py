@@ -18,6 +18,8 @@ SINCE = "since"
 UNTIL = "until"
 # Who last put it into service.
 DEPLOYED_BY = "by"
+# On a temporary twin, the group that it stands in for.
+TWIN_OF = "twin-of"
 
 
 class GroupVerdict(StrEnum):

@@ -17,9 +17,11 @@ from cloud_ops.release.temporary import (
     Shifting,
     Surge,
     TemporaryChange,
+    Twinned,
     Unproven,
     size_change,
 )
+from cloud_ops.release.twin_removal import TwinRemoval
 from providers.server_groups import Capacity, ServerGroup, target_group_name
 
 MENDED = "MENDED"
@@ -44,6 +46,8 @@ class LeftByStoppedRun:
         self._groups: dict[str, ServerGroup] = {}
         # The run that made them had stopped by now.
         self._found_at = self._context.now()
+        twins = (TwinRemoval(target, each, settled=False) for each in changes if isinstance(each, Twinned))
+        self.twin = next(twins, None)
 
     def has(self, change: TemporaryChange) -> bool:
         return change in self._changes
@@ -53,7 +57,7 @@ class LeftByStoppedRun:
         self._groups = {group.name: group for group in groups}
         kept: list[TemporaryChange] = []
         for change in self._changes:
-            if isinstance(change, Shifting) or not (all_groups or change.group in self._groups):
+            if isinstance(change, Shifting | Twinned) or not (all_groups or change.group in self._groups):
                 kept.append(change)
             elif group := self._groups.get(change.group):
                 if isinstance(change, Surge) and size_change(group, [change]):
@@ -79,6 +83,23 @@ class LeftByStoppedRun:
             self._changes.remove(change)
         return list(holds)
 
+    async def withdraw_twin(self) -> None:
+        """Removes it now, unless its group must first be mended. A rollback waits only for the traffic to move."""
+        if (removal := self.twin) is None:
+            return
+        note, context = removal.note, self._context
+        say_mended(self._target, f"{note.twin}, a temporary twin of {note.group}, which this run removes")
+        if not await removal.original_can_serve():
+            return
+        with context.recovering(True):
+            if self._target.rolling_back:
+                unfinished = self._target.change(note.twin, "may still have traffic")
+                await context.finish([CleanupTask(unfinished, removal.give_traffic_back)])
+            else:
+                await context.finish(removal.tasks())
+                self._changes.remove(note)
+                self.twin = None
+
     async def await_quiet(self, leaving: Sequence[ServerGroup]) -> None:
         behind = {arn for group in leaving for arn in group.target_groups}
         for change in self._changes:
@@ -98,7 +119,7 @@ class LeftByStoppedRun:
     def putting_back(self, journal: Journal, result: ReleaseResult) -> list[CleanupTask]:
         """Sizes and limits wait for the commit. Shrinking a group earlier could take away its only good instances."""
         doomed = {group.name for group in result.doomed}
-        return [
+        return (self.twin.tasks() if self.twin else []) + [
             CleanupTask(
                 self._target.change(each.group, "is not yet as it was before a stopped run"),
                 partial(self._restore, journal, each),

@@ -133,6 +133,8 @@ class Strategy(StrEnum):
     TERMINATE_FIRST = "terminate-first"
     LAUNCH_FIRST = "launch-first"
     NATIVE = "native"
+    # This one shifts the traffic to a temporary twin, and changes the group in place meanwhile.
+    TWIN = "twin"
     # This one brings back a group that was kept.
     SWITCH = "switch"
 

@@ -17,6 +17,7 @@ from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.service_journal import ServiceJournal
 from cloud_ops.release.strategies import IN_PLACE, NEW_GROUP
 from cloud_ops.release.strategies.switch import Switch
+from cloud_ops.release.strategies.twin import Twin
 from cloud_ops.release.strategies.unchanged import Unchanged, confirm_serving
 from cloud_ops.release.temporary import Unproven
 from providers.outcomes import OperationFailed
@@ -35,6 +36,8 @@ async def prepare_deploy(target: GroupTarget[Any], release: Release, *, checks_w
     state, source = release.state, release.state.group
     if release.strategy in IN_PLACE:
         return await IN_PLACE[release.strategy].prepare(target, release, source, await target.update(source, release))
+    if release.strategy is Strategy.TWIN:
+        return await Twin.prepare(target, release, IN_PLACE[target.in_place])
     launch = await target.clone(state.service, source, release)
     name = await target.free_name(state.service, await target.with_those_being_deleted(state.service))
 

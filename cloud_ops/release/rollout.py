@@ -46,6 +46,8 @@ class Rollout(ABC, Generic[T]):
         self.options = release.options
         # The group that will serve.
         self.name = name
+        # The group in which the new version is being started.
+        self.newcomer = name
         self.prepared_at = target.context.now()
 
     @property
@@ -55,7 +57,9 @@ class Rollout(ABC, Generic[T]):
         return next((each.balancers for each in groups if each.name == self.name and each.capacity.desired), [])
 
     async def require_traffic(self) -> None:
-        await refuse_if_idle(self.target, self.name, self.entrances)
+        # A twin that a stopped run left may have it all, until this run takes it back.
+        if not self.target.journal.left_twin:
+            await refuse_if_idle(self.target, self.name, self.entrances)
 
     @abstractmethod
     async def roll_out(self) -> ReleaseResult:

@@ -17,7 +17,7 @@ from cloud_ops.release.journal import Journal
 from cloud_ops.release.mending import LeftByStoppedRun
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.released_marks import marked_size_changes
-from cloud_ops.release.temporary import Pinned, Surge, TemporaryChange
+from cloud_ops.release.temporary import Pinned, Surge, TemporaryChange, Twinned
 from providers.outcomes import Notice, OperationFailed
 from providers.server_groups import CHANGED_MEANWHILE, ServerGroup
 from providers.versions import Evidence, Sighting, Version
@@ -86,6 +86,10 @@ class ServiceJournal(Journal):
         event = self.history.unfinished
         return bool(event and event.kind is Kind.DEPLOY and event.run != self._context.owner)
 
+    @property
+    def left_twin(self) -> Twinned | None:
+        return self._left.twin.note if self._left.twin else None
+
     def changes_on(self, group: ServerGroup) -> Sequence[TemporaryChange]:
         return self.history.temporary
 
@@ -129,6 +133,7 @@ class ServiceJournal(Journal):
     async def mend(self) -> None:
         for change in await self._left.lift_holds():
             self._drop(change)
+        await self._left.withdraw_twin()
 
     async def await_quiet(self, leaving: Sequence[ServerGroup]) -> None:
         await self._left.await_quiet(leaving)
@@ -189,8 +194,12 @@ class ServiceJournal(Journal):
                 self.history = self.history.finished(
                     result.version, self._context.now(), healthy=bool(result.capacity.desired)
                 )
-            # A pin is forgotten only once its minimum has been lowered, which may have failed.
-            own = [each for each in self.history.temporary if not (self._left.has(each) or isinstance(each, Pinned))]
+            # A pin and a twin are each forgotten only once they are gone, which may fail.
+            own = [
+                each
+                for each in self.history.temporary
+                if not (self._left.has(each) or isinstance(each, Pinned | Twinned))
+            ]
             for change in [*own, *self._left.settled_by(result)]:
                 self._drop(change)
             await self._keep_settings(result)

@@ -12,6 +12,7 @@ from cloud_ops.release.guard import EVERYTHING, left_in
 from cloud_ops.release.model import ServiceState
 from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, HealthGoal, ServerGroup, target_group_name
+from providers.versions import Version
 
 
 async def require_stand_in(
@@ -87,15 +88,21 @@ async def grow_to_take_back(
     wanted = sum(each.capacity.desired for each in old) + extra
     lacking = wanted - sum(each.capacity.desired for each in taking)
     group = max(taking, key=lambda each: each.capacity.desired, default=None)
-    # Whoever has emptied the old side does not want it back.
-    if extra <= 0 or lacking <= 0 or group is None or not group.capacity.desired:
+    if extra > 0 and lacking > 0 and group:
+        version = state.version_of(group) if group.name in state.versions else None
+        await grow_to_carry(target, group, group.capacity.desired + lacking, version)
+
+
+async def grow_to_carry(target: GroupTarget[Any], group: ServerGroup, desired: int, version: Version | None) -> None:
+    """Grows a group that is about to take the traffic back, with this version if its settings may have moved on."""
+    # Whoever has emptied it does not want it back.
+    if not group.capacity.desired:
         return
-    desired = group.capacity.desired + lacking
     size = Capacity(min=group.capacity.min, desired=desired, max=max(group.capacity.max, desired))
-    target.context.progress(f"{name} has grown, so {group.name} grows to {desired} before it takes the traffic back")
+    target.context.progress(f"{group.name} grows to {desired} before it takes the traffic back")
     try:
-        if group.name in state.versions:
-            group = await target.ready_to_serve(group, state.version_of(group))
+        if version:
+            group = await target.ready_to_serve(group, version)
         await target.resize(group, size, target.goal(desired))
     except OperationFailed as failure:
         # Too few of the good version are still better than the bad one.

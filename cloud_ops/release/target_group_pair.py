@@ -10,7 +10,7 @@ from cloud_ops.release.traffic import TrafficShift
 from cloud_ops.release.traffic_shares import traffic_shares, warn_if_idle
 from cloud_ops.release.watch_and_shift import Shift
 from providers.outcomes import OperationFailed
-from providers.routes import PAIR_MARK, Routing
+from providers.routes import PAIR_MARK, ForwardingRule, Routing
 from providers.server_groups import ServerGroup, target_group_name
 
 
@@ -52,6 +52,14 @@ def join_side_of(group: ServerGroup, launch: Launch) -> None:
         launch.join(joined, instead_of=named)
 
 
+async def has_pair(target: GroupTarget[Any], shift: Shift, groups: Sequence[ServerGroup], own: ServerGroup) -> bool:
+    """Whether the cluster has a second target group to swap roles with."""
+    if shift.target_groups or marked_pair(groups):
+        return True
+    routing = await target.weights.read(own.target_groups)
+    return any(map(routing.partners, own.target_groups))
+
+
 async def plan_shift(
     target: GroupTarget[Any], shift: Shift, launch: Launch, old: Sequence[ServerGroup]
 ) -> TrafficShift | None:
@@ -69,21 +77,13 @@ async def plan_shift(
         _refuse(f"{strays[-1]} in {target.at} is in neither of {_names(own, other)}, so its traffic cannot move.")
     live = next(iter(occupied or filter(routing.gets_traffic, (own, other))), own)
     idle = other if live == own else own
-    routes = [route for route in routing.routes if route.sends_to(live)]
-    if not routes:
-        _refuse(f"No rule of an application load balancer in {target.at} sends traffic to {_names(live)}.")
-    for route in routes:
-        if any(route.sends_to(arn) for arn in route.weights if arn != live):
-            _refuse(f"{route.label} has {route.split()}. A shift needs {_names(live)} to have all of it at the start.")
+    routes = check_routes(target, routing, live)
     if not occupied:
         launch.join(live, instead_of=idle)
         target.context.warn("NOT_SHIFTED", f"No group serves in {target.at} yet, so there is no shift.", "shift")
         return None
-    _check_idle_side(target, routing, live, idle)
-    if routing.target_groups[live].sticky or routing.target_groups[idle].sticky:
-        for route in [each for each in routes if not each.sticky_seconds]:
-            # The load balancer would refuse the first write.
-            _refuse(f"{_names(live)} has sticky sessions, so {route.label} needs target group stickiness to be split.")
+    check_idle_side(target, routing, live, idle)
+    check_stickiness(routing, live, idle)
     launch.join(idle, instead_of=live)
     return TrafficShift(target, live, idle, routes, enabled)
 
@@ -162,7 +162,8 @@ def _pair(target: GroupTarget[Any], named: list[str], given: list[str], routing:
     if missing := [name for name in named if routing.find(name) is None]:
         _refuse(f"There is no target group {missing[0]!r} in {target.at}.", field)
     if named:
-        found = {arn for arn in map(routing.find, named) if arn}
+        # The idle one may be named alone.
+        found = {arn for arn in map(routing.find, named) if arn} | set(given if len(named) == 1 else ())
         pairs = [(own, other) for own in found.intersection(given) for other in found - {own}]
         problem = f"The new group must be given exactly one of {' and '.join(named)} as a target group."
     else:
@@ -173,7 +174,25 @@ def _pair(target: GroupTarget[Any], named: list[str], given: list[str], routing:
     return pairs[0]
 
 
-def _check_idle_side(target: GroupTarget[Any], routing: Routing, live: str, idle: str) -> None:
+def check_routes(target: GroupTarget[Any], routing: Routing, live: str) -> list[ForwardingRule]:
+    """Returns the rules that send to `live`, each of which must give it all of its traffic."""
+    routes = [route for route in routing.routes if route.sends_to(live)]
+    if not routes:
+        _refuse(f"No rule of an application load balancer in {target.at} sends traffic to {_names(live)}.")
+    for route in routes:
+        if any(route.sends_to(arn) for arn in route.weights if arn != live):
+            _refuse(f"{route.label} has {route.split()}. A shift needs {_names(live)} to have all of it at the start.")
+    return routes
+
+
+def check_stickiness(routing: Routing, live: str, idle: str | None = None) -> None:
+    if any(routing.target_groups[arn].sticky for arn in (live, idle) if arn):
+        for route in [each for each in routing.routes if each.sends_to(live) and not each.sticky_seconds]:
+            # The load balancer would refuse the first write.
+            _refuse(f"{_names(live)} has sticky sessions, so {route.label} needs target group stickiness to be split.")
+
+
+def check_idle_side(target: GroupTarget[Any], routing: Routing, live: str, idle: str) -> None:
     serving, spare = routing.target_groups[live], routing.target_groups[idle]
     if spare.kind != serving.kind:
         _refuse(f"{_names(idle)} takes {spare.kind}, but {_names(live)} takes {serving.kind}.")

@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from cloud_ops.release.capacity import CapacityFields
-from providers.server_groups import Capacity, ServerGroup
+from providers.routes import ForwardingRule, percentages
+from providers.server_groups import Capacity, ServerGroup, target_group_name
 
 
 class OnGroup(BaseModel):
@@ -101,9 +102,41 @@ class Shifting(BaseModel):
     settling_seconds: float
 
 
+class Twinned(OnGroup):
+    """A twin stands beside the group, in target groups of its own, and the group's rules name those too."""
+
+    kind: Literal["twinned"] = "twinned"
+    twin: str
+    # For the ARN of each of the group's target groups, the name of the twin's.
+    sides: dict[str, str]
+    # False where the twin's target group is an idle one of the user's.
+    copied: bool
+    # As they were before.
+    routes: list[ForwardingRule]
+
+    def vacated(self, route: ForwardingRule) -> ForwardingRule:
+        """The rule with the twin's weight given to the group."""
+        weights = dict(route.weights)
+        for live, name in self.sides.items():
+            for side in [arn for arn in route.weights if target_group_name(arn) == name and weights[arn]]:
+                weights |= {live: weights.get(live, 0) + weights[side], side: 0}
+        return route.weighing(weights)
+
+    def without_twin(self, route: ForwardingRule) -> ForwardingRule:
+        """The rule as it was before. Of one that someone else has changed since, only the twin's part is undone."""
+        before = next((each for each in self.routes if each.rule == route.rule), None)
+        sides = {arn for arn in route.weights if target_group_name(arn) in self.sides.values()}
+        if not sides or not (before or self.copied):
+            return route
+        gone = sides - set(before.weights if before else ())
+        weights = {arn: weight for arn, weight in self.vacated(route).weights.items() if arn not in gone}
+        shares = percentages(weights)
+        return before if before and shares == percentages(before.weights) else route.weighing(weights)
+
+
 SizeChange = Pinned | Surge
 TemporaryChange = Annotated[
-    Pinned | Surge | Held | Unproven | Protected | BorrowedLimits | Shifting, Field(discriminator="kind")
+    Pinned | Surge | Held | Unproven | Protected | BorrowedLimits | Shifting | Twinned, Field(discriminator="kind")
 ]
 
 

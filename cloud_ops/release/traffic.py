@@ -11,6 +11,8 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.saga import Action, UndoDeclined
 from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.temporary import Shifting
+from providers.durations import format_duration
+from providers.outcomes import OperationFailed
 from providers.routes import ForwardingRule, WeightChange
 from providers.server_groups import HealthGoal, ServerGroup, target_group_name
 
@@ -36,7 +38,7 @@ class TrafficShift:
 
     def __post_init__(self) -> None:
         self.context = self.target.context
-        self._attached = [_with(route, {self.destination: 0} | route.weights) for route in self.routes]
+        self._attached = [route.weighing({self.destination: 0} | route.weights) for route in self.routes]
         # Every state that the routes may have been left in by this run, the latest last.
         self._written = [self.routes]
         self._healthy_before: dict[str, int] = {}
@@ -51,6 +53,15 @@ class TrafficShift:
     def settling_seconds(self) -> float:
         """How long requests may go on arriving by the weights that a route had before."""
         return self.context.timing.weight_delay_seconds + max(route.sticky_seconds for route in self.routes)
+
+    def refuse_if_too_sticky(self) -> None:
+        for route in self.routes:
+            if route.sticky_seconds > self.context.wait_seconds:
+                message = (
+                    f"{route.label} keeps each client on its target group for {format_duration(route.sticky_seconds)}, "
+                    "and the old group must stay that long. Shorten that stickiness, or raise stageTimeoutMs above it."
+                )
+                raise OperationFailed("CONSTRAINT_NOT_MET", message, "stageTimeoutMs")
 
     async def attach(self) -> None:
         """Names `destination` in every route with a weight of 0, since only then are its targets checked."""
@@ -69,12 +80,15 @@ class TrafficShift:
     async def move(self, percentage: int) -> None:
         """Gives `destination` this share of what the two had together, and reads that back."""
         self.context.progress(f"Moving {percentage}% of the traffic to {target_group_name(self.destination)}")
+        await self._move_to([self._split(route, percentage) for route in self._attached])
+
+    async def _move_to(self, routes: list[ForwardingRule]) -> None:
         assert self._confirm_ready, "await_ready or rely_on comes first"
         with (
             self.context.undone_by(f"move the traffic back to {target_group_name(self.source)}", self._go_back),
             self.context.justified_by(self._confirm_ready),
         ):
-            await self._write([self._split(route, percentage) for route in self._attached])
+            await self._write(routes)
         self._moved_at = self.context.now()
         await self.confirm()
 
@@ -104,6 +118,12 @@ class TrafficShift:
         await self.move(100)
         await self.await_quiet()
 
+    async def hand_back(self, name: str, goal: HealthGoal) -> None:
+        """Gives all the traffic to `source` again, once the named group is ready for it there."""
+        await self.await_ready(name, goal)
+        self.context.progress(f"Moving the traffic back to {target_group_name(self.source)}")
+        await self._move_to(self._attached)
+
     async def share_by_size(self, group: ServerGroup) -> None:
         """Gives the group the share that it would have if it were in one target group with the others."""
         others = sum(self._healthy_before.values())
@@ -114,7 +134,7 @@ class TrafficShift:
         # Beside a third target group the two keep their sum, so that it keeps its share.
         total = 100 if pair == sum(route.weights.values()) else pair
         share = math.ceil(total * percentage / 100)
-        return _with(route, route.weights | {self.source: total - share, self.destination: share})
+        return route.weighing(route.weights | {self.source: total - share, self.destination: share})
 
     async def _write(self, routes: list[ForwardingRule]) -> None:
         # The step compares the weights with those last written, so it must not be shown earlier ones.
@@ -185,7 +205,3 @@ class TrafficShift:
 
     async def _detach(self) -> None:
         await self._restore(self.routes)
-
-
-def _with(route: ForwardingRule, weights: dict[str, int]) -> ForwardingRule:
-    return route.model_copy(update={"weights": weights})

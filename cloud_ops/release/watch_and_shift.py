@@ -117,7 +117,7 @@ class Shift(StrictFields):
     percentages: Annotated[list[ShiftStep], Field(max_length=MAX_STEPS)] = [5, 25]
     """The new group's shares of the traffic, rising. `manual` waits for a person. 100 always comes last."""
     target_groups: Names = []
-    """The two that swap roles. By default, the new group's target group and the one that shares its rules."""
+    """An idle one for the new side, or two that swap roles. By default, the cluster's pair, or a temporary copy."""
     pause: Duration = 300
     """How long each share short of 100 is held and watched. By default, 5m."""
     manual_timeout: Annotated[Duration, Field(gt=0), Since(3)] = 24 * 3600
@@ -132,8 +132,8 @@ class Shift(StrictFields):
             raise ValueError("percentages should rise")
         if (MANUAL, MANUAL) in pairwise(self.percentages) or self.percentages[:2] == [MANUAL, 0]:
             raise ValueError(f"percentages should have a rise after each {MANUAL} but the last")
-        if self.target_groups and not len(self.target_groups) == len(set(self.target_groups)) == 2:
-            raise ValueError("targetGroups should name two target groups")
+        if not len(self.target_groups) == len(set(self.target_groups)) <= 2:
+            raise ValueError("targetGroups should name an idle target group, or two that swap roles")
         return self
 
     @property

@@ -6,7 +6,7 @@ from tests.sequences.sight import Group, Member, Sight, targets_with_traffic
 from tests.support.delivery import Sides
 from tests.support.foreign_groups import security_group, subnets
 
-IMAGES = (model.FIRST, *model.GOOD, *model.OTHER_TOOLS, model.NEVER_HEALTHY, model.NOISY)
+IMAGES = (model.FIRST, *model.GOOD, *model.OTHER_TOOLS, model.NEVER_HEALTHY, model.NOISY, "flaky")
 
 
 class Ec2Site:

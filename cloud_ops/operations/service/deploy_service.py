@@ -19,6 +19,7 @@ from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.run import RegionRelease, Report, run_waves
 from cloud_ops.release.strategies.unchanged import Unchanged
 from cloud_ops.release.traffic_shares import NO_TRAFFIC
+from cloud_ops.targets.aws.weights import TWIN_ACTIONS
 from providers.outcomes import OperationFailed
 
 
@@ -30,7 +31,7 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
     kind = Kind.DEPLOY
     iam_actions = iam_actions_for(
         *("create", "enable", "disable", "resize", "destroy", "update", "watch", "record"),
-        also=(*TASK_ACTIONS, "autoscaling:TerminateInstanceInAutoScalingGroup", "ec2:GetConsoleOutput"),
+        also=(*TASK_ACTIONS, *TWIN_ACTIONS, "autoscaling:TerminateInstanceInAutoScalingGroup", "ec2:GetConsoleOutput"),
     )
     example = {"account": "local", "service": "shop-main", "image": "shop-1.1"}
 

@@ -1,5 +1,6 @@
 """Translates a request to deploy into one region's release."""
 
+from cloud_ops.core.formats import began_before_v3
 from cloud_ops.operations.service.inputs import IN_PLACE, DeployServiceInput
 from cloud_ops.operations.service.region import Region
 from cloud_ops.operations.strategy_fields import warn_of_unused_fields
@@ -8,6 +9,7 @@ from cloud_ops.release.history import KNOWN_BAD, Kind, Verdict
 from cloud_ops.release.mending import say_mended
 from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, VersionChange
 from cloud_ops.release.planning import intend
+from cloud_ops.release.target_group_pair import has_pair
 from providers.outcomes import OperationFailed
 from providers.versions import Version, VersionImage
 
@@ -20,7 +22,7 @@ async def release_for(input: DeployServiceInput, region: Region) -> Release:
     # The service's own container comes first, and is the one that the result shows.
     images = sorted(draft.images, key=lambda each: each.container != state.history.container)
     region.container = images[0].container
-    named = input.named_strategy or ("redblack" if state.numbered and not state.group.stops_first else IN_PLACE)
+    named = await _strategy_for(input, region)
     strategy = target.in_place if named == IN_PLACE else Strategy(named)
     images += [] if input.task_definition else _tags_to_restore(state, base, images)
     version, settings = draft.start.with_images(images), draft.settings if draft.differences else None
@@ -50,6 +52,24 @@ async def _draft(input: DeployServiceInput, region: Region, base: Version) -> Dr
         )
         region.context.warn("REVISION_NOT_SHIPPED", message, "taskDefinition")
     return region.drafted[1]
+
+
+async def _strategy_for(input: DeployServiceInput, region: Region) -> str:
+    state, named = region.state, input.named_strategy
+    if named is None:
+        return "redblack" if state.numbered and not state.group.stops_first else IN_PLACE
+    if named == IN_PLACE or began_before_v3():
+        return named
+    if named == Strategy.WEIGHTED:
+        swaps = state.numbered and await has_pair(region.target, input.options.shift, state.groups, state.group)
+        return named if swaps else Strategy.TWIN
+    if not state.numbered:
+        message = (
+            f"{input.service} has a name of its own, and {named} would replace it with {input.service}-v001. To have "
+            "both versions whole for a while, use --shift. To move to numbered groups for good, use cloneServerGroup."
+        )
+        raise OperationFailed("CONSTRAINT_NOT_MET", message, "strategy")
+    return named
 
 
 def is_needless(release: Release) -> bool:
@@ -117,14 +137,15 @@ def _refuse_known_bad(region: Region, version: Version) -> None:
 def _review(input: DeployServiceInput, region: Region, strategy: str) -> None:
     context, state, at = region.context, region.state, region.target.at
     group = state.group
-    warn_of_unused_fields(context, strategy, input.model_dump(by_alias=True, exclude_defaults=True))
+    in_place = strategy in (IN_PLACE, Strategy.TWIN)
+    warn_of_unused_fields(
+        context, IN_PLACE if in_place else strategy, input.model_dump(by_alias=True, exclude_defaults=True)
+    )
     if others := ", ".join(each.name for each in state.others):
-        if strategy == IN_PLACE and not context.force:
+        if in_place and not context.force:
             message = f"{others} in {at} serves too, and would keep its image. Disable it, or use redblack, or force."
             raise OperationFailed("CONSTRAINT_NOT_MET", message, "strategy")
-        fate = (
-            "keeps its image" if strategy == IN_PLACE else "is replaced as well, so the new group has the size of all"
-        )
+        fate = "keeps its image" if in_place else "is replaced as well, so the new group has the size of all"
         context.warn("OTHERS_SERVING", f"{others} in {at} is enabled too, and {fate}.")
     if (event := state.history.unfinished) and event.run != context.owner:
         what = f"its {event.kind} of {described(state, event.version)}" if event.version else f"its {event.kind}"
@@ -133,7 +154,7 @@ def _review(input: DeployServiceInput, region: Region, strategy: str) -> None:
         message = f"{group.name} in {at} has a maximumPercent of 100, so tasks stop before their replacements start."
         context.warn("STOPS_FIRST", message)
     never_ours = all(each.by is None for each in state.history.entries)
-    if strategy == IN_PLACE and (tool := group.managed_by) and never_ours:
+    if in_place and (tool := group.managed_by) and never_ours:
         message = (
             f"{group.name} in {at} is tagged as {tool}'s. "
             f"Unless {tool} is told to ignore the image, its next run will bring the old one back."

@@ -101,7 +101,7 @@ class Region:
         if first.code in START_FAILURES and not self.context.planning:
             container = self.state.versions[self.state.group.name].launches.image_of(self._container).container
             with suppress(OperationFailed):
-                if excerpt := await self.target.failure_log(rollout.name, container, rollout.prepared_at):
+                if excerpt := await self.target.failure_log(rollout.newcomer, container, rollout.prepared_at):
                     self.log = excerpt.lines
                     message = f"{first.message.rstrip('.')}. {excerpt}"
                     failure.notices[0] = Notice(code=first.code, message=message, field=first.field)

@@ -3,11 +3,12 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
-from cloud_ops.core.naming import cluster_of
+from cloud_ops.core.naming import cluster_of, twin_of
 from providers.aws.cloudwatch.alarms import Alarm, PutAlarm
 from providers.aws.scaling_rules import Policy, Scaling, ScheduledAction
 from providers.outcomes import OperationFailed
@@ -24,8 +25,8 @@ def renamed(name: str, source: str, group: str) -> str:
 
 
 def renamed_alarm(name: str, source: str, group: str) -> str:
-    """Alarm names are unique in a region, so a copy's name must hold its group's."""
-    return renamed(name, source, group) if source in name else f"{group}-{name}"[:MAX_NAME]
+    """Alarm names are unique in a region, so a copy's name must hold its group's. A twin's begin with it."""
+    return renamed(name, source, group) if source in name and not twin_of(group) else f"{group}-{name}"[:MAX_NAME]
 
 
 def substituted(value: Any, replacements: dict[str, str]) -> Any:
@@ -68,9 +69,9 @@ class ScalingCopy(ABC):
         # Those that may exist by now.
         self.alarms: list[str] = []
 
-    def check(self, context: Context, balancers: list[str], pair: tuple[str, str] | None = None) -> None:
+    def check(self, context: Context, balancers: list[str], swaps: Mapping[str, str]) -> None:
         """Refuses to make a group that would lack one of its source's ways to scale."""
-        scaling = self._paired(pair)
+        scaling = self._swapped(swaps)
         rules: list[Policy | Alarm] = [*scaling.policies, *scaling.alarms]
         for rule in [] if context.force or began_before_v3() else rules:
             if watched := self._left_by(rule, balancers):
@@ -80,12 +81,12 @@ class ScalingCopy(ABC):
                 )
                 raise OperationFailed("CONSTRAINT_NOT_MET", f"{problem} {remedy}", FIELD)
 
-    def _paired(self, pair: tuple[str, str] | None) -> Scaling:
+    def _swapped(self, swaps: Mapping[str, str]) -> Scaling:
         """Rules that scale on the old side's requests go on to scale on the new side's."""
-        if not pair:
-            return self._scaling
-        new, old = (arn.rpartition(":")[2] for arn in pair)
-        return Scaling.model_validate_json(self._scaling.model_dump_json().replace(f'{old}"', f'{new}"'))
+        text = self._scaling.model_dump_json()
+        for new, old in swaps.items():
+            text = text.replace(f'{old.rpartition(":")[2]}"', f'{new.rpartition(":")[2]}"')
+        return Scaling.model_validate_json(text) if swaps else self._scaling
 
     def _left_by(self, rule: Policy | Alarm, balancers: list[str]) -> str | None:
         """A target group that the rule scales on, and the new group is not in."""
@@ -94,10 +95,10 @@ class ScalingCopy(ABC):
         return next((each for each in left if f'{each}"' in json.dumps(rule.settings)), None)
 
     async def write(
-        self, context: Context, at: Location, group: str, balancers: list[str], pair: tuple[str, str] | None = None
+        self, context: Context, at: Location, group: str, balancers: list[str], swaps: Mapping[str, str]
     ) -> None:
-        """`pair` is the target group that the new group joins, and the one that this takes over from."""
-        self._scaling = self._paired(pair)
+        """`swaps` has, for each target group that the new group joins, the one that this takes over from."""
+        self._scaling = self._swapped(swaps)
 
         def applies(kind: str, rule: Policy | Alarm) -> bool:
             """Whether to copy the rule. One that scales on others' traffic could shrink the group under its own."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cloud_ops.core.context import Context
 from cloud_ops.release.capabilities import Weights
+from providers.aws.elb.target_group_copy import CopyTargetGroup, DeleteTargetGroupCopy
 from providers.aws.elb.weights import AwaitWeights, CountHealthyTargets, ReadRouting, ReadTrafficShares, SetWeights
 from providers.routes import ForwardingRule, Routing, WeightChange
 from providers.steps import Location
@@ -15,6 +16,11 @@ WEIGHT_WRITES = (
     "elasticloadbalancing:ModifyRule",
     # Elastic Load Balancing asks this in the caller's name whenever a rule that signs in with Cognito is written.
     "cognito-idp:DescribeUserPoolClient",
+)
+TWIN_ACTIONS = (
+    *WEIGHT_WRITES,
+    *(f"elasticloadbalancing:{each}" for each in ("AddTags", "DescribeTags", "ModifyTargetGroupAttributes")),
+    *(f"elasticloadbalancing:{each}TargetGroup" for each in ("Create", "Delete")),
 )
 
 
@@ -38,3 +44,11 @@ class ListenerWeights(Weights):
 
     async def confirm(self, routes: Sequence[ForwardingRule], vacated: str | None = None) -> None:
         await self.context.wait(AwaitWeights(at=self.at, routes=list(routes), vacated=vacated))
+
+    async def copy(self, target_group: str, name: str) -> str:
+        return await self.context.write(
+            CopyTargetGroup(at=self.at, source=target_group, name=name, owner=self.context.owner)
+        )
+
+    async def delete_copy(self, name: str) -> None:
+        await self.context.write(DeleteTargetGroupCopy(at=self.at, name=name))

@@ -4,12 +4,13 @@ from typing import Any, Self
 
 from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
+from cloud_ops.core.naming import twin_of
 from cloud_ops.release.changes import Launch, Placement, SourceGroup
 from cloud_ops.targets.aws.refusals import refuse_unless_forced
 from cloud_ops.targets.aws.scaling_copy import ScalingCopy
 from cloud_ops.targets.ec2.groups import AutoScalingGroups
 from cloud_ops.targets.ec2.inheritance import Inheritance
-from cloud_ops.targets.ec2.leftovers import Leftovers, template_name
+from cloud_ops.targets.ec2.leftovers import Leftovers, template_name, twin_template_name
 from cloud_ops.targets.ec2.template_data import overlaid, warn_of_overruled_fields
 from providers.aws.ec2.auto_scaling_groups import ADD_TO_LOAD_BALANCER, TemplateVersion, warm_up_of
 from providers.aws.ec2.group_edits import EnableNewGroupMetrics
@@ -112,9 +113,12 @@ class AutoScalingLaunch(Launch):
         arns = [each for each in self.balancers if each not in self._resources.load_balancers]
         self._resources = self._resources.model_copy(update={"target_group_arns": arns})
 
+    def become_twin(self, name: str) -> None:
+        self._inherited_settings.deletion_protection = "none"
+
     def check(self) -> None:
         if self._scaling:
-            self._scaling.check(self._context, self.balancers, self.pair)
+            self._scaling.check(self._context, self.balancers, self.swaps)
 
     async def create(self, name: str, capacity: Capacity) -> None:
         context, at, input, launch = self._context, self._groups.at, self._input, self._launch
@@ -166,7 +170,7 @@ class AutoScalingLaunch(Launch):
 
     async def carry_over_scaling(self, name: str) -> None:
         if self._scaling:
-            await self._scaling.write(self._context, self._groups.at, name, self.balancers, self.pair)
+            await self._scaling.write(self._context, self._groups.at, name, self.balancers, self.swaps)
         if (level := self._inherited_settings.deletion_protection) != "none":
             self._protected = True
             await self._protect(name, level)
@@ -198,4 +202,4 @@ class AutoScalingLaunch(Launch):
         return self._context.token(f"template/{self._groups.at}/{name}")
 
     def _template(self, name: str) -> str:
-        return template_name(name, self._token(name))
+        return twin_template_name(name) if twin_of(name) else template_name(name, self._token(name))

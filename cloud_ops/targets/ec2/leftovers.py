@@ -34,6 +34,11 @@ def template_name(group: str, token: str) -> str:
     return f"{_prefix(group)}-{token[:12]}"
 
 
+def twin_template_name(twin: str) -> str:
+    """With no token, so that a later run can delete it though the twin was never made."""
+    return _prefix(twin)
+
+
 def named_for(name: str, group: str) -> bool:
     """Whether a template or launch configuration is named after the group.
 

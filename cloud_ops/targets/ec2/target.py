@@ -14,9 +14,11 @@ from cloud_ops.targets.ec2.groups import AutoScalingGroups
 from cloud_ops.targets.ec2.inheritance import for_clone
 from cloud_ops.targets.ec2.launch import AutoScalingLaunch
 from cloud_ops.targets.ec2.launch_fields import LaunchFields
+from cloud_ops.targets.ec2.leftovers import Leftovers, twin_template_name
 from cloud_ops.targets.ec2.obstacles import refuse_if_on_standby, refuse_if_sizing_is_suspended
 from cloud_ops.targets.ec2.template_fields import TemplateFields
 from cloud_ops.targets.ec2.update import TemplateUpdate
+from providers.aws.cloudwatch.alarms import DeleteAlarmsOfTwin
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, FindGroupNames
 from providers.aws.ec2.console_output import ReadConsoleOutput
 from providers.aws.ec2.images import RequireImage
@@ -105,6 +107,10 @@ class Ec2Target(AutoScalingGroups):
         origin, fields = SourceGroup(self.at, source), LaunchFields(ami_name=release.new_images[0].id)
         inheritance = await for_clone(self.context, fields, placement, origin, self.at)
         return await AutoScalingLaunch.prepare(self, inheritance, placement, origin)
+
+    async def delete_twin(self, name: str, original: str) -> None:
+        await self.delete(name, Leftovers(template=twin_template_name(name)), await self.look_up(name))
+        await self.context.write(DeleteAlarmsOfTwin(at=self.at, twin=name))
 
     async def update(self, group: AutoScalingGroup, release: Release) -> Update:
         version = release.version

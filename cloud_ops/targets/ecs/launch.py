@@ -5,6 +5,7 @@ from typing import Any, Self
 from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.release.changes import Launch, Placement, SourceGroup
+from cloud_ops.targets.aws.refusals import refuse_unless_forced
 from cloud_ops.targets.aws.scaling_copy import ScalingCopy, substituted
 from cloud_ops.targets.ecs.service_fields import ServiceFields
 from cloud_ops.targets.ecs.service_spec import ServiceSpec
@@ -20,6 +21,9 @@ from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity
 from providers.steps import Location
 from providers.versions import SettingsChange
+
+# The settings by which tasks get traffic that does not pass a load balancer's rules.
+BYPASSES = {"serviceRegistries": "Cloud Map", "vpcLatticeConfigurations": "VPC Lattice"}
 
 
 class ServiceScalingCopy(ScalingCopy):
@@ -108,6 +112,21 @@ class ServiceLaunch(Launch):
         arns = {name: side if arn == instead_of else arn for name, arn in resources.target_group_arns.items()}
         self._spec.resources = resources.model_copy(update={"target_group_arns": arns})
 
+    def become_twin(self, name: str) -> None:
+        spec, settings = self._spec, self._spec.inherited.settings
+        for key, way in BYPASSES.items():
+            if settings.pop(key, None):
+                problem = f"{spec.cluster} in {self._groups.at} also gets traffic through {way}, which no weight moves."
+                remedy = "Deploy it without a shift, which replaces it in place and can still be watched."
+                refuse_unless_forced(
+                    self._context, "CONSTRAINT_NOT_MET", problem, remedy, "shift", warning="NOT_SHIFTED"
+                )
+        # They look at the original, and judge it when its turn comes.
+        settings.get("deploymentConfiguration", {}).pop("alarms", None)
+        # Whatever runs the newest revision of the service's own family must not get this one before it has passed.
+        spec.definition.family = spec.revision.family = name
+        spec.revision.after = 0
+
     async def create(self, name: str, capacity: Capacity) -> None:
         context, sizer = self._context, self._groups.note(name, self._ecs_cluster)
         revision = await self._spec.register(name)
@@ -133,11 +152,11 @@ class ServiceLaunch(Launch):
 
     def check(self) -> None:
         if self._scaling:
-            self._scaling.check(self._context, self.balancers, self.pair)
+            self._scaling.check(self._context, self.balancers, self.swaps)
 
     async def carry_over_scaling(self, name: str) -> None:
         if self._scaling:
-            await self._scaling.write(self._context, self._groups.at, name, self.balancers, self.pair)
+            await self._scaling.write(self._context, self._groups.at, name, self.balancers, self.swaps)
 
     async def discard(self, name: str) -> None:
         groups = self._groups

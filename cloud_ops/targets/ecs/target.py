@@ -13,8 +13,10 @@ from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, revisi
 from cloud_ops.targets.ecs.service_fields import ServiceFields
 from cloud_ops.targets.ecs.services import EcsServices
 from cloud_ops.targets.ecs.update import RevisionUpdate, refuse_if_held_back
+from providers.aws.cloudwatch.alarms import DeleteAlarmsOfTwin
 from providers.aws.ecs.deployments import ReadEcsDeployments
 from providers.aws.ecs.logs import ReadFailedEcsTaskLog
+from providers.aws.ecs.revisions import DeregisterEcsTwinFamily
 from providers.aws.ecs.services import EcsService, FindEcsServiceNames
 from providers.aws.ecs.tasks import last_part
 from providers.aws.ecs.versions import CompareEcsRevisions, FindEcsRevisions, ReadEcsVersions, family_of
@@ -75,6 +77,11 @@ class EcsTarget(EcsServices):
             faithful=True,
             settings=release.new_settings,
         )
+
+    async def delete_twin(self, name: str, original: str) -> None:
+        await self.context.finish([self.deleting(self.note(name, (await self._sizer_named(original)).ecs_cluster))])
+        await self.context.write(DeregisterEcsTwinFamily(at=self.at, family=name))
+        await self.context.write(DeleteAlarmsOfTwin(at=self.at, twin=name))
 
     async def update(self, group: EcsService, release: Release) -> Update:
         assert release.version

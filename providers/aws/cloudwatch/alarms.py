@@ -1,5 +1,6 @@
 """Reads, writes and deletes metric alarms."""
 
+from graphlib import TopologicalSorter
 from typing import Any
 
 from pydantic import BaseModel
@@ -70,3 +71,28 @@ class SetMetricAlarm(Edit):
 
 def _alarm(aws: Aws, name: str) -> Value | None:
     return next((alarm.settings for alarm in read_alarms(aws, [name])), None)
+
+
+class DeleteAlarmsOfTwin(Write[None]):
+    """Deletes every alarm whose name begins with the twin's."""
+
+    twin: str
+
+    def change(self) -> Change:
+        return self.at.change("alarm", f"{self.twin}-*", "deleted, if there are any")
+
+    def is_destructive(self) -> bool:
+        return True
+
+    def run(self, aws: Aws) -> None:
+        pages = aws.cloudwatch.get_paginator("describe_alarms").paginate(
+            AlarmNamePrefix=f"{self.twin}-", AlarmTypes=["MetricAlarm", "CompositeAlarm"]
+        )
+        listed: list[Any] = [(page.get("CompositeAlarms", []), page.get("MetricAlarms", [])) for page in pages]
+        # An alarm cannot go while a composite one names it, and a call may delete only one composite alarm.
+        rules = {raw["AlarmName"]: raw["AlarmRule"] for composites, _ in listed for raw in composites}
+        users = {name: [other for other, rule in rules.items() if other != name and name in rule] for name in rules}
+        calls = [[name] for name in TopologicalSorter(users).static_order()]
+        for names in [*calls, *batches([raw["AlarmName"] for _, plain in listed for raw in plain], 100)]:
+            with ignoring(Kind.MISSING):
+                aws.cloudwatch.delete_alarms(AlarmNames=list(names))

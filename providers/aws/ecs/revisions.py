@@ -135,6 +135,22 @@ class DeregisterEcsTaskDefinition(Write[None]):
             aws.ecs.deregister_task_definition(taskDefinition=self.arn)
 
 
+class DeregisterEcsTwinFamily(Write[None]):
+    """A twin has a family to itself."""
+
+    family: str
+
+    def change(self) -> Change:
+        return self.at.change("taskDefinition", self.family, "active -> deregistered")
+
+    def is_destructive(self) -> bool:
+        return True
+
+    def run(self, aws: Aws) -> None:
+        for arn in list(active_revisions(aws, self.family)):
+            DeregisterEcsTaskDefinition(at=self.at, arn=arn).run(aws)
+
+
 class AwaitEcsTaskDefinitionInactive(Wait):
     timeout_code: ClassVar[str] = "NOT_CONFIRMED"
 

@@ -133,7 +133,7 @@ class SetWeights(Write[None]):
                 raise OperationFailed.of([changed_by_others(self.at, how)])
         # Even a rule that shows the new weights is written, since the read may be stale.
         for route in ours:
-            actions = [_resendable(action, route.weights) for action in rules[route.rule]["Actions"]]
+            actions = [_resendable(action, route) for action in rules[route.rule]["Actions"]]
             if route.is_default:
                 aws.elbv2.modify_listener(ListenerArn=route.listener, DefaultActions=actions)
             else:
@@ -207,6 +207,7 @@ def _routes_of(aws: Aws, balancer_arn: str) -> Iterator[ForwardingRule]:
                 is_default=raw["IsDefault"],
                 weights=_weights(raw["Actions"]),
                 sticky_seconds=stickiness.get("DurationSeconds", 0) if stickiness.get("Enabled") else 0,
+                as_found=_forward(raw["Actions"]) if len(_weights(raw["Actions"])) == 1 else None,
             )
 
 
@@ -221,7 +222,7 @@ def _weights(actions: Any) -> dict[str, int]:
     return {arn: min(weight, 1) for arn, weight in weights.items()} if len(weights) == 1 else weights
 
 
-def _resendable(action: Any, weights: dict[str, int]) -> Any:
+def _resendable(action: Any, route: ForwardingRule) -> Any:
     """Turns a described action into one that AWS accepts, since a change replaces all of a rule's actions."""
     if oidc := action.get("AuthenticateOidcConfig"):
         # AWS never shows the secret.
@@ -230,10 +231,18 @@ def _resendable(action: Any, weights: dict[str, int]) -> Any:
     if action["Type"] != "forward":
         return action
     rest = {key: value for key, value in action.items() if key not in ("TargetGroupArn", "ForwardConfig")}
-    stickiness = action.get("ForwardConfig", {}).get("TargetGroupStickinessConfig", {})
-    if len(weights) == 1 and not stickiness.get("Enabled"):
+    weights, found = route.weights, route.as_found or {}
+    if found and _weights([found]) == weights:
+        rest |= {key: found[key] for key in ("TargetGroupArn", "ForwardConfig") if key in found}
+        return rest | ({"ForwardConfig": _sendable(found["ForwardConfig"])} if "ForwardConfig" in found else {})
+    config = action.get("ForwardConfig", {})
+    if len(weights) == 1 and not config.get("TargetGroupStickinessConfig", {}).get("Enabled"):
         return rest | {"TargetGroupArn": next(iter(weights))}
-    config: dict[str, Any] = {"TargetGroups": [{"TargetGroupArn": k, "Weight": v} for k, v in weights.items()]}
-    return rest | {
-        "ForwardConfig": config | ({"TargetGroupStickinessConfig": stickiness} if stickiness.get("Enabled") else {})
-    }
+    listed = [{"TargetGroupArn": arn, "Weight": weight} for arn, weight in weights.items()]
+    return rest | {"ForwardConfig": _sendable(config | {"TargetGroups": listed})}
+
+
+def _sendable(config: dict[str, Any]) -> dict[str, Any]:
+    """Stickiness that is off may be described with no duration, or with 0, which AWS refuses to be sent."""
+    lasts = config.get("TargetGroupStickinessConfig", {}).get("DurationSeconds")
+    return {key: value for key, value in config.items() if lasts or key != "TargetGroupStickinessConfig"}
