@@ -71,11 +71,12 @@ def test_it_can_be_turned_off_and_then_needs_no_metrics(ec2, sides):
 
 def test_a_role_that_may_not_read_the_metrics_is_refused_before_any_write(ec2, sides):
     ec2.stack.faults.refuse(METRICS)
+    before = len(ec2.stack.cloud.calls)
 
     result = ec2.create(image="1.1", **shift(sides))
 
     assert codes(result.errors) == ["ACCESS_DENIED"] and "shift.compareErrors" in result.errors[0].message
-    assert not writes(ec2.stack.steps)
+    assert not writes(ec2.stack.cloud.calls[before:])
 
 
 def test_metrics_that_stop_being_readable_are_no_pass(ec2, sides):
