@@ -45,6 +45,16 @@ def repository_of(image: str) -> str:
     return registry + slash + name.partition(":")[0]
 
 
+def readable(image: str) -> str:
+    """Without its digest, if a tag names it too."""
+    return image.partition("@")[0] if parse_address(image).tag else image
+
+
+def pinned(image: str, digest: str | None) -> str:
+    """The tag stays, for people to read. What is pulled is the digest."""
+    return f"{image}@{digest}" if digest and "@" not in image else image
+
+
 def in_registry_of(other: str, image: str) -> str:
     """The image's tag or digest, in the repository that `other` is pulled from."""
     return repository_of(other) + image.removeprefix(repository_of(image))

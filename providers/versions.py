@@ -22,7 +22,7 @@ class VersionImage(BaseModel):
 
     # An AMI's id, or an address.
     id: str
-    # An AMI's name, or the same address.
+    # An AMI's name, or the same address without a digest that pins its tag.
     name: str
     container: str | None = None
     # What the tag stood for. It is known from a running task, or from ECR.
@@ -47,7 +47,7 @@ class VersionImage(BaseModel):
         return digest == self.digest if digest else self.id == name or self.is_copy_of(type(self)(id=name, name=name))
 
     def __str__(self) -> str:
-        return self.id if self.name == self.id else f"{self.name} ({self.id})"
+        return self.id if self.id.startswith(self.name) else f"{self.name} ({self.id})"
 
 
 class Version(BaseModel):

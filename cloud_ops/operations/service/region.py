@@ -117,7 +117,7 @@ class Region:
             self.journal.history.as_deployed(beside).image_of(self._container),
         )
         address, name = image.id, image.name
-        if image.digest and image.id == other.id and not image.same_as(other):
+        if image.digest and image.name == other.name and not image.same_as(other):
             # The tag has moved, so it would name both.
             address = name = f"{repository_of(image.id)}@{image.digest}"
         return Running(server_group_name=group, image=address, image_name=name, capacity=capacity, version=known.id)

@@ -8,11 +8,11 @@ from cloud_ops.core.context import Context
 from cloud_ops.release.history import History
 from cloud_ops.release.model import Draft, VersionChange
 from cloud_ops.targets.ecs.placing_images import place_images
-from providers.aws.ecr import ReadImageDigests
+from providers.aws.ecr import RequireEcrImages
 from providers.aws.ecs.drafts import DraftEcsDefinition, FindUnshippedEcsRevision
 from providers.aws.ecs.revisions import revision_of
 from providers.aws.ecs.versions import family_of
-from providers.images import in_registry_of, parse_address
+from providers.images import in_registry_of, parse_address, pinned, readable
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.steps import Location
 from providers.versions import Version, VersionImage
@@ -31,6 +31,7 @@ async def draft_version(
 ) -> Draft:
     """`runs_in` is the ECS cluster and the name of the ECS service that the new version must fit."""
     start, settings, differences, written = base, change.settings, [], {}
+    runs_on = {"revision": base.reference}
     if settings:
         step = DraftEcsDefinition(at=at, service=service, base=base, own=change.own, settings=settings, runs_in=runs_in)
         drafted = await context.read(step)
@@ -39,6 +40,7 @@ async def draft_version(
         for name in drafted.not_set:
             context.warn("NOT_SET", f"{service} in {at} has no variable {name} to remove.", "unsetEnv")
         start, differences = drafted.version, drafted.differences
+        runs_on = {"architecture": drafted.architecture or ""}
         resolved = {"definition": drafted.revision or settings.definition, "containers": drafted.containers}
         settings = settings.model_copy(update=resolved)
         if settings.definition:
@@ -46,16 +48,22 @@ async def draft_version(
         elif not change.images:
             # Whoever changes a variable does not mean to ship whatever a tag has come to stand for.
             own = base.image_of(change.own)
-            written = {each.container or "": _pinned(each) for each in base.images if each is own or not each.sidecar}
+            written = {
+                each.container or "": pinned(each.id, each.digest)
+                for each in base.images
+                if each is own or not each.sidecar
+            }
     placed = written | (place_images(service, start, change) if change.images else {})
     lacking = [each.container for each in start.images if each.container not in placed]
     if lacking and settings and settings.definition:
         message = f"The task definition has no image for {lacking[0]}. Give --image, with --container {lacking[0]}."
         raise OperationFailed(INVALID_INPUT, message, "image")
     in_ecr = sorted({each for each in placed.values() if parse_address(each).ecr})
-    digests = await context.read(ReadImageDigests(at=at, images=in_ecr)) if in_ecr else {}
+    digests = await context.read(RequireEcrImages(at=at, images=in_ecr, **runs_on)) if in_ecr else {}
+    for address in [each for each in in_ecr if each not in digests and "@" not in each]:
+        context.warn("IMAGE_NOT_CHECKED", f"ECR did not say what {address} is, so it is deployed by its tag.", "image")
     images = [
-        _at(each, address, digests.get(address))
+        _at(each, pinned(address, digests.get(address)))
         for each in start.images
         if (address := placed.get(each.container or ""))
     ]
@@ -88,12 +96,10 @@ def _nearest(at: Location, image: str, running: str) -> str:
     return in_registry_of(running, image) if replica and wanted.ecr != own.ecr else image
 
 
-def _pinned(image: VersionImage) -> str:
-    return f"{image.id}@{image.digest}" if image.digest and "@" not in image.id else image.id
-
-
-def _at(image: VersionImage, address: str, digest: str | None = None) -> VersionImage:
-    return image.model_copy(update={"id": address, "name": address, "digest": parse_address(address).digest or digest})
+def _at(image: VersionImage, address: str) -> VersionImage:
+    return image.model_copy(
+        update={"id": address, "name": readable(address), "digest": parse_address(address).digest or None}
+    )
 
 
 async def unshipped_revision(context: Context, at: Location, base: Version, history: History) -> str | None:

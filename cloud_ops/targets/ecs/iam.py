@@ -41,6 +41,8 @@ VERSION_READS = (
     "ecs:ListServiceDeployments",
 )
 
+IMAGE_CHECKS = ("ecr:BatchGetImage", "ecr:DescribePullThroughCacheRules", "ecr:GetDownloadUrlForLayer")
+
 IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
     "read": (
         *WEIGHT_READS,
@@ -58,7 +60,7 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "elasticloadbalancing:DescribeTargetHealth",
     ),
     "versions": VERSION_READS,
-    "record": (*VERSION_READS, *RECORD_WRITES, "ecr:BatchGetImage"),
+    "record": (*VERSION_READS, *RECORD_WRITES, *IMAGE_CHECKS),
     "create": (
         *DEFINING,
         *PUTTING_POLICIES,

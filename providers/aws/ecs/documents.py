@@ -36,6 +36,12 @@ def as_registered(definition: Raw) -> Raw:
     return filled
 
 
+def architecture_of(definition: Raw) -> str | None:
+    """Fargate assumes x86. On instances, a task that names no architecture runs on any."""
+    only_fargate = definition.get("requiresCompatibilities") == ["FARGATE"]
+    return definition.get("runtimePlatform", {}).get("cpuArchitecture") or ("X86_64" if only_fargate else None)
+
+
 def privileges_gained(before: Raw, after: Raw) -> list[str]:
     return sorted(set(_privileges(after)) - set(_privileges(before)))
 

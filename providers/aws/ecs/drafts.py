@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.ecs.containers import balanced_container
-from providers.aws.ecs.documents import PLAIN_SETTINGS, REVISION_NAME, as_registered, privileges_gained
+from providers.aws.ecs.documents import PLAIN_SETTINGS, REVISION_NAME, architecture_of, as_registered, privileges_gained
 from providers.aws.ecs.revisions import MAX_REVISIONS_SEARCHED, active_revisions, describe_definition, revision_of
 from providers.aws.ecs.services import known_service, primary_deployment, tags_of
 from providers.aws.ecs.task_definition import ServiceIdentity, TaskDefinition, TaskDefinitionSpec, set_variables
@@ -137,12 +137,6 @@ class FindUnshippedEcsRevision(Read[str | None]):
         if found and fingerprint(settings_of(found)) not in {each.settings for each in self.known}:
             return last_part(found["taskDefinitionArn"])
         return None
-
-
-def architecture_of(definition: Raw) -> str | None:
-    """Fargate assumes x86. On instances, a task that names no architecture runs on any."""
-    only_fargate = definition.get("requiresCompatibilities") == ["FARGATE"]
-    return definition.get("runtimePlatform", {}).get("cpuArchitecture") or ("X86_64" if only_fargate else None)
 
 
 def _of_other_tools(aws: Aws, arns: Iterator[str]) -> Iterator[Raw]:

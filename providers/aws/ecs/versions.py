@@ -14,7 +14,7 @@ from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.task_definition import DESCRIBED_ONLY, GROUP_FACTS, GROUP_LABEL
 from providers.aws.ecs.tasks import Raw, describe_tasks, last_part
 from providers.aws.steps import Read
-from providers.images import parse_address
+from providers.images import parse_address, readable
 from providers.settings_diff import differences, fingerprint
 from providers.versions import GroupVersions, Version, VersionImage
 
@@ -65,7 +65,7 @@ def version_of(definition: Raw, service: str, balanced: str | None, digests: Map
     images = tuple(
         VersionImage(
             id=each["image"],
-            name=each["image"],
+            name=readable(each["image"]),
             container=each["name"],
             digest=parse_address(each["image"]).digest or digests.get(each["name"]),
             sidecar=is_sidecar(each),
