@@ -118,5 +118,5 @@ class Holds:
         if any(each.is_undoing() for each in self.positions):
             return "It is being undone."
         if self.positions:
-            return "It is past its steps."
-        return "It is taking no steps that can be held: it has no shift, or has not begun it."
+            return "What it has begun is past the steps that can be held."
+        return "It has no shift that can be held, or has not begun it."

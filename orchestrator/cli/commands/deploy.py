@@ -45,7 +45,10 @@ def command(
         bool, typer.Option("--allow-firing", help="Ship a fix though every alarm of the watch is firing already.")
     ] = False,
     watch_for: Annotated[str | None, typer.Option(metavar="DURATION", help="How long to watch, as in 15m.")] = None,
-    shift: Annotated[str | None, typer.Option(metavar="5,25", help="Move the traffic in these percentages.")] = None,
+    shift: Annotated[
+        str | None,
+        typer.Option(metavar="5,25", help="Move the traffic in these percentages. A step of `manual` waits for you."),
+    ] = None,
     allow_known_bad: Annotated[
         bool, typer.Option("--allow-known-bad", help="Deploy it even if it was rolled back or failed its watch.")
     ] = False,

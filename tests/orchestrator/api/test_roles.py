@@ -58,6 +58,8 @@ WALK = [
     ("GET /runs/result", {"id": "ended"}, READERS),
     ("POST /runs/cancel", {"id": "ended"}, WRITERS),
     ("POST /runs/cancel", {"id": "freezes"}, set()),
+    ("POST /runs/pause", {"id": "ended"}, WRITERS),
+    ("POST /runs/continue", {"id": "ended"}, WRITERS),
     ("POST /runs/acknowledge", {"id": "ended"}, WRITERS),
     ("GET /workers", {}, EVERYONE),
     ("GET /clusters", {"account": "local", "region": "us-east-1", "application": "none"}, READERS),

@@ -86,6 +86,7 @@ def attempts(world):
         "POST /route": changes,
         **dict.fromkeys(["POST /pipelines/resume", "POST /runs/cancel", "POST /runs/acknowledge"], each_run),
         **dict.fromkeys(["GET /runs/exists", "GET /runs/status", "GET /runs/result", "GET /runs/outcome"], each_run),
+        **dict.fromkeys(["POST /runs/pause", "POST /runs/continue"], each_run),
         **dict.fromkeys(["GET /workers", "GET /whoami", "GET /retention", "GET /freezes"], ({},)),
         **dict.fromkeys(["GET /runs", "GET /clusters"], ({}, {"account": "local"})),
         **dict.fromkeys(["GET /approvals/status", "POST /approvals/remind"], each_key),

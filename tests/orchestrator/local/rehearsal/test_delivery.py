@@ -24,7 +24,7 @@ def test_a_weighted_release_is_rehearsed_in_seconds_and_stops_an_image_that_fail
             "deploy",
             "canary",
             clusters=[release],
-            shift={"targetGroups": ["orders-a", "orders-b"]},
+            shift={"percentages": ["manual", 5], "targetGroups": ["orders-a", "orders-b"]},
             watch=watch,
         ),
     )
