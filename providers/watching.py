@@ -29,13 +29,20 @@ class Threshold(BaseModel):
     min: float | None = None
     max: float | None = None
     allow_no_data: bool = False
+    # Its `min` was chosen for a whole service, so it holds only from `Sources.all_traffic_from`.
+    min_needs_all_traffic: bool = False
 
 
 class Sources(BaseModel):
     """What one region's watch reads."""
 
     alarms: list[str] = []
+    # Those of them that cannot see the new version. They may trip the watch, but are no evidence for it.
+    old_side: list[str] = []
+    # Those of them that are copies for a twin, and from when each counts.
+    counted_from: dict[str, datetime] = {}
     thresholds: list[Threshold] = []
+    all_traffic_from: datetime | None = None
     # The values of $group and its like.
     variables: dict[str, str] = {}
     min_requests: int = 0

@@ -1,13 +1,14 @@
 """What a target offers beside its groups: weights, alarms and metrics, and a place for its services' records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from providers.routes import ForwardingRule, Routing, WeightChange
-from providers.server_groups import HealthGoal
+from providers.server_groups import HealthGoal, ServerGroup
 from providers.steps import ReadStep, WriteStep
-from providers.watching import ComparedErrors, Comparison, Phase, Reading, Sources
+from providers.watching import ComparedErrors, Comparison, Phase, Reading, Sources, Threshold
 
 
 class Weights(ABC):
@@ -44,6 +45,27 @@ class Weights(ABC):
     async def delete_copy(self, name: str) -> None: ...
 
 
+@dataclass(frozen=True)
+class AlarmCover:
+    """The alarms that see a twin on one alarm's behalf. One that names neither side stands for itself."""
+
+    # While the twin has part of the traffic, and once it has had all of it for `looks_back` seconds.
+    early: list[str] = field(default_factory=list)
+    late: list[str] = field(default_factory=list)
+    # Whether the alarm itself leaves the twin out.
+    blind: bool = False
+    # 0 unless it fires on too little, as on too few hosts or requests.
+    looks_back: int = 0
+
+
+@dataclass(frozen=True)
+class TwinCover:
+    alarms: dict[str, AlarmCover] = field(default_factory=dict)
+    # They make the alarms that do not exist yet.
+    copies: list[WriteStep[None]] = field(default_factory=list)
+    thresholds: list[Threshold] = field(default_factory=list)
+
+
 class Monitoring(ABC):
     """The alarms, the metrics and the health by which one group is watched."""
 
@@ -60,6 +82,13 @@ class Monitoring(ABC):
     @abstractmethod
     async def values(self, sources: Sources, start: datetime) -> list[Reading]:
         """Reads the checks' points since `start`."""
+
+    @abstractmethod
+    async def cover(self, sources: Sources, original: ServerGroup, sides: Mapping[str, str]) -> TwinCover:
+        """Works out how the sources can see this group, which is `original`'s twin, and refuses one that cannot.
+
+        `sides` has the twin's target group for each of the original's.
+        """
 
     @abstractmethod
     async def errors(self, comparison: Comparison, *, strict: bool = False) -> list[ComparedErrors]:

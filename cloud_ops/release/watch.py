@@ -140,11 +140,11 @@ class Watcher:
 
     async def _report(self, *, passed: bool) -> WatchReport:
         """After a trip, going back waits for this, so the checks are not read."""
-        start = self._values_from or self._began
+        start, named = self._values_from or self._began, dict.fromkeys(self.watch.alarms if self.watch else ())
         return WatchReport(
             region=self.target.at.region,
             server_group_name=self.name,
-            alarms=[alarm for alarm in self.sources.alarms if alarm not in self._already_firing],
+            alarms=[alarm for alarm in named if alarm not in self._already_firing],
             already_firing=self._already_firing,
             checks=await self._monitoring.values(self.sources, start) if passed and self.sources.thresholds else [],
             errors=await self._monitoring.errors(self._comparison) if self._comparison else [],

@@ -8,7 +8,7 @@ from providers.aws.client.clients import Aws
 from providers.watch.findings import Tripped, WatchFindings
 from providers.watching import Phase, Reading, Sources
 
-FIRING = "ALARM"
+FIRING, NO_DATA = "ALARM", "INSUFFICIENT_DATA"
 # Without this, CloudWatch lists only metric alarms.
 ALARM_TYPES: Any = ["MetricAlarm", "CompositeAlarm", "LogAlarm"]
 
@@ -24,14 +24,15 @@ def describe_alarms(aws: Aws, names: list[str]) -> dict[str, Any]:
 
 
 def judge_alarms(
-    aws: Aws, sources: Sources, phase: Phase, history_read: dict[str, datetime], found: WatchFindings
+    aws: Aws, sources: Sources, phase: Phase, now: datetime, history_read: dict[str, datetime], found: WatchFindings
 ) -> None:
     """Trips on any alarm that has begun to fire since the release did, even if it has stopped again."""
-    names = sources.alarms
+    names = [name for name in sources.alarms if sources.counted_from.get(name, now) <= now]
     alarms = describe_alarms(aws, names)
-    counted = [raw for raw in alarms.values() if raw["StateValue"] != FIRING]
+    counted = [raw for name, raw in alarms.items() if raw["StateValue"] != FIRING and name not in sources.old_side]
     other_evidence = sources.min_requests or any(not each.allow_no_data for each in sources.thresholds)
-    since = None if other_evidence else phase.evidence_from
+    # An alarm that was made just before the phase has changed its state, but has had no data.
+    since = max(phase.evidence_from, phase.start) if phase.evidence_from and not other_evidence else None
     if since and counted and all(_has_had_no_data(raw, since) for raw in counted):
         silent = ", ".join(raw["AlarmName"] for raw in counted)
         found.awaited.append(f"data in the alarm {silent} (if no data means well, set its TreatMissingData)")
@@ -43,9 +44,12 @@ def judge_alarms(
         if state == FIRING and name not in phase.already_firing:
             raise Tripped(f"the alarm {name} is firing ({_reason(raw.get('StateReason'))})")
         changed = transitioned or raw["StateUpdatedTimestamp"]
-        if changed > history_read.get(name, phase.alarms_from):
-            states = _states_since(aws, name, phase.alarms_from)
-            if transitioned and states[-1:] != [state]:
+        counted_from = sources.counted_from.get(name, phase.alarms_from)
+        if changed > history_read.get(name, counted_from):
+            states = _states_since(aws, name, counted_from)
+            # The state that a copy was made in is no change, and is not in its history.
+            first = [NO_DATA] if name in sources.counted_from else []
+            if transitioned and (states[-1:] or first) != [state]:
                 found.awaited.append(f"the history of {name} to show its last change")
             else:
                 history_read[name] = changed
@@ -55,7 +59,7 @@ def judge_alarms(
 
 def _has_had_no_data(raw: Any, since: datetime) -> bool:
     changed = raw.get("StateTransitionedTimestamp") or raw["StateUpdatedTimestamp"]
-    return bool(raw["StateValue"] == "INSUFFICIENT_DATA" and changed <= since)
+    return bool(raw["StateValue"] == NO_DATA and changed <= since)
 
 
 def _states_since(aws: Aws, name: str, since: datetime) -> list[str]:

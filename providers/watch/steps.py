@@ -109,7 +109,7 @@ class WatchRelease(WaitStep, MonitoringStep):
         full = self._needs_full_look(memory, monitors.now)
         try:
             with found.reading("the alarms"):
-                judge_alarms(monitors.aws, self.sources, phase, memory.history_read, found)
+                judge_alarms(monitors.aws, self.sources, phase, monitors.now, memory.history_read, found)
             urgent = self._look_fully(monitors, memory, found) if full else self._recall(memory, found)
         except Tripped as reason:
             raise OperationFailed.of([self._failure(str(reason))]) from None

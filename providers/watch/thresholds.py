@@ -63,16 +63,21 @@ def judge_threshold(
     values = try_to_read(monitors, threshold, sources.variables, start, found)
     filling = threshold.period + min(FILLING_PERIODS * threshold.period, MAX_FILLING_SECONDS)
     complete_until = monitors.now.timestamp() - (0 if threshold.query else filling)
+    min_from = -math.inf
+    if threshold.min_needs_all_traffic:
+        min_from = sources.all_traffic_from.timestamp() if sources.all_traffic_from else math.inf
     for series in values.series:
         for at, value in series.points:
             if threshold.max is not None and value > threshold.max:
                 raise _tripped(threshold, series, (at, value), f"above its max of {threshold.max:g}")
-            if threshold.min is not None and value < threshold.min and at <= complete_until + 1:
+            if threshold.min is not None and value < threshold.min and min_from <= at <= complete_until + 1:
                 raise _tripped(threshold, series, (at, value), f"below its min of {threshold.min:g}")
     found.readings.append(reading_of(threshold, values))
     if values.complete and phase.evidence_from and not threshold.allow_no_data:
         last = complete_until + 1 if threshold.min is not None else math.inf
         recent = max(phase.start, monitors.now - LATENESS - timedelta(seconds=filling)).timestamp() - 1
+        if threshold.min is not None and min_from < math.inf:
+            recent = max(recent, min_from)
         if not any(recent <= at <= last for series in values.series for at, _ in series.points):
             found.awaited.append(f"a value for the check {threshold.name}")
 

@@ -33,6 +33,7 @@ BENCHMARKS = {
     "large-cluster": large_cluster.measure,
     "bad-release": bad_release.losses,
     "errors": error_comparison.measure,
+    "twin": error_comparison.twin,
     "going-back": bad_release.reaction,
     "pipelines": pipelines.measure,
     "history": history.measure,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import httpx
 
-from providers.settings import FIRST_TIMING_KEYS, Timing
+from providers.settings import Timing
 from tests.benchmarks.harness import DEFAULT_SETTINGS, INSTANT, Bench, Figure, bench
 from tests.benchmarks.slow_deploy import BOOT, CAPACITY, DRAIN, HEALTH
 
@@ -14,6 +14,12 @@ from tests.benchmarks.slow_deploy import BOOT, CAPACITY, DRAIN, HEALTH
 FASTER = 6
 # No AWS call may take longer than a sixth of it, and moto is no faster than before.
 UNSCALED = {"write_timeout_seconds"}
+# The first release refuses a key that it does not know.
+FIRST_TIMING_KEYS = set(Timing.model_fields) - {
+    "wait_heartbeat_seconds",
+    "weight_delay_seconds",
+    "metric_delay_seconds",
+}
 
 
 async def actions_so_far(run):

@@ -24,7 +24,7 @@ from cloud_ops.release.temporary import Twinned
 from cloud_ops.release.traffic import TrafficShift
 from cloud_ops.release.twin_plan import plan_twin
 from cloud_ops.release.twin_removal import TwinRemoval
-from cloud_ops.release.watch import Watcher
+from cloud_ops.release.twin_watch import TwinWatcher
 from providers.outcomes import OperationFailed
 from providers.routes import planned_target_group
 from providers.server_groups import CHANGED_MEANWHILE, Capacity, HealthGoal, ServerGroup
@@ -34,7 +34,7 @@ class Twin(Rollout[GroupTarget[Any]]):
     def __init__(self, in_place: InPlace, release: Release, launch: Launch, note: Twinned) -> None:
         super().__init__(in_place.target, release, note.group)
         self.twin = self.newcomer = note.twin
-        self.watcher = Watcher(self.target, self.twin)
+        self.watcher = TwinWatcher(self.target, self.twin)
         self._in_place, self._launch, self._note = in_place, launch, note
         self._hold = SizeHold(self.target, self.name)
         self._removal = TwinRemoval(self.target, note, settled=True)
@@ -72,7 +72,7 @@ class Twin(Rollout[GroupTarget[Any]]):
         await self._update_original()
         await self.watcher.hold(goal, 0, f"before {self.name} takes the traffic back")
         await self._hand_back()
-        await self.watcher.conclude(goal)
+        await self.watcher.look_after_hand_back(goal)
         size = self._in_place.capacity
         unpin = CleanupTask(
             self.target.change(self.name, f"has a raised min, which should be {size.min}"), self._hold.lift
@@ -91,7 +91,10 @@ class Twin(Rollout[GroupTarget[Any]]):
             )
             for live, side in sides.items()
         ]
-        self.watcher = await Watcher.prepare(self.target, self.twin, self.release.watch, list(sides.values()), shifts)
+        self.watcher = await TwinWatcher.prepare(
+            self.target, self.twin, self.release.watch, list(sides.values()), shifts
+        )
+        await self.watcher.cover(self._original)
         if self.options.shift.compare_errors:
             await self.watcher.compare_errors()
 

@@ -19,6 +19,7 @@ WEIGHT_WRITES = (
 )
 TWIN_ACTIONS = (
     *WEIGHT_WRITES,
+    *(f"cloudwatch:Put{kind}Alarm" for kind in ("Composite", "Metric")),
     *(f"elasticloadbalancing:{each}" for each in ("AddTags", "DescribeTags", "ModifyTargetGroupAttributes")),
     *(f"elasticloadbalancing:{each}TargetGroup" for each in ("Create", "Delete")),
 )
