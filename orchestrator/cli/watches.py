@@ -1,6 +1,7 @@
 """A release that is being watched, for people."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 from providers.watching import Reading, WatchProgress
 
@@ -11,7 +12,8 @@ ALARMS_NAMED = 5
 def watch_lines(watches: Iterable[WatchProgress]) -> Iterator[str]:
     for watch in watches:
         step = f"step {watch.step} of {watch.steps}, " if watch.steps > 1 else ""
-        until = f"until {watch.until.astimezone():%H:%M:%S %Z}"
+        end = watch.until.astimezone()
+        until = f"until {'' if end.date() == datetime.now(end.tzinfo).date() else f'{end:%F} '}{end:%H:%M:%S %Z}"
         yield f"Watching {watch.server_group_name} in {watch.region}: {step}{watch.title}, {until}"
         if watch.weights:
             yield "  weights: " + ", ".join(f"{name} {share:g}%" for name, share in watch.weights.items())

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from temporalio.api.common.v1 import WorkflowExecution as Execution
-from temporalio.api.enums.v1 import WorkflowTaskFailedCause
+from temporalio.api.enums.v1 import PendingActivityState, WorkflowTaskFailedCause
 from temporalio.api.workflow.v1 import PendingActivityInfo
 from temporalio.api.workflowservice.v1 import GetWorkflowExecutionHistoryReverseRequest
 from temporalio.client import Client as Temporal
@@ -161,6 +161,12 @@ async def workflow_task_failure_of(temporal: Temporal, run: WorkflowExecutionDes
     return None
 
 
+def activities_of(run: WorkflowExecutionDescription) -> list[PendingActivityInfo]:
+    """Temporal goes on listing a wait that the run has given up, until its worker has heard of that."""
+    given_up = PendingActivityState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
+    return [each for each in run.raw_description.pending_activities if each.state != given_up]
+
+
 async def activity_of(temporal: Temporal, pending: PendingActivityInfo) -> Activity:
     beats = await temporal.data_converter.decode(pending.heartbeat_details.payloads)
     failed = pending.HasField("last_failure")
@@ -188,10 +194,10 @@ def running_operations(pipeline: WorkflowExecutionDescription) -> list[str]:
 
 async def watches_of(temporal: Temporal, run: WorkflowExecutionDescription) -> list[WatchProgress]:
     """Reads them from the heartbeats of the run's activities, and of its operations if it is a pipeline."""
-    pending = list(run.raw_description.pending_activities)
+    pending = activities_of(run)
     for id in running_operations(run):
         with suppress(RPCError):
-            pending += (await temporal.get_workflow_handle(id).describe()).raw_description.pending_activities
+            pending += activities_of(await temporal.get_workflow_handle(id).describe())
     beats = [beat for each in pending for beat in await temporal.data_converter.decode(each.heartbeat_details.payloads)]
     shown = [(beat.get("watch") or {}).get("progress") for beat in beats if isinstance(beat, dict)]
     return sorted(map(WatchProgress.model_validate, filter(None, shown)), key=lambda each: each.region)

@@ -57,6 +57,7 @@ def test_manual_steps_outlast_a_worker_and_pass_only_for_the_right_person_and_ho
                 said = refusal(go_on, stack, id, "ben", **late)
                 assert said.startswith("ALREADY_CONTINUED") and "ana continued it" in said and second.command in said
             assert sides.split() == (75, 25)
+            assert not any("at 0%" in each.title for each in status(stack, id).watches)
             go_on(stack, id, hold=second.number, all=True)
 
             succeeded(wait(stack, id))

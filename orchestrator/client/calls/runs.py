@@ -10,6 +10,7 @@ from orchestrator.client.transport import Arguments, call
 from orchestrator.client.views import (
     RUNNING,
     RunStatus,
+    activities_of,
     activity_of,
     add_holds_of_operations,
     progress_of,
@@ -122,7 +123,7 @@ async def status(temporal: Temporal, run: RunAttempt) -> RunStatus:
         status.workflow_task_failure = await workflow_task_failure_of(temporal, description)
         # Each query of a run that workers fail on would add to its history.
         status.progress = None if status.workflow_task_failure else await progress_of(handle)
-        for pending in description.raw_description.pending_activities[:1]:
+        for pending in activities_of(description)[:1]:
             status.activity = await activity_of(temporal, pending)
         status.watches = await watches_of(temporal, description)
         await add_holds_of_operations(temporal, description, status)
