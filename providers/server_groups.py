@@ -46,6 +46,8 @@ class ServerGroup(BaseModel):
     deletion_protected: bool = False
     # Whether its own settings forbid a second copy, even during a deploy.
     stops_first: bool = False
+    # The strategy by which the platform itself moves its traffic to a new version, if it declares one.
+    own_strategy: str | None = None
     # The run that made it, if that was one of ours.
     owner: str | None = None
     # The infrastructure tool that its tags name, such as Terraform.

@@ -16,6 +16,7 @@ from cloud_ops.release.new_group import NewGroup
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.service_journal import ServiceJournal
 from cloud_ops.release.strategies import IN_PLACE, NEW_GROUP
+from cloud_ops.release.strategies.declared import Declared
 from cloud_ops.release.strategies.switch import Switch
 from cloud_ops.release.strategies.twin import Twin
 from cloud_ops.release.strategies.unchanged import Unchanged, confirm_serving
@@ -31,11 +32,16 @@ def intend(target: GroupTarget[Any], state: ServiceState, version: Version | Non
     target.context.intend(Intent(region=target.at.region, name=state.service, version=version, replaces_since=since))
 
 
+async def prepare_in_place(target: GroupTarget[Any], release: Release, group: ServerGroup) -> Rollout[Any]:
+    strategy = Declared if group.own_strategy else IN_PLACE[release.strategy]
+    return await strategy.prepare(target, release, group, await target.update(group, release))
+
+
 async def prepare_deploy(target: GroupTarget[Any], release: Release, *, checks_weights: bool = True) -> Rollout[Any]:
     """Checks a deploy of a new version, and writes nothing."""
     state, source = release.state, release.state.group
     if release.strategy in IN_PLACE:
-        return await IN_PLACE[release.strategy].prepare(target, release, source, await target.update(source, release))
+        return await prepare_in_place(target, release, source)
     if release.strategy is Strategy.TWIN:
         return await Twin.prepare(target, release, IN_PLACE[target.in_place])
     launch = await target.clone(state.service, source, release)
@@ -102,7 +108,7 @@ async def check_going_back(journal: ServiceJournal, release: Release, way: Way) 
 
     async def in_place(group: ServerGroup) -> Rollout[Any]:
         back = replace(release, strategy=target.in_place, health=replace(release.health, percentage=100))
-        return await IN_PLACE[back.strategy].prepare(target, back, group, await target.update(group, back))
+        return await prepare_in_place(target, back, group)
 
     if not (host.disabled or leaving):
         return Unchanged(target, release) if whole else await in_place(host)

@@ -56,6 +56,15 @@ async def _draft(input: DeployServiceInput, region: Region, base: Version) -> Dr
 
 async def _strategy_for(input: DeployServiceInput, region: Region) -> str:
     state, named = region.state, input.named_strategy
+    if own := state.group.own_strategy:
+        if named in (None, IN_PLACE):
+            return IN_PLACE
+        field = "shift" if input.shift else "strategy"
+        message = (
+            f"{input.service} in {region.target.at} declares the strategy {own}, so ECS moves its traffic, by the "
+            f"service's own steps. Leave out --{field}. To change the steps, change its deploymentConfiguration."
+        )
+        raise OperationFailed("UNSUPPORTED", message, field)
     if named is None:
         return "redblack" if state.numbered and not state.group.stops_first else IN_PLACE
     if named == IN_PLACE or began_before_v3():

@@ -33,6 +33,12 @@ POLICIES = (
     "cloudwatch:DescribeAlarms",
 )
 PUTTING_POLICIES = (*POLICIES, "application-autoscaling:PutScalingPolicy", "cloudwatch:PutMetricAlarm")
+OWN_STRATEGY = (
+    "ecs:ContinueServiceDeployment",
+    "ecs:DescribeServiceDeployments",
+    "ecs:ListServiceDeployments",
+    "ecs:StopServiceDeployment",
+)
 
 VERSION_READS = (
     *RECORD_READS,
@@ -68,7 +74,7 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "application-autoscaling:PutScheduledAction",
         "ecs:CreateService",
     ),
-    "update": (*DEFINING, "ecs:UpdateService"),
+    "update": (*DEFINING, *OWN_STRATEGY, "ecs:UpdateService"),
     "enable": (*SIZING, *WEIGHT_WRITES),
     "disable": (*SIZING, *WEIGHT_WRITES),
     "resize": SIZING,

@@ -81,6 +81,9 @@ class ServiceLaunch(Launch):
         if replaces:
             for service in existing:
                 groups.refuse_if_foreign(service)
+                groups.refuse_own_strategy(service)
+        if source and clone:
+            groups.refuse_own_strategy(source.group)
         parent = source.group if source and clone else None
         spec = await ServiceSpec.draw(
             groups, input, placement, parent, faithful=faithful, source=source, new_settings=settings

@@ -296,6 +296,15 @@ class EcsServices(GroupTarget[EcsService]):
         if group.foreign:
             raise OperationFailed("UNSUPPORTED", f"{group.name} in {self.at} cannot be changed: {group.foreign}.")
 
+    def refuse_own_strategy(self, service: EcsService) -> None:
+        """For a release that would not go by it."""
+        if service.own_strategy:
+            message = (
+                f"ECS moves the traffic of {service.name} in {self.at} itself, by its {service.own_strategy} strategy. "
+                "Use `cloudops deploy` or `cloudops rollback`, which follow that."
+            )
+            raise OperationFailed("UNSUPPORTED", message, "strategy")
+
     def sizer(self, service: EcsService) -> Sizer:
         self.refuse_if_foreign(service)
         return self.note(service.name, service.ecs_cluster)

@@ -7,6 +7,7 @@ from cloud_ops.release.changes import Launch, Placement, SourceGroup, Update
 from cloud_ops.release.history import History
 from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, VersionChange
 from cloud_ops.targets.aws.record_store import ParameterStore
+from cloud_ops.targets.ecs.blue_green import StrategyUpdate
 from cloud_ops.targets.ecs.drafting import draft_version, unshipped_revision
 from cloud_ops.targets.ecs.launch import ServiceLaunch
 from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, revision_for
@@ -98,12 +99,15 @@ class EcsTarget(EcsServices):
             current = release.state.versions[group.name].current
             reusable = release.version.reference != last_part(arn) or current.same_as(release.version)
             revision = await revision_for(self, release.version, reusable=reusable)
+        if group.own_strategy:
+            return await StrategyUpdate.prepare(revision, release, group)
         return await RevisionUpdate.launching_first(revision, release, group)
 
     async def ready_to_serve(self, idle: EcsService, version: Version) -> EcsService:
         if not idle.disabled:
             # Its deployment goes on starting the digests that it began with.
             return idle
+        self.refuse_own_strategy(idle)
         self.refuse_second_copy("Go back to a version, which is done in place, and not to a group.")
         if not any(each.digest for each in version.images):
             return idle

@@ -246,6 +246,7 @@ class ServiceUpdate(RevisionUpdate):
         cls, groups: EcsServices, input: ServiceFields, placement: Placement, release: Release, service: EcsService
     ) -> Self:
         refuse_if_held_back(groups, service)
+        groups.refuse_own_strategy(service)
         spec = await ServiceSpec.draw(groups, input, replace(placement, cluster=cluster_of(service.name)), service)
         update = cls(spec, release, service, len((await groups.health([service]))[service.name].healthy))
         update._check()

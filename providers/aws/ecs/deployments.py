@@ -17,6 +17,19 @@ DEPLOYMENTS_READ = 20
 ROLLED_BACK = ("ROLLBACK_IN_PROGRESS", "ROLLBACK_SUCCESSFUL")
 
 
+def list_deployments(aws: Aws, ecs_cluster: str, service: str, since: datetime | None) -> list[Raw]:
+    """Oldest first."""
+    selection: dict[str, Any] = {"cluster": ecs_cluster, "service": service, "maxResults": 100}
+    selection |= {"createdAt": {"after": since}} if since else {}
+    reply = aws.ecs.list_service_deployments(**selection)
+    listed = reply["serviceDeployments"]
+    # AWS does not say in which order it lists them, so the latest may be on any page.
+    while reply.get("nextToken"):
+        reply = aws.ecs.list_service_deployments(**selection, nextToken=reply["nextToken"])
+        listed += reply["serviceDeployments"]
+    return sorted(listed, key=lambda each: each["createdAt"])
+
+
 class ReadEcsDeployments(Read[list[Sighting]]):
     """The latest deployments, oldest first. A role that may not read them gets none."""
 
@@ -31,15 +44,7 @@ class ReadEcsDeployments(Read[list[Sighting]]):
         return []
 
     def _deployments(self, aws: Aws) -> list[Raw]:
-        selection: dict[str, Any] = {"cluster": self.ecs_cluster, "service": self.group, "maxResults": 100}
-        selection |= {"createdAt": {"after": self.since}} if self.since else {}
-        reply = aws.ecs.list_service_deployments(**selection)
-        listed = reply["serviceDeployments"]
-        # AWS does not say in which order it lists them, so the latest may be on any page.
-        while reply.get("nextToken"):
-            reply = aws.ecs.list_service_deployments(**selection, nextToken=reply["nextToken"])
-            listed += reply["serviceDeployments"]
-        latest = sorted(listed, key=lambda each: each["createdAt"])[-DEPLOYMENTS_READ:]
+        latest = list_deployments(aws, self.ecs_cluster, self.group, self.since)[-DEPLOYMENTS_READ:]
         arns = [each["serviceDeploymentArn"] for each in latest]
         described = (
             aws.ecs.describe_service_deployments(serviceDeploymentArns=arns)["serviceDeployments"] if arns else []

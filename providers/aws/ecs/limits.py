@@ -7,6 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 FLOOR, CEILING, ALARMS, BAKE = "minimumHealthyPercent", "maximumPercent", "alarms", "bakeTimeInMinutes"
+# The minutes between two steps of a canary or linear strategy, and by strategy its table, its key and its default.
+STEP_WAIT = "stepWaitInMinutes"
+STEP_WAITS = {
+    "CANARY": ("canaryConfiguration", "canaryBakeTimeInMinutes", 10),
+    "LINEAR": ("linearConfiguration", "stepBakeTimeInMinutes", 6),
+}
 # ECS works a bake time out from the alarms' periods, and says only that it is shorter than this.
 USUAL_BAKE_MINUTES = 5
 
@@ -14,7 +20,9 @@ Configuration = Mapping[str, Any]
 
 
 def limits_of(configuration: Configuration) -> dict[str, int]:
+    table, key, usual = STEP_WAITS.get(configuration.get("strategy", ""), ("", "", 0))
     return {
+        STEP_WAIT: configuration.get(table, {}).get(key, usual),
         FLOOR: configuration.get(FLOOR, 100),
         CEILING: configuration.get(CEILING, 200),
         ALARMS: int(configuration.get(ALARMS, {}).get("enable", False)),
@@ -26,6 +34,8 @@ def with_limits(configuration: Configuration, limits: Mapping[str, int]) -> dict
     changed = {**configuration, **limits}
     if ALARMS in limits:
         changed[ALARMS] = {**configuration[ALARMS], "enable": bool(limits[ALARMS])}
+    if changed.pop(STEP_WAIT, None) is not None and (place := STEP_WAITS.get(configuration.get("strategy", ""))):
+        changed[place[0]] = {**configuration.get(place[0], {}), place[1]: limits[STEP_WAIT]}
     return changed
 
 
@@ -44,8 +54,8 @@ def bake_seconds(configuration: Configuration) -> int:
 
 
 def without_alarms(configuration: Configuration) -> dict[str, int]:
-    """What to borrow so that ECS neither judges a deployment by its alarms nor bakes it."""
-    return {key: 0 for key in (ALARMS, BAKE) if limits_of(configuration)[key]}
+    """What to borrow so that ECS neither judges a deployment by its alarms nor bakes it, at any step."""
+    return {key: 0 for key in (ALARMS, BAKE, STEP_WAIT) if limits_of(configuration)[key]}
 
 
 def can_start_first(configuration: Configuration, desired: int) -> bool:

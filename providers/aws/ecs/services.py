@@ -10,7 +10,7 @@ from providers.aws.ecs.containers import balanced_container
 from providers.aws.ecs.limits import CEILING, limits_of
 from providers.aws.ecs.sizing import PARKED_TAG, SCALING_KINDS, Bounds, Parked, Sizing
 from providers.aws.ecs.tasks import Raw, endpoints, hosts_of, is_alive, last_part, parse_task, tasks_of
-from providers.aws.elb.targets import target_group_endpoints
+from providers.aws.elb.targets import TargetState, target_group_endpoints
 from providers.aws.elb.weights import read_shares
 from providers.aws.managed_by import managing_tool
 from providers.aws.marks import marks_in
@@ -136,7 +136,8 @@ def parse_service(aws: Aws, raw: Raw, sizing: Sizing, tasks: Sequence[Raw]) -> E
     # UNKNOWN is what ECS says both of a task with no health check, and of one that has yet to pass it.
     undecided = {task["taskDefinitionArn"] for task in alive if task.get("healthStatus", "UNKNOWN") == "UNKNOWN"}
     checked = {arn for arn in sorted(undecided) if has_health_check(aws, arn) is not False}
-    mappings = raw.get("loadBalancers", [])
+    mappings, configuration = raw.get("loadBalancers", []), raw.get("deploymentConfiguration", {})
+    strategy = configuration.get("strategy", "ROLLING")
     hosts = hosts_of(aws, raw["clusterArn"], alive) if mappings else {}
     targets: dict[str, dict[str, list[tuple[str, int]]]] = {}
     for mapping in mappings:
@@ -162,20 +163,31 @@ def parse_service(aws: Aws, raw: Raw, sizing: Sizing, tasks: Sequence[Raw]) -> E
         main_container=balanced_container(raw),
         endpoints=targets,
         foreign=_foreign(raw),
-        stops_first=limits_of(raw.get("deploymentConfiguration", {}))[CEILING] <= 100,
+        stops_first=strategy == "ROLLING" and limits_of(configuration)[CEILING] <= 100,
+        own_strategy=None if strategy == "ROLLING" else strategy,
     )
 
 
 def _balancer_in_use(aws: Aws, mapping: Raw, tasks: Sequence[Raw], hosts: Mapping[str, str]) -> str:
-    """A service that has used ECS's blue/green has two target groups, and stays in whichever it was left in."""
+    """A service that has used ECS's blue/green has two target groups, and stays in whichever it was left in.
+
+    During a deployment its tasks are in both. Then it is the one with more of the traffic.
+    """
     named: str = mapping.get("targetGroupArn") or mapping["loadBalancerName"]
     if not (alternate := mapping.get("advancedConfiguration", {}).get("alternateTargetGroupArn")):
         return named
-    own = {each for task in tasks for each in endpoints(task, mapping, hosts)}
-    if holding := [arn for arn in (named, alternate) if not own.isdisjoint(target_group_endpoints(aws, arn))]:
+    own = {each for task in tasks if task["desiredStatus"] == "RUNNING" for each in endpoints(task, mapping, hosts)}
+    holding = [arn for arn in (named, alternate) if not own.isdisjoint(_not_draining(aws, arn))]
+    if len(holding) == 1:
         return holding[0]
     shares = read_shares(aws, {named, alternate})
     return alternate if shares.get(alternate, 0) > shares.get(named, 0) else named
+
+
+def _not_draining(aws: Aws, target_group: str) -> set[tuple[str, int | None]]:
+    """A new task may have the host's port that an old one has just given up."""
+    targets = target_group_endpoints(aws, target_group)
+    return {key for key, target in targets.items() if target.state is not TargetState.DRAINING}
 
 
 def read_services(aws: Aws, services: Sequence[Raw]) -> list[EcsService]:
@@ -186,9 +198,13 @@ def read_services(aws: Aws, services: Sequence[Raw]) -> list[EcsService]:
 def _foreign(raw: Raw) -> str | None:
     if raw.get("schedulingStrategy") == "DAEMON":
         return "it is a daemon service"
-    if (strategy := raw.get("deploymentConfiguration", {}).get("strategy", "ROLLING")) != "ROLLING":
-        return f"ECS moves its traffic itself, with the strategy {strategy}"
     controller = raw.get("deploymentController", {}).get("type", "ECS")
+    if controller == "CODE_DEPLOY":
+        return (
+            "its deployment controller is CODE_DEPLOY. To move it to ECS's own blue/green, which cloudops deploys, "
+            "update the service with the controller ECS, the strategy BLUE_GREEN, and an advancedConfiguration for "
+            "each load balancer"
+        )
     return None if controller == "ECS" else f"its deployment controller is {controller}"
 
 

@@ -49,6 +49,21 @@ def read_shares(aws: Aws, target_groups: Iterable[str]) -> dict[str, float]:
     return shares
 
 
+def read_weights(aws: Aws, rules: Iterable[str]) -> dict[str, dict[str, int]]:
+    """By the ARN of a rule, or of a listener. One that is gone has none."""
+    found: dict[str, dict[str, int]] = {}
+    for arn in rules:
+        found[arn] = {}
+        with ignoring(Kind.MISSING):
+            if ":listener-rule/" in arn:
+                found[arn] = _weights(aws.elbv2.describe_rules(RuleArns=[arn])["Rules"][0]["Actions"])
+            else:
+                found[arn] = _weights(
+                    aws.elbv2.describe_listeners(ListenerArns=[arn])["Listeners"][0]["DefaultActions"]
+                )
+    return found
+
+
 def shares_among(aws: Aws, groups: Sequence[ServerGroup]) -> dict[str, float]:
     """Like `read_shares`, for judging which of these groups serve.
 
