@@ -80,7 +80,13 @@ def test_an_alarm_that_fires_while_the_original_is_updated_takes_the_release_bac
 def test_an_apply_that_resets_the_rule_ends_the_release(subject, moment):
     as_written = subject.sides.actions()
 
-    result = subject.shift("1.1", once(moment, lambda: subject.sides.act(*as_written)))
+    def apply():
+        subject.sides.act(*as_written)
+        # What the apply itself costs, while the load balancer still sends to a target group that it has let go.
+        subject.stack.clock.sleep(subject.stack.cloud.delays.weight)
+        subject.start = subject.stack.cloud.requests()
+
+    result = subject.shift("1.1", once(moment, apply))
 
     assert codes(result.errors) == ["CHANGED_MEANWHILE"] and not result.left_behind
     subject.ends_with("1.0")
@@ -187,6 +193,7 @@ def test_the_next_run_removes_what_a_stopped_one_left(subject, stop, then):
 def test_a_twin_that_is_all_that_serves_stays_until_the_original_does(inline):
     subject = Shifted(inline, "plain-ecs")
     subject.shift("1.1", stopping_at(watching("100%")))
+    subject.settle()
     subject.site.set_desired(subject.name, 0)
     subject.settle()
     assert codes(subject.shift("1.2").errors) == ["CONSTRAINT_NOT_MET"]
@@ -206,9 +213,9 @@ def test_a_plan_lists_the_whole_release_and_changes_nothing(subject):
     assert set(planned) == {(each.type, each.name) for each in done}
 
 
-def refused(subject, **fields):
+def refused(subject, fields=None):
     subject.stack.cloud.calls.clear()
-    result = subject.deploy("1.1", **{"shift": SHIFT} | fields)
+    result = subject.deploy("1.1", **fields or {"shift": SHIFT})
     assert (codes(result.errors), writes(subject.stack.cloud.calls)) == (["CONSTRAINT_NOT_MET"], [])
     return result.errors[0].message
 
@@ -243,4 +250,4 @@ def test_a_target_group_that_others_serve_too_is_refused(inline):
 
 @pytest.mark.parametrize("strategy", ["redblack", "highlander", "rollingredblack"])
 def test_no_strategy_renames_a_service(inline, strategy):
-    assert "has a name of its own" in refused(Subject(inline, "plain-ecs"), shift=None, strategy=strategy)
+    assert "has a name of its own" in refused(Subject(inline, "plain-ecs"), {"strategy": strategy})
