@@ -67,7 +67,7 @@ class TemporalRunner:
         job = self._job
         pairs = await self._operation.clusters(job.input, job.credentials)
         return [
-            ClusterKey(job.credentials.account_id, region, name, self._operation.lock_scope(region))
+            ClusterKey(job.credentials.account_id, region, name, self._operation.lock_scope(region, name))
             for region, name in pairs
         ]
 

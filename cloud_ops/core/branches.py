@@ -11,17 +11,17 @@ from providers.outcomes import OperationFailed
 Work = Callable[[], Awaitable[None]]
 
 
-async def side_by_side(context: Context, parts: Sequence[tuple[Context, Work]]) -> None:
+async def side_by_side(context: Context, parts: Sequence[tuple[Context, Work]], *, in_turn: bool = False) -> None:
     """Runs each piece of work, which must use only its own branch of `context`, and returns once all have ended.
 
     A branch commits when its work returns, and is undone as soon as its work fails. The others go on regardless.
     If any failed, the gravest failure is raised, and the rest are reported with it.
     """
-    if context.planning:
-        # In turn, so that a plan lists each part's writes together.
-        endings = [await _run(*part) for part in parts]
+    # A plan lists each part's writes together.
+    if in_turn or context.planning:
+        endings = [await _run([branch], work) for branch, work in parts]
     else:
-        endings = await asyncio.gather(*(_run(*part) for part in parts))
+        endings = await asyncio.gather(*(_run([branch], work) for branch, work in parts))
     for branch, _ in parts:
         context.join(branch)
     if failures := sorted((each for each in endings if each), key=_gravity, reverse=True):
@@ -32,11 +32,24 @@ async def side_by_side(context: Context, parts: Sequence[tuple[Context, Work]]) 
         raise failures[0]
 
 
-async def _run(branch: Context, work: Work) -> Exception | None:
+async def all_or_none(context: Context, branches: Sequence[Context], work: Work) -> None:
+    """Runs work that uses these branches of `context`. They all commit if it returns, or are undone, the last first."""
+    error = await _run(branches, work)
+    for branch in branches:
+        context.join(branch)
+        if error is None:
+            branch.commit()
+    if error:
+        raise error
+
+
+async def _run(branches: Sequence[Context], work: Work) -> Exception | None:
     try:
         await work()
     except Exception as error:
-        branch.errors.extend(await branch.unwind(isinstance(error, Interrupted) and error.preempted_by is not None))
+        preempted = isinstance(error, Interrupted) and error.preempted_by is not None
+        for branch in reversed(branches):
+            branch.errors.extend(await branch.unwind(preempted))
         return error
     return None
 

@@ -63,7 +63,7 @@ class CloudOperation(ABC, Generic[Input, Output]):
         """The (region, cluster) pairs that the runner locks first. It may read, but not write."""
         return []
 
-    def lock_scope(self, region: str) -> str:
+    def lock_scope(self, region: str, name: str) -> str:
         """After `clusters`: tells the service from another of its name in the region, which has a lock of its own."""
         return ""
 

@@ -51,7 +51,7 @@ class Shown(BaseModel):
         if self.intents is None:
             return None
         here = [each for each in self.intents if each.region == intent.region]
-        shown = next((each.version for each in here if each.version), None)
+        shown = next((each.version for each in here if each.version and each.name == intent.name), None)
         if (intent.chosen and intent.name not in (each.name for each in here)) or (intent.version and shown is None):
             return f"It would now change {where}, which the plan left as it was"
         if intent.version is None or shown is None or shown.same_as(intent.version):

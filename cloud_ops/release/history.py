@@ -52,6 +52,13 @@ class Stored(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Together(Stored):
+    """A release of several services. Each of their records has it, which is how a rollback finds all of it."""
+
+    at: datetime
+    services: tuple[str, ...]
+
+
 class Origin(Stored):
     at: datetime
     # Who asked us. None means another tool.
@@ -62,6 +69,8 @@ class Origin(Stored):
     group: str = ""
     # The settings that it was asked for with. A clone may spell them differently.
     base: str = ""
+    # The release of several services that brought it. For a rollback, the one that it leaves.
+    together: Together | None = None
     # Whether its deploy brought a whole definition.
     defined: bool | None = None
     source: Source | None = None
@@ -137,6 +146,10 @@ class History(Stored):
 
     def verdict(self, version: Version | None) -> Verdict | None:
         return entry.verdict if (entry := self.entry(version)) else None
+
+    def is_settled(self, version: Version | None) -> bool:
+        """Whether it has come through a whole deploy, and nothing has been held against it since."""
+        return self.verdict(version) in (Verdict.SERVED, Verdict.SKIPPED, Verdict.UNVERIFIED)
 
     def as_deployed(self, version: Version) -> Version:
         """With the tags that it was deployed by, where a rollback has since pinned them to digests."""
@@ -250,7 +263,11 @@ class History(Stored):
         earlier = self.entry(event.version)
         version = event.version.completed_by(earlier.version) if earlier else event.version
         version = version.model_copy(update={"reference": event.version.reference})
-        entry = Entry(version=version, verdict=verdict, **event.model_dump(include=set(Origin.model_fields)))
+        origin = event.model_dump(include=set(Origin.model_fields))
+        if event.kind is Kind.ROLLBACK or (event.version.same_as(event.before) and self.is_settled(event.version)):
+            # A release that deploys again what is in service has not brought it, and must not take it back.
+            origin["together"] = earlier and earlier.together
+        entry = Entry(version=version, verdict=verdict, **origin)
         return self.but(entries=[*(each for each in self.entries if each is not earlier), entry])
 
     def _confirmed(self, event: Event, healthy: bool) -> Self:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from cloud_ops.core.branches import side_by_side
+from cloud_ops.core.branches import all_or_none, side_by_side
 from cloud_ops.core.context import Context
 from cloud_ops.core.saga import Action, CleanupTask
-from cloud_ops.release.error_comparison import WatchTripped
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.rollout import Rollout
+from cloud_ops.release.strategies.unchanged import confirm_serving
 from cloud_ops.release.target import Target
 from cloud_ops.release.watch_and_shift import WatchReport
 from providers.outcomes import OperationFailed
@@ -19,7 +19,7 @@ from providers.steps import Location
 
 @dataclass(frozen=True)
 class RegionRelease:
-    """To share a wave with others, its target needs a branch of the context to itself."""
+    """One service in one region. To share a wave with others, its target needs a branch of the context to itself."""
 
     target: Target[Any]
     # It is called when the region's turn has come, which may be hours after the start.
@@ -34,10 +34,10 @@ class RegionRelease:
 
 @dataclass
 class Report:
-    """How far a release got. By region."""
+    """How far a release got. By target."""
 
-    started: list[str] = field(default_factory=list)
-    committed: dict[str, ReleaseResult] = field(default_factory=dict)
+    started: list[Target[Any]] = field(default_factory=list)
+    committed: dict[Target[Any], ReleaseResult] = field(default_factory=dict)
     tripped: dict[str, WatchReport] = field(default_factory=dict)
     failure: Exception | None = None
 
@@ -54,18 +54,26 @@ async def run_waves(
     between: Action | None = None,
     finally_: Sequence[CleanupTask] = (),
 ) -> Report:
-    """The regions of a wave go side by side, and each commits or is undone by itself. A failure stops later waves."""
+    """The regions of a wave go side by side, and each commits or is undone by itself. A failure stops later waves.
+
+    The services that a wave has in one region go in its order, and commit together or not at all.
+    """
     run = _Run(context, [each for wave in waves for each in wave], waited=bool(finally_))
     try:
         for number, wave in enumerate(waves):
             if number:
                 await (between or context.checkpoint)()
-            await _together(context, [(each.target.context, partial(run.release, each)) for each in wave])
+            await _together(context, [run.in_one_region(each) for each in _by_region(wave)])
         await context.finish([*finally_, *run.postponed])
         await _together(context, [(each.context, partial(run.confirm, each)) for each in run.rollouts])
     except Exception as error:
         run.report.failure = error
     return run.report
+
+
+def _by_region(wave: Sequence[RegionRelease]) -> list[list[RegionRelease]]:
+    places = dict.fromkeys(each.target.at.region for each in wave)
+    return [[each for each in wave if each.target.at.region == place] for place in places]
 
 
 async def _together(context: Context, parts: Sequence[tuple[Context, Action]]) -> None:
@@ -84,6 +92,8 @@ class _Run:
         # Whether anything has taken time since the first region was last seen healthy.
         self.waited = waited or len(regions) > 1
         self._context, self._regions = context, regions
+        # Those that have come as far as their commit.
+        self._passed: dict[Target[Any], tuple[Rollout[Any], ReleaseResult]] = {}
 
     async def confirm(self, rollout: Rollout[Any]) -> None:
         await rollout.confirm(waited=self.waited)
@@ -91,28 +101,60 @@ class _Run:
         if rollout.target.rolling_back or (self.waited and not rollout.context.planning):
             await rollout.require_traffic()
 
-    async def release(self, region: RegionRelease) -> None:
+    def in_one_region(self, services: list[RegionRelease]) -> tuple[Context, Action]:
+        if len(services) == 1:
+            return services[0].target.context, partial(self._alone, services[0])
+        branch = self._context.branch()
+        if all(each.target.rolling_back for each in services):
+            # One that cannot go back must not keep the others on the bad version, or return them to it.
+            parts = [(each.target.context, partial(self._alone, each)) for each in services]
+            return branch, partial(side_by_side, branch, parts, in_turn=True)
+        return branch, partial(self._as_one, branch, services)
+
+    async def _alone(self, region: RegionRelease) -> None:
+        with region.target.context.recovering(region.restores):
+            await self._roll_out(region)
+            await region.target.context.finish(self._commit(region))
+
+    async def _as_one(self, branch: Context, services: list[RegionRelease]) -> None:
+        async def roll_out_all() -> None:
+            for each in services:
+                await self._roll_out(each)
+            # The last may have taken an hour, and may be what broke them.
+            for each in [] if branch.planning else services[:-1]:
+                rollout, result = self._passed[each.target]
+                await confirm_serving(each.target, result.group, result.capacity.desired, result.version)
+                await rollout.require_traffic()
+
+        await all_or_none(branch, [each.target.context for each in services], roll_out_all)
+        owed = [(each.target.context, self._commit(each)) for each in services]
+        await side_by_side(branch, [(context, partial(context.finish, tasks)) for context, tasks in owed])
+
+    async def _roll_out(self, region: RegionRelease) -> None:
         target = region.target
-        self.report.started.append(target.at.region)
-        with target.context.recovering(region.restores):
-            rollout = await region.start()
-            try:
-                await target.journal.mend()
-                result = await target.journal.verified(await rollout.roll_out())
-                if not (target.rolling_back or target.context.planning):
-                    await rollout.require_traffic()
-            except OperationFailed as error:
-                if isinstance(error, WatchTripped):
-                    self.report.tripped[target.at.region] = error.report
-                if region.explain:
-                    await region.explain(rollout, error)
-                await target.journal.failing(error)
-                raise
-            self.report.committed[target.at.region] = result
-            self.rollouts.append(rollout)
-            recording, clean_up = target.journal.closing(result), list(result.clean_up)
-            self.waited |= bool(clean_up or result.unpinning)
-            if any(later.copies_from == target.at for later in self._regions[self._regions.index(region) + 1 :]):
-                self.postponed += self._context.postpone(clean_up)
-                clean_up = []
-            await target.context.finish([*result.unpinning, *recording, *clean_up])
+        self.report.started.append(target)
+        rollout = await region.start()
+        try:
+            await target.journal.mend()
+            result = await target.journal.verified(await rollout.roll_out())
+            if not (target.rolling_back or target.context.planning):
+                await rollout.require_traffic()
+        except OperationFailed as error:
+            if region.explain:
+                await region.explain(rollout, error)
+            await target.journal.failing(error)
+            raise
+        self._passed[target] = rollout, result
+
+    def _commit(self, region: RegionRelease) -> list[CleanupTask]:
+        """Reports it as committed, and returns what follows that."""
+        target = region.target
+        rollout, result = self._passed[target]
+        self.report.committed[target] = result
+        self.rollouts.append(rollout)
+        recording, clean_up = target.journal.closing(result), list(result.clean_up)
+        self.waited |= bool(clean_up or result.unpinning)
+        if any(later.copies_from == target.at for later in self._regions[self._regions.index(region) + 1 :]):
+            self.postponed += self._context.postpone(clean_up)
+            clean_up = []
+        return [*result.unpinning, *recording, *clean_up]

@@ -12,7 +12,7 @@ from cloud_ops.core.context import Context
 from cloud_ops.core.runtime import RetriesExhausted
 from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.group_target import GroupTarget
-from cloud_ops.release.history import Event, History, Kind, Verdict
+from cloud_ops.release.history import Event, History, Kind, Together, Verdict
 from cloud_ops.release.journal import Journal
 from cloud_ops.release.mending import LeftByStoppedRun
 from cloud_ops.release.model import ReleaseResult
@@ -40,6 +40,7 @@ class ServiceJournal(Journal):
         self.history = history
         # False where the record could not be read. It is then never written, and only the cloud is believed.
         self.readable = True
+        self.together: Together | None = None
         # What the request says of its deploy, as fields of the event.
         self.asked: dict[str, Any] = {}
         self.target, self._context, self._name = target, target.context, name
@@ -107,6 +108,7 @@ class ServiceJournal(Journal):
             "by": context.actor,
             "run": context.owner,
             "base": base,
+            "together": self.together,
         }
         return Event(kind=kind, version=version, before=before, **origin | self.asked | more)
 

@@ -21,7 +21,7 @@ from providers.logs import LogExcerpt
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Health, HealthGoal, Image, ServerGroup
 from providers.service_names import NameSearch, NamesFound
-from providers.versions import GroupVersions, Sighting, Version
+from providers.versions import GroupVersions, Sighting, Version, VersionImage
 
 G = TypeVar("G", bound=ServerGroup)
 
@@ -97,6 +97,10 @@ class Target(ABC, Generic[G]):
     @abstractmethod
     async def draft(self, service: str, group: G, base: Version, change: VersionChange) -> Draft:
         """Says what a change makes of the group's version, `base`, and refuses one that cannot be deployed here."""
+
+    async def images_to_amend(self, service: str, base: Version, change: VersionChange) -> list[VersionImage]:
+        """What a change's images would be put in the place of."""
+        return list(base.images)
 
     async def unshipped(self, base: Version, history: History) -> str | None:
         """The reference of settings that another tool has prepared for the service, and that never ran."""

@@ -126,7 +126,7 @@ class NoteTaker:
     def locks(self, clusters: list[ClusterKey]) -> None:
         """What is locked says better than the request what will change."""
         self._locked = list(dict.fromkeys((each.region, each.name) for each in clusters))[:MAX_TARGETS]
-        self._scopes = {each.region: each.scope for each in clusters if each.scope}
+        self._scopes = {f"{each.region}/{each.name}": each.scope for each in clusters if each.scope}
         if self._locked:
             self.note.targets = [
                 ChangeTarget(service=clipped(name), region=clipped(region)) for region, name in self._locked

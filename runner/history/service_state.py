@@ -25,7 +25,7 @@ class StateQuery(BaseModel):
     cloud_provider: str
     # (region, service)
     services: list[tuple[str, str]]
-    # By region, the ECS cluster, where the name alone does not say.
+    # By region/service, the ECS cluster, where the name alone does not say.
     scopes: dict[str, str] = {}
 
 
@@ -48,7 +48,9 @@ class ServiceStates:
         context = Context(ReadOnlyRuntime(self._executor), "", Mode(plan=True), self._settings.timing, 0)
         unread = set(TARGETS)
         for name in sorted(TARGETS, key=lambda name: name != query.cloud_provider):
-            groups = TARGETS[name](context, self._settings.credentials(query.account), region, query.scopes.get(region))
+            groups = TARGETS[name](
+                context, self._settings.credentials(query.account), region, query.scopes.get(f"{region}/{service}")
+            )
             with suppress(OperationFailed, Transient):
                 if cluster := await groups.cluster(service):
                     enabled = [group for group in cluster if not group.disabled]

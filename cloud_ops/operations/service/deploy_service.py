@@ -1,18 +1,20 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from cloud_ops.core.branches import side_by_side
+from cloud_ops.core.context import Context
 from cloud_ops.core.operation import Credentials
 from cloud_ops.operations.service.deployment import is_needless, release_for
 from cloud_ops.operations.service.inputs import DeployServiceInput
 from cloud_ops.operations.service.operation import ServiceOperation, iam_actions_for
 from cloud_ops.operations.service.outputs import RegionResult, RegionStatus, ServiceOutput
 from cloud_ops.operations.service.region import Region
+from cloud_ops.operations.service.sharing_out import share_out
 from cloud_ops.operations.service.task import TASK_ACTIONS, OneOffTask, require_ecs
 from cloud_ops.release.group_target import GroupTarget
-from cloud_ops.release.history import Kind
+from cloud_ops.release.history import Kind, Together
 from cloud_ops.release.model import Release
 from cloud_ops.release.planning import begin_deploy, prepare_deploy, start_finishing, withdraw_strays
 from cloud_ops.release.rollout import Rollout
@@ -22,9 +24,12 @@ from cloud_ops.release.traffic_shares import NO_TRAFFIC
 from cloud_ops.targets.aws.weights import TWIN_ACTIONS
 from providers.outcomes import OperationFailed
 
+# What each service is asked for in each region, in the order of the services.
+Asked = Mapping[Region, DeployServiceInput]
+
 
 class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
-    """Give a service another image, task definition or variables, in waves of regions."""
+    """Give a service, or several as one, another image, task definition or variables, in waves of regions."""
 
     operation_type = "deployService"
     role = "deploy"
@@ -35,60 +40,119 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
     )
     example = {"account": "local", "service": "shop-main", "image": "shop-1.1"}
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        # The tasks of `before` that are yet to run, by their number and where.
+        self._due: list[tuple[int, Region]] = []
+
     async def operate(self, input: DeployServiceInput, credentials: Credentials) -> ServiceOutput:
-        if input.before:
-            require_ecs((await self.location(input, credentials)).provider, input.service, "before")
-            self.refuse_to_run_tasks_twice()
-        regions = {each.name: each for each in await self.read_regions(input, credentials)}
+        for service in input.each_service:
+            if _tasks_of(service):
+                require_ecs((await self.location(service, credentials)).provider, service.service, "before")
+                self.refuse_to_run_tasks_twice()
+        names = tuple(each.service for each in input.services)
+        together = Together(at=self.context.now(), services=names) if names else None
+        regions = await self.read_regions(input, credentials, together=together)
+        asked: Asked = {}
         report = Report()
         try:
-            if input.before or len(regions) > 1:
-                await self._before_any_region(
-                    input, credentials, [each for each in regions.values() if each.name not in self.done_earlier]
-                )
-            waves = [
-                [self._in(input, regions[name], waited=bool(number or input.before)) for name in wave]
-                for number, wave in enumerate(input.regions or [[name] for name in regions])
+            asked = await self.asked_of(input, credentials, regions)
+            if input.before or len(asked) > 1:
+                await self._before_any_region(input, credentials, asked)
+            used = [
+                name for name in input.all_regions or credentials.regions if any(each.name == name for each in asked)
             ]
-            report = await run_waves(self.context, waves)
+            waves = [[name for name in wave if name in used] for wave in input.regions or [[name] for name in used]]
+            report = await run_waves(
+                self.context,
+                [
+                    [
+                        each
+                        for name in wave
+                        for each in self._in(name, credentials, asked, waited=bool(number or input.before))
+                    ]
+                    for number, wave in enumerate(filter(None, waves))
+                ],
+            )
             report.raise_failure()
         finally:
-            results = [each.result(report, RegionStatus.DEPLOYED, each.state.group) for each in regions.values()]
-            output = self.report(input, credentials, results)
+            results = {each.key: each.result(report, RegionStatus.DEPLOYED, each.state.group) for each in regions}
+            for key in [each.key for each in regions if asked and each not in asked]:
+                results[key] = results[key].model_copy(update={"status": RegionStatus.UNCHANGED})
+            output = self.report_each(input, credentials, results)
         return output
+
+    async def asked_of(self, input: DeployServiceInput, credentials: Credentials, regions: list[Region]) -> Asked:
+        """A service that gets nothing is left out."""
+        services = await share_out(self.context, input, regions)
+        return {each: services[each.state.service] for each in regions if each.state.service in services}
 
     def undo_words(self, input: DeployServiceInput, changed: list[RegionResult]) -> list[str]:
         standby = any(each.code == NO_TRAFFIC for each in self.context.warnings)
-        return ["rollback", input.service, *["--force"] * (standby and self.context.force)]
+        return ["rollback", *input.names_in_a_command, *["--force"] * (standby and self.context.force)]
 
-    async def _before_any_region(
-        self, input: DeployServiceInput, credentials: Credentials, regions: list[Region]
-    ) -> None:
-        """Refuses what any region would refuse, notes the intent in each, and then runs the tasks."""
-        releases = [(each, await release_for(input, each)) for each in regions]
-        releases = [(region, release) for region, release in releases if not is_needless(release)]
-        # Those that the run before this retry completed are not run again.
-        numbers = range(len(self.tasks), len(input.before)) if releases else range(0)
+    async def _before_any_region(self, input: DeployServiceInput, credentials: Credentials, asked: Asked) -> None:
+        """Refuses what any region would refuse, notes the intent in each, and then runs the first one's tasks."""
+        releases = {each: await release_for(asked[each], each) for each in asked if each.key not in self.done_earlier}
+        changing = [region for region, release in releases.items() if not is_needless(release)]
+        self._due = due = self._tasks_due(input, credentials, asked, {each.name for each in changing})
         if not self.context.planning:
-            trials = [
-                (self.target(credentials, each.name, self.context.branch(trial=True)), release)
-                for each, release in releases
-            ]
+            tried = [each for each in asked if each in changing or each in (region for _, region in due)]
+            targets = {
+                each: self.target(asked[each], credentials, each.name, self.context.branch(trial=True))
+                for each in tried
+            }
             await side_by_side(
                 self.context,
                 [
-                    (target.context, partial(self._try_out, input, target, numbers if target is trials[0][0] else ()))
-                    for target, _ in trials
+                    (target.context, partial(self._try_out, asked[each], target, [n for n, at in due if at is each]))
+                    for each, target in targets.items()
                 ],
             )
-        for region, release in releases:
-            await region.journal.begin(region.journal.event(Kind.DEPLOY, release.version, region.state.current))
-        for number in numbers:
-            region, release = releases[0]
-            target = self.target(credentials, region.name, self.context.branch())
-            await side_by_side(self.context, [(target.context, self._task(input, target, release, number).run)])
-        if numbers:
-            await self.context.checkpoint()
+        for each in changing:
+            await each.journal.begin(each.journal.event(Kind.DEPLOY, releases[each].version, each.state.current))
+        once = [index for index, (number, _) in enumerate(due) if not input.before[number].each_region]
+        await self._run_tasks(self.context, credentials, asked, due[: max(once, default=-1) + 1], releases)
+
+    def _tasks_due(
+        self, input: DeployServiceInput, credentials: Credentials, asked: Asked, changing: set[str]
+    ) -> list[tuple[int, Region]]:
+        """Which of `before` to run where, in order. Those that the run before this retry completed are left out."""
+        order = [name for name in input.all_regions or credentials.regions if name in changing]
+        due = []
+        for number, task in enumerate(input.before):
+            places = [
+                each for name in order for each in asked if each.name == name and number in _tasks_of(asked[each])
+            ]
+            done = [
+                each.region
+                for index, each in enumerate(self.tasks)
+                if number == (index if each.number is None else each.number)
+            ]
+            if task.each_region:
+                due += [(number, each) for each in places if each.name not in done]
+            elif not done:
+                due += [(number, each) for each in places[:1]]
+            if order and not (places or done):
+                message = f"before.{number} is not run, since {task.service} gets nothing in {', '.join(order)}."
+                self.context.warn("TASK_SKIPPED", message, "before")
+        return sorted(due, key=lambda each: (order.index(each[1].name), each[0]))
+
+    async def _run_tasks(
+        self,
+        context: Context,
+        credentials: Credentials,
+        asked: Asked,
+        tasks: list[tuple[int, Region]],
+        releases: Mapping[Region, Release],
+    ) -> None:
+        self._due = [each for each in self._due if each not in tasks]
+        for number, region in tasks:
+            release = releases.get(region) or await release_for(asked[region], region)
+            target = self.target(asked[region], credentials, region.name, self.context.branch())
+            await side_by_side(context, [(target.context, self._task(asked[region], target, release, number).run)])
+        if tasks:
+            await context.checkpoint()
 
     async def _try_out(self, input: DeployServiceInput, target: GroupTarget[Any], tasks: Sequence[int]) -> None:
         region = await self._read_again(input, target)
@@ -98,16 +162,30 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         await region.journal.mend()
         await rollout.roll_out()
 
-    def _in(self, input: DeployServiceInput, region: Region, *, waited: bool) -> RegionRelease:
-        if region.name in self.done_earlier:
-            return RegionRelease(region.target, partial(start_finishing, region.journal, region.state, True))
-        return RegionRelease(region.target, partial(self._start, input, region, waited=waited), explain=region.explain)
+    def _in(self, name: str, credentials: Credentials, asked: Asked, *, waited: bool) -> list[RegionRelease]:
+        """The services' releases in one region. The first begins with the tasks that are still due there."""
+        regions = [each for each in asked if each.name == name]
+
+        async def start(region: Region) -> Rollout[Any]:
+            await self._run_tasks(
+                region.context, credentials, asked, [each for each in self._due if each[1] in regions], {}
+            )
+            if region.key in self.done_earlier:
+                return await start_finishing(region.journal, region.state, True)
+            return await self._start(asked[region], region, waited=waited or region is not regions[0])
+
+        return [
+            RegionRelease(
+                each.target, partial(start, each), explain=None if each.key in self.done_earlier else each.explain
+            )
+            for each in regions
+        ]
 
     async def _start(self, input: DeployServiceInput, region: Region, *, waited: bool) -> Rollout[Any]:
         target, journal = region.target, region.journal
         if waited:
             # Earlier waves may have taken hours.
-            self.context.progress(f"Deploying to {region.name}")
+            self.context.progress(f"Deploying {input.service} to {region.name}")
             region.state = (await self._read_again(input, target)).state
         release = await release_for(input, region)
         if is_needless(release):
@@ -152,3 +230,8 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
             images,
             release.new_settings,
         )
+
+
+def _tasks_of(input: DeployServiceInput) -> list[int]:
+    """Which of `before` run with this service's settings."""
+    return [number for number, task in enumerate(input.before) if task.service in (None, input.service)]

@@ -1,19 +1,19 @@
 """What the operations on a service have in common: finding it, locking it, reading it, and saying what runs where."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from cloud_ops.core.branches import side_by_side
 from cloud_ops.core.context import Context
 from cloud_ops.core.operation import CloudOperation, Credentials, Output
-from cloud_ops.operations.service.inputs import NamedServiceInput
+from cloud_ops.operations.service.inputs import SEVERAL, NamedServiceInput
 from cloud_ops.operations.service.lookup import ServiceLocation, locate
-from cloud_ops.operations.service.outputs import RegionResult, ServiceOutput, TaskResult
+from cloud_ops.operations.service.outputs import RegionResult, ServiceOutput, ServiceResult, TaskResult
 from cloud_ops.operations.service.region import Region
 from cloud_ops.release.group_target import GroupTarget
-from cloud_ops.release.history import Kind
+from cloud_ops.release.history import Kind, Together
 from cloud_ops.release.service_journal import ServiceJournal
 from cloud_ops.release.state import read_state
 from cloud_ops.release.target import Ability
@@ -39,31 +39,40 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._location: ServiceLocation | None = None
+        # By service.
+        self._locations: dict[str, ServiceLocation] = {}
         earlier = context.earlier.output
         self.tasks = [task for task in map(TaskResult.model_validate, earlier.get("tasks", [])) if task.succeeded]
-        # By region, what the run before this retry had committed.
+        # By service and region, what the run before this retry had committed.
         self.done_earlier = {
-            each.region: each for each in map(RegionResult.model_validate, earlier.get("regions", [])) if each.previous
+            (service["service"], each.region): each
+            for service in earlier.get("services") or [earlier]
+            for each in map(RegionResult.model_validate, service.get("regions", []))
+            if each.previous
         }
 
     async def clusters(self, input: Asked, credentials: Credentials) -> list[tuple[str, str]]:
-        return [(region, input.service) for region in (await self.location(input, credentials)).regions]
+        return [
+            (region, each.service)
+            for each in input.each_service
+            for region in (await self.location(each, credentials)).regions
+        ]
 
-    def lock_scope(self, region: str) -> str:
-        assert self._location
-        return self._location.ecs_clusters[region] if region in self._location.with_namesakes else ""
+    def lock_scope(self, region: str, name: str) -> str:
+        location = self._locations[name]
+        return location.ecs_clusters[region] if region in location.with_namesakes else ""
 
     async def location(self, input: Asked, credentials: Credentials) -> ServiceLocation:
-        """Looked up once, so that the operation keeps to the regions that were locked."""
-        self._location = self._location or await locate(
-            self.context, credentials, input.service, input.all_regions, input.cloud_provider, input.ecs_cluster
-        )
-        return self._location
+        """Of one service. It is looked up once, so that the operation keeps to the regions that were locked."""
+        if input.service not in self._locations:
+            self._locations[input.service] = await locate(
+                self.context, credentials, input.service, input.all_regions, input.cloud_provider, input.ecs_cluster
+            )
+        return self._locations[input.service]
 
-    def target(self, credentials: Credentials, region: str, branch: Context) -> GroupTarget[Any]:
-        assert self._location
-        return self._location.provider(branch, credentials, region, self._location.ecs_clusters.get(region))
+    def target(self, input: Asked, credentials: Credentials, region: str, branch: Context) -> GroupTarget[Any]:
+        location = self._locations[input.service]
+        return location.provider(branch, credentials, region, location.ecs_clusters.get(region))
 
     def refuse_to_run_tasks_twice(self) -> None:
         if self.context.earlier.unknown_since:
@@ -86,57 +95,88 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
         return Region(journal, await read_state(journal, input.service, groups, kept=kept))
 
     async def read_regions(
-        self, input: Asked, credentials: Credentials, kept: Sequence[str] | None = None
+        self,
+        input: Asked,
+        credentials: Credentials,
+        kept: Sequence[str] | None = None,
+        together: Together | None = None,
     ) -> list[Region]:
-        """Reads every region, each on a branch of its own. One where nothing is enabled is left out, unless named."""
-        names = (await self.location(input, credentials)).regions
-        read: dict[str, Region] = {}
+        """Reads every service in every region, each on a branch of its own.
 
-        async def read_one(name: str, branch: Context) -> None:
-            if region := await self.read_region(input, self.target(credentials, name, branch), kept):
-                read[name] = region
+        A region where nothing is enabled is left out, unless it was named.
+        """
+        services = {each.service: each for each in input.each_service}
+        places = {name: (await self.location(each, credentials)).regions for name, each in services.items()}
+        read: dict[tuple[str, str], Region] = {}
+
+        async def read_one(service: Asked, name: str, branch: Context) -> None:
+            if region := await self.read_region(service, self.target(service, credentials, name, branch), kept):
+                read[region.key], region.journal.together = region, together
                 if self.kind:
                     region.journal.close_on_failure(self.context, self.kind, region.state.current)
 
+        keys = [(service, name) for service, names in places.items() for name in names]
         branches = {
-            name: self.context.branch(earlier=self.context.earlier if name in self.done_earlier else None)
-            for name in names
+            key: self.context.branch(earlier=self.context.earlier if key in self.done_earlier else None) for key in keys
         }
         await side_by_side(
-            self.context, [(branch, partial(read_one, name, branch)) for name, branch in branches.items()]
+            self.context,
+            [
+                (branch, partial(read_one, services[service], name, branch))
+                for (service, name), branch in branches.items()
+            ],
         )
         # Someone may have deployed or rolled back between the earlier run and this retry.
         self.done_earlier = {
-            name: done for name, done in self.done_earlier.items() if name in read and read[name].runs(done)
+            key: done for key, done in self.done_earlier.items() if key in read and read[key].runs(done)
         }
-        if idle := [name for name in names if name not in read]:
-            message = f"{input.service} has no enabled group in {credentials.name}/{', '.join(idle)}"
-            if input.regions or not read:
-                raise OperationFailed("NOT_FOUND", f"{message}. To bring one back, use enableServerGroup.", "service")
-            self.context.warn("REGION_SKIPPED", f"{message}, so nothing is done there.", "regions")
-        return [read[name] for name in names if name in read]
+        for service, names in places.items():
+            if idle := [name for name in names if (service, name) not in read]:
+                message = f"{service} has no enabled group in {credentials.name}/{', '.join(idle)}"
+                if services[service].regions or idle == names:
+                    raise OperationFailed(
+                        "NOT_FOUND", f"{message}. To bring one back, use enableServerGroup.", "service"
+                    )
+                self.context.warn("REGION_SKIPPED", f"{message}, so nothing is done there.", "regions")
+        return [read[key] for key in keys if key in read]
 
     def command(self, input: Asked, credentials: Credentials, words: list[str], regions: Sequence[str]) -> str:
-        """A command on this same service."""
+        """A command on these same services."""
         words = ["cloudops", *words, "--account", credentials.name]
         words += [word for region in regions for word in ("--region", region)]
         words += ["--provider", input.cloud_provider] if input.cloud_provider else []
         return shlex.join(words + (["--ecs-cluster", input.ecs_cluster] if input.ecs_cluster else []))
 
     def report(self, input: Asked, credentials: Credentials, results: Sequence[RegionResult] = ()) -> ServiceOutput:
+        return self.report_each(input, credentials, {(input.service, each.region): each for each in results})
+
+    def report_each(
+        self, input: Asked, credentials: Credentials, results: Mapping[tuple[str, str], RegionResult]
+    ) -> ServiceOutput:
         """Makes what has happened so far the operation's output, whether or not it goes on to fail."""
-        assert self._location
-        results = [self.done_earlier.get(each.region, each) for each in results]
-        changed = [each for each in results if each.previous]
-        words = self.undo_words(input, changed) if changed else None
-        self.context.output = output = ServiceOutput(
-            service=input.service,
-            account=credentials.name,
-            cloud_provider=self._location.provider.cloud_provider,
-            regions=results,
-            tasks=self.tasks,
-            undo_command=self.command(input, credentials, words, [each.region for each in changed]) if words else None,
+        services = [
+            ServiceResult(
+                service=each.service,
+                account=credentials.name,
+                cloud_provider=self._locations[each.service].provider.cloud_provider,
+                regions=[
+                    self.done_earlier.get(key, result) for key, result in results.items() if key[0] == each.service
+                ],
+            )
+            for each in input.each_service
+        ]
+        whole = dict(services[0])
+        if input.service == SEVERAL:
+            whole |= {"service": ", ".join(each.service for each in services), "regions": [], "services": services}
+        changed = [each for service in services for each in service.regions if each.previous]
+        words, regions = (
+            self.undo_words(input, changed) if changed else None,
+            list(dict.fromkeys(each.region for each in changed)),
         )
+        # A region that is named must have every service.
+        everywhere = all((each.service, region) in results for each in services for region in regions)
+        undo = self.command(input, credentials, words, regions * everywhere) if words else None
+        self.context.output = output = ServiceOutput(**whole, tasks=self.tasks, undo_command=undo)
         return output
 
     def undo_words(self, input: Asked, changed: list[RegionResult]) -> list[str] | None:

@@ -52,20 +52,31 @@ class TaskResult(Fields):
     """Of the main container. None if that never started."""
     succeeded: bool
     stopped_reason: str | None = None
+    number: int | None = None
+    """Its place in `before`, from 0."""
     log_command: str | None = None
     """A shell command that prints the task's log."""
     log: list[str] = []
     """The last lines of a failed task, where the history is encrypted or the account sets `logs_in_results`."""
 
 
-class ServiceOutput(Fields):
+class ServiceResult(Fields):
     service: str
     account: str
     cloud_provider: str
     regions: list[RegionResult] = []
+
+
+class ServiceOutput(ServiceResult):
+    services: list[ServiceResult] = []
+    """With `services` in the request, each of them in order. `service` then lists them, and `regions` is empty."""
     tasks: list[TaskResult] = []
     undo_command: str | None = None
     """The command that goes back, in just the regions that changed."""
+
+    @property
+    def each_service(self) -> list[ServiceResult]:
+        return self.services or [self]
 
 
 class VersionStatus(StrEnum):

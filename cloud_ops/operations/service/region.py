@@ -20,7 +20,7 @@ from providers.versions import Version
 START_FAILURES = ("UNHEALTHY", "LAUNCH_FAILED")
 
 
-@dataclass
+@dataclass(eq=False)
 class Region:
     """The service as it was last read in one region."""
 
@@ -39,6 +39,10 @@ class Region:
     @property
     def name(self) -> str:
         return self.target.at.region
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.state.service, self.name
 
     @property
     def context(self) -> Context:
@@ -77,10 +81,10 @@ class Region:
 
         `undone` is the version of a deploy that this rollback stopped, and whose undo has done the work.
         """
-        old, committed = undone or self.state.version_of(before), report.committed.get(self.name)
+        old, committed = undone or self.state.version_of(before), report.committed.get(self.target)
         new = (committed and committed.version) or self.state.version_of(before)
         was, now = self._running(before.name, old, self.state.size_of(before), beside=new), None
-        status = RegionStatus.FAILED if self.name in report.started else RegionStatus.NOT_STARTED
+        status = RegionStatus.FAILED if self.target in report.started else RegionStatus.NOT_STARTED
         if committed:
             status = done if committed.changed or undone else RegionStatus.UNCHANGED
             now = self._running(committed.group, new, committed.capacity, beside=old)

@@ -3,12 +3,13 @@ from typing import Any
 
 from cloud_ops.core.branches import side_by_side
 from cloud_ops.core.operation import Credentials
-from cloud_ops.operations.service.inputs import RollbackServiceInput
+from cloud_ops.operations.service.inputs import SEVERAL, RollbackServiceInput
 from cloud_ops.operations.service.operation import ServiceOperation, iam_actions_for
 from cloud_ops.operations.service.outputs import RegionStatus, ServiceOutput
 from cloud_ops.operations.service.region import Region
 from cloud_ops.release.going_back import RollbackRequest, Way, ways_back
-from cloud_ops.release.history import Kind
+from cloud_ops.release.going_back_together import ways_back_together
+from cloud_ops.release.history import Kind, Together
 from cloud_ops.release.model import HealthRule, Release, Strategy, StrategyOptions
 from cloud_ops.release.planning import check_going_back, start_finishing, start_going_back, warn_of_doubts
 from cloud_ops.release.rollout import Rollout
@@ -16,7 +17,7 @@ from cloud_ops.release.run import RegionRelease, run_waves
 
 
 class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
-    """Take a service back to the last version that served, in all its regions at once."""
+    """Take a service, or a release of several, back to what last served, in all regions at once."""
 
     operation_type = "rollbackService"
     role = "rollback"
@@ -29,43 +30,58 @@ class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
 
     async def operate(self, input: RollbackServiceInput, credentials: Credentials) -> ServiceOutput:
         regions = await self.read_regions(input, credentials, kept=[input.to] if input.to else [])
-        request = RollbackRequest(
-            self.command(input, credentials, ["rollback", input.service], input.all_regions),
-            to=input.to,
-            further=input.further,
-            stopped=self.context.stopped_deploys,
-            committed_earlier=bool(self.done_earlier),
-            unknown_since=self.context.earlier.unknown_since,
-        )
-        ways = ways_back({each.name: each.state for each in regions}, request)
-        going = [(each, way) for each in regions if (way := ways.get(each.name))]
-        for region in regions:
-            warn_of_doubts(region.journal, region.state, ways.get(region.name), request)
-        wave: list[RegionRelease] = []
+        ways = self._ways(input, credentials, regions)
+        starts = {each: self._staying(each) for each in regions if input.to and each not in ways}
 
         async def check(region: Region, way: Way) -> None:
             start = partial(start_going_back, region.journal, await self._check(region, way), way)
-            wave.append(RegionRelease(region.target, start, restores=way.restores, explain=region.explain))
+            starts[region] = RegionRelease(region.target, start, restores=way.restores, explain=region.explain)
 
-        await side_by_side(self.context, [(region.context, partial(check, region, way)) for region, way in going])
-        wave += [self._staying(each) for each in regions if input.to and each.name not in ways]
+        await side_by_side(self.context, [(each.context, partial(check, each, way)) for each, way in ways.items()])
+        # Services go back in the reverse of the order in which they were deployed.
+        wave = [starts[each] for each in reversed(regions) if each in starts]
         report = await run_waves(self.context, [sorted(wave, key=lambda each: each.target.at.region)])
         undone = {
-            region.name: way.leaving
-            for region, way in going
-            if request.stopped and region.name in report.committed and region.state.runs_only(way.destination)
-            if not way.destination.same_as(way.leaving)
+            region: way.leaving
+            for region, way in ways.items()
+            if self.context.stopped_deploys and region.target in report.committed
+            if region.state.runs_only(way.destination) and not way.destination.same_as(way.leaving)
         }
-        results = [
-            each.result(report, RegionStatus.ROLLED_BACK, each.state.newest, undone.get(each.name)) for each in regions
-        ]
-        results = [
-            each if each.region in report.started else each.model_copy(update={"status": RegionStatus.UNCHANGED})
-            for each in results
-        ]
-        output = self.report(input, credentials, results)
+        results = {}
+        for each in regions:
+            result = each.result(report, RegionStatus.ROLLED_BACK, each.state.newest, undone.get(each))
+            stays = each.target not in report.started
+            results[each.key] = result.model_copy(update={"status": RegionStatus.UNCHANGED}) if stays else result
+        output = self.report_each(input, credentials, results)
         report.raise_failure()
         return output
+
+    def _ways(self, input: RollbackServiceInput, credentials: Credentials, regions: list[Region]) -> dict[Region, Way]:
+        def request_for(asked: RollbackServiceInput) -> RollbackRequest:
+            return RollbackRequest(
+                self.command(asked, credentials, ["rollback", *asked.names_in_a_command], asked.all_regions),
+                to=input.to,
+                further=input.further,
+                stopped=self.context.stopped_deploys,
+                committed_earlier=any(asked.service in (service, SEVERAL) for service, _ in self.done_earlier),
+                unknown_since=self.context.earlier.unknown_since,
+            )
+
+        requests = {each.service: request_for(each) for each in input.each_service}
+        states = {name: {each.name: each.state for each in regions if each.state.service == name} for name in requests}
+        if input.services:
+            now = Together(at=self.context.now(), services=tuple(each.service for each in input.services))
+            together, ways = ways_back_together(states, requests, request_for(input), now)
+        else:
+            together, ways = None, {name: ways_back(states[name], request) for name, request in requests.items()}
+        for region in regions:
+            service, region.journal.together = region.state.service, together
+            if service in ways:
+                warn_of_doubts(region.journal, region.state, ways[service].get(region.name), requests[service])
+            else:
+                message = f"{service} stays as it is: that release did not change it, or it has gone back already."
+                self.context.warn("LEFT_ALONE", message, "services")
+        return {each: way for each in regions if (way := ways.get(each.state.service, {}).get(each.name))}
 
     async def _check(self, region: Region, way: Way) -> Rollout[Any]:
         state = region.state

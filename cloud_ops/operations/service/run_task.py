@@ -41,7 +41,7 @@ class RunTask(ServiceOperation[RunTaskInput, ServiceOutput]):
     async def operate(self, input: RunTaskInput, credentials: Credentials) -> ServiceOutput:
         self.refuse_to_run_tasks_twice()
         [region] = (await self.location(input, credentials)).regions
-        target = self.target(credentials, region, self.context.branch())
+        target = self.target(input, credentials, region, self.context.branch())
         assert isinstance(target, EcsTarget)
         try:
             # The run before a retry may have failed only in tidying up.

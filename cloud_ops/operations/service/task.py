@@ -109,6 +109,7 @@ class OneOffTask:
                 image=image,
                 exit_code=ending.exit_code,
                 succeeded=ending.succeeded,
+                number=self.number,
                 stopped_reason=ending.log.reason,
                 log_command=ending.log.command,
                 log=ending.log.lines,

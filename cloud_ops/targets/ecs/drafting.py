@@ -70,6 +70,16 @@ async def draft_version(
     return Draft(start, images, settings, differences)
 
 
+async def images_to_amend(
+    context: Context, at: Location, service: str, base: Version, change: VersionChange
+) -> list[VersionImage]:
+    """Those of the change's task definition, if it has one."""
+    if not (change.settings and change.settings.definition):
+        return list(base.images)
+    step = DraftEcsDefinition(at=at, service=service, base=base, own=change.own, settings=change.settings)
+    return list(_as_written(at, base, (await context.read(step)).version, change)[0].images)
+
+
 def _as_written(
     at: Location, base: Version, drafted: Version, change: VersionChange
 ) -> tuple[Version, VersionChange, dict[str, str]]:

@@ -8,7 +8,7 @@ from cloud_ops.release.history import History
 from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, VersionChange
 from cloud_ops.targets.aws.record_store import ParameterStore
 from cloud_ops.targets.ecs.blue_green import StrategyUpdate
-from cloud_ops.targets.ecs.drafting import draft_version, unshipped_revision
+from cloud_ops.targets.ecs.drafting import draft_version, images_to_amend, unshipped_revision
 from cloud_ops.targets.ecs.launch import ServiceLaunch
 from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, revision_for
 from cloud_ops.targets.ecs.service_fields import ServiceFields
@@ -60,6 +60,9 @@ class EcsTarget(EcsServices):
 
     async def draft(self, service: str, group: EcsService, base: Version, change: VersionChange) -> Draft:
         return await draft_version(self.context, self.at, service, base, change, (group.ecs_cluster, group.name))
+
+    async def images_to_amend(self, service: str, base: Version, change: VersionChange) -> list[VersionImage]:
+        return await images_to_amend(self.context, self.at, service, base, change)
 
     async def unshipped(self, base: Version, history: History) -> str | None:
         return await unshipped_revision(self.context, self.at, base, history)

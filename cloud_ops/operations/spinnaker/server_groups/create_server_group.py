@@ -90,7 +90,7 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
             copies_from = rollout.launch.copies_from if isinstance(rollout, NewGroup) else None
             regions.append(RegionRelease(rollout.target, partial(self._start, rollout, turn), copies_from))
         report = await run_waves(self.context, [[each] for each in regions], finally_=unfinished)
-        done = [(each, result) for each in rollouts if (result := report.committed.get(each.target.at.region))]
+        done = [(each, result) for each in rollouts if (result := report.committed.get(each.target))]
         if done or report.tripped:
             self.context.output = output = self._output(input, done)
             output.watches.extend(report.tripped.values())

@@ -98,7 +98,8 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
                 regions.append(RegionRelease(journals[region].target, start, restores=way.restores))
         pause = partial(context.sleep, input.wait_time_between_regions, "Pause between regions")
         report = await run_waves(context, [[each] for each in regions], between=pause)
-        for region, result in report.committed.items():
+        for target, result in report.committed.items():
+            region = target.at.region
             left = states[region].newest.name
             done.setdefault(region, RegionRollback(region=region, from_server_group=left, to_server_group=result.group))
         output = RollbackOutput(rollbacks=list(done.values()))
