@@ -125,6 +125,10 @@ class Source(BaseModel):
     commit: str | None = None
     link: str | None = None
 
+    def __str__(self) -> str:
+        build, commit = f"build {self.build}" * (self.build is not None), self.commit and f"commit {self.commit[:12]}"
+        return ", ".join(filter(None, (build, commit, self.link)))
+
 
 class GroupVersions(BaseModel):
     """What one group runs."""

@@ -275,6 +275,9 @@ class ChangeNote(Wire):
     decision_submitted_by: str | None = None
     decision_reason: Annotated[str | None, OMITTED] = None
     image_asked: str | None = None
+    build: Annotated[int | None, OMITTED] = None
+    commit: Annotated[str | None, OMITTED] = None
+    link: Annotated[str | None, OMITTED] = None
     # The images that its writes named.
     shipped: list[str] = []
     targets: list[ChangeTarget] = []

@@ -2,16 +2,25 @@
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from cloud_ops.core.formats import began_under_v1
+from pydantic import TypeAdapter, ValidationError
+
+from cloud_ops.core.formats import began_before_v3, began_under_v1
 from cloud_ops.core.naming import cluster_name, cluster_of
+from cloud_ops.operations.service.inputs import Build, Commit, Link
 from runner.contract import MAX_IN_MEMO, OperationRequest, RunMemo
 from runner.workflow_support.naming import clipped
 
 PROVIDER_KEYS = ("cloudProvider", "cloudProviderType", "provider")
 # Those that an operation acts in, or copies from.
 ACCOUNT_KEYS = ("account", "credentials", "targetAccount", "target_account", "imageOwnerAccount", "image_owner_account")
+SOURCE_TYPES: dict[str, TypeAdapter[Any]] = {
+    "build": TypeAdapter(Build),
+    "commit": TypeAdapter(Commit),
+    "link": TypeAdapter(Link),
+}
 EVERY_ACCOUNT = "*"
 SUBJECT_KEYS = ("service", "serverGroupName", "asgName", "cluster", "loadBalancerName", "securityGroupName")
 
@@ -60,6 +69,15 @@ def images_named(bag: dict[str, Any]) -> list[str]:
         parts = _texts(each, "imageId", "registry", "repository", "tag")
         named += [each] if isinstance(each, str) else [" ".join(parts)]
     return list(dict.fromkeys(filter(None, named)))
+
+
+def source_named(bag: dict[str, Any]) -> dict[str, Any]:
+    """Its build, commit and link, where each is well formed. A request that is refused is recorded too."""
+    found = {}
+    for key in [] if began_before_v3() or ("service" not in bag and "services" not in bag) else SOURCE_TYPES:
+        with suppress(KeyError, ValidationError):
+            found[key] = SOURCE_TYPES[key].validate_python(str(bag[key]) if isinstance(bag[key], int) else bag[key])
+    return found
 
 
 def commands_named(bag: dict[str, Any]) -> list[str]:

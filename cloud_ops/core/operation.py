@@ -48,8 +48,8 @@ class CloudOperation(ABC, Generic[Input, Output]):
     version: ClassVar[int] = 1
     # It writes nothing, so no policy applies to it and it leaves no row in the history.
     read_only: ClassVar[bool] = False
-    # A rollback does not queue behind the deploys of its service: it stops them.
-    role: ClassVar[Literal["deploy", "rollback"] | None] = None
+    # A rollback does not queue behind the deploys and restarts of its service: it stops them.
+    role: ClassVar[Literal["deploy", "restart", "rollback"] | None] = None
     iam_actions: ClassVar[tuple[str, ...]]
     example: ClassVar[dict[str, Any]]
 

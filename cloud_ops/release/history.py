@@ -16,6 +16,7 @@ from providers.versions import Evidence, Sighting, Source, Version
 MAX_ENTRIES = 20
 # Each different image takes about 90 of the 8,192 characters that the store holds.
 MAX_IMAGES = 60
+IMAGE_CHARACTERS = 90
 # However many deploys fail in a row, so many versions to go back to are kept.
 SERVED_KEPT = 3
 
@@ -228,6 +229,13 @@ class History(Stored):
         ]:
             if len(entries) > MAX_ENTRIES or len({i for each in entries for i in each.version.images}) > MAX_IMAGES:
                 entries.remove(entry)
+        # Commits and links get the room that images leave, the newest first. A build's number always stays.
+        room = (MAX_IMAGES - len({i for each in entries for i in each.version.images})) * IMAGE_CHARACTERS // 2
+        for place, entry in reversed(list(enumerate(entries))):
+            if source := entry.source:
+                room -= len(source.commit or "") + len(source.link or "")
+                if room < 0 and entry is not self.entries[-1]:
+                    entries[place] = entry.model_copy(update={"source": Source(build=source.build)})
         return self.but(entries=entries)
 
     def judging(self, entry: Entry, **changes: object) -> Self:
@@ -264,6 +272,7 @@ class History(Stored):
         version = event.version.completed_by(earlier.version) if earlier else event.version
         version = version.model_copy(update={"reference": event.version.reference})
         origin = event.model_dump(include=set(Origin.model_fields))
+        origin["source"] = event.source or (earlier and earlier.source)
         if event.kind is Kind.ROLLBACK or (event.version.same_as(event.before) and self.is_settled(event.version)):
             # A release that deploys again what is in service has not brought it, and must not take it back.
             origin["together"] = earlier and earlier.together

@@ -203,6 +203,8 @@ class Release:
     exempt: Collection[str] = ()
     # What a deploy changes beside `new_images`, which is then never empty.
     new_settings: SettingsChange | None = None
+    # Whether what runs is replaced though it has `version` already.
+    restarts: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 from cloud_ops.operations.service.outputs import ListedVersion, VersionsOutput, VersionStatus
 from orchestrator.cli.output import table
 from orchestrator.client.client import Client
+from providers.versions import Source
 from runner.contract import OperationRequest, WorkflowResult
 
 # The keys of a stage context that say which service it means.
@@ -44,7 +45,8 @@ def _local(time: datetime) -> str:
 
 
 def _notes(version: ListedVersion, older: ListedVersion | None) -> str | None:
-    notes = []
+    source = str(Source(build=version.build, commit=version.commit, link=version.link))
+    notes = [source] if source else []
     if older and version.settings and older.settings and version.settings != older.settings:
         notes.append("new settings")
     if older and image_names(version) == image_names(older):

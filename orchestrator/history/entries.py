@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from cloud_ops.core.execution import Status
+from providers.versions import Source
 from runner.contract import ChangeNote, ChangeTarget, ServiceState, WorkflowResult
 from runner.history.contract import EntryKind, HistoryEntry
 from runner.identity import asker
@@ -66,7 +67,14 @@ def image_change(entry: HistoryEntry) -> str | None:
 
 def unshipped_image(entry: HistoryEntry) -> str | None:
     """The image that was asked for, where the row's image after the change does not already say it."""
-    return None if entry.image_asked in re.split(r"[ ,()]+", entry.image_after or "") else entry.image_asked
+    after = entry.image_after or ""
+    return (
+        None if entry.image_asked in re.split(r"[ ,()]+", f"{after} {after.replace('@', ' ')}") else entry.image_asked
+    )
+
+
+def source_of(entry: HistoryEntry) -> str:
+    return str(Source(build=entry.build, commit=entry.commit, link=entry.link))
 
 
 def is_trouble(entry: HistoryEntry) -> bool:
@@ -84,6 +92,7 @@ def announcement(entries: list[HistoryEntry]) -> Iterator[str]:
         yield ", ".join(filter(None, [where, *(f"{label} {value}" for label, value in facts.items() if value)]))
     details = {
         "Image asked for": unshipped_image(first),
+        "From": source_of(first),
         "Approved by": first.approved_by,
         "Denied by": first.denied_by,
         "Decision typed by": first.decision_submitted_by,

@@ -30,6 +30,8 @@ ARCHITECTURES = {"X86_64": "amd64", "ARM64": "arm64"}
 # The prefix of a cache rule that covers the whole registry.
 EVERY_REPOSITORY = "ROOT"
 DOWNLOAD_SECONDS = 3
+# The last is for a registry in a region that the account's settings do not list.
+UNKNOWN = (*AWS_ERRORS, OperationFailed)
 
 
 class ReadImageDigests(Read[dict[str, str]]):
@@ -44,7 +46,7 @@ class ReadImageDigests(Read[dict[str, str]]):
         address = parse_address(image)
         if address.digest or not address.ecr:
             return address.digest
-        with suppress(*AWS_ERRORS):
+        with suppress(*UNKNOWN):
             return _EcrImage(aws, self.at.account, address).look_up().get("imageId", {}).get("imageDigest")
         return None
 
@@ -65,8 +67,8 @@ class RequireEcrImages(Read[dict[str, str]]):
         digests: dict[str, str] = {}
         problems: list[Notice] = []
         for name in self.images:
-            image = _EcrImage(aws, self.at.account, parse_address(name))
-            with suppress(*AWS_ERRORS):
+            with suppress(*UNKNOWN):
+                image = _EcrImage(aws, self.at.account, parse_address(name))
                 if found := image.look_up():
                     digests[name] = found["imageId"]["imageDigest"]
                     built = image.architectures(found["imageManifest"]) if needed in ARCHITECTURES else []

@@ -76,6 +76,10 @@ class HistoryEntry(Wire):
     pipeline_id: str | None = None
     # What the approver, or the one who denied it, gave as their reason.
     decision_reason: str | None = None
+    # Where a deploy came from, as its request said.
+    build: int | None = None
+    commit: str | None = None
+    link: str | None = None
 
 
 class FreezeRecording(BaseModel):

@@ -15,7 +15,7 @@ from runner.history.contract import ENTRY_MEMO, RECORD_FREEZE_WORKFLOW, FreezeRe
 from runner.history.service_state import STATES_ACTIVITY, StateQuery
 from runner.identity import identity_of
 from runner.lock.messages import ClusterKey
-from runner.stage_context import images_named, regions_of, services_named, subject_of
+from runner.stage_context import images_named, regions_of, services_named, source_named, subject_of
 from runner.workflow_support.naming import clipped
 
 RECORD_WORKFLOW = "RecordChange"
@@ -91,6 +91,7 @@ class NoteTaker:
             reason=request.reason and request.reason[:MAX_TEXT],
             break_glass=request.break_glass,
             image_asked=", ".join(images_named(self._bag))[:MAX_TEXT] or None,
+            **source_named(self._bag),
             pipeline_id=origin.id if origin else None,
             skipped_stages=origin.skipped if origin else [],
             targets=[

@@ -40,7 +40,7 @@ class LockHolder:
         self.changed_by_preemptors: dict[str, str] = {}
         # The run ids of the deploys that this rollback stopped.
         self.stopped_deploys: list[str] = []
-        self.role: Literal["deploy", "rollback"] | None = None
+        self.role: Literal["deploy", "restart", "rollback"] | None = None
         self._overtook: set[str] = set()
         self._runtime = runtime
         self._joined: list[str] = []

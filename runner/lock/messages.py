@@ -31,7 +31,7 @@ class LockRequest(BaseModel):
     operation_id: str
     run_id: str
     preempt: bool = False
-    role: Literal["deploy", "rollback"] | None = None
+    role: Literal["deploy", "restart", "rollback"] | None = None
     # How long this run's writes may still be landing if it is terminated.
     fence_seconds: float
     # Set on a rejoin, so that a lock which was terminated comes back held.
@@ -77,6 +77,8 @@ class LockStatus(BaseModel):
 
 
 class LockState(BaseModel):
+    # The cancelled runs that were restarts. To stop one takes nothing back, so the rollback still has its work to do.
+    restarts: list[str] = []
     holder: LockRequest | None = None
     queue: list[LockRequest] = []
     quiet_until: float = 0

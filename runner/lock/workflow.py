@@ -102,8 +102,10 @@ class ClusterLock:
 
     def _stop_deploys_for(self, rollback: LockRequest) -> None:
         state = self._state
-        if state.holder and state.holder.role == "deploy":
+        if state.holder and state.holder.role in ("deploy", "restart"):
             state.cancelled.setdefault(state.holder.run_id, rollback)
+            state.restarts = [run for run in state.restarts if run in state.cancelled]
+            state.restarts += [state.holder.run_id] * (state.holder.role == "restart")
         state.dropped = {
             each.run_id: rollback.operation_id for each in state.queue if each.role == "deploy"
         } | state.dropped
@@ -137,7 +139,9 @@ class ClusterLock:
             granted=True,
             preempted_by=preemptor,
             cancelled_by=rollback.operation_id if rollback else None,
-            stopped=[run for run, by in state.cancelled.items() if by.run_id == request.run_id],
+            stopped=[
+                run for run, by in state.cancelled.items() if by.run_id == request.run_id and run not in state.restarts
+            ],
             overtook=self._state.holder_overtook,
             overtaken=[each for each in self._state.overtakings if each.waiter_run_id == request.run_id],
         )

@@ -2,7 +2,7 @@
 
 from tests.support.services import EAST
 
-READ_ONLY = ("taskDefinitionArn", "revision", "status")
+READ_ONLY = ("taskDefinitionArn", "revision", "status", "registeredAt")
 
 
 def written(service, version="1.1", **variables):

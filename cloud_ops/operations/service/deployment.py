@@ -1,6 +1,7 @@
 """Translates a request to deploy into one region's release."""
 
 from cloud_ops.core.formats import began_before_v3
+from cloud_ops.operations.service.builds import credit_build, refuse_stale_build
 from cloud_ops.operations.service.inputs import IN_PLACE, DeployServiceInput
 from cloud_ops.operations.service.region import Region
 from cloud_ops.operations.strategy_fields import warn_of_unused_fields
@@ -29,7 +30,10 @@ async def release_for(input: DeployServiceInput, region: Region) -> Release:
     if {each.container for each in version.images} != {each.container for each in base.images}:
         settings = draft.settings
     release = Release(state, version, strategy, input.watch, images, input.options, new_settings=settings)
-    if not is_needless(release):
+    if is_needless(release):
+        credit_build(region, input.source)
+    else:
+        refuse_stale_build(region, input.build)
         if not input.allow_known_bad:
             _refuse_known_bad(region, version)
         intend(target, state, release.version)

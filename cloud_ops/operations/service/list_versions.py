@@ -62,6 +62,7 @@ def listed(state: ServiceState, region: str) -> list[ListedVersion]:
             reference=each.version.reference,
             at=each.at,
             by=_author(each),
+            **dict(each.source or {}),
             returned_at=back.at if back and each is history.entry(back.version) else None,
             returned_by=_author(back) if back and each is history.entry(back.version) else None,
         )

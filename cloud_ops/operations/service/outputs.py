@@ -12,6 +12,7 @@ class RegionStatus(StrEnum):
     DEPLOYED = "deployed"
     ROLLED_BACK = "rolledBack"
     SCALED = "scaled"
+    RESTARTED = "restarted"
     # It already was as asked.
     UNCHANGED = "unchanged"
     # Whatever had been done there was undone.
@@ -115,6 +116,9 @@ class ListedVersion(Fields):
     returned_at: datetime | None = None
     """When it came back into service, if the last thing that happened was a rollback to it."""
     returned_by: str | None = None
+    build: int | None = None
+    commit: str | None = None
+    link: str | None = None
 
 
 class VersionsOutput(Fields):

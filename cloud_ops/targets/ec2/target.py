@@ -11,11 +11,12 @@ from cloud_ops.release.changes import Launch, Placement, SourceGroup, Update
 from cloud_ops.release.model import Draft, Release, Strategy, VersionChange
 from cloud_ops.targets.aws.record_store import ParameterStore
 from cloud_ops.targets.ec2.groups import AutoScalingGroups
-from cloud_ops.targets.ec2.inheritance import for_clone
+from cloud_ops.targets.ec2.inheritance import for_clone, read_launch_settings
 from cloud_ops.targets.ec2.launch import AutoScalingLaunch
 from cloud_ops.targets.ec2.launch_fields import LaunchFields
 from cloud_ops.targets.ec2.leftovers import Leftovers, twin_template_name
 from cloud_ops.targets.ec2.obstacles import refuse_if_on_standby, refuse_if_sizing_is_suspended
+from cloud_ops.targets.ec2.restart import SameSettings
 from cloud_ops.targets.ec2.template_fields import TemplateFields
 from cloud_ops.targets.ec2.update import TemplateUpdate
 from providers.aws.cloudwatch.alarms import DeleteAlarmsOfTwin
@@ -120,12 +121,23 @@ class Ec2Target(AutoScalingGroups):
         fields = TemplateFields(ami_name=version.images[0].id)
         if release.new_images:
             update = await TemplateUpdate.prepare(self, group, fields)
+        elif release.restarts and await self._would_launch(group, release.state.versions[group.name]):
+            update = SameSettings(self, group, await read_launch_settings(self.context, self.at, group.name))
         else:
             await self._require_image(group, version)
             update = await TemplateUpdate.prepare(self, group, fields, settings_from=version.reference)
-            update.as_good = _launched_as(group, release.state.versions[group.name].running, version)
+            running = [] if release.restarts else release.state.versions[group.name].running
+            update.as_good = _launched_as(group, running, version)
         await update.replacing_instances(release.state.versions.get(group.name), "service")
         return update
+
+    async def _would_launch(self, group: AutoScalingGroup, known: GroupVersions) -> bool:
+        """Whether its next instance would have the version that it runs."""
+        if not (known.follows_parameter and group.template):
+            return known.launches.same_as(known.current)
+        return known.current.same_as(
+            await self.context.read(ReadNextLaunchVersion(at=self.at, template=group.template))
+        )
 
     async def ready_to_serve(self, idle: AutoScalingGroup, version: Version) -> AutoScalingGroup:
         """A group that leaves its image to a parameter would grow with whatever that means today."""

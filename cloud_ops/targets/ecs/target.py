@@ -101,7 +101,7 @@ class EcsTarget(EcsServices):
             # ECS starts no deployment for the revision that a service has, whatever its tasks pulled.
             current = release.state.versions[group.name].current
             reusable = release.version.reference != last_part(arn) or current.same_as(release.version)
-            revision = await revision_for(self, release.version, reusable=reusable)
+            revision = await revision_for(self, release.version, reusable=reusable and not release.restarts)
         if group.own_strategy:
             return await StrategyUpdate.prepare(revision, release, group)
         return await RevisionUpdate.launching_first(revision, release, group)

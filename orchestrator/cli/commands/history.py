@@ -12,7 +12,7 @@ from orchestrator.cli.versions import list_versions
 from orchestrator.client.client import Client
 from orchestrator.client.history_pages import history_pages
 from orchestrator.errors import Refused
-from orchestrator.history.entries import image_change, transition, unshipped_image
+from orchestrator.history.entries import image_change, source_of, transition, unshipped_image
 from orchestrator.history.spreadsheet import csv_text
 from providers.versions import ANOTHER_TOOL
 from runner.approvals.wording import moment
@@ -121,6 +121,7 @@ def _row(entry: HistoryEntry) -> list[object]:
     notes = {
         "BREAK-GLASS: ": entry.break_glass,
         "asked for ": unshipped_image(entry),
+        "from ": source_of(entry),
         "denied by ": entry.denied_by,
         "decision typed by ": entry.decision_submitted_by,
         "decided because: ": entry.decision_reason,

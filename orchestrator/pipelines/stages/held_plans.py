@@ -15,7 +15,7 @@ from runner.limits import excess
 from runner.stage_context import account_of, memo_of, regions_of, subjects_named, without
 from runner.workflow_support.children import child_result, start_child
 
-PLANNED_AHEAD = ("deployService", "scaleService")
+PLANNED_AHEAD = ("deployService", "restartService", "scaleService")
 
 
 async def plan_for_judgment(judgment: StageRun) -> None:

@@ -90,7 +90,9 @@ def test_a_missing_image_changes_nothing(inline, image):
     assert (codes(result.errors), result.changes, image_of(inline)) == (["NOT_FOUND"], [], f"{APP}:latest")
 
 
-@pytest.mark.parametrize("image", [f"{REGISTRY}/hub/app:1", f"{APP.replace('1234', '9999')}:1"])
+@pytest.mark.parametrize(
+    "image", [f"{REGISTRY}/hub/app:1", f"{APP.replace('1234', '9999')}:1", f"{APP.replace('us-east', 'ap-south')}:1"]
+)
 def test_a_cache_or_a_denial_is_unknown_and_not_missing(inline, image):
     in_ecr(inline)
     inline.aws("ecr").create_pull_through_cache_rule(ecrRepositoryPrefix="hub", upstreamRegistryUrl="quay.io")
