@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 from cloud_ops.release.capabilities import Monitoring
@@ -13,6 +13,7 @@ from cloud_ops.release.model import Release, ReleaseResult
 from cloud_ops.release.strategies.in_place import Native
 from cloud_ops.release.traffic import TrafficShift
 from cloud_ops.release.watch import Watcher
+from cloud_ops.release.watch_and_shift import Watch
 from providers.routes import ForwardingRule
 from providers.server_groups import HealthGoal, ServerGroup
 from providers.stages import Sides, Stage
@@ -33,6 +34,10 @@ class StagedUpdate(Update):
     @abstractmethod
     async def make_way(self) -> bool:
         """Has the platform take back a deployment that it has not finished. If it did, `sides` may have changed."""
+
+    @abstractmethod
+    async def aimed(self, watch: Watch) -> Watch:
+        """The watch as it sees the new sides. One that cannot see them is refused."""
 
     @abstractmethod
     async def has_moved_on(self, stage: Stage) -> bool: ...
@@ -95,7 +100,7 @@ class StageWatcher(Watcher):
         """The time for which the platform kept the old side counts."""
         now = self.context.now()
         since, self._has_had_all_traffic = self._all_traffic_since or now, True
-        settling = max((each.settling_seconds for each in self.shifts), default=0)
+        settling = self._settling_seconds
         late = self.context.timing.metric_delay_seconds if self.compares_errors else 0
         watched = (now - since).total_seconds()
         if self.watch or watched < settling + late:
@@ -109,10 +114,15 @@ class StageWatcher(Watcher):
         self._following, self._until_past = True, stage
         steps = self.update.steps
         self._step, self._steps = max(1, sum(each <= share + 1 for each in steps)), len(steps)
-        if share == 100:
-            self._all_traffic_since = self._all_traffic_since or self.context.now()
+        if share == 100 and not self._all_traffic_since:
+            self._all_traffic_since = self.context.now()
+            self.sources.all_traffic_from = self.context.now() + timedelta(seconds=self._settling_seconds)
         for route in [route for shift in self.shifts for route in shift.routes]:
             route.weights = stage.weights[route.rule]
+
+    @property
+    def _settling_seconds(self) -> float:
+        return max((each.settling_seconds for each in self.shifts), default=0)
 
     @property
     def _monitoring(self) -> Monitoring:
@@ -146,8 +156,15 @@ class Declared(Native):
                 ]
             )
         ]
-        watcher = await StageWatcher.prepare(target, self.name, self.release.watch, [], shifts)
+        watch = await update.aimed(self.release.watch) if self.release.watch else None
+        watcher = await StageWatcher.prepare(target, self.name, watch, [], shifts)
+        for each in watcher.sources.thresholds:
+            # A minimum that is meant for a whole target group says nothing of one that has a share.
+            each.min_needs_all_traffic = any(value.startswith("targetgroup/") for value in each.dimensions.values())
         await watcher.compare_errors()
+        if not shifts:
+            message = f"{self.name} in {target.at} is behind no application load balancer, so no errors are compared."
+            self.context.warn("ERRORS_NOT_COMPARED", message)
         watcher.update, update.watcher, self.watcher = update, watcher, watcher
 
     @property

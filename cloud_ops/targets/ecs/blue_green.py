@@ -7,7 +7,9 @@ from typing import Any, Self
 from cloud_ops.release.model import Release
 from cloud_ops.release.strategies.declared import StagedUpdate
 from cloud_ops.release.traffic_shares import NO_TRAFFIC
+from cloud_ops.release.watch_and_shift import Watch
 from cloud_ops.targets.aws.monitoring import AwsMonitoring
+from cloud_ops.targets.aws.side_cover import aimed_at_new_sides
 from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision
 from cloud_ops.targets.ecs.step_check import NO_TRAFFIC_YET, StepCheck
 from cloud_ops.targets.ecs.update import CONFIGURATION, RevisionUpdate, warn_if_alarms_fire
@@ -142,6 +144,9 @@ class StrategyUpdate(RevisionUpdate, StagedUpdate):
             await self._groups.journal.forget(self._noted)
             self._noted = None
         await self._confirm(service.task_definition, self._groups.goal(self._healthy_before))
+
+    async def aimed(self, watch: Watch) -> Watch:
+        return await aimed_at_new_sides(self._context, self._groups.at, watch, self.sides)
 
     async def has_moved_on(self, stage: Stage) -> bool:
         return await self._read(stage) != stage

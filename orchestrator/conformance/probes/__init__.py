@@ -4,6 +4,7 @@ from orchestrator.conformance.probe import Probe
 from orchestrator.conformance.probes import (
     alarms,
     auto_scaling,
+    blue_green,
     deploys,
     ecs,
     errors,
@@ -14,7 +15,7 @@ from orchestrator.conformance.probes import (
 
 PROBES = {
     each.name: each
-    for module in (errors, alarms, versions, auto_scaling, load_balancers, ecs, services, deploys)
+    for module in (errors, alarms, versions, auto_scaling, load_balancers, ecs, services, blue_green, deploys)
     for each in vars(module).values()
     if isinstance(each, Probe)
 }

@@ -1,20 +1,29 @@
 """Services that declare ECS's own blue/green, canary or linear strategy."""
 
+from itertools import chain, repeat
+
 import pytest
 
 from cloud_ops.core.runtime import Interrupted
 from providers.aws.ecs.stages import AwaitEcsNextStage, ContinueEcsDeployment
+from providers.routes import metric_dimensions
 from providers.watch.ecs_stages import WatchEcsStage
 from tests.support.blue_green import BLUE_GREEN, CANARY, LINEAR, BlueGreenService, pausing
 from tests.support.delivery import ALARM, forward, once
-from tests.support.inline import continues_at_once
+from tests.support.inline import InlineRuntime, continues_at_once
 from tests.support.shop import succeeded
 
 OLD, NEW = ["1.0"] * 2, ["1.1"] * 2
 BEFORE_STEPS = "PRE_PRODUCTION_TRAFFIC_SHIFT"
 
 
+class RarePolls(InlineRuntime):
+    def pauses(self):
+        return chain((4, 4, 10, 30), repeat(100))
+
+
 def made(inline, configuration=CANARY, **fields):
+    inline.runtime_class = RarePolls
     service = BlueGreenService(inline, configuration, **fields)
     inline.clock.sleep(700)
     return service
@@ -116,6 +125,49 @@ def test_a_cancelled_deploy_ends_on_the_former_version_even_if_ecs_finishes(inli
     assert (result.status, result.left_behind, service.statuses()) == ("CANCELLED", [], statuses)
     assert (service.serving(), tasks(service), inline.cloud.requests().failed) == (OLD, OLD, 0)
     assert service.described()["deploymentConfiguration"] == CANARY
+
+
+def alarm_on(service, target_group):
+    dimensions = metric_dimensions(target_group, service.sides.balancer)
+    service.sides.cloudwatch.put_metric_alarm(
+        AlarmName=(name := target_group.split("/")[1]),
+        Namespace="AWS/ApplicationELB",
+        MetricName="RequestCount",
+        Dimensions=[{"Name": key, "Value": value} for key, value in dimensions.items()],
+        Statistic="Sum",
+        Period=60,
+        EvaluationPeriods=1,
+        Threshold=1e9,
+        ComparisonOperator="GreaterThanThreshold",
+    )
+    return name
+
+
+def test_only_the_alarms_that_see_the_new_side_count_and_there_must_be_one(inline):
+    service = made(inline)
+    old, new = alarm_on(service, service.sides.blue), alarm_on(service, service.sides.green)
+
+    def deploy(version, alarms, firing):
+        fire = once(AT_5, lambda: inline.cloud.hold_alarm(firing))
+        return inline.run("deployService", service.deploy(version, watch={"alarms": alarms}), fire)
+
+    assert (failure(deploy("1.1", [old], old)), service.statuses()) == (["CONSTRAINT_NOT_MET"], [])
+    assert (failure(deploy("2", [old, new], new)), service.serving()) == (["WATCH_FAILED"], OLD)
+    inline.cloud.hold_alarm(new, "OK")
+    succeeded(deploy("1.1", [old, new], old))
+    assert service.serving() == NEW
+
+
+def test_a_check_that_names_the_old_side_is_held_to_the_new_one(inline):
+    service = made(inline)
+    dimensions = metric_dimensions(service.sides.blue, service.sides.balancer)
+    metric = {"namespace": "AWS/ApplicationELB", "metricName": "RequestCount", "statistic": "Sum"}
+    check = {"name": "load", "cloudwatch": metric | {"dimensions": dimensions}, "min": 1000}
+
+    result = succeeded(inline.run("deployService", service.deploy("1.1", watch={"checks": [check]})))
+
+    values = [value for _, value in result.output["regions"][0]["watch"]["checks"][0]["points"]]
+    assert (service.serving(), 300 in values, max(values)) == (NEW, True, 6000)
 
 
 def test_a_watch_that_outlasts_the_bake_goes_back_by_a_new_deployment(inline):
