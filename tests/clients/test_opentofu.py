@@ -2,7 +2,7 @@
 
 import base64
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,7 @@ from tests.support.cli import cloudops, eventually
 from tests.support.foreign_groups import image_id, security_group, subnets
 from tests.support.manual import blocks, sections
 from tests.support.provider_ecs import Ecs
-from tests.support.services import PLAIN_EC2, PLAIN_ECS, Service
+from tests.support.services import PLAIN_EC2, PLAIN_ECS, EcsService, Service
 from tests.support.tofu import Tofu
 
 CONFIGURATIONS = Path(__file__).with_name("terraform")
@@ -46,13 +46,13 @@ class Owned:
     def launches(self):
         """The version that its next instance or task would get."""
         group = self.service.groups(self.stack)[self.service.name]
-        if self.service is PLAIN_ECS:
+        if isinstance(self.service, EcsService):
             return self._container(group["taskDefinition"])["image"].rpartition(":")[2]
         [image] = self.stack.aws("ec2").describe_images(ImageIds=[self._launch_data(group)["ImageId"]])["Images"]
         return image["Name"].removeprefix("shop-")
 
     def _settings(self):
-        if self.service is PLAIN_ECS:
+        if isinstance(self.service, EcsService):
             tasks = Ecs(self.stack).tasks(self.service.name)
             return {self._container(each["taskDefinitionArn"])["environment"][0]["value"] for each in tasks}
         instances = self.service.groups(self.stack)[self.service.name]["Instances"]
@@ -71,7 +71,7 @@ class Owned:
 
 @pytest.fixture
 def applied(local_stack, tmp_path):
-    def apply(service, *, recipe=True):
+    def apply(service, *, recipe=True, own_balancer=False):
         on_ec2 = service is PLAIN_EC2
         for name in ("common.tf", "ec2.tf" if on_ec2 else "ecs.tf"):
             shutil.copy(CONFIGURATIONS / name, tmp_path)
@@ -80,12 +80,21 @@ def applied(local_stack, tmp_path):
             ec2, ecs = blocks(sections("docs/existing-service.md")["If Terraform owns it"], "hcl")
             (tmp_path / "override.tf").write_text(ec2 if on_ec2 else ecs)
         groups = local_stack.aws("elbv2").describe_target_groups(Names=["shop-main" if on_ec2 else "shop-ecs"])
+        seeded = groups["TargetGroups"][0]
+        if own_balancer:
+            shutil.copy(CONFIGURATIONS / "balancer.tf", tmp_path)
+            file = tmp_path / ("ec2.tf" if on_ec2 else "ecs.tf")
+            attached = "one(aws_lb_listener.own.default_action).target_group_arn"
+            file.write_text(file.read_text().replace("var.target_group", attached))
+            service = replace(service, target_group="own")
         tofu = Tofu(
             tmp_path,
             local_stack.environment,
             subnets=sorted(subnets(local_stack)),
             security_group=security_group(local_stack)["GroupId"],
-            target_group=groups["TargetGroups"][0]["TargetGroupArn"],
+            target_group=seeded["TargetGroupArn"],
+            vpc=seeded["VpcId"],
+            target_type=seeded["TargetType"],
             image=image_id(local_stack, "shop-1.0") if on_ec2 else service.image("1.0"),
         )
         tofu.apply(setting="first")
@@ -142,3 +151,23 @@ def test_without_the_recipe_the_old_image_comes_back_and_can_be_replaced_again(a
         assert owned.deploy("1.1", code=1)["errors"][0]["code"] == "KNOWN_BAD"
         owned.deploy("1.1", "--allow-known-bad")
     assert (owned.serving(), owned.launches()) == (("1.1", "first"), "1.1")
+
+
+@pytest.mark.parametrize("service", [PLAIN_EC2, PLAIN_ECS], ids=str)
+def test_a_shift_needs_no_change_to_the_configuration_and_leaves_none(applied, service):
+    owned = applied(service, own_balancer=True)
+    cloud, elbv2 = owned.stack.cloud, owned.stack.aws("elbv2")
+    start, target_groups = cloud.requests(), elbv2.describe_target_groups()["TargetGroups"]
+
+    owned.deploy("1.1", "--shift", "5,25", "--set", "shift.pause=2s")
+
+    assert (owned.serving(), (cloud.requests() - start).failed) == (("1.1", "first"), 0)
+    owned.tofu.assert_no_change()
+
+    [error] = owned.deploy("flaky", "--shift", "5,25", code=1)["errors"]
+
+    assert error["code"] == "WATCH_FAILED" and "at 5% of the traffic" in error["message"]
+    assert (owned.serving(), (cloud.requests() - start).dropped) == (("1.1", "first"), 0)
+    assert elbv2.describe_target_groups()["TargetGroups"] == target_groups
+    assert list(owned.service.groups(owned.stack)) == [service.name]
+    owned.tofu.assert_no_change()

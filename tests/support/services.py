@@ -1,7 +1,7 @@
 """Four services made with boto3 alone, as Terraform or a person would, and plain reads of what they run."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from moto.ecs.models import ecs_backends
 
@@ -40,6 +40,8 @@ class Service:
     name: str
     # Its first group.
     group: str
+    # In place of the seeded one, for reading what serves.
+    target_group: str | None = field(default=None, kw_only=True)
 
     def __str__(self):
         return self.name
@@ -85,7 +87,7 @@ class Ec2Service(Service):
 
     def serving(self, stack, region=EAST):
         """The version on each instance that takes traffic."""
-        ec2, healthy = stack.aws("ec2", region), _healthy_targets(stack, "shop-main", region)
+        ec2, healthy = stack.aws("ec2", region), _healthy_targets(stack, self.target_group or "shop-main", region)
         members = {each["InstanceId"] for group in self.groups(stack, region).values() for each in group["Instances"]}
         names = {each["ImageId"]: each["Name"] for each in ec2.describe_images(Owners=["self"])["Images"]}
         found = ec2.describe_instances(InstanceIds=sorted(healthy & members)) if healthy & members else {}
@@ -154,7 +156,7 @@ class EcsService(Service):
 
     def serving(self, stack, region=EAST):
         """The version in each task that takes traffic."""
-        healthy = _healthy_targets(stack, "shop-ecs", region)
+        healthy = _healthy_targets(stack, self.target_group or "shop-ecs", region)
         tasks = [task for name in self.groups(stack, region) for task in Ecs(stack).tasks(name, region)]
         images = [task["containers"][-1]["image"] for task in tasks if address(task) in healthy]
         return sorted(image.rpartition(":")[2] for image in images)

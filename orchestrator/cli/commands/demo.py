@@ -1,5 +1,5 @@
 import asyncio
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import typer
 
@@ -11,10 +11,6 @@ from orchestrator.cli.versions import list_versions, version_lines
 from orchestrator.client.client import Client
 from runner.contract import OperationRequest
 
-if TYPE_CHECKING:
-    from providers.local.cloud import LocalCloud
-
-ALARM = "shop-5xx"
 ON_EC2 = {"account": "local", "service": "shop-main"}
 ON_ECS = {"account": "local", "service": "orders"}
 
@@ -46,18 +42,19 @@ ACTS = (
         "shop-1.1",
     ),
     Act(
-        "An image that is healthy but fails half its requests: an alarm catches it at 5% of the traffic.",
+        "A plain ECS service, as Terraform would make it, with one target group and no alarm. A canary of an image "
+        "that is healthy but fails half its requests is caught at 5% of the traffic.",
         "deployService",
-        ON_EC2 | {"image": "shop-flaky", "strategy": "weighted", "watch": {"alarms": [ALARM]}},
+        ON_ECS | {"image": "example.com/orders:42-flaky", "shift": {"percentages": [5, 25]}},
         "WATCH_FAILED",
-        "shop-1.1",
+        "example.com/orders:41",
     ),
     Act(
-        "A plain ECS service behind an nginx sidecar, as Terraform would make it: deploy its image in place.",
+        "The same canary of a good image. The service keeps its name, and its temporary twin goes.",
         "deployService",
-        ON_ECS | {"image": "example.com/orders:42"},
+        ON_ECS | {"image": "example.com/orders:43", "shift": {"percentages": [5, 25], "pause": "2s"}},
         None,
-        "example.com/orders:42",
+        "example.com/orders:43",
     ),
     Act("Roll it back.", "rollbackService", ON_ECS, None, "example.com/orders:41"),
     Act(
@@ -79,6 +76,7 @@ async def _demo(as_json: bool) -> int:
     from cloud_ops.operations.spinnaker.ec2.create_server_group import CreateServerGroup
     from orchestrator import telemetry
     from orchestrator.local.stack import running_stack
+    from providers.local.ecs_seed import add_plain_service
 
     telemetry.keep_quiet()
     narrate = tell if as_json else show
@@ -86,7 +84,7 @@ async def _demo(as_json: bool) -> int:
     acts: list[dict[str, Any]] = []
     async with running_stack() as stack:
         client = Client(stack.temporal)
-        await asyncio.to_thread(_prepare, stack.cloud)
+        await asyncio.to_thread(add_plain_service, stack.cloud.client, "orders", "example.com/orders:41")
         for number, act in enumerate(ACTS, start=1):
             narrate("", f"{number}. {act.story}")
             example = CreateServerGroup.example if act.operation_type == "createServerGroup" else {}
@@ -114,13 +112,3 @@ async def _demo(as_json: bool) -> int:
     if as_json:
         print_json({"deploys": acts})
     return 0 if went_well else 1
-
-
-def _prepare(cloud: "LocalCloud") -> None:
-    from providers.local.delivery_seed import add_errors_alarm, add_spare_target_group
-    from providers.local.ecs_seed import add_plain_service
-
-    [live] = cloud.client("elbv2").describe_target_groups(Names=["shop-main"])["TargetGroups"]
-    add_spare_target_group(cloud.client("elbv2"), live["TargetGroupArn"], "shop-main-b")
-    add_errors_alarm(cloud.client("cloudwatch"), ALARM, live["LoadBalancerArns"][0])
-    add_plain_service(cloud.client, "orders", "example.com/orders:41")

@@ -193,7 +193,7 @@ def test_the_next_run_removes_what_a_stopped_one_left(subject, stop, then):
 def test_a_twin_that_is_all_that_serves_stays_until_the_original_does(inline):
     subject = Shifted(inline, "plain-ecs")
     subject.shift("1.1", stopping_at(watching("100%")))
-    subject.settle()
+    inline.clock.sleep(inline.cloud.delays.weight)
     subject.site.set_desired(subject.name, 0)
     subject.settle()
     assert codes(subject.shift("1.2").errors) == ["CONSTRAINT_NOT_MET"]
