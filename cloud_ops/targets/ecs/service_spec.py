@@ -179,7 +179,7 @@ class ServiceSpec:
         if resources.guessed_execution_role:
             message = f"The task needs an execution role and names none, so it gets {USUAL_EXECUTION_ROLE}."
             context.warn("DEFAULT_EXECUTION_ROLE", message, "executionRole")
-        if resources.network_mode == "awsvpc" and not resources.security_group_ids:
+        if resources.network_mode == "awsvpc" and not (resources.security_group_ids or self.definition.faithful):
             message = "No security group is given or named after the application, so tasks get their VPC's default."
             context.warn("DEFAULT_SECURITY_GROUP", message, "securityGroupNames")
 

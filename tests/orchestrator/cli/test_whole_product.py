@@ -30,11 +30,11 @@ def test_the_demo_deploys_undoes_and_rolls_back():
         "SUCCEEDED",
         "FAILED",
     ]
-    assert "at 5% of the traffic: the alarm shop-5xx" in deploys[3]["result"]["errors"][0]["message"]
-    healthy = {group["name"]: group["healthy"] for group in deploys[3]["serverGroups"]}
+    assert "at 5% of the traffic: the new version failed" in deploys[3]["result"]["errors"][0]["message"]
+    healthy = {group["name"]: group["healthy"] for group in deploys[2]["serverGroups"]}
     assert healthy == {"shop-main-v000": 0, "shop-main-v001": 2}
-    images = [[group["image"] for group in each["serverGroups"]] for each in deploys[4:]]
-    assert images == [[f"example.com/orders:{build}"] for build in (42, 41, 41)]
+    images = [[group["image"] for group in each["serverGroups"]] for each in deploys[3:]]
+    assert images == [[f"example.com/orders:{build}"] for build in (41, 43, 41, 41)]
 
 
 class StockMoto:
