@@ -201,7 +201,6 @@ class Progress(Wire):
     holds: list[Hold] = []
     # Whether a release has a step to come that is not held.
     can_pause: bool = False
-    was_continued: bool = False
 
 
 class ClusterQuery(Wire):

@@ -1,7 +1,6 @@
 """Answers `pause` and `continue` for one run: who may, what it does, and who is told."""
 
 import shlex
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ApplicationError, FailureError
+from temporalio.exceptions import ApplicationError
 
 from cloud_ops.core.execution import Status
 from cloud_ops.core.gate import Gate
@@ -28,8 +27,6 @@ from runner.workflow_support.progress_log import ProgressLog
 
 PAUSE_UPDATE = "pause"
 CONTINUE_UPDATE = "continue"
-# An operation sends it to its pipeline, so that a repeated `continue` there does not pass a later stage's step.
-CONTINUED_SIGNAL = "operation_continued"
 
 
 class Pause(Wire):
@@ -46,7 +43,7 @@ class Pause(Wire):
 class Continue(Pause):
     # Skips the remaining steps, but not the final watch.
     all: bool = False
-    # The `number` of the hold that it is meant for. It is needed for a manual step once the run has been continued.
+    # The `number` of the hold that it is meant for. With it, a repeat can never pass a later step.
     hold: Annotated[int | None, Field(ge=1)] = None
 
 
@@ -73,7 +70,7 @@ class Steering(Holds):
         self.overseen: Overseen | None = None
 
     def shown_in(self, progress: Progress) -> Progress:
-        facts = {"holds": self._shown(), "can_pause": bool(self.pausable), "was_continued": bool(self.continues)}
+        facts = {"holds": self._shown(), "can_pause": bool(self.pausable)}
         return progress.model_copy(update=facts)
 
     async def answer_pause(self, request: Pause) -> Steered:
@@ -101,10 +98,6 @@ class Steering(Holds):
             raise self._refused(refusal, " --all" if request.all else "") from None
         rest = ", skipping its remaining steps" if request.all else ""
         lines = self._say(who, "continued", act, rest)
-        if parent := workflow.info().parent:
-            with suppress(FailureError):
-                pipeline = workflow.get_external_workflow_handle(parent.workflow_id, run_id=parent.run_id)
-                await pipeline.signal(CONTINUED_SIGNAL)
         await self._record(EntryKind.CONTINUE, request, act, lines)
         return Steered(lines=lines)
 
@@ -142,7 +135,7 @@ class Steering(Holds):
     def _refused(self, refusal: OperationFailed, flags: str = "") -> ApplicationError:
         code, message = refusal.notices[0].code, refusal.notices[0].message
         if code == ALREADY_CONTINUED:
-            message += f" {what_waits_now(self._shown(), flags)}"
+            message += f" {_what_waits_now(self._shown(), flags)}"
         if code == FROZEN:
             message = message.replace(REMEDY, "The release can go on once that has ended, and can be cancelled now.")
         return ApplicationError(message, type=code, non_retryable=True)
@@ -219,7 +212,7 @@ def hold_lines(holds: list[Hold]) -> list[str]:
     return lines
 
 
-def what_waits_now(holds: list[Hold], flags: str = "") -> str:
+def _what_waits_now(holds: list[Hold], flags: str = "") -> str:
     """For a continue that was refused as a repeat, in case it was not one."""
     places = ", ".join(f"{each.server_group_name} in {each.region} {each.title}" for each in holds)
     commands = " and ".join(f"`{command}{flags}`" for command in dict.fromkeys(each.command for each in holds))

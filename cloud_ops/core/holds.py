@@ -83,7 +83,7 @@ class Holds:
 
     def go_on(self, by: str, now: datetime, *, number: int | None = None, skip_the_rest: bool = False) -> Act:
         positions = self.under_way if skip_the_rest else self.held
-        self._require_meant(positions, number, skip_the_rest)
+        self._require_meant(positions, number)
         for position in positions:
             position.waits_until = None
             if skip_the_rest:
@@ -95,20 +95,14 @@ class Holds:
     async def announce(self, position: Position) -> None:
         """Tells people that the release has come to a manual step. Here there is nobody to tell."""
 
-    def _require_meant(self, positions: list[Position], number: int | None, skip_the_rest: bool) -> None:
-        """Refuses a continue that may be a repeat of an earlier one, or too late for the hold that it was typed for."""
+    def _require_meant(self, positions: list[Position], number: int | None) -> None:
+        """Refuses a continue that is a repeat, or too late for the hold that it names."""
         if number is not None and number > self.number:
             raise OperationFailed(NOTHING_TO_CONTINUE, f"It has not come to hold {number}.")
-        if last := self.continues[-1] if self.continues else None:
-            if number is not None:
-                meant, last = number == self.number, self.continues[min(number, len(self.continues)) - 1]
-            elif skip_the_rest:
-                # The later steps of the same release are just what it asks to pass.
-                meant = all(each in last.positions for each in positions)
-            else:
-                meant = not any(each.waits_until for each in positions)
-            if not (meant and positions):
-                raise OperationFailed(ALREADY_CONTINUED, f"{last.by} continued it at {last.at:%Y-%m-%d %X} UTC.")
+        overtaken = number is not None and number < self.number
+        if overtaken or (self.continues and not positions):
+            last = self.continues[number - 1 if number and overtaken else -1]
+            raise OperationFailed(ALREADY_CONTINUED, f"{last.by} continued it at {last.at:%Y-%m-%d %X} UTC.")
         if not positions:
             raise OperationFailed(NOTHING_TO_CONTINUE, self._why_nothing())
 

@@ -1,7 +1,6 @@
 """Takes `pause` and `continue` to an operation, or to those of a pipeline's operations that they concern."""
 
 import asyncio
-from collections.abc import Iterable
 
 from temporalio.client import Client as Temporal
 from temporalio.client import (
@@ -12,12 +11,12 @@ from temporalio.client import (
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from cloud_ops.core.holds import ALREADY_CONTINUED, NOTHING_TO_CONTINUE, NOTHING_TO_PAUSE
+from cloud_ops.core.holds import NOTHING_TO_CONTINUE, NOTHING_TO_PAUSE
 from orchestrator.client.views import progress_of, running_operations
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
 from providers.outcomes import INVALID_INPUT
 from runner.contract import RUNNER_WORKFLOW, Progress
-from runner.steering import CONTINUE_UPDATE, PAUSE_UPDATE, Continue, Pause, Steered, what_waits_now
+from runner.steering import CONTINUE_UPDATE, PAUSE_UPDATE, Continue, Pause, Steered
 
 ANSWER_SECONDS = 45
 
@@ -33,7 +32,7 @@ async def steer(temporal: Temporal, request: Pause) -> Steered:
     if run.workflow_type == RUNNER_WORKFLOW:
         return await _send(temporal, request)
     done, failures = Steered(), list[CloudOpsError]()
-    for each in await _requests_in(temporal, run, progress, request):
+    for each in await _requests_in(temporal, run, request):
         try:
             answer = await _send(temporal, each)
         except CloudOpsError as error:
@@ -45,31 +44,18 @@ async def steer(temporal: Temporal, request: Pause) -> Steered:
     return done
 
 
-async def _requests_in(
-    temporal: Temporal, pipeline: WorkflowExecutionDescription, own: Progress, request: Pause
-) -> list[Pause]:
+async def _requests_in(temporal: Temporal, pipeline: WorkflowExecutionDescription, request: Pause) -> list[Pause]:
     ids = running_operations(pipeline)
     seen = dict(zip(ids, await asyncio.gather(*(_progress(temporal, id) for id in ids)), strict=True))
     needs_hold = isinstance(request, Continue) and not request.all
     concerned = {id: each for id, each in seen.items() if each.holds or (each.can_pause and not needs_hold)}
     if not concerned:
         raise _nothing(request, f"None of its operations {'is held' if needs_hold else 'has a step to come'} just now.")
-    if isinstance(request, Continue):
-        _require_meant(request, own, concerned.values())
-    return [request.model_copy(update={"id": id}) for id in concerned]
-
-
-def _require_meant(request: Continue, pipeline: Progress, operations: Iterable[Progress]) -> None:
-    """An operation knows only of its own earlier continues, and not of those of the stages before it."""
-    fresh = [each for each in operations if not each.was_continued]
-    holds = [hold for each in fresh for hold in each.holds]
-    if request.hold is not None:
+    if isinstance(request, Continue) and request.hold is not None:
         raise Refused(
             INVALID_INPUT, f"A hold's number goes with its operation's id. See `cloudops status {request.id}`."
         )
-    if pipeline.was_continued and fresh and (request.all or not all(hold.paused_by for hold in holds)):
-        later = what_waits_now(holds, " --all" if request.all else "")
-        raise Refused(ALREADY_CONTINUED, f"{request.id} was not continued. Someone continued it earlier. {later}")
+    return [request.model_copy(update={"id": id}) for id in concerned]
 
 
 async def _progress(temporal: Temporal, id: str) -> Progress:

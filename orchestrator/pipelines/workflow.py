@@ -33,7 +33,6 @@ from runner.contract import (
     WorkflowResult,
     result_of,
 )
-from runner.steering import CONTINUED_SIGNAL
 from runner.workflow_support.conditions import until_done
 from runner.workflow_support.ending import finish_run, record_memo
 from runner.workflow_support.progress_log import ProgressLog
@@ -49,7 +48,6 @@ class Pipeline:
         self._memo = RunMemo(summary="pipeline")
         self._queue = QueueMember()
         self._cancelled = False
-        self._was_continued = False
         self._searchable = False
         self._execution: Execution | None = None
         self._scheduler: Scheduler | None = None
@@ -66,7 +64,6 @@ class Pipeline:
         records = self._execution.records() if self._execution else []
         running = [f"{each.name}: {each.detail}" for each in records if each.status is StageStatus.RUNNING]
         progress = self._log.progress("; ".join(running[:3]) or None, self._queue.status.behind)
-        progress.was_continued = self._was_continued
         return PipelineProgress(
             **progress.model_dump(),
             stages=[StageView(**{name: getattr(each, name) for name in StageView.model_fields}) for each in records],
@@ -80,10 +77,6 @@ class Pipeline:
     @workflow.signal(name=QUEUE_STATUS_SIGNAL)
     def queue_status(self, status: QueueStatus) -> None:
         self._queue.on_status(status)
-
-    @workflow.signal(name=CONTINUED_SIGNAL)
-    def operation_continued(self) -> None:
-        self._was_continued = True
 
     async def perform(self, run: StageRun) -> None:
         run.policy_fields = partial(policy_fields_for, run)

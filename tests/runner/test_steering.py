@@ -53,9 +53,8 @@ def test_manual_steps_outlast_a_worker_and_pass_only_for_the_right_person_and_ho
             policy.unfreeze(stack, actor="ana")
             go_on(stack, id, reason="it works")
             second = held(stack, id, "25%")
-            for late in ({}, {"hold": 1}):
-                said = refusal(go_on, stack, id, "ben", **late)
-                assert said.startswith("ALREADY_CONTINUED") and "ana continued it" in said and second.command in said
+            said = refusal(go_on, stack, id, "ben", hold=1)
+            assert said.startswith("ALREADY_CONTINUED") and "ana continued it" in said and second.command in said
             assert sides.split() == (75, 25)
             assert not any("at 0%" in each.title for each in status(stack, id).watches)
             go_on(stack, id, hold=second.number, all=True)
@@ -98,7 +97,7 @@ def test_a_pause_through_the_api_costs_no_history_while_it_lasts_and_gives_way_t
     assert (sides.split(), serving(stack)) == ((100, 0), {"shop-main-v000": 2})
 
 
-def test_a_repeated_continue_of_a_pipeline_does_not_pass_a_later_stage(local_stack):
+def test_a_pipelines_id_continues_the_stage_that_waits_now(local_stack):
     stack, sides = local_stack, Sides(local_stack)
     succeeded(stack.run("createServerGroup", deploy()))
     one, two = (deploy(amiName=f"shop-{each}") | sides.weighted([5, "manual"], pause=0) for each in ("1.1", "1.2"))
@@ -108,7 +107,7 @@ def test_a_repeated_continue_of_a_pipeline_does_not_pass_a_later_stage(local_sta
     first = held(stack, id)
     go_on(stack, id)
     second = eventually(lambda: (each := held(stack, id)).operation_id != first.operation_id and each)
-    assert second.command in refusal(go_on, stack, id) and second.command in refusal(go_on, stack, id, all=True)
+    assert second.operation_id in second.command and "operation's id" in refusal(go_on, stack, id, hold=1)
     stack.call(stack.client.cancel(id))
 
     assert pipelines.statuses(wait(stack, id)) == {"one": "SUCCEEDED", "two": "CANCELED"}

@@ -41,12 +41,12 @@ def test_each_manual_step_keeps_its_weights_until_a_continue_that_is_meant_for_i
         if position.waits_until and position.waits_until - now < timedelta(minutes=15):
             seen.append(sides.split())
             if holds.continues:
-                refused.extend(refusal(holds.go_on, now, number=number) for number in (None, 1))
-            holds.go_on("ana", now, number=holds.number if holds.continues else None)
+                refused.append(refusal(holds.go_on, now, number=1))
+            holds.go_on("ana", now)
 
     succeeded(release(ec2, sides, ["manual", 5, "manual", 25, 100, "manual"], person))
 
-    assert seen == [(100, 0), (95, 5), (0, 100)] and refused == ["ALREADY_CONTINUED"] * 4
+    assert seen == [(100, 0), (95, 5), (0, 100)] and refused == ["ALREADY_CONTINUED"] * 2
     assert shares_written(ec2.stack.steps, sides.green) == [0, 5, 25, 100]
     assert (sides.split(), ec2.enabled()) == ((0, 100), [V1])
 
