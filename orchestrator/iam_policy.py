@@ -22,6 +22,9 @@ PASSED_TO = [
     "ec2.amazonaws.com",
     "ec2.amazonaws.com.cn",
     "ecs-tasks.amazonaws.com",
+    # The role with which a rule or a schedule starts its task.
+    "events.amazonaws.com",
+    "scheduler.amazonaws.com",
     # The infrastructure role of a service with EBS volumes, Service Connect's TLS or VPC Lattice.
     "ecs.amazonaws.com",
 ]
@@ -35,12 +38,16 @@ LINKED_TO = [
 # By provider, the actions that are only for the other one. A service command lists both providers' actions, since it
 # acts on whichever has the service. The reads that find out which that is are kept.
 OF_THE_OTHER = {
-    "aws": re.compile(r"ecs:(?!ListClusters$|ListServices$|DescribeServices$).*|(ecr|application-autoscaling|logs):.*"),
+    "aws": re.compile(
+        r"ecs:(?!ListClusters$|ListServices$|DescribeServices$).*|(ecr|application-autoscaling|logs):.*"
+        r"|(events|scheduler):(Put|Update).*|iam:Simulate.*"
+    ),
     "ecs": re.compile(
         r"autoscaling:(?!DescribeAutoScalingGroups$).*|ec2:(?!Describe(SecurityGroups|Subnets|Vpcs)$).*"
         r"|elasticloadbalancing:(Register|Deregister).*"
     ),
 }
+OF_THE_OTHER["schedule"] = OF_THE_OTHER["ecs"]
 
 
 def needed_actions(operations: Iterable[OperationClass], provider: str | None = None) -> set[str]:

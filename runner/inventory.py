@@ -15,10 +15,10 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 
 from cloud_ops.core.context import Context, Mode
 from cloud_ops.core.naming import application_pattern, cluster_of
-from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.marks import serving_since
 from cloud_ops.release.running import read_running
-from cloud_ops.targets.providers import TARGETS
+from cloud_ops.release.target import Target
+from cloud_ops.targets.providers import LAST_RESORT, TARGETS, USUAL
 from providers.attempts import Attempt, Transient
 from providers.executor import Executor
 from providers.outcomes import Notice, OperationFailed, invalid
@@ -112,7 +112,13 @@ class Inventory:
         ]
         if not places:
             return Deployed(errors=[invalid("account", "The worker's settings list no such account and region.")])
-        parts = await asyncio.gather(*(self._region(name, region, query) for name, region in places))
+        parts = await asyncio.gather(*(self._region(*place, query, USUAL) for place in places))
+        # The brief listing of one name is how a command finds its account, and it should cost a service nothing more.
+        if not (
+            query.brief and any(each.cluster == query.application for part in parts for each in part.server_groups)
+        ):
+            reachable = [place for place, part in zip(places, parts, strict=True) if not part.errors]
+            parts += await asyncio.gather(*(self._region(*place, query, [LAST_RESORT]) for place in reachable))
         groups = [group for part in parts for group in part.server_groups]
         accounts = self._settings.accounts
         # A service has a lock of its own only while another ECS cluster has one of its name.
@@ -132,23 +138,23 @@ class Inventory:
             warnings=[warning for part in parts for warning in part.warnings],
         )
 
-    async def _region(self, account: str, region: str, query: ClusterQuery) -> Deployed:
+    async def _region(self, account: str, region: str, query: ClusterQuery, providers: list[str]) -> Deployed:
         runtime = ReadOnlyRuntime(self._executor, gives_way=True)
         context = Context(runtime, "", Mode(plan=True), self._settings.timing, 0)
         found: list[DeployedGroup] = []
         failures: list[Notice] = []
-        for name, provider in TARGETS.items():
+        for name in providers:
             try:
-                found += await _listed(name, provider(context, self._settings.credentials(account), region), query)
+                found += await _listed(name, TARGETS[name](context, self._settings.credentials(account), region), query)
             except (OperationFailed, Transient) as error:
                 message = f"Cannot list {name} groups in {account}/{region}: {error}"
                 failures.append(Notice(code="NOT_LISTED", message=message, field=name))
-        if len(failures) == len(TARGETS):
+        if len(failures) == len(USUAL):
             return Deployed(errors=failures[:1])
         return Deployed(server_groups=found, warnings=failures)
 
 
-async def _listed(provider: str, groups: GroupTarget[Any], query: ClusterQuery) -> list[DeployedGroup]:
+async def _listed(provider: str, groups: Target[Any], query: ClusterQuery) -> list[DeployedGroup]:
     listed = await groups.matching(application_pattern(query.application))
     if query.brief:
         return [_outline(provider, groups, group) for group in listed]
@@ -160,15 +166,16 @@ async def _listed(provider: str, groups: GroupTarget[Any], query: ClusterQuery) 
     return found
 
 
-def _outline(provider: str, groups: GroupTarget[Any], group: ServerGroup) -> DeployedGroup:
+def _outline(provider: str, groups: Target[Any], group: ServerGroup) -> DeployedGroup:
+    off = group.disabled or getattr(group, "turned_off", False)
     return DeployedGroup(
         account=groups.at.account,
         region=groups.at.region,
         cloud_provider=provider,
-        cluster=cluster_of(group.name),
+        cluster=group.name if groups.lacks_capacity else cluster_of(group.name),
         name=group.name,
         created=group.created,
-        state="deleting" if group.deleting else "disabled" if group.disabled else "enabled",
+        state="deleting" if group.deleting else "disabled" if off else "enabled",
         image=None,
         capacity=group.capacity,
         instances=len(group.instances),
@@ -178,13 +185,13 @@ def _outline(provider: str, groups: GroupTarget[Any], group: ServerGroup) -> Dep
     )
 
 
-async def _described(provider: str, groups: GroupTarget[Any], listed: list[Any]) -> list[DeployedGroup]:
+async def _described(provider: str, groups: Target[Any], listed: list[Any]) -> list[DeployedGroup]:
     health, running = await groups.health(listed), await read_running(groups, listed)
     clusters: dict[str, list[ServerGroup]] = {}
     for group in listed:
         clusters.setdefault(groups.record_name(cluster_of(group.name), [group]), []).append(group)
     traffic: dict[str, float] = {}
-    for cluster in clusters.values():
+    for cluster in [] if groups.lacks_capacity else clusters.values():
         traffic |= _traffic([group for group in cluster if health[group.name].serving], health)
     found = [_outline(provider, groups, group) for group in listed]
     for each in found:

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from datetime import datetime
 from functools import partial
 
 from cloud_ops.core import naming
@@ -101,14 +100,6 @@ class GroupTarget(Target[G]):
     async def ready_to_serve(self, idle: G, version: Version) -> G:
         """Makes sure that a group, once it is enabled or grows, runs just what it ran as `version`."""
         return idle
-
-    async def keep_settings(self, heir: str, doomed: Sequence[G], versions: Sequence[Version]) -> dict[str, str]:
-        """Makes these versions' settings outlast the doomed groups. Returns the new reference for each that moved."""
-        return {}
-
-    async def growth_by_policies(self, name: str, since: datetime) -> int:
-        """The units that scaling policies have added to whatever size they found."""
-        return 0
 
     def sized(self, group: G, wanted: CapacityFields) -> CapacityFields:
         """The numbers to ask a resize for."""
@@ -212,9 +203,6 @@ class GroupTarget(Target[G]):
 
         unfinished = self.change(name, PINNED.format(pinned=pinned, original=original))
         return self.context.always(CleanupTask(unfinished, unpin))
-
-    def refuse_if_foreign(self, group: G) -> None:
-        """Fails if something other than the platform deploys the group."""
 
     def is_finishing_work(self, name: str) -> bool:
         """Whether this run disabled the group, and has said that the platform keeps protected instances of it."""

@@ -11,6 +11,7 @@ from cloud_ops.release.journal import Journal
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.temporary import (
     BorrowedLimits,
+    Detained,
     Held,
     Pinned,
     Protected,
@@ -57,7 +58,7 @@ class LeftByStoppedRun:
         self._groups = {group.name: group for group in groups}
         kept: list[TemporaryChange] = []
         for change in self._changes:
-            if isinstance(change, Shifting | Twinned) or not (all_groups or change.group in self._groups):
+            if isinstance(change, Detained | Shifting | Twinned) or not (all_groups or change.group in self._groups):
                 kept.append(change)
             elif group := self._groups.get(change.group):
                 if isinstance(change, Surge) and size_change(group, [change]):

@@ -74,7 +74,8 @@ async def start_finishing(journal: ServiceJournal, state: ServiceState, cluster_
     """For a region that the run before this retry had committed: its record and its clean-up may be unfinished."""
     target, version = journal.target, state.version_of(state.group)
     confirm = partial(confirm_serving, target, state.group.name, state.size_of(state.group).desired, version)
-    clean_up = target.context.postpone(CleanUp(target, confirm).unfinished(state.service)) if cluster_clean_up else []
+    cleans_up = cluster_clean_up and isinstance(target, GroupTarget)
+    clean_up = target.context.postpone(CleanUp(target, confirm).unfinished(state.service)) if cleans_up else []
     if (event := state.history.unfinished) and event.version and event.version.same_as(version):
         await journal.begin(event.but(run=target.context.owner))
     return Unchanged(target, Release(state, version, Strategy.NONE), clean_up)

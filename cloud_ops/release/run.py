@@ -136,6 +136,7 @@ class _Run:
         rollout = await region.start()
         try:
             await target.journal.mend()
+            await target.journal.shield_followers(rollout.release.version)
             result = await target.journal.verified(await rollout.roll_out())
             if not (target.rolling_back or target.context.planning):
                 await rollout.require_traffic()

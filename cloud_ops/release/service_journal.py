@@ -9,15 +9,17 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from cloud_ops.core.context import Context
+from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.runtime import RetriesExhausted
 from cloud_ops.core.saga import CleanupTask
+from cloud_ops.release.followers import Followers
 from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.history import Event, History, Kind, Together, Verdict
 from cloud_ops.release.journal import Journal
 from cloud_ops.release.mending import LeftByStoppedRun
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.released_marks import marked_size_changes
-from cloud_ops.release.temporary import Pinned, Surge, TemporaryChange, Twinned
+from cloud_ops.release.temporary import Detained, Pinned, Surge, TemporaryChange, Twinned
 from providers.outcomes import Notice, OperationFailed
 from providers.server_groups import CHANGED_MEANWHILE, ServerGroup
 from providers.versions import Evidence, Sighting, Version
@@ -50,6 +52,7 @@ class ServiceJournal(Journal):
         self._before_begin: History | None = None
         self._failure = Verdict.FAILED
         self._closed = False
+        self._followers: Followers | None = None
 
     @classmethod
     async def open(
@@ -137,6 +140,15 @@ class ServiceJournal(Journal):
             self._drop(change)
         await self._left.withdraw_twin()
 
+    async def shield_followers(self, version: Version | None) -> None:
+        event = self._own_event()
+        self._followers = self.target.followers() if (event or version) and not began_before_v3() else None
+        if self._followers and event and event.before:
+            if event.kind is Kind.DEPLOY:
+                await self._followers.hold_back(event.group, event.before)
+            elif version := version or event.version:
+                await self._followers.take_back(event.group, version)
+
     async def await_quiet(self, leaving: Sequence[ServerGroup]) -> None:
         await self._left.await_quiet(leaving)
 
@@ -144,14 +156,14 @@ class ServiceJournal(Journal):
         target, event = self.target, self._own_event()
         if event is None or self._context.planning:
             return result
-        found = (await target.versions([await target.fresh(result.group)])).get(result.group)
+        group = await target.fresh(result.group)
+        found = (await target.versions([group])).get(result.group)
         if found is None or (event.version and not _is_as_asked(found.current, event)):
             runs = found.current.image_of(self.history.container).name if found else "something else"
             message = f"{result.group} in {target.at} now runs {runs}. See who else deploys there."
             raise OperationFailed(CHANGED_MEANWHILE, message)
         if not result.capacity.desired:
-            message = f"{result.group} in {target.at} has a size of 0, so nothing shows that this version works."
-            self._context.warn("NOT_VERIFIED", message)
+            self._context.warn("NOT_VERIFIED", target.why_unverified(group))
         asked = event.version if event.kind is Kind.ROLLBACK and found.current.same_as(event.version) else None
         return replace(result, version=asked.completed_by(found.current) if asked else found.current)
 
@@ -159,7 +171,22 @@ class ServiceJournal(Journal):
         self._closed = True
         unfinished = self.target.at.change("parameter", self._name, "does not yet say that this release finished")
         recording = self._context.always(CleanupTask(unfinished, partial(self._record, result)))
-        return [recording, *self._left.putting_back(self, result)]
+        return [recording, *self._letting_go(result), *self._left.putting_back(self, result)]
+
+    def _letting_go(self, result: ReleaseResult) -> list[CleanupTask]:
+        """Also of the followers that a stopped run held back, once what serves is known to be good."""
+        detained = [each for each in self.history.temporary if isinstance(each, Detained)]
+        if not (detained and (followers := self._followers)):
+            return []
+
+        async def let_go() -> None:
+            serving = result.version or self.history.in_service
+            good = not self.history.unfinished and self.history.verdict(serving) in (Verdict.SERVED, Verdict.UNVERIFIED)
+            if serving and (good or self._context.planning or not self.readable):
+                await followers.let_go(result.group, detained, serving)
+                await self.save()
+
+        return [CleanupTask(followers.still_held(detained), let_go)]
 
     async def failing(self, error: OperationFailed) -> None:
         event, target = self._own_event(), self.target
@@ -193,14 +220,13 @@ class ServiceJournal(Journal):
                 # A push that replaced no instance has put nothing into service.
                 self.history = (self._before_begin or self.history).but(temporary=self.history.temporary)
             else:
-                self.history = self.history.finished(
-                    result.version, self._context.now(), healthy=bool(result.capacity.desired)
-                )
-            # A pin and a twin are each forgotten only once they are gone, which may fail.
+                healthy = bool(result.capacity.desired or self.target.lacks_capacity)
+                self.history = self.history.finished(result.version, self._context.now(), healthy=healthy)
+            # These are forgotten only once they have been put back, which follows the commit and may fail.
             own = [
                 each
                 for each in self.history.temporary
-                if not (self._left.has(each) or isinstance(each, Pinned | Twinned))
+                if not (self._left.has(each) or isinstance(each, Pinned | Twinned | Detained))
             ]
             for change in [*own, *self._left.settled_by(result)]:
                 self._drop(change)
@@ -241,7 +267,9 @@ class ServiceJournal(Journal):
             return
         undone = not any(each.region == region for each in self._context.saga.left_behind)
         tried = any(each.region == region for each in self._context.saga.rolled_back) or not undone
-        left = [each for each in self.history.temporary if self._left.has(each)] if undone else self.history.temporary
+        left = [
+            each for each in self.history.temporary if not undone or self._left.has(each) or isinstance(each, Detained)
+        ]
         if kind is Kind.ROLLBACK:
             self.history = began.but(undone_at=operation.now()) if began and undone else self.history
         else:

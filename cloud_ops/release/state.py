@@ -69,6 +69,8 @@ async def _caught_up(target: GroupTarget[Any], state: ServiceState) -> History:
     healthy = alike and state.healthy_units(newest) > 0
     # A service that rests at size 0 was in service with this version before we met it.
     proven = served_well(newest) and (healthy or (last is None and not newest.capacity.desired))
+    # With nothing that keeps running, to have been put into service is all that can be known of a version.
+    proven = proven or bool(target.lacks_capacity)
     now = Sighting(
         version=running.current,
         at=max(running.since or newest.created, serving_since(newest)),

@@ -13,6 +13,7 @@ from cloud_ops.core.reading import read_confirming_absence
 from cloud_ops.core.shown import Intent
 from cloud_ops.release.capabilities import Monitoring, RecordStore, Weights
 from cloud_ops.release.changes import Update
+from cloud_ops.release.followers import Followers
 from cloud_ops.release.history import History
 from cloud_ops.release.journal import Journal
 from cloud_ops.release.model import Draft, Release, Strategy, VersionChange
@@ -43,6 +44,8 @@ class Target(ABC, Generic[G]):
     # Why the provider cannot honour a field, by its dotted wire name. Any value but the default is refused up front.
     unsupported: ClassVar[Mapping[str, str]] = {}
     has_weights: ClassVar[bool] = False
+    # Says what its services are instead, if it is no `GroupTarget`. It follows a service's name in a refusal.
+    lacks_capacity: ClassVar[str] = ""
 
     def __init__(self, context: Context, credentials: Credentials, region: str, scope: str | None = None) -> None:
         """`scope` chooses among services that have one name, as an ECS cluster does."""
@@ -84,11 +87,11 @@ class Target(ABC, Generic[G]):
     @abstractmethod
     async def versions(self, groups: Sequence[G]) -> dict[str, GroupVersions]: ...
 
-    @abstractmethod
     async def past_versions(
         self, group: G, current: Version, known: Version | None, since: datetime | None
     ) -> list[Sighting]:
         """What the platform knows of the group's versions, oldest first: all, or those after `known` and `since`."""
+        return []
 
     @abstractmethod
     async def find_versions(self, group: G, references: Sequence[str]) -> list[Version | None]:
@@ -114,15 +117,14 @@ class Target(ABC, Generic[G]):
     async def update(self, group: G, release: Release) -> Update:
         """Checks that the group can be given the release's version in place, and writes nothing."""
 
-    @abstractmethod
     async def failure_log(self, name: str, container: str | None, since: datetime) -> LogExcerpt | None:
         """The log of something new in the named group that did not become healthy."""
+        return None
 
-    @abstractmethod
     def without_hold(self, group: G) -> G:
         """The group as `put_back` will leave it, once it has lifted a hold."""
+        return group
 
-    @abstractmethod
     async def put_back(self, group: G, change: Held | Protected | BorrowedLimits) -> None:
         """Takes back a change that a stopped run made, unless someone has since."""
 
@@ -141,6 +143,25 @@ class Target(ABC, Generic[G]):
     @property
     def weights(self) -> Weights:
         raise OperationFailed("UNSUPPORTED", "This provider cannot move traffic by weights.", "strategy")
+
+    async def keep_settings(self, heir: str, doomed: Sequence[G], versions: Sequence[Version]) -> dict[str, str]:
+        """Makes these versions' settings outlast the doomed groups. Returns the new reference for each that moved."""
+        return {}
+
+    async def growth_by_policies(self, name: str, since: datetime) -> int:
+        """The units that scaling policies have added to whatever size they found."""
+        return 0
+
+    def refuse_if_foreign(self, group: G) -> None:
+        """Fails if something other than the platform deploys the group."""
+
+    def followers(self) -> Followers | None:
+        """What else would run a version as soon as it is made, if this provider has such things."""
+        return None
+
+    def why_unverified(self, group: G) -> str:
+        """Why nothing has run the version of a group that has no capacity."""
+        return f"{group.name} in {self.at} has a size of 0, so nothing shows that this version works."
 
     async def image(self, name_or_id: str) -> Image | None:
         """By default, an image is known by its address alone."""

@@ -134,9 +134,22 @@ class Twinned(OnGroup):
         return before if before and shares == percentages(before.weights) else route.weighing(weights)
 
 
+class Detained(BaseModel):
+    """Something that would run the service's newest version is kept on an earlier one, until that has passed."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["detained"] = "detained"
+    # As its provider addresses it.
+    follower: list[str]
+    follows: str
+    held_at: str
+
+
 SizeChange = Pinned | Surge
 TemporaryChange = Annotated[
-    Pinned | Surge | Held | Unproven | Protected | BorrowedLimits | Shifting | Twinned, Field(discriminator="kind")
+    Pinned | Surge | Held | Unproven | Protected | BorrowedLimits | Detained | Shifting | Twinned,
+    Field(discriminator="kind"),
 ]
 
 

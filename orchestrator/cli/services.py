@@ -28,7 +28,7 @@ ServiceArgument = Annotated[
     ),
 ]
 AccountOption = Annotated[str | None, typer.Option(help="Needed only where several accounts have the service.")]
-ProviderOption = Annotated[str | None, typer.Option(help="aws or ecs, where both have a service of this name.")]
+ProviderOption = Annotated[str | None, typer.Option(help="aws, ecs or schedule, where several have this name.")]
 EcsClusterOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Needed only where several ECS clusters have a service of this name.")
 ]

@@ -8,7 +8,7 @@ from temporalio import activity
 
 from cloud_ops.core.context import Context, Mode
 from cloud_ops.release.running import read_running
-from cloud_ops.targets.providers import TARGETS
+from cloud_ops.targets.providers import TARGETS, USUAL
 from providers.attempts import Transient
 from providers.executor import Executor
 from providers.outcomes import OperationFailed
@@ -46,7 +46,7 @@ class ServiceStates:
             # The lock on a load balancer or a security group.
             return None
         context = Context(ReadOnlyRuntime(self._executor), "", Mode(plan=True), self._settings.timing, 0)
-        unread = set(TARGETS)
+        unread = set(USUAL)
         for name in sorted(TARGETS, key=lambda name: name != query.cloud_provider):
             groups = TARGETS[name](
                 context, self._settings.credentials(query.account), region, query.scopes.get(f"{region}/{service}")
@@ -58,5 +58,5 @@ class ServiceStates:
                     labels = dict.fromkeys(str(each.image) for each in (await read_running(groups, enabled)).values())
                     size = sum(group.capacity.desired for group in enabled)
                     return ServiceState(image=", ".join(labels) or None, size=size)
-                unread.remove(name)
+                unread.discard(name)
         return None if unread else ServiceState(size=0)

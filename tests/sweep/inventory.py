@@ -161,8 +161,18 @@ def services(aws, region):
         yield "service policy", [policy["PolicyName"], policy["ResourceId"].split("/")[-1]], without(policy, "Alarms")
 
 
+def schedules(aws, region):
+    events, scheduler = aws("events"), aws("scheduler")
+    for rule in listed(events, "list_rules", "Rules"):
+        yield "event rule", [rule["Name"]], [rule, listed(events, "list_targets_by_rule", "Targets", Rule=rule["Name"])]
+    for each in listed(scheduler, "list_schedules", "Schedules"):
+        whole = scheduler.get_schedule(Name=each["Name"], GroupName=each["GroupName"])
+        yield "task schedule", [each["Name"]], without(whole, "ResponseMetadata")
+
+
 # For each writing action, the lists that it could change; the first match wins. The others need not be read again.
 EVERYTHING = (groups, instances, templates, security_groups, images, targets, balancers, alarms, records, services)
+EVERYTHING += (schedules,)
 REACH = {
     "autoscaling:*": (groups, instances, targets, alarms),
     "ec2:*LaunchTemplate*": (templates, groups, instances, targets),
@@ -173,6 +183,8 @@ REACH = {
     "route53:*": (records,),
     "ecs:*": (services, targets, alarms),
     "application-autoscaling:*": (services, targets, alarms),
+    "events:*": (schedules,),
+    "scheduler:*": (schedules,),
     "ssm:*": (),
     "*": EVERYTHING,
 }

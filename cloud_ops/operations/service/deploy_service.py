@@ -33,6 +33,7 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
 
     operation_type = "deployService"
     role = "deploy"
+    other_providers = ("ecs", "schedule")
     kind = Kind.DEPLOY
     iam_actions = iam_actions_for(
         *("create", "enable", "disable", "resize", "destroy", "update", "watch", "record"),

@@ -60,6 +60,11 @@ async def _draft(input: DeployServiceInput, region: Region, base: Version) -> Dr
 
 async def _strategy_for(input: DeployServiceInput, region: Region) -> str:
     state, named = region.state, input.named_strategy
+    if why := region.target.lacks_capacity:
+        if named not in (None, IN_PLACE):
+            field = "shift" if input.shift else "strategy"
+            raise OperationFailed("UNSUPPORTED", f"{input.service} {why}. Deploy it with no {field}.", field)
+        return IN_PLACE
     if own := state.group.own_strategy:
         if named in (None, IN_PLACE):
             return IN_PLACE

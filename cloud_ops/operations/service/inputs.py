@@ -103,8 +103,8 @@ class NamedServiceInput(OperationInput):
 
     service: Word
     """A name that `cloudops clusters` shows: a cluster, or a group or ECS service with a name of its own."""
-    cloud_provider: Literal["aws", "ecs"] | None = None
-    """Needed only where EC2 and ECS each have a service of this name."""
+    cloud_provider: Literal["aws", "ecs", "schedule"] | None = None
+    """Needed only where EC2 and ECS each have this name, or to mean a scheduled task that shares it with either."""
     ecs_cluster: Word | None = None
     """Needed only where several ECS clusters each have a service of this name."""
     regions: Annotated[list[Wave], BeforeValidator(_as_list)] = Field([], validation_alias=either("regions", "region"))

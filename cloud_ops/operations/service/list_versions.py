@@ -24,6 +24,7 @@ class ListVersions(ServiceOperation[NamedServiceInput, VersionsOutput]):
     operation_type = "listVersions"
     version = 1
     read_only = True
+    other_providers = ("ecs", "schedule")
     iam_actions = iam_actions_for("versions", also=("autoscaling:DescribePolicies",))
     example = {"account": "local", "service": "shop-main"}
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cloud_ops.core.context import Context
@@ -10,8 +10,8 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import SUFFIX, cluster_pattern
 from cloud_ops.core.operation import Credentials
 from cloud_ops.core.reading import read_confirming_absence
-from cloud_ops.release.group_target import GroupTarget
-from cloud_ops.targets.providers import TARGETS
+from cloud_ops.release.target import Target
+from cloud_ops.targets.providers import LAST_RESORT, TARGETS, USUAL
 from providers.outcomes import Notice, OperationFailed
 from providers.service_names import NameSearch, NamesFound, no_such_service
 
@@ -29,7 +29,7 @@ class SearchResult:
 
 @dataclass(frozen=True)
 class ServiceLocation:
-    provider: type[GroupTarget[Any]]
+    provider: type[Target[Any]]
     regions: list[str]
     # By region, on ECS.
     ecs_clusters: dict[str, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ async def search(
         except OperationFailed as failure:
             return failure
 
-    places = [(name, region) for name in TARGETS if provider in (None, name) for region in regions]
+    places = [(name, region) for name in ([provider] if provider else USUAL) for region in regions]
     # Every read ends before any failure is raised, so that none is left running.
     answers = await asyncio.gather(*(ask(*place) for place in places), return_exceptions=True)
     result = SearchResult()
@@ -74,14 +74,26 @@ async def locate(
     ecs_cluster: str | None = None,
 ) -> ServiceLocation:
     """Looks in the given regions, all of which must have it, or else in all of the account's."""
-    seen = await read_confirming_absence(
-        context,
-        lambda: search(
-            context, credentials, service, regions or credentials.regions, "ecs" if ecs_cluster else provider
-        ),
-        lambda found: found.refusals or any(set(regions) <= set(each) for each in found.regions.values()),
-        what=service,
-    )
+
+    async def look(on: str | None) -> SearchResult:
+        return await read_confirming_absence(
+            context,
+            lambda: search(context, credentials, service, regions or credentials.regions, on),
+            lambda found: found.refusals or any(set(regions) <= set(each) for each in found.regions.values()),
+            what=service,
+        )
+
+    seen = await look("ecs" if ecs_cluster and provider != LAST_RESORT else provider)
+    unsearched = ""
+    # Where ECS could not be listed, it may have a service of this name, which would come first.
+    if not (seen.regions or provider or "ecs" in seen.refusals or began_before_v3()):
+        scheduled = await look(LAST_RESORT)
+        if scheduled.regions:
+            seen = replace(scheduled, refusals=seen.refusals | scheduled.refusals)
+        else:
+            seen.near = scheduled.near + seen.near
+            for refusal in scheduled.refusals.get(LAST_RESORT, [])[:1]:
+                unsearched = f" Scheduled tasks were not searched. {refusal.message}"
     if len(seen.regions) > 1:
         choices = " and ".join(f"on {TARGETS[name].title} in {', '.join(at)}" for name, at in seen.regions.items())
         message = f"{credentials.name} has a {service} {choices}. Give cloudProvider: {' or '.join(seen.regions)}."
@@ -94,7 +106,7 @@ async def locate(
         context.warn("NOT_LISTED", message, "cloudProvider")
     if not seen.regions:
         where = f"{credentials.name}/{', '.join(regions)}" if regions else credentials.name
-        raise OperationFailed("NOT_FOUND", no_such_service(service, where, seen.near), "service")
+        raise OperationFailed("NOT_FOUND", no_such_service(service, where, seen.near) + unsearched, "service")
     [(name, found)] = seen.regions.items()
     if missing := [region for region in regions if region not in found]:
         message = f"There is no {service} in {credentials.name}/{', '.join(missing)}. It is in {', '.join(found)}."

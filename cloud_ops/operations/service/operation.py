@@ -68,6 +68,10 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
             self._locations[input.service] = await locate(
                 self.context, credentials, input.service, input.all_regions, input.cloud_provider, input.ecs_cluster
             )
+        provider = self._locations[input.service].provider
+        if provider.cloud_provider not in self.providers():
+            message = f"{input.service} {provider.lacks_capacity}, so {self.operation_type} does not apply to it."
+            raise OperationFailed("UNSUPPORTED", message, "service")
         return self._locations[input.service]
 
     def target(self, input: Asked, credentials: Credentials, region: str, branch: Context) -> GroupTarget[Any]:

@@ -21,6 +21,7 @@ class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
 
     operation_type = "rollbackService"
     role = "rollback"
+    other_providers = ("ecs", "schedule")
     kind = Kind.ROLLBACK
     iam_actions = iam_actions_for(
         *("enable", "disable", "resize", "update", "record"),

@@ -1,15 +1,18 @@
+from typing import Any
+
 from cloud_ops.core.branches import side_by_side
 from cloud_ops.core.operation import Credentials
 from cloud_ops.operations.service.inputs import RunTaskInput
 from cloud_ops.operations.service.lookup import ServiceLocation
 from cloud_ops.operations.service.operation import ServiceOperation
 from cloud_ops.operations.service.outputs import ServiceOutput
-from cloud_ops.operations.service.task import TASK_ACTIONS, OneOffTask, require_ecs
+from cloud_ops.operations.service.task import TASK_ACTIONS, OneOffTask, ecs_of, require_ecs
 from cloud_ops.release.model import VersionChange
 from cloud_ops.release.service_journal import ServiceJournal
 from cloud_ops.release.state import read_state
 from cloud_ops.targets.ecs.revision import images_as_they_ran
 from cloud_ops.targets.ecs.target import EcsTarget
+from cloud_ops.targets.schedule.target import ScheduleTarget
 from providers.outcomes import OperationFailed
 
 
@@ -17,11 +20,13 @@ class RunTask(ServiceOperation[RunTaskInput, ServiceOutput]):
     """Run one ECS task with a service's settings, exactly once, and judge it by its exit code."""
 
     operation_type = "runTask"
+    other_providers = ("ecs", "schedule")
     iam_actions = tuple(
         sorted(
             {
                 *EcsTarget.iam_actions["read"],
                 *EcsTarget.iam_actions["versions"],
+                *ScheduleTarget.iam_actions["read"],
                 *TASK_ACTIONS,
                 "autoscaling:DescribeAutoScalingGroups",
                 "ecr:BatchGetImage",
@@ -42,7 +47,7 @@ class RunTask(ServiceOperation[RunTaskInput, ServiceOutput]):
         self.refuse_to_run_tasks_twice()
         [region] = (await self.location(input, credentials)).regions
         target = self.target(input, credentials, region, self.context.branch())
-        assert isinstance(target, EcsTarget)
+        assert isinstance(target, EcsTarget | ScheduleTarget)
         try:
             # The run before a retry may have failed only in tidying up.
             if not self.tasks:
@@ -51,7 +56,7 @@ class RunTask(ServiceOperation[RunTaskInput, ServiceOutput]):
             output = self.report(input, credentials)
         return output
 
-    async def _task(self, input: RunTaskInput, target: EcsTarget) -> OneOffTask:
+    async def _task(self, input: RunTaskInput, target: Any) -> OneOffTask:
         if not (groups := await target.find_cluster(input.service)):
             raise OperationFailed("NOT_FOUND", f"{input.service} in {target.at} is being deleted.", "service")
         journal = await ServiceJournal.open(target, input.service, groups, required=False)
@@ -63,7 +68,7 @@ class RunTask(ServiceOperation[RunTaskInput, ServiceOutput]):
         own = base.image_of(state.history.container).container
         if input.image is None:
             # A tag may have moved since the service's tasks pulled it.
-            pinned = await images_as_they_ran(target, base, base)
+            pinned = await images_as_they_ran(ecs_of(target), base, base)
             return OneOffTask(target, service, 0, input.command, None, input.container or own, self.tasks, pinned)
         placed = (await target.draft(input.service, service, base, VersionChange([input.image], named))).images
         main, *others = sorted(placed, key=lambda each: each.container != own)

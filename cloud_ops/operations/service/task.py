@@ -1,6 +1,8 @@
 """Runs one ECS task with a service's settings, exactly once, and judges it by its exit code."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from cloud_ops.core.formats import began_before_v3
@@ -8,6 +10,7 @@ from cloud_ops.operations.service.outputs import TaskResult
 from cloud_ops.release.target import Target
 from cloud_ops.targets.ecs.revision import NewRevision
 from cloud_ops.targets.ecs.target import EcsTarget
+from cloud_ops.targets.schedule.target import ScheduleTarget
 from providers.aws.ecs.one_off_tasks import (
     AwaitEcsTaskEnded,
     FindEcsTasksStartedBy,
@@ -19,6 +22,8 @@ from providers.aws.ecs.one_off_tasks import (
 from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.stopping import FoundTask, StopEcsTask
 from providers.aws.ecs.versions import family_of
+from providers.aws.schedules.one_off_tasks import ReadScheduledTaskSettings, RunScheduledTaskOnce
+from providers.aws.schedules.tasks import ScheduledTask
 from providers.outcomes import Notice, OperationFailed
 from providers.versions import SettingsChange
 
@@ -29,16 +34,20 @@ TASK_ACTIONS = (
 
 
 def require_ecs(provider: type[Target[Any]], service: str, field: str) -> None:
-    if not issubclass(provider, EcsTarget):
+    if not issubclass(provider, EcsTarget | ScheduleTarget):
         raise OperationFailed("UNSUPPORTED", f"{service} is on {provider.title}, and only ECS runs tasks.", field)
+
+
+def ecs_of(target: EcsTarget | ScheduleTarget) -> EcsTarget:
+    return target.ecs if isinstance(target, ScheduleTarget) else target
 
 
 @dataclass
 class OneOffTask:
     """Give it a branch of its own: it commits."""
 
-    target: EcsTarget
-    service: EcsService
+    target: EcsTarget | ScheduleTarget
+    service: EcsService | ScheduledTask
     # Tells it from the run's other tasks.
     number: int
     command: list[str] = field(repr=False)
@@ -59,9 +68,15 @@ class OneOffTask:
     async def run(self) -> None:
         context, service = self._context, self.service
         address = {"at": self._at, "ecs_cluster": service.ecs_cluster, "group": service.name}
+        reading: Callable[..., ReadEcsTaskSettings] = ReadEcsTaskSettings
+        running: Callable[..., RunEcsTask] = RunEcsTask
+        if isinstance(service, ScheduledTask):
+            like = service.targets[0].address
+            reading = partial(ReadScheduledTaskSettings, address=like, task_definition=service.task_definition)
+            running = partial(RunScheduledTaskOnce, address=like)
         # A new definition may have renamed the container.
         known = None if self.new_settings else self.container
-        settings = await context.read(ReadEcsTaskSettings(**address, container=known, image=self.image))
+        settings = await context.read(reading(**address, container=known, image=self.image))
         settings.container = self.container or settings.container
         if settings.lacks_service_connect and not (context.force or began_before_v3()):
             message = (
@@ -78,14 +93,14 @@ class OneOffTask:
             family = f"{family_of(settings.task_definition)[:250]}-task"
             images |= {settings.container: image}
             revision = await NewRevision.copying(
-                self.target, settings.task_definition, family, images, self.new_settings
+                ecs_of(self.target), settings.task_definition, family, images, self.new_settings
             )
             # If a sidecar's death stopped the command, that could exit with 0 and pass for having finished.
             revision.spec.only_essential = settings.container
             with context.undone_by(f"deregister the revision of {family}", revision.discard):
                 arn = await revision.register(service.name)
             settings = settings.model_copy(update={"task_definition": arn, "image": image})
-        step = RunEcsTask(**address, owner=context.owner, token=self._token, settings=settings, command=self.command)
+        step = running(**address, owner=context.owner, token=self._token, settings=settings, command=self.command)
         with context.undone_by("stop the task, though what it has done by then stays", self._stop):
             self._id = await context.write(step)
         ending = None if context.planning else await self._await_ending(settings.container, settings.image)

@@ -13,18 +13,34 @@ SIZING = (
     "ecs:UpdateService",
     "iam:CreateServiceLinkedRole",
 )
-DEFINING = (
-    "ec2:DescribeSecurityGroups",
-    "ec2:DescribeSubnets",
+SCHEDULE_READS = (
+    "ecs:ListClusters",
+    "events:ListEventBuses",
+    "events:ListRuleNamesByTarget",
+    "events:ListRules",
+    "events:ListTargetsByRule",
+    "scheduler:GetSchedule",
+    "scheduler:ListSchedules",
+)
+# Giving a schedule another revision, as a release also does to those that follow its family.
+SCHEDULING = (
+    *SCHEDULE_READS,
     "ecs:DeregisterTaskDefinition",
-    "ecs:DescribeClusters",
-    "ecs:DescribeServiceRevisions",
     "ecs:ListTaskDefinitions",
     "ecs:RegisterTaskDefinition",
     "ecs:TagResource",
+    "events:PutTargets",
+    "iam:PassRole",
+    "scheduler:UpdateSchedule",
+)
+DEFINING = (
+    *SCHEDULING,
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeSubnets",
+    "ecs:DescribeClusters",
+    "ecs:DescribeServiceRevisions",
     "elasticloadbalancing:DescribeTargetGroups",
     "iam:GetRole",
-    "iam:PassRole",
 )
 # Application Auto Scaling checks that the caller could manage a policy's alarms itself.
 POLICIES = (

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from cloud_ops.release.changes import Launch, Placement, SourceGroup, Update
+from cloud_ops.release.followers import Followers
 from cloud_ops.release.history import History
 from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, VersionChange
 from cloud_ops.targets.aws.record_store import ParameterStore
 from cloud_ops.targets.ecs.blue_green import StrategyUpdate
 from cloud_ops.targets.ecs.drafting import draft_version, images_to_amend, unshipped_revision
+from cloud_ops.targets.ecs.followers import FollowingSchedules
 from cloud_ops.targets.ecs.launch import ServiceLaunch
 from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, revision_for
 from cloud_ops.targets.ecs.service_fields import ServiceFields
@@ -66,6 +68,9 @@ class EcsTarget(EcsServices):
 
     async def unshipped(self, base: Version, history: History) -> str | None:
         return await unshipped_revision(self.context, self.at, base, history)
+
+    def followers(self) -> Followers:
+        return FollowingSchedules(self, self.journal)
 
     async def compare(self, before: Version, after: Version) -> list[str]:
         return await self.context.read(CompareEcsRevisions(at=self.at, before=before.reference, after=after.reference))

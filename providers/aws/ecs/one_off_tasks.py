@@ -74,8 +74,11 @@ class ReadEcsTaskSettings(Read[TaskSettings]):
     # By default, the service's.
     task_definition: str | None = None
 
+    def service(self, aws: Aws) -> Raw:
+        return known_service(aws, self.ecs_cluster, self.group)
+
     def run(self, aws: Aws) -> TaskSettings:
-        service = known_service(aws, self.ecs_cluster, self.group)
+        service = self.service(aws)
         revision = self.task_definition or service["taskDefinition"]
         if not (definition := describe_definition(aws, revision)):
             raise NotYet(f"ECS does not list {last_part(revision)}")
@@ -127,6 +130,9 @@ class RunEcsTask(Write[str]):
     def planned(self) -> str:
         return "(new)"
 
+    def overrides(self, aws: Aws) -> Any:
+        return {"containerOverrides": [{"name": self.settings.container, "command": self.command}]}
+
     def run(self, aws: Aws) -> str:
         # Ours is only a courtesy, and gives way where the service's leave no room.
         tags = [*self.settings.arguments.get("tags", []), {"key": OWNER_TAG, "value": self.owner}][:MAX_TAGS]
@@ -136,7 +142,7 @@ class RunEcsTask(Write[str]):
             taskDefinition=self.settings.task_definition,
             clientToken=self.token,
             startedBy=self.token,
-            overrides={"containerOverrides": [{"name": self.settings.container, "command": self.command}]},
+            overrides=self.overrides(aws),
             **arguments,
         )
         if not reply["tasks"]:

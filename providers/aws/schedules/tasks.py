@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import explain
+from providers.aws.ecs.revisions import describe_definition
 from providers.aws.ecs.tasks import Raw, last_part
 from providers.aws.ecs.versions import definition_reader, version_of
 from providers.aws.group_wait import GroupWait
@@ -144,6 +145,10 @@ class AwaitScheduledRevision(GroupWait):
         if (task := read_again(aws, self.group, self.targets)) is None:
             return self.unseen()
         if self.task_definition is None or not (others := set(task.revisions) - {self.task_definition}):
+            return None
+        # One that follows its family may have the same version from a later release of a service.
+        own = describe_definition(aws, self.task_definition) if all(each.follows for each in task.targets) else {}
+        if own and task.versions and version_of(own, self.group, None, {}).same_as(task.versions[0]):
             return None
         detail = f"{last_part(min(others)) or 'no active revision'} in place of {last_part(self.task_definition)}"
         message = f"{self.group} in {self.at} would run {detail}. See who else deploys there."

@@ -1,0 +1,1 @@
+"""Scheduled ECS tasks, on EventBridge's rules and on Scheduler."""
