@@ -219,7 +219,8 @@ class FaultSweep:
             yield f"the end state differs: {contrast(missing, extra)}"
         if run.versions != self.reference.versions and not any(each.code == "NOT_RECORDED" for each in result.warnings):
             yield f"the record of versions says {run.versions}, not {self.reference.versions}"
-        if not run.excused and generic(result.output, known) != generic(self.reference.result.output, known):
+        output, expected = (generic(uncounted(each.output), known) for each in (result, self.reference.result))
+        if not run.excused and output != expected:
             yield f"the output is {result.output}, not {self.reference.result.output}"
 
     def _unaccounted(self, run):
@@ -254,6 +255,14 @@ class FaultSweep:
 
 # How `leftBehind` says that it could not find out.
 DOUBTS = ("may have happened", "not confirmed", "could not")
+
+
+def uncounted(output):
+    """How many requests a watch has counted depends on how long it took."""
+    if isinstance(output, dict):
+        counts = ("requests", "errors", "points") if "targetGroup" in output else ()
+        return {key: uncounted(each) for key, each in output.items() if key not in counts}
+    return [uncounted(each) for each in output] if isinstance(output, list) else output
 
 
 def says_denied(error):
