@@ -3,6 +3,7 @@
 from cloud_ops.core.execution import Status
 from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
+from orchestrator.files.service_file import ServiceFile
 from orchestrator.pipelines.contract import PipelineRequest
 from providers.outcomes import Change, Notice
 from runner.contract import OperationRequest, WorkflowResult
@@ -19,6 +20,7 @@ __all__ = [
     "OperationRequest",
     "PipelineRequest",
     "Refused",
+    "ServiceFile",
     "Status",
     "Unavailable",
     "UnfreezeRequest",

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from cloud_ops.core.inputs import wire_names
 from cloud_ops.core.registry import OperationClass, installed_operations
+from runner.stage_context import without
 
 FIELD_HEADINGS = ("Field", "Type", "Default", "Meaning")
 
@@ -43,8 +44,26 @@ def editor_schema(operation: OperationClass) -> dict[str, Any]:
         properties |= dict.fromkeys(names[1:], properties[names[0]])
     properties = {"$schema": {"type": "string"}, "type": {"type": "string"}} | properties
     schema.pop("required", None)
+    if schema.pop("oneOf", None):
+        properties |= _service_file_keys(schema["$defs"], properties)
     heading = {"title": operation.operation_type, "description": purpose(operation), "properties": properties}
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema | heading
+
+
+def _service_file_keys(definitions: dict[str, Any], properties: dict[str, Any]) -> dict[str, Any]:
+    """What only a file has. An environment may give any field again, or null to take it away."""
+
+    def overrides(fields: dict[str, Any]) -> dict[str, Any]:
+        optional = {key: {"anyOf": [each, {"type": "null"}]} for key, each in fields.items()}
+        return {"type": "object", "properties": optional, "additionalProperties": False}
+
+    entry = next(each for name, each in definitions.items() if name.startswith("Listed"))
+    by_name = {"type": "object", "additionalProperties": overrides(entry["properties"])}
+    environment = overrides(without(properties, ["$schema", "type"]) | {"services": by_name})
+    return {
+        "name": {"type": "string", "description": "What the team calls the release."},
+        "environments": {"type": "object", "additionalProperties": environment},
+    }
 
 
 def field_rows(model: type[BaseModel]) -> list[tuple[str, str, str, str]]:

@@ -22,7 +22,17 @@ from runner.lock.messages import ClusterKey
 from runner.policy.contract import NOT_ALLOWED
 from runner.policy.rules import AccountRules
 from runner.settings import Settings
-from runner.stage_context import account_of, clusters_of, provider_of, regions_named, regions_of, without
+from runner.stage_context import (
+    account_of,
+    clusters_of,
+    listed_services,
+    provider_of,
+    regions_named,
+    regions_of,
+    source_of,
+    source_regions_of,
+    without,
+)
 
 MAX_PROBLEMS = 100
 USER_HEADER = "x-spinnaker-user"
@@ -202,22 +212,31 @@ class Resolver:
             account = accounts[names[0]]
             unknown = [
                 invalid(field, f"Account {names[0]} has no region {region!r}, only {', '.join(account.regions)}.")
-                for field, region in regions_named(bag)
+                for each in (bag, *listed_services(bag))
+                for field, region in regions_named(each)
                 if region not in account.regions
             ]
             if "source" in input_type.model_fields and isinstance(bag.get("source"), dict):
                 unknown += self._unknown_source(bag["source"], names[0])
+            more: dict[str, Any] = {"logs_in_results": self.encrypted or account.logs_in_results}
+            if "from_account" in input_type.model_fields and (source := source_of(bag)):
+                regions = [region for each in (bag, *listed_services(bag)) for region in source_regions_of(each)]
+                for region in regions or [None]:
+                    unknown += self._unknown_place(source, region, "fromAccount", "fromRegions")
+                more["source"] = None if unknown else self._settings.credentials(source)
             errors += unknown
-            logs = {"logs_in_results": self.encrypted or account.logs_in_results}
-            return None if unknown else self._settings.credentials(names[0]).model_copy(update=logs)
+            return None if unknown else self._settings.credentials(names[0]).model_copy(update=more)
         return None
 
     def _unknown_source(self, source: dict[str, Any], own_account: str) -> Iterator[Notice]:
+        name = str(source.get("account") or source.get("credentials") or own_account)
+        return self._unknown_place(name, source.get("region"), "source.account", "source.region")
+
+    def _unknown_place(self, name: str, region: Any, account_field: str, region_field: str) -> Iterator[Notice]:
         accounts = self._settings.accounts
-        name, region = str(source.get("account") or source.get("credentials") or own_account), source.get("region")
         if name not in accounts:
             known = ", ".join(accounts)
-            yield invalid("source.account", f"There is no account {name!r}. The worker's settings name: {known}.")
+            yield invalid(account_field, f"There is no account {name!r}. The worker's settings name: {known}.")
         elif region and region not in accounts[name].regions:
             known = ", ".join(accounts[name].regions)
-            yield invalid("source.region", f"Account {name} has no region {region!r}, only {known}.")
+            yield invalid(region_field, f"Account {name} has no region {region!r}, only {known}.")

@@ -14,8 +14,17 @@ from runner.contract import MAX_IN_MEMO, OperationRequest, RunMemo
 from runner.workflow_support.naming import clipped
 
 PROVIDER_KEYS = ("cloudProvider", "cloudProviderType", "provider")
+PROMOTION_KEYS = ("fromAccount", "from_account")
 # Those that an operation acts in, or copies from.
-ACCOUNT_KEYS = ("account", "credentials", "targetAccount", "target_account", "imageOwnerAccount", "image_owner_account")
+ACCOUNT_KEYS = (
+    "account",
+    "credentials",
+    "targetAccount",
+    "target_account",
+    "imageOwnerAccount",
+    "image_owner_account",
+    *PROMOTION_KEYS,
+)
 SOURCE_TYPES: dict[str, TypeAdapter[Any]] = {
     "build": TypeAdapter(Build),
     "commit": TypeAdapter(Commit),
@@ -32,7 +41,8 @@ def summarize(operation_type: str, bag: dict[str, Any], plan: bool = False) -> s
         return next((bag[key][:80] for key in keys if isinstance(bag.get(key), str) and bag[key]), "")
 
     made = cluster_name(text("application"), text("stack"), text("freeFormDetails"))
-    subject = text(*SUBJECT_KEYS) or made or "".join(_source_named(bag))[:80]
+    several = ",".join(services_named(bag))[:200] if listed_services(bag) else ""
+    subject = text(*SUBJECT_KEYS) or several or made or "".join(_source_named(bag))[:80]
     account, strategy = text("account", "credentials"), text("strategy")
     words = [
         "plan" if plan else "",
@@ -49,8 +59,24 @@ def subject_of(bag: dict[str, Any]) -> str:
     return "".join(_texts(bag, "loadBalancerName", "securityGroupName", "name")[:1])
 
 
+def listed_services(bag: dict[str, Any]) -> list[dict[str, Any]]:
+    """What a request for several services says of each."""
+    listed = bag["services"] if isinstance(bag.get("services"), list) and not began_before_v3() else []
+    return [{"service": each} if isinstance(each, str) else each for each in listed if isinstance(each, str | dict)]
+
+
 def services_named(bag: dict[str, Any]) -> list[str]:
-    return [*map(cluster_of, _texts(bag, "service")), *clusters_of(bag)]
+    named = [name for each in (bag, *listed_services(bag)) for name in _texts(each, "service")]
+    return [*map(cluster_of, named), *clusters_of(bag)]
+
+
+def source_of(bag: dict[str, Any]) -> str:
+    """The account that a promotion reads."""
+    return str(next(filter(None, map(bag.get, PROMOTION_KEYS)), ""))
+
+
+def source_regions_of(bag: dict[str, Any]) -> list[str]:
+    return regions_of({"regions": bag.get("fromRegions") or bag.get("from_regions")})
 
 
 def subjects_named(bag: dict[str, Any]) -> list[str]:
@@ -68,6 +94,7 @@ def images_named(bag: dict[str, Any]) -> list[str]:
     for each in [*several, bag.get("imageDescription"), *(containers.values() if isinstance(containers, dict) else [])]:
         parts = _texts(each, "imageId", "registry", "repository", "tag")
         named += [each] if isinstance(each, str) else [" ".join(parts)]
+    named += [image for each in listed_services(bag) for image in images_named(each)]
     return list(dict.fromkeys(filter(None, named)))
 
 

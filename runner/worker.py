@@ -80,6 +80,10 @@ async def running_worker(
     async def resolve(unresolved: Unresolved) -> Resolution:
         # In a thread, since a large request would hold up every heartbeat on this loop.
         resolution = await asyncio.to_thread(resolver.resolve, unresolved.argument, unresolved.pinned)
+        source = resolution.credentials.source if resolution.credentials else None
+        if source and (refusal := policy.unreadable(OperationRequest.model_validate(unresolved.argument), source.name)):
+            # With no operation, it is not planned for further mistakes either.
+            resolution.errors, resolution.operation = resolution.errors + refusal, None
         if not resolution.errors and not (request := OperationRequest.model_validate(unresolved.argument)).plan:
             resolution.policy = await policy.rules_for(request, resolution.accounts_at_stake(request))
         return resolution

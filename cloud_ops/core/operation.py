@@ -27,6 +27,8 @@ class Credentials(BaseModel):
     logs_in_results: bool = False
     ecs_execution_role: str | None = None
     ecs_moniker_tags: bool = False
+    # The account that a promotion reads.
+    source: "Credentials | None" = None
 
     def at(self, region: str) -> Location:
         return Location(account=self.name, region=region)

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from orchestrator.cli.files import read_document
 from orchestrator.client.views import RunStatus
 from orchestrator.errors import Refused
+from orchestrator.files.documents import read_document
 from orchestrator.pipelines.contract import EVERYWHERE, MAX_PIPELINE_BYTES, PipelineRequest, StageStatus, StageView
 from providers.outcomes import INVALID_INPUT
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from orchestrator.cli.files import parse_document, read_document, scalar
 from orchestrator.client.runs import check_size
 from orchestrator.errors import Refused
+from orchestrator.files.documents import parse_document, read_document, scalar
 from providers.outcomes import INVALID_INPUT
 from runner.contract import MAX_JUSTIFICATION, OperationRequest
 

@@ -1,8 +1,9 @@
 """What the commands on a service share: their options, their request, and finding the account."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,10 +15,12 @@ from orchestrator.cli.run_options import RunOptions
 from orchestrator.cli.submitting import submit, submit_plan
 from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError, Refused
+from orchestrator.files.service_file import DEPLOY_KEYS as DEPLOY_KEYS
+from orchestrator.files.service_file import Bag, in_environment, only, passing_over
 from providers.outcomes import INVALID_INPUT
 from providers.service_names import NameSearch, no_such_service
 from runner.contract import OperationRequest
-from runner.stage_context import regions_of
+from runner.stage_context import account_of, listed_services, regions_of
 
 ServiceArgument = Annotated[
     str | None,
@@ -32,17 +35,12 @@ ProviderOption = Annotated[str | None, typer.Option(help="aws, ecs or schedule, 
 EcsClusterOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Needed only where several ECS clusters have a service of this name.")
 ]
-
-# A team keeps one file for a service. The commands that do not deploy pass over these keys in it.
-DEPLOY_KEYS = frozenset(
-    {"image", "container", "before", "strategy", "watch", "shift", "targetPercentages", "maxRemainingAsgs"}
-    | {"delayBeforeDisableSec", "scaleDown", "delayBeforeScaleDownSec", "allowKnownBad"}
-    | {"taskDefinition", "setEnv", "unsetEnv", "variables", "build", "commit", "link"}
-)
+FOR_SEVERAL = ("deployService", "promoteService", "rollbackService")
 
 
 @dataclass(frozen=True)
 class ServiceOptions(RunOptions):
+    environment: Annotated[str | None, typer.Option(metavar="NAME", help="One of the file's environments.")] = None
     account: AccountOption = None
     regions: Annotated[
         list[str] | None,
@@ -53,17 +51,37 @@ class ServiceOptions(RunOptions):
     plan: Annotated[bool, typer.Option("--plan", help="Show what would differ, and change nothing.")] = False
 
 
-def read_request(operation_type: str, options: ServiceOptions, passed_over: Collection[str] = ()) -> OperationRequest:
-    """Reads the file, without the keys that are `passed_over`, and applies --set."""
+def read_request(
+    operation_type: str,
+    options: ServiceOptions,
+    passed_over: Collection[str] = (),
+    *,
+    service: str | None = None,
+    reading: Callable[[Bag], Bag] | None = None,
+) -> OperationRequest:
+    """Reads the file as it is in the environment, without the keys that are `passed_over`, and applies --set.
+
+    Of a file of several services, it keeps only `service`, if that is given.
+    """
     request = requests.build_request(operation_type, options.file, None, **options.request_flags)
-    request.stage_context = {key: value for key, value in request.stage_context.items() if key not in passed_over}
+    bag = reading(request.stage_context) if reading else in_environment(request.stage_context, options.environment)
+    if options.environment and options.account not in (None, account_of(bag)):
+        message = f"The environment {options.environment} is in {account_of(bag)}, so leave out --account."
+        raise Refused(INVALID_INPUT, message)
+    request.stage_context = passing_over(only(bag, service) if service else bag, passed_over)
     for setting in options.settings or []:
         requests.assign(request.stage_context, setting)
     return request
 
 
+def folder_of(options: ServiceOptions) -> Path:
+    return Path(options.file or "").parent
+
+
 def operate_on_service(request: OperationRequest, options: ServiceOptions, **fields: Any) -> None:
     """Adds the arguments that were given, which win over the file. An empty one is passed on, to be refused."""
+    if fields.get("service"):
+        request.stage_context = only(request.stage_context, fields["service"])
     bag = request.stage_context
     waves = [each.split(",") if "," in each else each for each in options.regions or []]
     given = fields | {"account": options.account, "regions": waves or None, "cloudProvider": options.provider}
@@ -72,7 +90,10 @@ def operate_on_service(request: OperationRequest, options: ServiceOptions, **fie
         if given[key] is not None:
             bag.pop(alias, None)
     bag |= {key: value for key, value in given.items() if value is not None}
-    if bag.get("service") in (None, ""):
+    if "services" in bag and request.operation_type not in FOR_SEVERAL:
+        names = ", ".join(str(each.get("service")) for each in listed_services(bag))
+        raise Refused(INVALID_INPUT, f"This takes one service at a time. Name one of {names}.")
+    if bag.get("service") in (None, "") and not listed_services(bag):
         raise Refused(INVALID_INPUT, "Name the service. `cloudops clusters` lists them.")
 
     async def run() -> None:
@@ -94,7 +115,7 @@ async def add_account(client: Client, bag: dict[str, Any]) -> None:
 
 async def _account_of(client: Client, bag: dict[str, Any]) -> str:
     """The one account that has the service. It never guesses while one that may have it cannot be listed."""
-    service = str(bag["service"])
+    service = str((listed_services(bag) or [bag])[0].get("service"))
     listed = await client.clusters(service, brief=True)
     named = [group for group in listed.server_groups if group.cluster == service and group.state != "deleting"]
     fitting = [

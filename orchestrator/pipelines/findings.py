@@ -19,9 +19,9 @@ from runner.contract import UNSUPPORTED
 from runner.limits import excess
 from runner.resolver import Resolver
 from runner.settings import Settings
-from runner.stage_context import regions_of
+from runner.stage_context import listed_services, regions_of, source_regions_of
 
-ACCOUNT_KEYS = ("account", "credentials", "imageOwnerAccount", "targetAccount")
+ACCOUNT_KEYS = ("account", "credentials", "imageOwnerAccount", "targetAccount", "fromAccount")
 DROPPED = "DROPPED"
 # Stands for a value that only an earlier stage can supply.
 LATER = "${later}"
@@ -208,7 +208,9 @@ def accounts_named(bag: dict[str, Any]) -> list[str]:
 
 def _settings_that_allow(bag: dict[str, Any]) -> Settings:
     holders = [bag, bag["source"]] if isinstance(bag.get("source"), dict) else [bag]
+    holders += listed_services(bag)
     account = Account.model_construct(
-        account_id="0" * 12, regions=[each for some in holders for each in regions_of(some)]
+        account_id="0" * 12,
+        regions=[each for some in holders for each in (*regions_of(some), *source_regions_of(some))],
     )
     return Settings.model_construct(accounts=dict.fromkeys(accounts_named(bag), account))

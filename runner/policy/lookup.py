@@ -6,10 +6,11 @@ from pydantic import BaseModel
 from temporalio import activity
 from temporalio.client import WorkflowExecutionDescription
 
+from providers.outcomes import Notice
 from runner.contract import CANARY_WORKFLOW, PIPELINE_WORKFLOW, OperationRequest, PipelineOrigin
 from runner.identity import Identity, identity_of
 from runner.lock.activities import unless_gone
-from runner.policy.contract import Freeze
+from runner.policy.contract import NOT_ALLOWED, Freeze
 from runner.policy.freezes import current_freezes
 from runner.policy.roles import Roles
 from runner.policy.rules import AccountRules
@@ -78,6 +79,13 @@ class PolicyLookup:
     async def may_steer(self, asked: Steerer) -> bool:
         """The same people as may cancel it."""
         return Roles.of(self._settings, asked.account).may_freeze(asked.who, asked.services)
+
+    def unreadable(self, request: OperationRequest, account: str) -> list[Notice]:
+        """A plan of a promotion shows what the source runs, so it needs the role too."""
+        who = identity_of(request.identity, request.actor)
+        message = f"{who.name} is not one of the readers of {account}, so nothing can be promoted from there."
+        allowed = Roles.of(self._settings, account).may_read(who)
+        return [] if allowed else [Notice(code=NOT_ALLOWED, message=message, field="fromAccount")]
 
     @activity.defn(name=FREEZES_ACTIVITY)
     async def freezes(self, wanted: FreezeFilter) -> list[Freeze]:

@@ -11,7 +11,9 @@ from runner.settings import Settings
 ANYONE = "*"
 # What the deployer of a service may run. Spinnaker's operations take any source, role and target group in the account,
 # so they would reach the other teams' services.
-SERVICE_OPERATIONS = frozenset({"deployService", "restartService", "rollbackService", "runTask", "scaleService"})
+SERVICE_OPERATIONS = frozenset(
+    {"deployService", "promoteService", "restartService", "rollbackService", "runTask", "scaleService"}
+)
 
 
 @dataclass(frozen=True)

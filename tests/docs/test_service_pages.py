@@ -7,7 +7,7 @@ import shlex
 import jsonschema
 import pytest
 
-from orchestrator.cli.files import parse_document
+from orchestrator.files.documents import parse_document
 from orchestrator.local.settings import LOCAL_SETTINGS
 from runner.settings import load_settings
 from tests.support.cli import cloudops, eventually

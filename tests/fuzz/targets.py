@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from cloud_ops.core.registry import installed_operations
-from orchestrator.cli.files import parse_document
 from orchestrator.errors import Refused
+from orchestrator.files.documents import parse_document
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.pipelines.contract import PipelineRequest
 from orchestrator.pipelines.expressions.evaluation import evaluate, holds, render

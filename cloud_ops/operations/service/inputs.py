@@ -94,6 +94,7 @@ Commit = Annotated[str, Field(pattern=r"^[0-9A-Za-z][0-9A-Za-z._+-]{0,63}$")]
 Link = Annotated[str, Field(max_length=MAX_LINK), AfterValidator(_web_address)]
 Command = Annotated[list[Text], Field(min_length=1), AfterValidator(_runnable)]
 Wave = Annotated[list[Word], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=Word | list[Word])]
+Waves = Annotated[list[Wave], BeforeValidator(_as_list)]
 
 
 class NamedServiceInput(OperationInput):
@@ -107,7 +108,7 @@ class NamedServiceInput(OperationInput):
     """Needed only where EC2 and ECS each have this name, or to mean a scheduled task that shares it with either."""
     ecs_cluster: Word | None = None
     """Needed only where several ECS clusters each have a service of this name."""
-    regions: Annotated[list[Wave], BeforeValidator(_as_list)] = Field([], validation_alias=either("regions", "region"))
+    regions: Waves = Field([], validation_alias=either("regions", "region"))
     """By default, each one that has the service. In a deploy, a list within the list is a wave."""
     deployed: dict[str, Names] = Field({}, validation_alias=either("deploy.server.groups"))
     """A pipeline sets it."""
@@ -133,7 +134,7 @@ class NamedServiceInput(OperationInput):
 
 class ListedService(StrictFields):
     service: Word
-    cloud_provider: Literal["aws", "ecs"] | None = None
+    cloud_provider: Literal["aws", "ecs", "schedule"] | None = None
     ecs_cluster: Word | None = None
     regions: Annotated[list[Word], BeforeValidator(_as_list)] = []
     """For a service that is in only some of the release's regions."""

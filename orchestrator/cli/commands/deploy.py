@@ -1,14 +1,14 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from orchestrator.cli import services
-from orchestrator.cli.definitions import filled_in, load_definition, pairs, variables_of
+from orchestrator.cli.guards import GuardOptions, VariablesOption, apply_guards, part
 from orchestrator.cli.run_options import with_option_groups
 from orchestrator.cli.sources import source_fields
-from orchestrator.errors import Refused
-from providers.outcomes import INVALID_INPUT
+from orchestrator.files.definitions import pairs
+from orchestrator.files.service_file import complete, listed
 
 
 @with_option_groups
@@ -23,9 +23,7 @@ def command(
     task_definition: Annotated[
         str | None, typer.Option(metavar="FILE|FAMILY[:N]", help="On ECS, ship this definition. --image amends it.")
     ] = None,
-    var: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="The value of ${var.NAME}. May be repeated.")
-    ] = None,
+    var: VariablesOption = None,
     set_env: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="On ECS, set a variable. May be repeated.")
     ] = None,
@@ -37,55 +35,24 @@ def command(
     ] = None,
     commit: Annotated[str | None, typer.Option(metavar="SHA", help="Kept with the version. CI supplies it.")] = None,
     link: Annotated[str | None, typer.Option(metavar="URL", help="Kept with the version. CI supplies it.")] = None,
-    strategy: Annotated[str | None, typer.Option(help="By default redblack, or in place for a plain name.")] = None,
-    watch_alarm: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Undo the deploy if this alarm fires. May be repeated.")
-    ] = None,
-    allow_firing: Annotated[
-        bool, typer.Option("--allow-firing", help="Ship a fix though every alarm of the watch is firing already.")
-    ] = False,
-    watch_for: Annotated[str | None, typer.Option(metavar="DURATION", help="How long to watch, as in 15m.")] = None,
-    shift: Annotated[
-        str | None,
-        typer.Option(metavar="5,25", help="Move the traffic in these percentages. A step of `manual` waits for you."),
-    ] = None,
-    allow_known_bad: Annotated[
-        bool, typer.Option("--allow-known-bad", help="Deploy it even if it was rolled back or failed its watch.")
-    ] = False,
     *,
+    guards: GuardOptions,
     options: services.ServiceOptions,
 ) -> None:
-    """Give a service another image, task definition or variables."""
-    request = services.read_request("deployService", options)
+    """Give a service, or a file's services as one, another image, task definition or variables."""
+    request = services.read_request("deployService", options, service=service)
     bag = request.stage_context
-    if watch_alarm:
-        own = _part(bag, "watch").get("alarms") or []
-        bag["watch"]["alarms"] = [*(own if isinstance(own, list) else [own]), *watch_alarm]
-    if allow_firing and "watch" in bag:
-        _part(bag, "watch")["allowFiring"] = True
-    if watch_for is not None:
-        _part(bag, "watch")["duration"] = watch_for
-    if shift is not None:
-        _part(bag, "shift")["percentages"] = [each.strip().removesuffix("%") for each in shift.split(",")]
-    variables = variables_of(bag.pop("variables", None), var or [])
+    apply_guards(bag, guards)
     if task_definition is not None:
-        bag["taskDefinition"] = load_definition(task_definition, variables)
-    elif "taskDefinition" in bag:
-        bag["taskDefinition"] = load_definition(bag["taskDefinition"], variables, Path(options.file or "").parent)
+        bag["taskDefinition"] = task_definition
     if set_env:
-        _part(bag, "setEnv").update(pairs("--set-env", set_env))
-    if "setEnv" in bag:
-        bag["setEnv"] = filled_in(bag["setEnv"], variables, "setEnv")
+        for each in [bag, *(entry for entry in listed(bag) if "setEnv" in entry)]:
+            part(each, "setEnv").update(pairs("--set-env", set_env))
     if unset_env:
-        written = bag.get("unsetEnv") or []
-        bag["unsetEnv"] = [*(written if isinstance(written, list) else [written]), *unset_env]
+        for each in [bag, *(entry for entry in listed(bag) if "unsetEnv" in entry)]:
+            written = each.get("unsetEnv") or []
+            each["unsetEnv"] = [*(written if isinstance(written, list) else [written]), *unset_env]
+    bag |= {} if image is None else {"image": services.one_or_several(image)}
+    complete(bag, services.folder_of(options) if task_definition is None else Path(), pairs("--var", var or []))
     bag |= source_fields(bag, build, commit, link)
-    images, containers = services.one_or_several(image), services.one_or_several(container)
-    fields = {"image": images, "container": containers, "strategy": strategy, "allowKnownBad": allow_known_bad or None}
-    services.operate_on_service(request, options, service=service, **fields)
-
-
-def _part(bag: dict[str, Any], key: str) -> dict[str, Any]:
-    if not isinstance(part := bag.setdefault(key, {}), dict):
-        raise Refused(INVALID_INPUT, f"{key} should be an object.")
-    return part
+    services.operate_on_service(request, options, service=service, container=services.one_or_several(container))

@@ -3,12 +3,22 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import services
+from orchestrator.cli.completion import complete_service
 from orchestrator.cli.run_options import with_option_groups
+from orchestrator.errors import Refused
+from providers.outcomes import INVALID_INPUT
 
 
 @with_option_groups
 def command(
-    service: services.ServiceArgument = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="SERVICE...",
+            autocompletion=complete_service,
+            help="One, or those that were released together. Defaults to the file's.",
+        ),
+    ] = None,
     to: Annotated[
         str | None, typer.Option(metavar="VERSION", help="An id that `cloudops versions` shows, an image or a group.")
     ] = None,
@@ -18,6 +28,9 @@ def command(
     *,
     options: services.ServiceOptions,
 ) -> None:
-    """Take a service back to the last version that served, in all its regions at once. It is safe to repeat."""
+    """Take a service, or a release of several, back to what last served, in all regions. It is safe to repeat."""
     request = services.read_request("rollbackService", options, services.DEPLOY_KEYS)
-    services.operate_on_service(request, options, service=service, to=to, further=further or None)
+    service, several = (None, names) if names and len(names) > 1 else (next(iter(names or []), None), None)
+    if several and options.file:
+        raise Refused(INVALID_INPUT, "With a file, name one of its services, or none to take back the whole release.")
+    services.operate_on_service(request, options, service=service, services=several, to=to, further=further or None)

@@ -18,7 +18,7 @@ def command(
     options: services.ServiceOptions,
 ) -> None:
     """Run one ECS task with a service's settings, exactly once, and judge it by its exit code."""
-    request = services.read_request("runTask", options, services.DEPLOY_KEYS - {"image", "container"})
+    request = services.read_request("runTask", options, services.DEPLOY_KEYS - {"image", "container"}, service=service)
     # Where the file names the service, the first word belongs to the command.
     if service is not None and request.stage_context.get("service", service) != service:
         words = [service, *(words or [])]

@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.pipelines.expressions.syntax import has_expression
 from orchestrator.pipelines.images import FINDERS
 from orchestrator.pipelines.stages.cloud import DEPLOYS
-from runner.stage_context import ACCOUNT_KEYS, EVERY_ACCOUNT
+from runner.stage_context import ACCOUNT_KEYS, EVERY_ACCOUNT, PROMOTION_KEYS
 
 # Accounts are looked for only inside these, so that a tag or a variable called `account` is not taken for one.
 HOLDER_KEYS = (
@@ -15,7 +15,7 @@ HOLDER_KEYS = (
     *("deployments", "baseline", "serverGroupPairs", "control", "experiment"),
 )
 # An account that is named under one of these is only copied from.
-SOURCE_KEYS = ("source", "imageOwnerAccount", "image_owner_account")
+SOURCE_KEYS = ("source", "imageOwnerAccount", "image_owner_account", *PROMOTION_KEYS)
 PARAMETER = re.compile(r"""\$\{\s*(?:trigger\.)?parameters(?:\.(\w+)|\[['"]([^'"]+)['"]\])\s*\}""")
 
 

@@ -12,10 +12,10 @@ from orchestrator.pipelines.stages.cloud import PIPELINE_KEYS
 from orchestrator.pipelines.stages.policy_fields import asked_of, foreseen, nearest_judgments
 from runner.contract import RUNNER_WORKFLOW
 from runner.limits import excess
-from runner.stage_context import account_of, memo_of, regions_of, subjects_named, without
+from runner.stage_context import account_of, memo_of, regions_of, source_of, subjects_named, without
 from runner.workflow_support.children import child_result, start_child
 
-PLANNED_AHEAD = ("deployService", "restartService", "scaleService")
+PLANNED_AHEAD = ("deployService", "promoteService", "restartService", "scaleService")
 
 
 async def plan_for_judgment(judgment: StageRun) -> None:
@@ -57,12 +57,15 @@ async def _plan(now: StageRun, stages: list[StageRun]) -> None:
 
 
 def _changed_first(stage: StageRun, bag: dict[str, Any], now: StageRun) -> bool:
-    """Whether the pipeline itself will change that service before the stage runs, which would outdate the plan."""
+    """Whether the pipeline will change that service, or its source, before the stage, which outdates the plan."""
     before = [each for each in _to_come(now) if each in stage.ancestors]
     return any(
-        account_of(other) == account_of(bag)
-        and not set(subjects_named(other)).isdisjoint(subjects_named(bag))
-        and not (regions_of(other) and regions_of(bag) and set(regions_of(other)).isdisjoint(regions_of(bag)))
+        account_of(other) == source_of(bag) != ""
+        or (
+            account_of(other) == account_of(bag)
+            and not set(subjects_named(other)).isdisjoint(subjects_named(bag))
+            and not (regions_of(other) and regions_of(bag) and set(regions_of(other)).isdisjoint(regions_of(bag)))
+        )
         for each in before
         for other in foreseen(each, now)
     )

@@ -60,7 +60,11 @@ def policy_fields_for(run: StageRun, bag: dict[str, Any]) -> PolicyFields:
 
 def asked_of(bag: dict[str, Any]) -> list[Any]:
     """What must be the same for a plan of the stage that was made ahead to be a plan of this operation."""
-    return [account_of(bag), regions_of(bag), *map(bag.get, ("service", "ecsCluster", "image", "container", *SIZES))]
+    return [
+        account_of(bag),
+        regions_of(bag),
+        *map(bag.get, ("service", "services", "fromAccount", "ecsCluster", "image", "container", *SIZES)),
+    ]
 
 
 def _shipment_with(run: StageRun, bag: dict[str, Any]) -> ApprovalSubject:

@@ -1,6 +1,8 @@
 """Finds the image that a request names."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from providers.aws.client.clients import Aws
@@ -60,6 +62,37 @@ class RequireImage(Read[Image]):
         except OperationFailed as failure:
             raise OperationFailed(INVALID_INPUT, str(failure), "image") from None
         return Image(id=found["ImageId"], name=found.get("Name") or found["ImageId"])
+
+
+class RequireCopyOfImage(Read[Image]):
+    """Finds here an image that serves elsewhere: itself if it is shared, else a copy of it, else one of its name."""
+
+    # By region, its id where it serves.
+    ids: dict[str, str]
+    name: str
+    owners: list[str]
+
+    def run(self, aws: Aws) -> Image:
+        for candidate in self._candidates(aws):
+            with suppress(OperationFailed):
+                found = find_image(aws, candidate, self.owners)
+                return Image(id=found["ImageId"], name=found.get("Name") or found["ImageId"])
+        message = (
+            f"{self.at} has no one available image that is {self.name}, or a copy of it. Share it, or copy it there."
+        )
+        raise OperationFailed("NOT_FOUND", message, "fromAccount")
+
+    def _candidates(self, aws: Aws) -> Iterator[str]:
+        yield from filter(None, [self.ids.get(aws.region)])
+        pages = aws.ec2.get_paginator("describe_images").paginate(
+            Owners=["self", *self.owners],
+            IncludeDeprecated=True,
+            Filters=[{"Name": "source-image-id", "Values": sorted(self.ids.values())}],
+        )
+        # An image that was baked from an instance of it has it as its source too, and other contents.
+        copies = [each for page in pages for each in page["Images"] if not each.get("SourceInstanceId")]
+        yield from (each["ImageId"] for each in sorted(copies, key=lambda each: each["CreationDate"]))
+        yield self.name
 
 
 def _named(aws: Aws, name: str, owners: list[str]) -> list[Any]:

@@ -5,9 +5,9 @@ import json
 import pytest
 import yaml
 
-from orchestrator.cli.definitions import load_definition
 from orchestrator.cli.sources import source_fields
 from orchestrator.errors import Refused
+from orchestrator.files.definitions import load_definition
 from runner.identity import Identity
 from tests.support.cli import cloudops, eventually
 from tests.support.definitions import serving_definition, variables_in, written

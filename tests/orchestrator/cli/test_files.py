@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator import Refused
-from orchestrator.cli.files import read_document
 from orchestrator.cli.requests import build_request
+from orchestrator.files.documents import read_document
 from runner.limits import excess
 
 

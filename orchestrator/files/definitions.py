@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli.files import read_document
 from orchestrator.errors import Refused
+from orchestrator.files.documents import read_document
 from providers.aws.ecs.documents import REVISION_NAME
 from providers.outcomes import INVALID_INPUT
 from providers.variables import unknown_variables, with_variables

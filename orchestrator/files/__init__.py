@@ -1,0 +1,1 @@
+"""Reads the files that people keep: documents, task definitions and service files."""
