@@ -11,7 +11,7 @@ from cloud_ops.operations.spinnaker.ec2.create_server_group import CreateServerG
 from cloud_ops.operations.spinnaker.ecs.clone_server_group import CloneEcsServerGroup
 from cloud_ops.operations.spinnaker.ecs.create_server_group import CreateEcsServerGroup
 from cloud_ops.operations.spinnaker.server_groups.create_server_group import DeployOperation
-from cloud_ops.release.group_target import GroupTarget
+from cloud_ops.release.group_target import GroupTarget, with_capacity
 from cloud_ops.release.model import ReleaseResult, ServiceState, Strategy
 from cloud_ops.release.new_group import NewGroup
 from cloud_ops.release.run import RegionRelease
@@ -42,7 +42,7 @@ class _NotingOutgoing(NewGroup):
 
 class _NotingVersions(InPlace):
     async def roll_out(self) -> ReleaseResult:
-        async with deploying_in_place(self.target, self.source):
+        async with deploying_in_place(with_capacity(self.target), self.source):
             return await super().roll_out()
 
     async def confirm(self, *, waited: bool) -> None:

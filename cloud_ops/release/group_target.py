@@ -213,3 +213,10 @@ class GroupTarget(Target[G]):
             raise OperationFailed(
                 "PROTECTED", f"{group.name} in {self.at} has deletion protection. Turn that off first."
             )
+
+
+def with_capacity(target: Target[G]) -> GroupTarget[G]:
+    """For the parts of a release that size, make or disable a group."""
+    if not isinstance(target, GroupTarget):
+        raise OperationFailed("UNSUPPORTED", f"The service {target.lacks_capacity}.")
+    return target

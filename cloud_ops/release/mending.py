@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any
 
 from cloud_ops.core.saga import CleanupTask
-from cloud_ops.release.group_target import GroupTarget
+from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.journal import Journal
 from cloud_ops.release.model import ReleaseResult
+from cloud_ops.release.target import Target
 from cloud_ops.release.temporary import (
     BorrowedLimits,
     Detained,
@@ -28,26 +29,28 @@ from providers.server_groups import Capacity, ServerGroup, target_group_name
 MENDED = "MENDED"
 
 
-async def with_policy_growth(target: GroupTarget[Any], surge: Surge, now: Capacity) -> Surge:
+async def with_policy_growth(target: Target[Any], surge: Surge, now: Capacity) -> Surge:
     if surge.since is None or not surge.may_have_grown(now) or target.context.planning:
         return surge
     return surge.model_copy(update={"added": await target.growth_by_policies(surge.group, surge.since)})
 
 
-def say_mended(target: GroupTarget[Any], what: str) -> None:
+def say_mended(target: Target[Any], what: str) -> None:
     target.context.warn(MENDED, f"A run that was stopped in {target.at} left {what}.")
 
 
 class LeftByStoppedRun:
     """The temporary changes that were in the record when this run read it."""
 
-    def __init__(self, target: GroupTarget[Any], changes: Sequence[TemporaryChange]) -> None:
+    def __init__(self, target: Target[Any], changes: Sequence[TemporaryChange]) -> None:
         self._target, self._context = target, target.context
         self._changes = list(changes)
         self._groups: dict[str, ServerGroup] = {}
         # The run that made them had stopped by now.
         self._found_at = self._context.now()
-        twins = (TwinRemoval(target, each, settled=False) for each in changes if isinstance(each, Twinned))
+        twins = (
+            TwinRemoval(with_capacity(target), each, settled=False) for each in changes if isinstance(each, Twinned)
+        )
         self.twin = next(twins, None)
 
     def has(self, change: TemporaryChange) -> bool:
@@ -133,11 +136,11 @@ class LeftByStoppedRun:
         return self._context.now() >= self._found_at + timedelta(seconds=shifting.settling_seconds)
 
     async def _put_back(self, change: Held | Protected | BorrowedLimits) -> None:
-        async with self._target.unless_gone(change.group):
+        async with with_capacity(self._target).unless_gone(change.group):
             await self._target.put_back(await self._target.fresh(change.group), change)
 
     async def _restore(self, journal: Journal, change: Pinned | Surge | BorrowedLimits) -> None:
-        target = self._target
+        target = with_capacity(self._target)
         # The release may have sized the group itself, and then has dropped the note.
         if change not in journal.changes_on(self._groups[change.group]):
             return

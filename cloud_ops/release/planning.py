@@ -8,7 +8,7 @@ from typing import Any
 from cloud_ops.core.shown import Intent
 from cloud_ops.release.clean_up import CleanUp
 from cloud_ops.release.going_back import RollbackRequest, Way, described
-from cloud_ops.release.group_target import GroupTarget
+from cloud_ops.release.group_target import GroupTarget, with_capacity
 from cloud_ops.release.history import KNOWN_BAD, Kind, Verdict
 from cloud_ops.release.mending import say_mended
 from cloud_ops.release.model import Release, ReleaseResult, ServiceState, Strategy
@@ -20,28 +20,30 @@ from cloud_ops.release.strategies.declared import Declared
 from cloud_ops.release.strategies.switch import Switch
 from cloud_ops.release.strategies.twin import Twin
 from cloud_ops.release.strategies.unchanged import Unchanged, confirm_serving
+from cloud_ops.release.target import Target
 from cloud_ops.release.temporary import Unproven
 from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, ServerGroup
 from providers.versions import Version
 
 
-def intend(target: GroupTarget[Any], state: ServiceState, version: Version | None) -> None:
+def intend(target: Target[Any], state: ServiceState, version: Version | None) -> None:
     """Holds the run to the version that a person was shown, if one was."""
     since = state.history.asked_for_at if not (version and state.runs_only(version)) else None
     target.context.intend(Intent(region=target.at.region, name=state.service, version=version, replaces_since=since))
 
 
-async def prepare_in_place(target: GroupTarget[Any], release: Release, group: ServerGroup) -> Rollout[Any]:
+async def prepare_in_place(target: Target[Any], release: Release, group: ServerGroup) -> Rollout[Any]:
     strategy = Declared if group.own_strategy else IN_PLACE[release.strategy]
     return await strategy.prepare(target, release, group, await target.update(group, release))
 
 
-async def prepare_deploy(target: GroupTarget[Any], release: Release, *, checks_weights: bool = True) -> Rollout[Any]:
+async def prepare_deploy(target: Target[Any], release: Release, *, checks_weights: bool = True) -> Rollout[Any]:
     """Checks a deploy of a new version, and writes nothing."""
     state, source = release.state, release.state.group
     if release.strategy in IN_PLACE:
         return await prepare_in_place(target, release, source)
+    target = with_capacity(target)
     if release.strategy is Strategy.TWIN:
         return await Twin.prepare(target, release, IN_PLACE[target.in_place])
     launch = await target.clone(state.service, source, release)
@@ -74,8 +76,9 @@ async def start_finishing(journal: ServiceJournal, state: ServiceState, cluster_
     """For a region that the run before this retry had committed: its record and its clean-up may be unfinished."""
     target, version = journal.target, state.version_of(state.group)
     confirm = partial(confirm_serving, target, state.group.name, state.size_of(state.group).desired, version)
-    cleans_up = cluster_clean_up and isinstance(target, GroupTarget)
-    clean_up = target.context.postpone(CleanUp(target, confirm).unfinished(state.service)) if cleans_up else []
+    clean_up = []
+    if cluster_clean_up and isinstance(target, GroupTarget):
+        clean_up = target.context.postpone(CleanUp(target, confirm).unfinished(state.service))
     if (event := state.history.unfinished) and event.version and event.version.same_as(version):
         await journal.begin(event.but(run=target.context.owner))
     return Unchanged(target, Release(state, version, Strategy.NONE), clean_up)
@@ -84,7 +87,9 @@ async def start_finishing(journal: ServiceJournal, state: ServiceState, cluster_
 async def withdraw_strays(journal: ServiceJournal, state: ServiceState, version: Version) -> None:
     """Before a deploy of `version`: leaves one group in service where a stopped run left several, and commits."""
     target = journal.target
-    switch = await Switch.prepare(target, Release(state, None, Strategy.SWITCH), state.group, state.strays)
+    switch = await Switch.prepare(
+        with_capacity(target), Release(state, None, Strategy.SWITCH), state.group, state.strays
+    )
     names = ", ".join(group.name for group in state.strays)
     say_mended(target, f"{names} in service beside {state.group.name}, and this run takes it out first")
     await journal.begin(journal.event(Kind.DEPLOY, version, state.version_of(state.group)), beside=state.current)
@@ -113,7 +118,9 @@ async def check_going_back(journal: ServiceJournal, release: Release, way: Way) 
 
     if not (host.disabled or leaving):
         return Unchanged(target, release) if whole else await in_place(host)
-    switch = await Switch.prepare(target, release if whole else replace(release, version=None), host, leaving)
+    switch = await Switch.prepare(
+        with_capacity(target), release if whole else replace(release, version=None), host, leaving
+    )
     return switch if whole else _SwitchThen(journal, switch, in_place)
 
 
@@ -179,7 +186,7 @@ def _keeper(state: ServiceState, version: Version) -> Any:
     return max(reversed(having), key=fitness, default=None)
 
 
-async def _still_there(target: GroupTarget[Any], state: ServiceState, host: ServerGroup, version: Version) -> Version:
+async def _still_there(target: Target[Any], state: ServiceState, host: ServerGroup, version: Version) -> Version:
     """The version, with a reference that still has its settings. Another version's will do, if they are the same."""
     entry = state.history.entry(version)
     known = [each.launches for each in state.versions.values()] + [
@@ -198,7 +205,7 @@ async def _still_there(target: GroupTarget[Any], state: ServiceState, host: Serv
     raise OperationFailed("NOT_FOUND", message, "to")
 
 
-class _SwitchThen(Rollout[GroupTarget[Any]]):
+class _SwitchThen(Rollout[Target[Any]]):
     """Where several groups serve and none has the version: first one of them takes over, and then it is changed."""
 
     def __init__(

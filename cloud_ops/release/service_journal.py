@@ -13,12 +13,12 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.runtime import RetriesExhausted
 from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.followers import Followers
-from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.history import Event, History, Kind, Together, Verdict
 from cloud_ops.release.journal import Journal
 from cloud_ops.release.mending import LeftByStoppedRun
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.released_marks import marked_size_changes
+from cloud_ops.release.target import Target
 from cloud_ops.release.temporary import Detained, Pinned, Surge, TemporaryChange, Twinned
 from providers.outcomes import Notice, OperationFailed
 from providers.server_groups import CHANGED_MEANWHILE, ServerGroup
@@ -38,7 +38,7 @@ def parse_record(text: str | None) -> History | None:
 class ServiceJournal(Journal):
     """Call `begin` before a release's first write. The runner of regions makes the other calls."""
 
-    def __init__(self, target: GroupTarget[Any], name: str, history: History, *, required: bool) -> None:
+    def __init__(self, target: Target[Any], name: str, history: History, *, required: bool) -> None:
         self.history = history
         # False where the record could not be read. It is then never written, and only the cloud is believed.
         self.readable = True
@@ -57,7 +57,7 @@ class ServiceJournal(Journal):
     @classmethod
     async def open(
         cls,
-        target: GroupTarget[Any],
+        target: Target[Any],
         service: str,
         groups: Sequence[Any],
         *,

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.history import History, Verdict
 from cloud_ops.release.marks import DEPLOYED_BY, VERDICT, GroupVerdict, served_well, serving_since
 from cloud_ops.release.model import ServiceState
 from cloud_ops.release.released_marks import VERSION, marked_references
 from cloud_ops.release.service_journal import ServiceJournal
+from cloud_ops.release.target import Target
 from cloud_ops.release.temporary import Held
 from providers.outcomes import OperationFailed
 from providers.server_groups import ServerGroup
@@ -44,7 +44,7 @@ async def read_state(
     return replace(state, history=journal.history)
 
 
-async def _caught_up(target: GroupTarget[Any], state: ServiceState) -> History:
+async def _caught_up(target: Target[Any], state: ServiceState) -> History:
     history, newest, last = state.history, state.newest, state.history.last
     unfinished = history.unfinished
     accounted_for = state.version_of(newest).same_as(history.in_service) or (
@@ -89,7 +89,7 @@ def _made(group: ServerGroup, state: ServiceState) -> Sighting:
 
 
 async def _first_day(
-    target: GroupTarget[Any], state: ServiceState, others: list[Any], past: list[Sighting]
+    target: Target[Any], state: ServiceState, others: list[Any], past: list[Sighting]
 ) -> list[Sighting]:
     """What is known of a service that has no record: its kept groups, the platform's history, and released marks."""
     newest = state.newest

@@ -13,13 +13,13 @@ from cloud_ops.operations.service.outputs import RegionResult, RegionStatus, Ser
 from cloud_ops.operations.service.region import Region
 from cloud_ops.operations.service.sharing_out import share_out
 from cloud_ops.operations.service.task import TASK_ACTIONS, OneOffTask, require_ecs
-from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.history import Kind, Together
 from cloud_ops.release.model import Release
 from cloud_ops.release.planning import begin_deploy, prepare_deploy, start_finishing, withdraw_strays
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.run import RegionRelease, Report, run_waves
 from cloud_ops.release.strategies.unchanged import Unchanged
+from cloud_ops.release.target import Target
 from cloud_ops.release.traffic_shares import NO_TRAFFIC
 from cloud_ops.targets.aws.weights import TWIN_ACTIONS
 from providers.outcomes import OperationFailed
@@ -155,7 +155,7 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         if tasks:
             await context.checkpoint()
 
-    async def _try_out(self, input: DeployServiceInput, target: GroupTarget[Any], tasks: Sequence[int]) -> None:
+    async def _try_out(self, input: DeployServiceInput, target: Target[Any], tasks: Sequence[int]) -> None:
         region = await self._read_again(input, target)
         for number in tasks:
             await self._task(input, target, await release_for(input, region), number).run()
@@ -211,7 +211,7 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         await begin_deploy(journal, rollout)
         return rollout
 
-    async def _read_again(self, input: DeployServiceInput, target: GroupTarget[Any]) -> Region:
+    async def _read_again(self, input: DeployServiceInput, target: Target[Any]) -> Region:
         if (region := await self.read_region(input, target)) is None:
             raise OperationFailed("NOT_FOUND", f"Someone has disabled {input.service} in {target.at} meanwhile.")
         return region

@@ -6,6 +6,7 @@ from cloud_ops.operations.service.inputs import IN_PLACE, DeployServiceInput
 from cloud_ops.operations.service.region import Region
 from cloud_ops.operations.strategy_fields import warn_of_unused_fields
 from cloud_ops.release.going_back import described
+from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.history import KNOWN_BAD, Kind, Verdict
 from cloud_ops.release.mending import say_mended
 from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, VersionChange
@@ -79,7 +80,9 @@ async def _strategy_for(input: DeployServiceInput, region: Region) -> str:
     if named == IN_PLACE or began_before_v3():
         return named
     if named == Strategy.WEIGHTED:
-        swaps = state.numbered and await has_pair(region.target, input.options.shift, state.groups, state.group)
+        swaps = state.numbered and await has_pair(
+            with_capacity(region.target), input.options.shift, state.groups, state.group
+        )
         return named if swaps else Strategy.TWIN
     if not state.numbered:
         message = (

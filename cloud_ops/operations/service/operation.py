@@ -12,11 +12,10 @@ from cloud_ops.operations.service.inputs import SEVERAL, NamedServiceInput
 from cloud_ops.operations.service.lookup import ServiceLocation, locate
 from cloud_ops.operations.service.outputs import RegionResult, ServiceOutput, ServiceResult, TaskResult
 from cloud_ops.operations.service.region import Region
-from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.history import Kind, Together
 from cloud_ops.release.service_journal import ServiceJournal
 from cloud_ops.release.state import read_state
-from cloud_ops.release.target import Ability
+from cloud_ops.release.target import Ability, Target
 from cloud_ops.targets.providers import TARGETS
 from providers.outcomes import OperationFailed
 
@@ -33,7 +32,7 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
     """It acts on whichever provider has the service, unless the request names one."""
 
     version = 2
-    other_providers = ("ecs",)
+    other_providers: ClassVar[tuple[str, ...]] = ("ecs",)
     # What it is to the service's record. A deploy does not go ahead without that.
     kind: ClassVar[Kind | None] = None
 
@@ -74,7 +73,7 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
             raise OperationFailed("UNSUPPORTED", message, "service")
         return self._locations[input.service]
 
-    def target(self, input: Asked, credentials: Credentials, region: str, branch: Context) -> GroupTarget[Any]:
+    def target(self, input: Asked, credentials: Credentials, region: str, branch: Context) -> Target[Any]:
         location = self._locations[input.service]
         return location.provider(branch, credentials, region, location.ecs_clusters.get(region))
 
@@ -86,9 +85,7 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
             )
             raise OperationFailed("STATE_UNKNOWN", message)
 
-    async def read_region(
-        self, input: Asked, target: GroupTarget[Any], kept: Sequence[str] | None = None
-    ) -> Region | None:
+    async def read_region(self, input: Asked, target: Target[Any], kept: Sequence[str] | None = None) -> Region | None:
         """None if nothing of the service is enabled there."""
         groups = await target.find_cluster(input.service)
         if all(group.disabled for group in groups):

@@ -6,11 +6,11 @@ from typing import Any
 
 from cloud_ops.core.context import Context
 from cloud_ops.operations.service.outputs import RegionResult, RegionStatus, Running
-from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.model import Draft, ServiceState
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.run import Report
 from cloud_ops.release.service_journal import ServiceJournal
+from cloud_ops.release.target import Target
 from providers.images import repository_of
 from providers.outcomes import Notice, OperationFailed
 from providers.server_groups import Capacity
@@ -33,7 +33,7 @@ class Region:
     drafted: tuple[Version, Draft] | None = None
 
     @property
-    def target(self) -> GroupTarget[Any]:
+    def target(self) -> Target[Any]:
         return self.journal.target
 
     @property

@@ -8,6 +8,7 @@ from cloud_ops.operations.service.outputs import RegionResult, RegionStatus, Ser
 from cloud_ops.operations.service.region import Region
 from cloud_ops.release.capacity import CapacityFields
 from cloud_ops.release.going_back import described
+from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.model import Release, Strategy
 from cloud_ops.release.resizing import Resize
 from cloud_ops.release.rollout import Rollout
@@ -42,7 +43,7 @@ class ScaleService(ServiceOperation[ScaleServiceInput, ServiceOutput]):
         return ["scale", input.service, str(size.desired), *bounds]
 
     async def _start(self, input: ScaleServiceInput, region: Region) -> Rollout[Any]:
-        target, state, group = region.target, region.state, _serving(region)
+        target, state, group = with_capacity(region.target), region.state, _serving(region)
         before = state.size_of(group)
         size = target.sized(group, CapacityFields(min=input.min, desired=input.desired, max=input.max)).over(before)
         if others := ", ".join(each.name for each in state.enabled if each is not group):

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 from cloud_ops.release.capabilities import Monitoring
 from cloud_ops.release.changes import Update
-from cloud_ops.release.group_target import GroupTarget
+from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.holding import await_continue, position_of
 from cloud_ops.release.model import Release, ReleaseResult
 from cloud_ops.release.strategies.in_place import Native
+from cloud_ops.release.target import Target
 from cloud_ops.release.traffic import TrafficShift
 from cloud_ops.release.watch import Watcher
 from cloud_ops.release.watch_and_shift import Watch
@@ -137,7 +138,7 @@ class Declared(Native):
     update: StagedUpdate
 
     @classmethod
-    async def prepare(cls, target: GroupTarget[Any], release: Release, group: ServerGroup, update: Update) -> Self:
+    async def prepare(cls, target: Target[Any], release: Release, group: ServerGroup, update: Update) -> Self:
         rollout = cls(target, release, group, update)
         await rollout._prepare_watch()
         return rollout
@@ -148,7 +149,7 @@ class Declared(Native):
             return
         routing = await target.weights.read([arn for each in update.sides for arn in (each.old, each.new)])
         shifts = [
-            PlatformShift(target, each.old, each.new, routes, [])
+            PlatformShift(with_capacity(target), each.old, each.new, routes, [])
             for each in update.sides
             if (
                 routes := [

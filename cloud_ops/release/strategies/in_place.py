@@ -6,9 +6,9 @@ from typing import Any, Self
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.saga import UndoDeclined
 from cloud_ops.release.changes import Update
-from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.model import OnFailure, Release, ReleaseResult
 from cloud_ops.release.rollout import Rollout
+from cloud_ops.release.target import Target
 from cloud_ops.release.watch import Watcher
 from providers.server_groups import Capacity, HealthGoal, Instance, ServerGroup
 
@@ -17,10 +17,10 @@ def members(group: ServerGroup) -> list[Instance]:
     return [instance for instance in group.instances if not instance.leaving]
 
 
-class InPlace(Rollout[GroupTarget[Any]]):
+class InPlace(Rollout[Target[Any]]):
     """An existing group gets new launch settings, and its instances are replaced."""
 
-    def __init__(self, target: GroupTarget[Any], release: Release, group: ServerGroup, update: Update) -> None:
+    def __init__(self, target: Target[Any], release: Release, group: ServerGroup, update: Update) -> None:
         super().__init__(target, release, group.name)
         self.source = group
         self.update = update
@@ -29,7 +29,7 @@ class InPlace(Rollout[GroupTarget[Any]]):
         self.healthy_before = 0
 
     @classmethod
-    async def prepare(cls, target: GroupTarget[Any], release: Release, group: ServerGroup, update: Update) -> Self:
+    async def prepare(cls, target: Target[Any], release: Release, group: ServerGroup, update: Update) -> Self:
         rollout = cls(target, release, group, update)
         rollout.watcher = await Watcher.prepare(target, group.name, release.watch, group.balancers)
         await rollout.check()
@@ -38,7 +38,7 @@ class InPlace(Rollout[GroupTarget[Any]]):
         return rollout
 
     @classmethod
-    async def checked(cls, target: GroupTarget[Any], release: Release, group: ServerGroup, update: Update) -> Self:
+    async def checked(cls, target: Target[Any], release: Release, group: ServerGroup, update: Update) -> Self:
         """For a group whose traffic is elsewhere meanwhile, and whose caller keeps the watch."""
         rollout = cls(target, release, group, update)
         await rollout.check()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from cloud_ops.core.formats import began_before_v3
+from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.mending import with_policy_growth
 from cloud_ops.release.strategies.in_place import InPlace, members
 from cloud_ops.release.temporary import SizeChange, Surge
@@ -95,7 +96,7 @@ class LaunchFirst(InPlace):
         if group.capacity != capacity:
             # Only a resize that waits for the shrink can keep AWS from taking the instances that serve.
             shrinks = capacity.desired < group.capacity.desired and not self.update.obstacle(group)
-            await self.target.resize(group, capacity, self.target.goal(0) if shrinks else None)
+            await with_capacity(self.target).resize(group, capacity, self.target.goal(0) if shrinks else None)
         self._planned = group.model_copy(update={"capacity": capacity})
 
     async def _resting(self, group: ServerGroup) -> Capacity:

@@ -3,6 +3,7 @@
 from collections import deque
 
 from cloud_ops.core.saga import UndoDeclined
+from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.guard import TrafficGuard, guard_traffic
 from cloud_ops.release.strategies.in_place import InPlace, members
 from providers.batching import batches
@@ -17,7 +18,7 @@ class TerminateFirst(InPlace):
             message = f"{', '.join(strangers)}: not in service in {self.name}."
             raise OperationFailed(INVALID_INPUT, message, "termination.instances")
         largest = max(map(self.source.units, batches(await self._queue(self.source), chosen.size)), default=0)
-        await guard_traffic(self.target, {self.name: largest}, exempt=self.release.exempt)
+        await guard_traffic(with_capacity(self.target), {self.name: largest}, exempt=self.release.exempt)
 
     async def replace_instances(self, group: ServerGroup) -> HealthGoal | None:
         queue = await self._queue(group)
@@ -94,6 +95,6 @@ class TerminateFirst(InPlace):
             raise OperationFailed(CHANGED_MEANWHILE, message)
         present = {instance.id for instance in members(group)}
         batch = [each for each in batch if each in present]
-        guard = TrafficGuard(self.target, exempt=self.release.exempt)
+        guard = TrafficGuard(with_capacity(self.target), exempt=self.release.exempt)
         count = await guard.can_spare(self.name, batch)
         return batch[:count], batch[count:]

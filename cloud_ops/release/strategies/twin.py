@@ -11,7 +11,7 @@ from typing import Any, Self
 from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.capacity import share
 from cloud_ops.release.changes import Launch
-from cloud_ops.release.group_target import GroupTarget
+from cloud_ops.release.group_target import GroupTarget, with_capacity
 from cloud_ops.release.marks import TWIN_OF
 from cloud_ops.release.model import Release, ReleaseResult
 from cloud_ops.release.new_group import launch_goal
@@ -32,7 +32,7 @@ from providers.server_groups import CHANGED_MEANWHILE, Capacity, HealthGoal, Ser
 
 class Twin(Rollout[GroupTarget[Any]]):
     def __init__(self, in_place: InPlace, release: Release, launch: Launch, note: Twinned) -> None:
-        super().__init__(in_place.target, release, note.group)
+        super().__init__(with_capacity(in_place.target), release, note.group)
         self.twin = self.newcomer = note.twin
         self.watcher = TwinWatcher(self.target, self.twin)
         self._in_place, self._launch, self._note = in_place, launch, note
