@@ -156,7 +156,7 @@ def test_without_the_recipe_the_old_image_comes_back_and_can_be_replaced_again(a
 @pytest.mark.parametrize("service", [PLAIN_EC2, PLAIN_ECS], ids=str)
 def test_a_shift_needs_no_change_to_the_configuration_and_leaves_none(applied, service):
     owned = applied(service, own_balancer=True)
-    cloud, elbv2 = owned.stack.cloud, owned.stack.aws("elbv2")
+    cloud, elbv2 = owned.stack._servers.cloud, owned.stack.aws("elbv2")
     start, target_groups = cloud.requests(), elbv2.describe_target_groups()["TargetGroups"]
 
     owned.deploy("1.1", "--shift", "5,25", "--set", "shift.pause=2s")
