@@ -2,6 +2,7 @@
 
 from tests.scenarios import arranges
 from tests.scenarios.ecs import as_given, first_disabled
+from tests.support.definitions import written
 from tests.support.services import EAST, OTHER, PLAIN_EC2, PLAIN_ECS
 from tests.support.shop import succeeded, target
 
@@ -40,9 +41,10 @@ def deployed_anew(service, image, fixture):
     return arrange
 
 
-for operation_type in ("deployService", "scaleService", "listVersions"):
+for operation_type in ("deployService", "restartService", "scaleService", "listVersions"):
     arranges(operation_type)(one_enabled())
 arranges("deployService", "ecs")(first_disabled(service="shop-ecs", image="example.com/shop:1.1"))
+arranges("restartService", "ecs")(first_disabled(service="shop-ecs"))
 arranges("scaleService", "ecs")(first_disabled(service="shop-ecs"))
 arranges("rollbackService")(deployed_anew("shop-main", "shop-1.1", one_enabled))
 arranges("rollbackService", "ecs")(deployed_anew("shop-ecs", "example.com/shop:1.1", first_disabled))
@@ -54,6 +56,9 @@ arranges("deployService", scenario="highlander")(one_enabled(strategy="highlande
 arranges("deployService", scenario="in-place")(lambda inline, example: made(inline, PLAIN_EC2).deploy("1.1"))
 arranges("deployService", "ecs", "in-place")(
     lambda inline, example: made(inline, PLAIN_ECS).deploy("1.1", before=MIGRATION)
+)
+arranges("deployService", "ecs", "definition")(
+    lambda inline, example: made(inline, PLAIN_ECS).stage(taskDefinition=written(PLAIN_ECS), before=MIGRATION, build=7)
 )
 arranges("deployService", "ecs", "wave")(
     lambda inline, example: made(inline, PLAIN_ECS, (EAST, OTHER)).deploy("1.1", regions=[[EAST, OTHER]])

@@ -16,7 +16,7 @@ WATCH_SECONDS = 3
 
 def hurry_watches(stage: dict[str, Any]) -> bool:
     """Shortens each watch and pause, drops manual steps, and keeps only the alarms. Says whether there was any."""
-    listed = stage.get("clusters")
+    listed = stage.get("clusters") or stage.get("services")
     bags = [stage, stage.get("cluster"), *(listed if isinstance(listed, list) else [])]
     found = False
     for bag in (each for each in bags if isinstance(each, dict)):

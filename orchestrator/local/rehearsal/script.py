@@ -7,6 +7,7 @@ from typing import Any
 from cloud_ops.core.registry import installed_operations
 from orchestrator.errors import Refused
 from orchestrator.local.rehearsal.delivery import hurry_watches, replace_prometheus_queries
+from orchestrator.local.rehearsal.references import texts
 from orchestrator.pipelines.contract import EVERYWHERE, PipelineRequest
 from orchestrator.pipelines.definition import Stage, read_definition
 from orchestrator.pipelines.findings import Findings, PlannedOperation
@@ -30,7 +31,7 @@ DELAYS = (
     "waitTimeBetweenRegions",
 )
 # Maps whose keys are the user's own.
-OPAQUE = ("tags", "payload", "variables", "environmentVariables", "taskDefinition")
+OPAQUE = ("tags", "payload", "variables", "environmentVariables", "setEnv", "taskDefinition")
 
 
 @dataclass
@@ -76,6 +77,8 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
             replace_prometheus_queries(bag)
             if hurry_watches(bag):
                 script.invented.append(f"{label} was watched for seconds, with no check, minRequests or manual step.")
+            if stage.type == "deployService" and _drop_revisions(bag):
+                script.invented.append(f"{label} set a variable in place of the revision that it names.")
             if _shorten(bag):
                 script.invented.append(f"{label} did not wait.")
             if installed_operations().named(stage.type) or stage.type == "deploy":
@@ -135,6 +138,16 @@ def _missing_outputs(stage: Stage, findings: Findings) -> dict[str, Any]:
     for keys in sorted((keys for ref, keys in findings.missing_outputs if ref == stage.ref), key=len, reverse=True):
         _invent(outputs, keys)
     return outputs
+
+
+def _drop_revisions(bag: dict[str, Any]) -> bool:
+    """Nothing says what a revision in the real account holds."""
+    holders = [bag, *(bag["services"] if isinstance(bag.get("services"), list) else [])]
+    naming = [each for each in holders if texts(each, "taskDefinition")]
+    for each in naming:
+        each.setdefault("setEnv", {"REVISION": each["taskDefinition"]})
+        del each["taskDefinition"]
+    return bool(naming)
 
 
 def _name_foreign_vpcs(bag: dict[str, Any], script: Script) -> None:

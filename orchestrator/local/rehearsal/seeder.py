@@ -13,6 +13,7 @@ from orchestrator.local.rehearsal.delivery import seed_delivery
 from orchestrator.local.rehearsal.network_seeder import NetworkSeeder
 from orchestrator.local.rehearsal.references import ClusterReference, clusters_mentioned, places, texts
 from orchestrator.local.rehearsal.script import NEW_IMAGE, Script, renamed
+from orchestrator.local.rehearsal.services import OLD_IMAGE, each_service, is_on_ecs, new_images, services_mentioned
 from orchestrator.pipelines.expressions.syntax import has_expression
 from orchestrator.pipelines.findings import PlannedOperation, accounts_named
 from providers.attempts import Attempt
@@ -25,9 +26,8 @@ from providers.outcomes import INVALID_INPUT
 from providers.settings import Account
 from providers.steps import Location
 from runner.contract import OperationRequest
-from runner.stage_context import provider_of
+from runner.stage_context import provider_of, without
 
-OLD_IMAGE = "rehearsal-old"
 # The local cloud gives such an image failing health checks and poor metrics.
 BAD = "-unhealthy-slow"
 # Such an image is healthy, and fails half its requests.
@@ -78,6 +78,8 @@ class Seeder:
 
     async def seed(self, client: Client, operations: list[PlannedOperation]) -> None:
         self._script.invented += [f"account {name}" for name in self._sessions.accounts]
+        for at, name, bag in services_mentioned(operations):
+            await self._invent_service(client, at, name, bag)
         await asyncio.to_thread(self._furnish_sites, operations)
         clusters = clusters_mentioned(operations)
         await asyncio.gather(*(self._invent_groups(client, at, name, each) for (at, name), each in clusters.items()))
@@ -104,6 +106,25 @@ class Seeder:
                     raise Refused(INVALID_INPUT, message) from None
             for address in [*texts(bag, "dockerImageAddress"), *given] if provider_of(bag) == "ecs" else []:
                 self.names[address] = address + self._suffix
+
+            for service in each_service(bag):
+                for image in new_images(service):
+                    self.names[image] = image + self._suffix
+                    for at in [] if is_on_ecs(service) else places(service):
+                        self._named_image(at, image)
+
+    async def _invent_service(self, client: Client, at: Location, name: str, bag: dict[str, Any]) -> None:
+        def furnish() -> dict[str, Any]:
+            network = self._network(at)
+            network.seed("createServerGroup", bag)
+            seed_delivery(network, bag)
+            image = {"amiName": self._image(at, OLD_IMAGE)} if provider_of(bag) == "aws" else {}
+            return without(bag, ["watch", "region"]) | image | {"availabilityZones": {at.region: network.zones[:2]}}
+
+        request = OperationRequest(operation_type="createServerGroup", stage_context=await asyncio.to_thread(furnish))
+        result = await client.run(request)
+        note = "" if result.succeeded else f" could not be made: {result.errors[0].message}"
+        self._script.invented.append(f"{at}: service {name}{note}")
 
     def _without_foreign_rules(self, at: Location, bag: dict[str, Any]) -> dict[str, Any]:
         """Invents, in their own accounts, the security groups that rules name in another."""

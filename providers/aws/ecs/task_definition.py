@@ -194,7 +194,7 @@ class TaskDefinition:
                 key: self._fitted(each, shape.value, f"{path}.{key}") for key, each in value.items() if each is not None
             }
         elif kind == "structure":
-            given = {key: each for key, each in value.items() if each is not None}
+            given = {key: each for key, each in value.items() if not _is_blank(key, each)}
             for key in [key for key in given if key not in shape.members]:
                 self._report(f"{path}.{key}", f"{path}.{key} is not a field of an ECS task definition.")
                 del given[key]
@@ -335,6 +335,13 @@ class TaskDefinition:
 
     def _report(self, field: str, message: str) -> None:
         self.problems.append(invalid(field, message))
+
+
+def _is_blank(key: str, value: Any) -> bool:
+    """The console exports what was not filled in as null or "". An empty variable is a value."""
+    if key == "repositoryCredentials" and isinstance(value, dict):
+        return not any(value.values())
+    return value is None or (value == "" and key != "value")
 
 
 def set_variables(container: Json, change: SettingsChange) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from cloud_ops.release.history import Event, History, Kind
 from providers.aws.version_store import packed_record, parameter_name
-from providers.versions import Version, VersionImage
+from providers.versions import Source, Version, VersionImage
 from tests.support.meanwhile import named
 from tests.support.shop import codes, succeeded, writes
 from tests.support.subjects import Subject, stopping_at
@@ -84,9 +84,8 @@ def test_the_record_of_a_long_life_fits_in_a_parameter(containers, changing, kep
 
     def image(container, build):
         address = f"123456789012.dkr.ecr.ap-southeast-2.amazonaws.com/team/{noise(container)[:12]}:{noise(build)[:40]}"
-        return VersionImage(
-            id=address, name=address, container=f"c{container}", digest=f"sha256:{noise(container, build)}"
-        )
+        digest = f"sha256:{noise(container, build)}"
+        return VersionImage(id=f"{address}@{digest}", name=address, container=f"c{container}", digest=digest)
 
     history, at = History(), datetime(2026, 1, 1, tzinfo=UTC)
     for build in range(1, 40):
@@ -95,12 +94,14 @@ def test_the_record_of_a_long_life_fits_in_a_parameter(containers, changing, kep
         version = Version(images=images, settings=noise("settings", build)[:16], reference=reference)
         at += timedelta(seconds=int(noise(build)[:8], 16) / 10_000)
         origin = {"at": at, "asked_at": at - timedelta(seconds=build * 7.77), "run": noise("run", build)[:36]}
+        link = f"https://ci.example.com/{''.join(noise('link', build, part) for part in range(4))}"
+        origin["source"] = Source(build=build, commit=noise("commit", build)[:40], link=link)
         event = Event(
             kind=Kind.DEPLOY, version=version, before=history.in_service, by=f"ci (github {build}7)", **origin
         )
         history = history.begun(event).finished(version, at, healthy=True).trimmed()
 
-    assert len(history.entries) >= kept
+    assert len(history.entries) >= kept and history.entries[-1].source.link == link
     assert len(packed_record(history.model_dump_json(exclude_none=True))) < 7800
 
 

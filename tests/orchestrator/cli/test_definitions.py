@@ -9,6 +9,7 @@ from orchestrator.cli.sources import source_fields
 from orchestrator.errors import Refused
 from orchestrator.files.definitions import load_definition
 from runner.identity import Identity
+from runner.policy.approval_subjects import covers, shipment_of
 from tests.support.cli import cloudops, eventually
 from tests.support.definitions import serving_definition, variables_in, written
 from tests.support.policy import decide, governed, pending, recorded
@@ -58,6 +59,12 @@ def test_gitlab_supplies_what_neither_the_file_nor_an_option_does(monkeypatch):
 
     assert source_fields({}, None, None, None) == {"commit": "abc", "link": RUN}
     assert source_fields({"link": "its own"}, "4", "def", None) == {"build": "4", "commit": "def"}
+
+
+def test_a_yes_to_a_stage_covers_no_other_settings():
+    one, same, other = (shipment_of("1", PLAIN_ECS.stage(setEnv={"DB": each}), False) for each in ("db1", "db1", "db2"))
+
+    assert (covers(one, same), covers(one, other), "db1" in one.model_dump_json()) == (True, False, False)
 
 
 def test_a_job_ships_its_file_and_the_history_says_where_it_came_from(idle_stack, tmp_path):

@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from tests.sequences.model import SETTINGS, Version
 from tests.support.definitions import described, serving_definition, variables_in, written
 from tests.support.delivery import ALARM, once, watching
 from tests.support.services import EAST, NUMBERED_ECS, PLAIN_EC2, PLAIN_ECS, started_tasks
 from tests.support.shop import codes, succeeded
+from tests.support.twins import SHIFT, Shifted
 
 FAMILY = f"{PLAIN_ECS.name}-family"
 both = pytest.mark.parametrize("service", [PLAIN_ECS, NUMBERED_ECS], ids=str)
@@ -47,7 +49,11 @@ def test_what_aws_prints_is_taken_with_its_tags_and_without_its_nulls(inline):
     PLAIN_ECS.make(inline)
     definition = written(PLAIN_ECS)
     printed = json.loads(json.dumps(definition)) | {"revision": 7, "status": "ACTIVE", "pidMode": None, "cpu": 256}
-    printed["containerDefinitions"][0] |= {"links": None, "dockerLabels": None}
+    printed["containerDefinitions"][0] |= {
+        "links": None,
+        "user": "",
+        "repositoryCredentials": {"credentialsParameter": ""},
+    }
 
     succeeded(deploy(inline, taskDefinition={"tags": printed.pop("tags"), "taskDefinition": printed}))
 
@@ -160,6 +166,17 @@ def test_settings_that_failed_their_watch_are_undone_and_known_bad(inline):
     failed = succeeded(inline.run("listVersions", PLAIN_ECS.stage())).output["versions"][0]
     assert (failed["status"], failed["reference"]) == ("failed", f"{FAMILY}:2")
     assert "KNOWN_BAD" not in codes(succeeded(deploy(inline, setEnv={"DB_HOST": "right"})).warnings)
+
+
+def test_a_shift_tries_the_new_variables_on_its_twin_and_then_ships_them(inline):
+    subject, seen = Shifted(inline, "plain-ecs"), []
+    look = once(watching(), lambda: seen.extend(subject.serving()))
+
+    succeeded(subject.run("deployService", look, setEnv={"SETTING": SETTINGS[1]}, shift=SHIFT))
+
+    new = str(Version("1.0", SETTINGS[1]))
+    assert seen == sorted(["1.0", new])
+    subject.ends_with(new)
 
 
 def test_a_rollback_takes_back_a_variable(inline):

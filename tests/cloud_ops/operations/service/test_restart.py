@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support.cli import eventually
 from tests.support.meanwhile import named
+from tests.support.runs import start, wait
 from tests.support.shop import codes, succeeded
 from tests.support.subjects import Subject, stopping_at
 
@@ -81,3 +83,16 @@ def test_an_empty_service_has_nothing_to_restart(inline):
     result = succeeded(Subject(inline, "empty-ecs").run("restartService"))
 
     assert (codes(result.warnings), result.changes) == (["NOTHING_CHANGED"], [])
+
+
+def test_a_rollback_stops_a_restart_and_still_goes_back(local_stack):
+    stack, subject = local_stack, Subject(local_stack, "plain-ecs")
+    eventually(subject.serving)
+    subject.ship("1.1")
+    stack.faults.inject("throttle", "ecs:RegisterTaskDefinition", times=None)
+    id = start(stack, "restartService", subject.stage())
+    eventually(lambda: any(each.outcome == "throttle" for each in stack.calls))
+
+    succeeded(subject.rollback())
+
+    assert (codes(wait(stack, id).errors), subject.serving()) == (["CANCELLED"], ["1.0"])
