@@ -1,7 +1,7 @@
 """What a step or an operation can report."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -41,6 +41,8 @@ class OperationFailed(Exception):
         self.notices = [Notice(code=code, message=message, field=field)]
         # Set when the failing write is known to have had no effect, so that it needs no undo.
         self.untouched = False
+        # What a step saw as it failed, as JSON, for an output that would otherwise have to read it again.
+        self.evidence: Any = None
 
     @classmethod
     def of(cls, notices: Iterable[Notice]) -> Self:

@@ -141,6 +141,8 @@ class WatchProgress(CamelCaseModel):
     step: int
     steps: int
     until: datetime
+    # When it last looked. It stands still while no worker does.
+    read_at: datetime | None = None
     # Each target group's percentage of the traffic, by name. Empty unless traffic is being shifted.
     weights: dict[str, float] = {}
     readings: list[Reading] = []

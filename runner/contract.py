@@ -30,6 +30,8 @@ FOLLOWS_KEY = "cloudops-follows"
 # Of each list in a memo.
 MAX_IN_MEMO = 20
 
+# The provider of a scheduled task, which has no size, health or traffic.
+SCHEDULE = "schedule"
 STATE_UNKNOWN = "STATE_UNKNOWN"
 UNSUPPORTED = "UNSUPPORTED"
 
@@ -234,6 +236,13 @@ class DeployedGroup(Wire):
     deployed_by: str | None = None
     # Its share of its cluster's traffic, in percent, going by weights and healthy capacity.
     traffic: float | None = None
+    image_digest: str | None = None
+    # It stands in for its cluster's own group while traffic is shifted, and is then removed.
+    twin: bool = False
+
+    @property
+    def shown_image(self) -> str:
+        return self.image_name or self.image or "unknown"
 
 
 class Deployed(Wire):

@@ -28,13 +28,14 @@ from runner.lock.workflow import ClusterLock
 from runner.metrics import aws_call_counter
 from runner.policy.lookup import PolicyLookup
 from runner.resolver import Resolution, Resolver
+from runner.service_versions import DescribeVersions, ServiceVersions
 from runner.settings import Settings
 from runner.steps.activities import StepActivities
 from runner.systems import systems_for
 from runner.workflow import RESOLVE_ACTIVITY, Unresolved, UntypedCloudOperationRunner
 from runner.workflow_support.naming import wait_queue
 
-RUNNER_WORKFLOWS = (UntypedCloudOperationRunner, ClusterLock, DescribeClusters, ExplainRoute)
+RUNNER_WORKFLOWS = (UntypedCloudOperationRunner, ClusterLock, DescribeClusters, DescribeVersions, ExplainRoute)
 
 CALL_SLOTS = 32
 LOCAL_ACTIVITY_SLOTS = 100
@@ -135,6 +136,7 @@ async def running_worker(
                 await_lock_holder_end,
                 clouddriver.follow,
                 Inventory(settings, executor).take,
+                ServiceVersions(settings, executor).read,
                 *(polls.definition(step) for step in steps if issubclass(step, WaitStep)),
                 *extras.wait_activities,
             ],

@@ -18,7 +18,7 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.gate import Gate
 from cloud_ops.core.holds import Holds
 from cloud_ops.core.justified_writes import removes_capacity, send_while_justified
-from cloud_ops.core.plan import PlannedWait, PlannedWrite
+from cloud_ops.core.plan import PlannedApproach, PlannedWait, PlannedWrite
 from cloud_ops.core.runtime import Interrupted, RetriesExhausted, Runtime
 from cloud_ops.core.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
 from cloud_ops.core.shown import Intent
@@ -71,6 +71,7 @@ class Context:
         self.saga = Saga(continues=bool(self.earlier))
         self.plan: list[PlannedWrite] = []
         self.waits: list[PlannedWait] = []
+        self.approach: list[PlannedApproach] = []
         # For a plan: how the outcome would differ from what is there.
         self.differences: list[Change] = []
         # For a plan: what a run that is confirmed on the strength of it is held to.
@@ -108,9 +109,9 @@ class Context:
         mode = Mode(atomic=self.atomic, plan=self.planning or trial, force=self.force, earlier=earlier)
         branch = Context(self._runtime.branch(), self.owner, mode, self.timing, self.wait_seconds)
         if not trial:
-            branch.plan, branch.waits, branch.differences = self.plan, self.waits, self.differences
-            branch.warnings, branch.errors, branch.gate = self.warnings, self.errors, self.gate
-            branch.intents, branch.shipped, branch.holds = self.intents, self.shipped, self.holds
+            for name in ("plan", "waits", "approach", "differences", "intents", "shipped", "warnings", "errors"):
+                setattr(branch, name, getattr(self, name))
+            branch.gate, branch.holds = self.gate, self.holds
             self.saga.branches.append(branch.saga)
         branch._reads_fresh_at, branch._unanswered = self._reads_fresh_at, self._unanswered
         branch.actor, branch.changed_by_preemptors = self.actor, self.changed_by_preemptors

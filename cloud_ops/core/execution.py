@@ -58,8 +58,8 @@ async def execute(operation: CloudOperation[Any, Any], input: OperationInput, cr
     if context.planning:
         succeeded = outcome.status is Status.SUCCEEDED
         outcome.output = {"plan": [write.model_dump() for write in context.plan]} if succeeded else {}
-        for key, listed in (("differences", context.differences), ("waits", context.waits)):
-            if succeeded and listed:
+        for key in ("differences", "approach", "waits"):
+            if succeeded and (listed := getattr(context, key)):
                 outcome.output[key] = [each.model_dump() for each in listed]
         if succeeded and (context.intents or context.shipped):
             shown = Shown(at=context.asked_at, intents=context.intents, images=sorted(set(context.shipped)))

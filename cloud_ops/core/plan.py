@@ -15,3 +15,13 @@ class PlannedWait(BaseModel):
     # How many of the plan's writes come before it.
     after: int
     text: str
+
+
+class PlannedApproach(BaseModel):
+    """How a release would go out in one region, in sentences for a person."""
+
+    region: str
+    name: str
+    ships: str
+    # None for a rollback, which is never watched.
+    watched: str | None = None

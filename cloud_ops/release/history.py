@@ -10,6 +10,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from cloud_ops.release.last_release import LastRelease
 from cloud_ops.release.temporary import TemporaryChange
 from providers.versions import Evidence, Sighting, Source, Version
 
@@ -124,6 +125,7 @@ class History(Stored):
     container: str | None = None
     # When a rollback was last undone. That leaves no event, but the platform lists what it did as deployments.
     undone_at: datetime | None = None
+    last_release: LastRelease | None = None
 
     @property
     def in_service(self) -> Version | None:

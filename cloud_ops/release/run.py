@@ -8,6 +8,8 @@ from typing import Any
 from cloud_ops.core.branches import all_or_none, side_by_side
 from cloud_ops.core.context import Context
 from cloud_ops.core.saga import Action, CleanupTask
+from cloud_ops.release.approach import approach_of
+from cloud_ops.release.error_comparison import WatchTripped
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.strategies.unchanged import confirm_serving
@@ -38,7 +40,7 @@ class Report:
 
     started: list[Target[Any]] = field(default_factory=list)
     committed: dict[Target[Any], ReleaseResult] = field(default_factory=dict)
-    tripped: dict[str, WatchReport] = field(default_factory=dict)
+    tripped: dict[Target[Any], WatchReport] = field(default_factory=dict)
     failure: Exception | None = None
 
     def raise_failure(self) -> None:
@@ -134,6 +136,8 @@ class _Run:
         target = region.target
         self.report.started.append(target)
         rollout = await region.start()
+        if target.context.planning:
+            target.context.approach += approach_of(rollout)
         try:
             await target.journal.mend()
             await target.journal.shield_followers(rollout.release.version)
@@ -141,6 +145,8 @@ class _Run:
             if not (target.rolling_back or target.context.planning):
                 await rollout.require_traffic()
         except OperationFailed as error:
+            if isinstance(error, WatchTripped):
+                self.report.tripped[target] = error.report
             if region.explain:
                 await region.explain(rollout, error)
             await target.journal.failing(error)

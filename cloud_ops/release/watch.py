@@ -17,7 +17,7 @@ from providers.durations import format_duration
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.routes import metric_dimensions
 from providers.server_groups import HealthGoal
-from providers.watching import WATCH_FAILED, Comparison, Phase, Sources, Threshold
+from providers.watching import WATCH_FAILED, Comparison, Phase, Reading, Sources, Threshold
 
 MINUTE = timedelta(minutes=1)
 # Alarms are read at every poll. The rest moves slowly and costs more calls.
@@ -139,7 +139,7 @@ class Watcher:
                 warn_unless_compared(self.context, f"{self.name} in {self.target.at}", self.report.errors)
 
     async def _report(self, *, passed: bool) -> WatchReport:
-        """After a trip, going back waits for this, so the checks are not read."""
+        """After a trip, going back waits for this, so the checks are not read again."""
         start, named = self._values_from or self._began, dict.fromkeys(self.watch.alarms if self.watch else ())
         return WatchReport(
             region=self.target.at.region,
@@ -201,10 +201,11 @@ class Watcher:
             # A scaling policy that shrinks the group says nothing against the release.
             await self._monitoring.watch(goal.at_any_size(), self.sources, phase, self._comparison)
         except OperationFailed as error:
-            if not (self._comparison and error.notices[0].code == WATCH_FAILED):
+            if not ((self._comparison or error.evidence) and error.notices[0].code == WATCH_FAILED):
                 raise
             tripped = WatchTripped.of(error.notices)
-            tripped.report = await self._report(passed=False)
+            checks = [Reading.model_validate(each) for each in error.evidence or []]
+            tripped.report = (await self._report(passed=False)).model_copy(update={"checks": checks})
             raise tripped from None
 
 

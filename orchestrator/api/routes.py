@@ -107,7 +107,7 @@ def _endpoint(call: Call[Any, Any]) -> Callable[..., Coroutine[Any, Any, Respons
             answer = runs.Ending()
         if call.method == "POST":
             log.info("Accepted", extra={"fields": {"path": call.path, "actor": transport.access.caller.name}})
-        return Response(answer.model_dump_json(), media_type="application/json")
+        return Response(answer.model_dump_json(by_alias=True), media_type="application/json")
 
     endpoint.__annotations__["argument"] = Annotated[call.takes, Query() if call.method == "GET" else Body()]
     return endpoint

@@ -28,6 +28,7 @@ from runner.contract import ClusterQuery, Deployed, OperationRequest
 from runner.history.contract import HistoryQuery
 from runner.identity import person
 from runner.policy.contract import FREEZES_ID, NOT_ALLOWED, FreezeList, FreezeRequest, UnfreezeRequest
+from runner.service_versions import VersionsQuery
 from runner.steering import Pause
 
 # A run with one of these ids would stand in the way of a lock, an approval, a freeze, the record or a session.
@@ -39,6 +40,7 @@ RESERVED_ID = re.compile(
 Signed = TypeVar("Signed", bound=BaseModel)
 Named = TypeVar("Named", bound=runs.RunId)
 Steering = TypeVar("Steering", bound=Pause)
+InAccount = TypeVar("InAccount", ClusterQuery, VersionsQuery)
 Placed = TypeVar("Placed", bound=approvals.InNamespace)
 
 
@@ -123,7 +125,7 @@ async def _visible_runs(access: Access, page: RunPage) -> RunPage:
     return page.model_copy(update={"runs": [run for run, sees in zip(page.runs, seen, strict=True) if sees]})
 
 
-async def _clusters(access: Access, query: ClusterQuery) -> ClusterQuery:
+async def _read_account(access: Access, query: InAccount) -> InAccount:
     if query.account:
         access.require_reader(query.account)
     return query
@@ -246,7 +248,8 @@ _LISTED: list[Rule[Any, Any]] = [
     Rule(runs.continue_run, _steer),
     Rule(runs.acknowledge, _acknowledge),
     Rule(workers.workers),
-    Rule(workers.clusters, _clusters, _visible_clusters),
+    Rule(workers.clusters, _read_account, _visible_clusters),
+    Rule(workers.versions, _read_account),
     Rule(workers.route, _route),
     Rule(identity.whoami, narrow=_whoami),
     Rule(identity.end_sessions, _end_sessions),

@@ -15,12 +15,12 @@ from orchestrator.pipelines.contract import StageView
 from providers.outcomes import Change, Notice
 from runner.contract import Deployed, WorkflowResult
 from runner.outcome.model import RunOutcome
-from runner.outcome.summing_up import service_outputs, sum_up
+from runner.outcome.summing_up import service_output, sum_up
 from runner.outcome.text import outcome_lines
 
 # Restatements of other keys, kept for Spinnaker's sake.
 RESTATED = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion")
-UNSHOWN_OUTPUT = (*RESTATED, "plan", "differences", "waits", "shown", "stages", "watches")
+UNSHOWN_OUTPUT = (*RESTATED, "plan", "differences", "approach", "waits", "shown", "stages", "watches")
 SERVICE_OPERATIONS = ("deployService", "restartService", "rollbackService", "scaleService", "runTask")
 STORED_RESULT = "STORED_RESULT"
 # More writes than this are listed only on request.
@@ -41,6 +41,9 @@ def plan_lines(output: dict[str, Any], *, only_harmful: bool = False) -> Iterato
     if differences := output.get("differences"):
         yield "What would differ:"
         yield from (f"  {change_line(Change.model_validate(each))}" for each in differences)
+    for each in output.get("approach", []):
+        yield f"How {each['name']} would ship in {each['region']}: {each['ships']}"
+        yield from [f"  Watched: {each['watched']}"] if each["watched"] else []
     if only_harmful:
         yield f"Of its {len(plan)} writes, these remove capacity or delete (--verbose shows all):"
     else:
@@ -65,7 +68,7 @@ def result_lines(
     yield f"{'PLANNED' if planned else result.status}  {result.operation_type}  {result.operation_id}"
     if not result.succeeded or outcome.left_behind:
         yield outcome.verdict
-    on_service = bool(service_outputs(result))
+    on_service = service_output(result) is not None
     yield from [] if on_service else _output_lines(result.output)
     yield from outcome_lines(outcome, now)
     for heading, changes in (("Changed", outcome.kept), ("Rolled back", outcome.undone)):

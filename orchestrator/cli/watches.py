@@ -14,6 +14,7 @@ def watch_lines(watches: Iterable[WatchProgress]) -> Iterator[str]:
         step = f"step {watch.step} of {watch.steps}, " if watch.steps > 1 else ""
         end = watch.until.astimezone()
         until = f"until {'' if end.date() == datetime.now(end.tzinfo).date() else f'{end:%F} '}{end:%H:%M:%S %Z}"
+        until += f" (read at {watch.read_at.astimezone():%H:%M:%S})" if watch.read_at else ""
         yield f"Watching {watch.server_group_name} in {watch.region}: {step}{watch.title}, {until}"
         if watch.weights:
             yield "  weights: " + ", ".join(f"{name} {share:g}%" for name, share in watch.weights.items())

@@ -10,6 +10,7 @@ from typing import Any, Self
 from temporalio.client import Client as Temporal
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
 
+from cloud_ops.operations.service.outputs import VersionsOutput
 from orchestrator.actor import current_actor
 from orchestrator.client import acknowledging
 from orchestrator.client.calls import approvals, freezes, history, identity, runs, workers
@@ -27,6 +28,7 @@ from runner.contract import ClusterQuery, Deployed, OperationRequest, WorkflowRe
 from runner.history.contract import HistoryPage, HistoryQuery
 from runner.outcome.model import RunOutcome
 from runner.policy.contract import Freeze, FreezeRequest, UnfreezeRequest, Unfrozen
+from runner.service_versions import VersionsQuery
 from runner.steering import Continue, Pause, Steered
 
 # How long a wait rides out a Temporal, or a `serve`, that is restarting.
@@ -213,6 +215,13 @@ class Client:
         """Reads what is deployed. With `brief` it is quicker, and leaves out images, health and locks."""
         query = ClusterQuery(application=application, account=account, region=region, brief=brief)
         return await self._transport.send(workers.clusters, query)
+
+    async def versions(
+        self, account: str, service: str, *, cloud_provider: str | None = None, ecs_cluster: str | None = None
+    ) -> VersionsOutput:
+        """Lists a service's versions, and says how it was last released."""
+        query = VersionsQuery(account=account, service=service, cloud_provider=cloud_provider, ecs_cluster=ecs_cluster)
+        return await self._transport.send(workers.versions, query)
 
     async def route(self, request: OperationRequest) -> Route:
         """Says which engine the request would go to, and why."""

@@ -9,9 +9,10 @@ from orchestrator.client.listing import MAX_PAGE, RunQuery
 from orchestrator.client.views import RunSummary
 from orchestrator.console.page_request import PageRequest
 from providers.outcomes import Notice
-from runner.contract import ClusterQuery, DeployedGroup
+from runner.contract import SCHEDULE, ClusterQuery, DeployedGroup
 
 RECENT = RunQuery(since=timedelta(days=7), limit=MAX_PAGE)
+PLATFORMS = {"aws": "EC2", "ecs": "ECS", SCHEDULE: "ECS, scheduled"}
 
 
 @dataclass
@@ -20,13 +21,13 @@ class RegionalService:
 
     account: str
     region: str
-    cloud_provider: str
-    # Newest first.
+    # Those in service first, then the newest.
     groups: list[DeployedGroup] = field(default_factory=list)
 
     @property
     def enabled(self) -> list[DeployedGroup]:
-        return [group for group in self.groups if group.state == "enabled"]
+        """A scheduled task has its version whether or not its schedule is on."""
+        return [group for group in self.groups if group.state == "enabled" or group.cloud_provider == SCHEDULE]
 
     @property
     def lock_holder(self) -> str | None:
@@ -34,21 +35,45 @@ class RegionalService:
 
     @property
     def unhealthy(self) -> bool:
-        return any(group.healthy < group.capacity.desired for group in self.enabled)
+        return not self.enabled or any(group.healthy < group.capacity.desired for group in self.enabled)
 
 
 @dataclass
 class ListedService:
     name: str
+    cloud_provider: str
+    # Set only where another ECS cluster has a service of the same name.
+    ecs_cluster: str | None
     placements: list[RegionalService]
 
     @property
-    def urgency(self) -> tuple[bool, bool, str]:
-        """Sorts first what is unhealthy, then what is changing."""
-        unhealthy, changing = (
-            any(getattr(each, what) for each in self.placements) for what in ("unhealthy", "lock_holder")
+    def platform(self) -> str:
+        return PLATFORMS.get(self.cloud_provider, self.cloud_provider) + (
+            f" {self.ecs_cluster}" if self.ecs_cluster else ""
         )
-        return not unhealthy, not changing, self.name
+
+    @property
+    def naming(self) -> dict[str, str | None]:
+        """What tells it from its namesakes, in an address."""
+        return {"provider": self.cloud_provider, "ecs_cluster": self.ecs_cluster}
+
+    @property
+    def has_capacity(self) -> bool:
+        """A scheduled task has none to size or to restart."""
+        return self.cloud_provider != SCHEDULE
+
+    @property
+    def regions(self) -> list[str]:
+        return sorted({each.region for each in self.placements if each.enabled})
+
+    @property
+    def lock_holders(self) -> list[str]:
+        return list(dict.fromkeys(each.lock_holder for each in self.placements if each.lock_holder))
+
+    @property
+    def urgency(self) -> tuple[bool, bool, str, str]:
+        """Sorts first what is unhealthy, then what is changing."""
+        return not any(each.unhealthy for each in self.placements), not self.lock_holders, self.name, self.platform
 
 
 @dataclass
@@ -58,33 +83,23 @@ class Inventory:
     # The oldest of the reads, and whether each region gave one.
     read_at: datetime | None
     complete: bool
+    # By account, when a run last started or ended there.
+    changed: dict[str, datetime]
 
 
 async def recent_runs(page_request: PageRequest) -> list[RunSummary]:
     """Newest first, without the plans."""
     page = await page_request.read("Runs", runs.list_runs, RECENT)
-    return sorted(filter(is_change, page.runs if page else []), key=lambda run: run.started, reverse=True)
-
-
-def is_change(run: RunSummary) -> bool:
-    return not run.summary.startswith("plan ")
-
-
-def top_level(found: list[RunSummary]) -> list[RunSummary]:
-    """Leaves out the operations of pipelines that are themselves listed. Their ids continue the pipeline's."""
-    ids = {run.operation_id for run in found if run.summary.startswith("pipeline")}
-
-    def is_part(id: str) -> bool:
-        return any(id[:place] in ids for place, char in enumerate(id) if char == ".")
-
-    return [run for run in found if not is_part(run.operation_id)]
+    changes = [run for run in (page.runs if page else []) if not run.is_plan]
+    return sorted(changes, key=lambda run: run.started, reverse=True)
 
 
 async def read_fleet(page_request: PageRequest, accounts: list[str], recent: list[RunSummary]) -> Inventory:
     """Reads each region by itself, so that one which does not answer costs only its own rows."""
-    changed: dict[str | None, datetime] = {}
+    changed: dict[str, datetime] = {}
     for run in recent:
-        changed[run.account] = max(run.ended or run.started, changed.get(run.account, run.started))
+        if run.account:
+            changed[run.account] = max(run.ended or run.started, changed.get(run.account, run.started))
     places = {
         f"{account}/{region}": ClusterQuery(account=account, region=region)
         for account in accounts
@@ -92,7 +107,7 @@ async def read_fleet(page_request: PageRequest, accounts: list[str], recent: lis
     }
     parts = await asyncio.gather(
         *(
-            page_request.read(name, workers.clusters, query, changed.get(query.account))
+            page_request.read(name, workers.clusters, query, changed.get(query.account or ""))
             for name, query in places.items()
         )
     )
@@ -101,13 +116,25 @@ async def read_fleet(page_request: PageRequest, accounts: list[str], recent: lis
         warnings=[warning for part in parts if part for warning in part.warnings],
         read_at=min((page_request.read_at[name] for name in places if name in page_request.read_at), default=None),
         complete=all(parts),
+        changed=changed,
     )
 
 
 def services_of(groups: list[DeployedGroup]) -> list[ListedService]:
-    found: dict[str, dict[tuple[str, str, str], RegionalService]] = {}
-    for group in sorted(groups, key=lambda group: group.created, reverse=True):
-        place = (group.account, group.region, group.cloud_provider)
-        found.setdefault(group.cluster, {}).setdefault(place, RegionalService(*place)).groups.append(group)
-    services = [ListedService(name, [placed[place] for place in sorted(placed)]) for name, placed in found.items()]
+    """ECS clusters may be named differently in each region, so they tell services apart only within one."""
+    ecs_clusters: dict[tuple[str, str, str], set[str]] = {}
+    for group in groups:
+        if group.ecs_cluster:
+            ecs_clusters.setdefault((group.cluster, group.account, group.region), set()).add(group.ecs_cluster)
+    shared = {key[:2] for key, names in ecs_clusters.items() if len(names) > 1}
+    found: dict[tuple[str, str, str | None], dict[tuple[str, str], RegionalService]] = {}
+    for group in sorted(groups, key=lambda group: (group.state == "enabled", group.created), reverse=True):
+        name = (
+            group.cluster,
+            group.cloud_provider,
+            group.ecs_cluster if (group.cluster, group.account) in shared else None,
+        )
+        place = (group.account, group.region)
+        found.setdefault(name, {}).setdefault(place, RegionalService(*place)).groups.append(group)
+    services = [ListedService(*name, [placed[place] for place in sorted(placed)]) for name, placed in found.items()]
     return sorted(services, key=lambda service: service.urgency)

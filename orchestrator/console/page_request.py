@@ -18,14 +18,18 @@ from orchestrator.client.calls import approvals, workers
 from orchestrator.client.client import Client
 from orchestrator.client.listing import MAX_PAGE
 from orchestrator.client.transport import Answer, Argument, Call, Empty
+from orchestrator.console.forms import Form
 from orchestrator.console.rendering import link, render
-from orchestrator.console.shared_reads import Entry, SharedReads
+from orchestrator.console.shared_reads import SLOW, Entry, SharedReads
+from orchestrator.console.wording import for_a_page
 from orchestrator.errors import Refused, Unavailable
 from runner.approvals.contract import ApprovalStatus, ApprovalSummary
 
 # A rule may ask Temporal what a run touches, and Temporal's client tries for a long time.
 READ_SECONDS = 6
-NO_ANSWER = "Temporal did not answer in time."
+WAITING = approvals.ApprovalQuery(limit=MAX_PAGE)
+NO_TEMPORAL = "Temporal is not answering. No run can go on until it does, and none is lost."
+NO_WORKER = "No worker is answering. Runs wait until one does."
 
 Page = Callable[["PageRequest"], Awaitable[Response]]
 # Given the fields of its form, trimmed, without the empty ones.
@@ -83,6 +87,8 @@ class PageRequest:
         # Its calls are made afresh, and raise. A page that stays open uses `read`.
         self.client = Client(transport)
         self.gaps: list[Gap] = []
+        # The form to show, and the page's own address where that is not the request's.
+        self._shown: dict[str, Any] = {"form": Form()}
         # When each thing that was read, was read.
         self.read_at: dict[str, datetime] = {}
         self._transport = transport
@@ -100,12 +106,33 @@ class PageRequest:
             async with asyncio.timeout(READ_SECONDS):
                 answer = await CheckedTransport(self._transport.access, shared).send(call, argument)
         except (Unavailable, TimeoutError) as error:
-            self.gaps.append(Gap(what, NO_ANSWER if isinstance(error, TimeoutError) else str(error) or None))
+            self.gaps.append(
+                Gap(what, await self._silent_part() if isinstance(error, TimeoutError) else str(error) or None)
+            )
         if answer and shared.entry and shared.entry.at:
             self.read_at[what] = shared.entry.at
             if problem := shared.entry.problem:
                 self.gaps.append(Gap(what, problem, shared.entry.at))
         return answer
+
+    async def require(self, what: str, call: Call[Argument, Answer], argument: Argument) -> Answer:
+        """For what a page cannot do without. One that is open keeps what it shows, and says how old that is."""
+        if (answer := await self.read(what, call, argument)) is None:
+            why = self.gaps[-1].why
+            if why == SLOW:
+                why = await self._silent_part()
+            raise Unavailable("NO_ANSWER", why or f"{what} is still being read.")
+        return answer
+
+    def return_to(self, path: str, form: Form, **query: object) -> None:
+        """Has the next `show` be of the page that sent this form, with its mistakes."""
+        self.query = filled(query)
+        self._shown = {"form": form, "path": path, "here": link(path, **query)}
+
+    async def _silent_part(self) -> str:
+        """Listing the approvals takes Temporal and no worker, so it tells which of the two is at fault."""
+        entry = await self._shared.entry(approvals.list_approvals, WAITING)
+        return NO_TEMPORAL if entry.error or entry.reading else NO_WORKER
 
     async def why_not(self, call: Call[Argument, Answer], argument: Argument) -> str | None:
         """Why the viewer may not make the call, for the button that would make it. None if they may."""
@@ -113,11 +140,11 @@ class PageRequest:
             async with asyncio.timeout(READ_SECONDS):
                 why = await self._transport.why_not(call, argument)
         except (Unavailable, TimeoutError):
-            return NO_ANSWER
-        return why and why.partition(" `cloudops whoami`")[0]
+            return await self._silent_part()
+        return why and for_a_page(why)
 
     async def waiting_approvals(self) -> list[ApprovalSummary]:
-        listed = await self.read("Approvals", approvals.list_approvals, approvals.ApprovalQuery(limit=MAX_PAGE))
+        listed = await self.read("Approvals", approvals.list_approvals, WAITING)
         return [each for each in (listed.approvals if listed else []) if each.status is ApprovalStatus.PENDING]
 
     async def show(self, template: str, **context: Any) -> Response:
@@ -127,7 +154,8 @@ class PageRequest:
         for gap in self.gaps:
             by_cause.setdefault(gap.why, {})[gap.what] = gap
         shell = {"caller": self.caller, "waiting_count": len(waiting), "no_worker": found and not found.polling}
-        return render(self.request, template, gaps=by_cause, query=self.query, **shell, **context)
+        status = 400 if self._shown["form"].mistakes else 200
+        return render(self.request, template, status, gaps=by_cause, query=self.query, **shell | self._shown | context)
 
 
 def filled(fields: Mapping[str, Any]) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """Fills in the templates. Everything is escaped, and control and direction characters are spelt out."""
 
 import hashlib
+import operator
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -12,9 +14,11 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from orchestrator.console import wording
 from orchestrator.history.entries import unshipped_image
 
 STATIC = Path(__file__).with_name("static")
+UTC_TIME = re.compile(r"(?:([0-9]{4}-[0-9]{2}-[0-9]{2}) )?([0-9]{2}:[0-9]{2}(?::[0-9]{2})?) UTC")
 
 
 def link(path: str, **query: object) -> str:
@@ -45,7 +49,16 @@ def length(span: timedelta) -> str:
 
 
 def number(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
+    """Exact enough for a limit such as 99.95."""
+    return "" if value is None else f"{value:,.0f}" if 100_000 <= abs(value) < 1e15 else f"{value:,.6g}"
+
+
+def short_number(value: float) -> str:
+    """At most six characters or so, for an axis."""
+    for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if 10 * size <= abs(value) < 1e15 or (size > 1e3 and size <= abs(value) < 1e15):
+            return f"{value / size:.4g}{suffix}"
+    return f"{value:.4g}" if abs(value) >= 1 else f"{value:.2g}"
 
 
 def _visible(value: Any) -> Any:
@@ -57,12 +70,29 @@ def _visible(value: Any) -> Any:
     return Markup(text) if isinstance(value, Markup) else text
 
 
-def _with_code(text: str) -> Markup:
-    """Messages put commands between backticks."""
+def _prose(text: str) -> Markup:
+    """Messages put commands between backticks, and give times in UTC."""
     parts = str(text).split("`")
     if len(parts) % 2 == 0:
-        return Markup.escape(text)
-    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
+        return _with_times(text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if n % 2 else _with_times(part) for n, part in enumerate(parts)
+    )
+
+
+def _with_times(text: str) -> Markup:
+    now = datetime.now(UTC)
+
+    def local(found: re.Match[str]) -> str:
+        try:
+            moment = datetime.fromisoformat(f"{found[1] or now.date()}T{found[2]}Z")
+        except ValueError:
+            return found[0]
+        # A time with no date is the nearest such time.
+        days = timedelta(days=0 if found[1] else round((now - moment) / timedelta(days=1)))
+        return when(moment + days, "clock" if found[1] else "seconds")
+
+    return Markup(UTC_TIME.sub(local, str(Markup.escape(text))))
 
 
 templates = Environment(
@@ -79,9 +109,17 @@ templates.filters |= {
     "when": when,
     "length_of": length,
     "number": number,
-    "prose": _with_code,
+    "short_number": short_number,
+    "prose": _prose,
+    "merged": operator.or_,
+    "lookup_in": lambda key, mapping: mapping[key],
+    "fingerprint": lambda value: hashlib.sha256(repr(value).encode()).hexdigest()[:12],
+    "title_of": wording.title,
+    "operation_name": wording.operation_name,
+    "for_a_page": wording.for_a_page,
     "unshipped_image": unshipped_image,
 }
+templates.tests["numbered"] = re.compile(r"[0-9]+\. ").match
 
 
 def render(request: Request, template: str, status: int = 200, /, **context: Any) -> Response:
@@ -93,4 +131,4 @@ def render(request: Request, template: str, status: int = 200, /, **context: Any
 
 def message_page(request: Request, heading: str, text: str, code: str | None = None, status: int = 200) -> Response:
     """For someone who is not signed in."""
-    return render(request, "message.html", status, heading=heading, text=text, code=code)
+    return render(request, "message.html", status, heading=heading, text=text, code=code, again=False)

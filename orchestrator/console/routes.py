@@ -19,9 +19,9 @@ from orchestrator.console import pages
 from orchestrator.console.page_request import ACTIONS, PAGES, Action, Page, PageRequest, filled
 from orchestrator.console.rendering import STATIC, link, render
 from orchestrator.console.shared_reads import SharedReads
-from orchestrator.errors import CloudOpsError, Refused
+from orchestrator.console.wording import for_a_page
+from orchestrator.errors import CloudOpsError, Refused, Unavailable
 from providers.outcomes import INVALID_INPUT
-from runner.settings import listed_problems
 
 log = logging.getLogger(__name__)
 HEADINGS = {
@@ -46,26 +46,31 @@ def console_routes(gateway: ApiGateway) -> list[BaseRoute]:
 
     def endpoint(handle: Page) -> Callable[[Request], Awaitable[Response]]:
         async def respond(request: Request) -> Response:
-            page_request = None
+            page_request, authenticator = None, gateway.authenticator
             try:
                 page_request = PageRequest(request, await gateway.transport_for(request), shared)
                 return await handle(page_request)
-            except ValidationError as error:
-                return error_page(request, Refused(INVALID_INPUT, f"{listed_problems(error)}."), page_request)
+            except ValidationError:
+                refusal = Refused(INVALID_INPUT, "The address or the form is not whole. Start again from its page.")
+                return error_page(request, refusal, page_request)
             except CloudOpsError as error:
+                signed_out = error.code == NOT_SIGNED_IN and page_request is None and authenticator.sessions
+                login = f"{authenticator.url}/auth/login"
                 # A page that is refreshing itself cannot follow a redirect to the issuer, and says so itself.
-                by_hand = request.method == "GET" and "hx-request" not in request.headers
-                if error.code == NOT_SIGNED_IN and page_request is None and by_hand and gateway.authenticator.sessions:
+                if signed_out and request.method == "GET" and "hx-request" not in request.headers:
                     here = f"{request.url.path}?{request.url.query}".removesuffix("?")
-                    return RedirectResponse(link(f"{gateway.authenticator.url}/auth/login", next=here), 303)
+                    return RedirectResponse(link(login, next=here), 303)
+                # Another site must not have a form of its own offered for sending.
+                ours = page_request or request.headers.get("origin") == authenticator.url
+                if request.method == "POST" and ours and (signed_out or isinstance(error, Unavailable)):
+                    return await _unsent_page(request, error, page_request, login if signed_out else None)
                 return error_page(request, error, page_request)
 
         return respond
 
     def with_form(act: Action) -> Page:
         async def handle(page_request: PageRequest) -> Response:
-            async with page_request.request.form(max_files=0, max_fields=100) as form:
-                fields = filled(form)
+            fields = await _fields_of(page_request.request)
             try:
                 response = await act(page_request, fields)
             finally:
@@ -88,8 +93,27 @@ def error_page(request: Request, error: CloudOpsError, page_request: PageRequest
     status = status_of(error)
     heading = HEADINGS.get(status, "That cannot be done")
     caller = page_request.caller if page_request else None
-    # It tries again by itself where that could help.
-    every = 5 if status == 503 and request.method == "GET" and page_request else None
+    # It tries again by itself where that could help. A download cannot take the place of a page.
+    again = status == 503 and request.method == "GET" and page_request is not None
+    every = 5 if again and not request.url.path.endswith(".csv") else None
+    text = for_a_page(str(error))
+    return render(request, "message.html", status, heading=heading, text=text, caller=caller, every=every, again=again)
+
+
+async def _unsent_page(
+    request: Request, error: CloudOpsError, page_request: PageRequest | None, login: str | None
+) -> Response:
+    """Keeps a form that did not get through. Every action finds what an earlier try did, so it can be sent again."""
     return render(
-        request, "message.html", status, heading=heading, text=str(error), code=None, caller=caller, every=every
+        request,
+        "unsent.html",
+        status_of(error),
+        caller=page_request.caller if page_request else None,
+        fields=await _fields_of(request),
+        login=login,
+        no_answer=error.code != "NO_WORKER",
     )
+
+
+async def _fields_of(request: Request) -> dict[str, str]:
+    return filled(await request.form(max_files=0, max_fields=100))

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from orchestrator.client.calls import freezes, history, runs, workers
 from orchestrator.client.transport import Call, Transport
+from orchestrator.client.views import RUNNING, RunStatus
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
 from runner.contract import Deployed
 
@@ -26,6 +27,9 @@ FRESH_SECONDS: dict[Call[Any, Any], float] = {
     history.history: 10,
     freezes.list_freezes: 10,
     workers.clusters: 30,
+    workers.versions: 30,
+    # It reads the cloud for a run that ended unfinished.
+    runs.outcome: 30,
 }
 # For an account in which a run has started or ended since the last read, and after a read that failed.
 CHANGING_SECONDS = 5.0
@@ -35,6 +39,7 @@ REST_FACTOR = 4
 PATIENCE_SECONDS, FIRST_PATIENCE_SECONDS = 1.0, 3.0
 # A read that takes longer than this is worth a word on the page.
 SLOW_SECONDS = 10
+SLOW = "The answer is slow in coming."
 MAX_ENTRIES = 1000
 
 
@@ -53,7 +58,7 @@ class Entry:
     def problem(self) -> str | None:
         """Why the answer is missing or old, if that is more than a read under way."""
         slow = self.reading and time.monotonic() - self.began > SLOW_SECONDS
-        return str(self.error) if self.error else "The answer is slow in coming." if slow else None
+        return str(self.error) if self.error else SLOW if slow else None
 
 
 class SharedReads:
@@ -87,7 +92,7 @@ class SharedReads:
         if entry.ended == -math.inf:
             return True
         age, fresh = time.monotonic() - entry.ended, FRESH_SECONDS.get(call, USUAL_SECONDS)
-        if call is not workers.clusters:
+        if call not in (workers.clusters, workers.versions):
             return age >= fresh or entry.began <= self._changed
         if entry.error or (changed and entry.at and changed >= entry.at):
             fresh = CHANGING_SECONDS
@@ -99,6 +104,8 @@ class SharedReads:
             answer = await self._onward.send(call, argument)
             if isinstance(answer, Deployed) and answer.errors:
                 raise Unavailable(answer.errors[0].code, answer.errors[0].message)
+            if _lost_sight(answer, entry.answer):
+                raise Unavailable("NO_WORKER", "No worker is answering. The run goes on once one does.")
             entry.answer, entry.at, entry.error = answer, began, None
         except Refused as refusal:
             entry.answer, entry.at, entry.error = None, None, refusal
@@ -109,3 +116,10 @@ class SharedReads:
             entry.error = Unavailable("UNEXPECTED", "The read failed unexpectedly. The log of `serve` has the cause.")
         finally:
             entry.reading, entry.ended = None, time.monotonic()
+
+
+def _lost_sight(answer: Any, earlier: Any) -> bool:
+    """Only a worker knows how far a run has got. What one last said, with its age, is better than nothing."""
+    if not (isinstance(answer, RunStatus) and earlier and earlier.progress and earlier.attempt_id == answer.attempt_id):
+        return False
+    return answer.status == RUNNING and not (answer.progress or answer.workflow_task_failure)

@@ -112,7 +112,9 @@ class WatchRelease(WaitStep, MonitoringStep):
                 judge_alarms(monitors.aws, self.sources, phase, monitors.now, memory.history_read, found)
             urgent = self._look_fully(monitors, memory, found) if full else self._recall(memory, found)
         except Tripped as reason:
-            raise OperationFailed.of([self._failure(str(reason))]) from None
+            failure = OperationFailed.of([self._failure(str(reason))])
+            failure.evidence = [each.model_dump() for each in self._checks_so_far(memory, found)]
+            raise failure from None
         memory.progress = WatchProgress(
             region=self.at.region,
             server_group_name=self.group,
@@ -120,6 +122,7 @@ class WatchRelease(WaitStep, MonitoringStep):
             step=phase.step,
             steps=phase.steps,
             until=phase.end,
+            read_at=monitors.now,
             weights=percentages(phase.routes[0].weights) if phase.routes else {},
             readings=found.readings,
             errors=found.errors or (memory.progress.errors if memory.progress else []),
@@ -178,6 +181,11 @@ class WatchRelease(WaitStep, MonitoringStep):
         for reading in found.readings:
             older = [each for each in earlier.get((reading.kind, reading.name), []) if [each] < reading.points[:1]]
             reading.points = thinned(older + reading.points)
+
+    def _checks_so_far(self, memory: WatchMemory, found: WatchFindings) -> list[Reading]:
+        self._keep_earlier_points(memory, found)
+        readings = [*(memory.progress.readings if memory.progress else []), *found.readings]
+        return [*{each.name: each for each in readings if each.kind == "check"}.values()]
 
     def _pending(self, now: datetime, found: WatchFindings) -> Pending | None:
         if troubles := " and ".join(found.troubles):

@@ -61,6 +61,7 @@ def judge_threshold(
 ) -> None:
     """Trips on any value of any series that is past a limit. A source that cannot be read is a trouble."""
     values = try_to_read(monitors, threshold, sources.variables, start, found)
+    found.readings.append(reading_of(threshold, values))
     filling = threshold.period + min(FILLING_PERIODS * threshold.period, MAX_FILLING_SECONDS)
     complete_until = monitors.now.timestamp() - (0 if threshold.query else filling)
     min_from = -math.inf
@@ -72,7 +73,6 @@ def judge_threshold(
                 raise _tripped(threshold, series, (at, value), f"above its max of {threshold.max:g}")
             if threshold.min is not None and value < threshold.min and min_from <= at <= complete_until + 1:
                 raise _tripped(threshold, series, (at, value), f"below its min of {threshold.min:g}")
-    found.readings.append(reading_of(threshold, values))
     if values.complete and phase.evidence_from and not threshold.allow_no_data:
         last = complete_until + 1 if threshold.min is not None else math.inf
         recent = max(phase.start, monitors.now - LATENESS - timedelta(seconds=filling)).timestamp() - 1

@@ -16,7 +16,8 @@ class Serving(Wire):
     group: str
     image: str | None = None
     image_name: str | None = None
-    capacity: Capacity
+    # None for a scheduled task.
+    capacity: Capacity | None = None
     # Only a fresh read has these.
     healthy: int | None = None
     traffic: float | None = None

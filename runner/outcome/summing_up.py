@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cloud_ops.operations.service.outputs import RegionStatus, Running, ServiceOutput
+from cloud_ops.operations.service.outputs import RegionStatus, Running, ServiceOutput, ServiceResult
 from cloud_ops.release.watch_and_shift import WatchReport
 from providers.server_groups import CHANGED_MEANWHILE
-from runner.contract import CANARY_OPERATION, DeployedGroup, WorkflowResult
+from runner.contract import CANARY_OPERATION, SCHEDULE, DeployedGroup, WorkflowResult
 from runner.outcome.model import Attempt, RunOutcome, ServiceOutcome, Serving
 from runner.stage_context import account_of, regions_of, services_named
 
@@ -52,18 +52,18 @@ def sum_up(
     outcome = RunOutcome(verdict="", attempts=[*attempts])
     services: dict[tuple[str, str, str], ServiceOutcome] = {}
     for part in parts or [Part(result)]:
-        each, outputs = part.result, service_outputs(part.result)
+        each, output = part.result, service_output(part.result)
         # A canary destroys the groups that it makes.
         temporary = each.operation_type == CANARY_OPERATION and not each.needs_attention
         (outcome.undone if temporary else outcome.kept).extend(each.changes)
         outcome.undone += each.rolled_back
         outcome.left_behind += [change for change in each.left_behind if change not in outcome.left_behind]
-        outcome.watches += [] if outputs else _watches(each)
-        for output in outputs:
+        outcome.watches += [] if output else _watches(each)
+        if output:
             outcome.tasks += [task for task in output.tasks if task not in outcome.tasks]
             if output.undo_command and output.undo_command not in outcome.undo_commands:
                 outcome.undo_commands.append(output.undo_command)
-        for later in _reported(part, outputs) if outputs else _unreported(part, services):
+        for later in _reported(part, output.each_service) if output else _unreported(part, services):
             key = (later.account, later.service, later.region)
             if later.region != ANY_REGION:
                 services.pop((later.account, later.service, ANY_REGION), None)
@@ -92,12 +92,14 @@ def as_read(unknown: ServiceOutcome, groups: Sequence[DeployedGroup], at: dateti
                 group=group.name,
                 image=group.image,
                 image_name=group.image_name or group.image,
-                capacity=group.capacity,
-                healthy=group.healthy,
-                traffic=group.traffic,
+                **(
+                    {}
+                    if group.cloud_provider == SCHEDULE
+                    else group.model_dump(include={"capacity", "healthy", "traffic"})
+                ),
             )
             for group in own
-            if group.region == region and group.state == "enabled"
+            if group.region == region and (group.state == "enabled" or group.cloud_provider == SCHEDULE)
         ]
 
     return [
@@ -105,16 +107,17 @@ def as_read(unknown: ServiceOutcome, groups: Sequence[DeployedGroup], at: dateti
     ]
 
 
-def service_outputs(result: WorkflowResult) -> list[ServiceOutput]:
-    """Empty unless it is the result of an operation on services."""
+def service_output(result: WorkflowResult) -> ServiceOutput | None:
+    """None unless it is the result of an operation on services."""
     with suppress(ValidationError):
-        return [ServiceOutput.model_validate(result.output)] if "cloudProvider" in result.output else []
-    return []
+        return ServiceOutput.model_validate(result.output) if "regions" in result.output else None
+    return None
 
 
-def _reported(part: Part, outputs: list[ServiceOutput]) -> Iterator[ServiceOutcome]:
+def _reported(part: Part, outputs: list[ServiceResult]) -> Iterator[ServiceOutcome]:
     for output in outputs:
         for region in output.regions:
+            sized = output.cloud_provider != SCHEDULE
             sure = region.status is RegionStatus.NOT_STARTED or not part.is_unsure
             yield ServiceOutcome(
                 service=output.service,
@@ -122,8 +125,8 @@ def _reported(part: Part, outputs: list[ServiceOutput]) -> Iterator[ServiceOutco
                 region=region.region,
                 cloud_provider=output.cloud_provider,
                 status=region.status,
-                serving=[_serving(region)] if sure and region.status is not RegionStatus.UNFINISHED else None,
-                previous=region.previous and _serving(region.previous),
+                serving=[_serving(region, sized)] if sure and region.status is not RegionStatus.UNFINISHED else None,
+                previous=region.previous and _serving(region.previous, sized),
                 watch=region.watch,
                 log=region.log,
             )
@@ -156,9 +159,10 @@ def _after(earlier: ServiceOutcome | None, later: ServiceOutcome) -> ServiceOutc
     )
 
 
-def _serving(running: Running) -> Serving:
+def _serving(running: Running, sized: bool) -> Serving:
+    capacity = running.capacity if sized else None
     return Serving(
-        group=running.server_group_name, image=running.image, image_name=running.image_name, capacity=running.capacity
+        group=running.server_group_name, image=running.image, image_name=running.image_name, capacity=capacity
     )
 
 

@@ -61,7 +61,8 @@ def _service_lines(each: ServiceOutcome, now: str) -> Iterator[str]:
 def _group(group: Serving) -> str:
     image = group.image if group.image == group.image_name else f"{group.image_name} ({group.image})"
     seen = "" if group.healthy is None else f", {group.healthy} healthy, {group.traffic or 0:g}% of the traffic"
-    return f"{group.group}: {image or 'an unknown image'}, {group.capacity}{seen}"
+    size = f", {group.capacity}" if group.capacity else ""
+    return f"{group.group}: {image or 'an unknown image'}{size}{seen}"
 
 
 def _task_lines(task: TaskResult) -> Iterator[str]:

@@ -116,6 +116,9 @@ class RequiredApproval:
             yield from (f"- {line}" for line in self._origin.shipment.lines)
         if preview.planned:
             yield from (f"{each['name']} in {each['region']}: {each['detail']}" for each in preview.differences)
+            for each in preview.outcome.output.get("approach", []):
+                yield f"How it ships in {each['region']}: {each['ships']}"
+                yield from [f"Watched in {each['region']}: {each['watched']}"] if each["watched"] else []
             yield f"The plan of {what}:"
             yield from (f"{number}. {write}" for number, write in enumerate(preview.writes, start=1))
         else:

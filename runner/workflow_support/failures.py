@@ -11,6 +11,7 @@ from runner.contract import PIPELINE_WORKFLOW, RESULT_FAILURE, STATE_UNKNOWN, Wo
 
 def as_activity_failure(failure: OperationFailed) -> ApplicationError:
     details = {"notices": [notice.model_dump() for notice in failure.notices], "untouched": failure.untouched}
+    details |= {"evidence": failure.evidence} if failure.evidence else {}
     return ApplicationError(str(failure), details, type=OperationFailed.__name__, non_retryable=True)
 
 
@@ -21,6 +22,7 @@ def business_failure(error: BaseException) -> OperationFailed | None:
         return None
     failure = OperationFailed.of(Notice.model_validate(notice) for notice in cause.details[0]["notices"])
     failure.untouched = cause.details[0]["untouched"]
+    failure.evidence = cause.details[0].get("evidence")
     return failure
 
 

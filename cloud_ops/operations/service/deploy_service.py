@@ -14,6 +14,7 @@ from cloud_ops.operations.service.region import Region
 from cloud_ops.operations.service.sharing_out import share_out
 from cloud_ops.operations.service.task import TASK_ACTIONS, OneOffTask, require_ecs
 from cloud_ops.release.history import Kind, Together
+from cloud_ops.release.last_release import LastRelease
 from cloud_ops.release.model import Release
 from cloud_ops.release.planning import begin_deploy, prepare_deploy, start_finishing, withdraw_strays
 from cloud_ops.release.rollout import Rollout
@@ -208,6 +209,8 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         rollout = await prepare_deploy(
             target, replace(release, state=region.state), checks_weights=not (strays and target.context.planning)
         )
+        last = LastRelease.of(input, self.context.now(), len(input.before))
+        journal.history = journal.history.but(last_release=last)
         await begin_deploy(journal, rollout)
         return rollout
 

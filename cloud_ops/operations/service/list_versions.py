@@ -36,7 +36,9 @@ class ListVersions(ServiceOperation[NamedServiceInput, VersionsOutput]):
         regions = await self.read_regions(input, credentials)
         # What a run under way has changed for a while looks like what a stopped one left.
         self.context.warnings[:] = [each for each in self.context.warnings if each.code != MENDED]
+        releases = [last for each in regions if (last := each.state.history.last_release)]
         return VersionsOutput(
+            last_release=max(releases, key=lambda each: each.at, default=None),
             service=input.service,
             account=credentials.name,
             cloud_provider=regions[0].target.cloud_provider,

@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from cloud_ops.core.inputs import Fields
+from cloud_ops.release.last_release import LastRelease
 from cloud_ops.release.watch_and_shift import WatchReport
 from providers.server_groups import Capacity
 
@@ -127,3 +128,5 @@ class VersionsOutput(Fields):
     cloud_provider: str
     versions: list[ListedVersion]
     """By region, the newest first."""
+    last_release: LastRelease | None = None
+    """How the service was last deployed: that request's strategy, shift and watch."""

@@ -94,7 +94,7 @@ class Region:
             # What a stopped run left has not been put right.
             now = was.model_copy(update={"capacity": before.capacity})
         previous = was if status is done else None
-        watch = committed.watch if committed else report.tripped.get(self.name)
+        watch = committed.watch if committed else report.tripped.get(self.target)
         return RegionResult(
             **dict(now or was), region=self.name, status=status, previous=previous, log=self.log, watch=watch
         )

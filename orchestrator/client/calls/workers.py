@@ -7,16 +7,18 @@ from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowFailureError
 from temporalio.exceptions import ActivityError, ApplicationError
 
+from cloud_ops.operations.service.outputs import VersionsOutput
 from orchestrator.client.liveness import worker_is_polling
 from orchestrator.client.plaintext import refuse_plaintext
 from orchestrator.client.runs import check_size, new_id, require_worker
 from orchestrator.client.transport import Empty, call
 from orchestrator.connection import translate_rpc_errors
-from orchestrator.errors import Unavailable
+from orchestrator.errors import Refused, Unavailable
 from runner.clouddriver.explain import EXPLAIN_WORKFLOW
 from runner.clouddriver.router import Route
 from runner.contract import CLUSTERS_WORKFLOW, TASK_QUEUE, ClusterQuery, Deployed, OperationRequest, Wire
 from runner.history.contract import NO_DATABASE
+from runner.service_versions import NOT_LISTED, VERSIONS_WORKFLOW, VersionsAnswer, VersionsQuery
 
 T = TypeVar("T")
 
@@ -35,6 +37,16 @@ async def workers(temporal: Temporal, _: Empty) -> Workers:
 async def clusters(temporal: Temporal, query: ClusterQuery) -> Deployed:
     """What is deployed, freshly read from the cloud."""
     return await ask_worker(temporal, CLUSTERS_WORKFLOW, query, Deployed, "listed the clusters")
+
+
+@call("GET", "/versions")
+async def versions(temporal: Temporal, query: VersionsQuery) -> VersionsOutput:
+    """A service's versions and how it was last released, freshly read from the cloud."""
+    answer = await ask_worker(temporal, VERSIONS_WORKFLOW, query, VersionsAnswer, "listed the versions")
+    if error := answer.error:
+        raise (Unavailable if error.code == NOT_LISTED else Refused)(error.code, error.message)
+    assert answer.found
+    return answer.found
 
 
 @call("POST", "/route")

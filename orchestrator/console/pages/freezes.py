@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 
+from pydantic import ValidationError
 from starlette.responses import Response
 
 from orchestrator.client.calls import freezes
 from orchestrator.client.transport import Empty
+from orchestrator.console.forms import Form, mistakes_in
 from orchestrator.console.page_request import PageRequest, action, page, redirect
+from orchestrator.errors import Refused
 from providers.durations import format_duration
 from runner.policy.contract import FreezeRequest, UnfreezeRequest
 
@@ -53,7 +56,11 @@ async def freezes_page(page_request: PageRequest) -> Response:
 @action("freeze")
 async def freeze(page_request: PageRequest, form: Mapping[str, str]) -> Response:
     fields = {name: form.get(name) for name in ("account", "service", "reason", "seconds")}
-    await page_request.client.freeze(FreezeRequest.model_validate(fields))
+    try:
+        await page_request.client.freeze(FreezeRequest.model_validate(fields))
+    except (ValidationError, Refused) as error:
+        page_request.return_to("/freezes", Form(form, mistakes_in(error, {"NOT_FOUND": "service"})))
+        return await freezes_page(page_request)
     return redirect("/freezes")
 
 

@@ -8,6 +8,7 @@ from starlette.responses import Response, StreamingResponse
 
 from orchestrator.client.calls import history
 from orchestrator.client.history_pages import history_pages
+from orchestrator.console.forms import Form
 from orchestrator.console.page_request import PageRequest, page
 from orchestrator.errors import Refused
 from orchestrator.history.spreadsheet import csv_text
@@ -20,14 +21,25 @@ FILTERS = ("service", "account", "by", "since", "until", "zone")
 BYTE_ORDER_MARK = "\ufeff"
 
 
+class BadDay(Refused):
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(INVALID_INPUT, message)
+        self.field = field
+
+
 @page("/history")
 async def history_page(page_request: PageRequest) -> Response:
-    query = _query(page_request).model_copy(update={"limit": PAGE_SIZE})
-    filters = {name: page_request.query.get(name) for name in FILTERS}
+    filters, listed = {name: page_request.query.get(name) for name in FILTERS}, None
+    try:
+        query = _query(page_request).model_copy(update={"limit": PAGE_SIZE})
+    except BadDay as mistake:
+        page_request.return_to("/history", Form(page_request.query, {mistake.field: str(mistake)}), **filters)
+    else:
+        listed = await page_request.read("History", history.history, query)
     return await page_request.show(
         "history.html",
         every=15,
-        listed=await page_request.read("History", history.history, query),
+        listed=listed,
         filters=filters,
         is_filtered=any(value for name, value in filters.items() if name != "zone"),
         accounts=[*page_request.caller.roles()],
@@ -54,7 +66,7 @@ def _query(page_request: PageRequest) -> HistoryQuery:
     given = page_request.query
     since, until = _start_of_day(given, "since"), _start_of_day(given, "until", days_later=1)
     if since and until and since >= until:
-        raise Refused(INVALID_INPUT, "The first day is after the last. Go back and swap them.")
+        raise BadDay("until", "This is before the first day.")
     return HistoryQuery(
         service=given.get("service"),
         accounts=[given["account"]] if "account" in given else None,
@@ -73,5 +85,4 @@ def _start_of_day(given: dict[str, str], name: str, days_later: int = 0) -> date
         day = date.fromisoformat(given[name]) + timedelta(days=days_later)
         return datetime.combine(day, time(), ZoneInfo(given.get("zone", "UTC"))).astimezone(UTC)
     except (ValueError, OverflowError, OSError, ZoneInfoNotFoundError):
-        message = f"{name} should be a date such as 2026-07-01, and zone a time zone such as Europe/Berlin."
-        raise Refused(INVALID_INPUT, message) from None
+        raise BadDay(name, "Give a date such as 2026-07-01, in a time zone such as Europe/Berlin.") from None

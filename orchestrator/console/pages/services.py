@@ -1,19 +1,19 @@
 """The first page: what needs a person, then what runs where."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from starlette.responses import Response
 
+from orchestrator.client.attention import top_level, troubled
 from orchestrator.client.calls import freezes
 from orchestrator.client.transport import Empty
-from orchestrator.client.views import RUNNING, RunSummary
-from orchestrator.console.fleet import ListedService, read_fleet, recent_runs, services_of, top_level
+from orchestrator.client.views import RUNNING
+from orchestrator.console.fleet import ListedService, read_fleet, recent_runs, services_of
 from orchestrator.console.page_request import PageRequest, page
 from runner.contract import DeployedGroup
 
 PAGE_SIZE = 50
-FAILURES_SHOWN_FOR = timedelta(hours=24)
 
 
 @page("/")
@@ -44,28 +44,16 @@ async def services_page(page_request: PageRequest) -> Response:
         accounts=readable,
         regions=sorted({region for each in readable for region in page_request.caller.settings.accounts[each].regions}),
         waiting=waiting,
-        troubled=troubled(shown),
+        troubled=troubled(shown, datetime.now(UTC)),
         running=[run for run in shown if run.status == RUNNING],
         freezes=frozen.freezes if frozen else [],
     )
 
 
-def troubled(runs: list[RunSummary]) -> list[RunSummary]:
-    """Of runs given newest first: those that left something behind, and recent failures not since made good."""
-    found, tried_since = [], set()
-    for run in runs:
-        recently = run.ended and datetime.now(UTC) - run.ended < FAILURES_SHOWN_FOR
-        if run.needs_attention or (run.status.endswith("FAILED") and recently and run.summary not in tried_since):
-            found.append(run)
-        if run.status.endswith(("FAILED", "SUCCEEDED")):
-            tried_since.add(run.summary)
-    return sorted(found, key=lambda run: not run.needs_attention)
-
-
 def _has(service: ListedService, words: list[str]) -> bool:
     if not words:
         return True
-    text = " ".join([service.name, *(_text_of(group) for each in service.placements for group in each.enabled)])
+    text = " ".join([service.name, *(_text_of(group) for each in service.placements for group in each.groups)])
     return all(word in text.casefold() for word in words)
 
 
@@ -76,4 +64,4 @@ def _text_of(group: DeployedGroup) -> str:
 def _is_in_state(service: ListedService, state: str | None) -> bool:
     if state == "unhealthy":
         return any(each.unhealthy for each in service.placements)
-    return state != "changing" or any(each.lock_holder for each in service.placements)
+    return state != "changing" or bool(service.lock_holders)

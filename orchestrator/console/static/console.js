@@ -35,10 +35,10 @@ function showTimes() {
   }
 }
 
-function showLost(which) {
+function showLost(which, cause) {
   for (const banner of document.querySelectorAll("#lost > *")) banner.hidden = banner.id !== which;
-  const age = document.querySelector("#lost time");
-  if (age) age.dateTime = document.getElementById("page").dataset.at;
+  for (const age of document.querySelectorAll("#lost time")) age.dateTime = document.getElementById("page").dataset.at;
+  if (cause) document.getElementById("cause").textContent = cause;
   showTimes();
 }
 
@@ -53,8 +53,17 @@ document.addEventListener("htmx:beforeRequest", (event) => {
 });
 document.addEventListener("htmx:afterSwap", () => showLost(null));
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
-  document.addEventListener(failure, (event) => showLost(event.detail.xhr.status === 401 ? "signed-out" : "offline"));
+  document.addEventListener(failure, ({detail: {xhr}}) => {
+    // Only an answer of the server's own says which part is down. Without one, it is the server.
+    const cause = new DOMParser().parseFromString(xhr.responseText, "text/html").getElementById("problem")?.textContent;
+    showLost(xhr.status === 401 ? "signed-out" : cause ? "unanswered" : "offline", cause);
+  });
 }
+// After Back, a browser puts into a filter's fields what was last typed, and not what the list was filtered by.
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("form[method=get]")) form.reset();
+  showTimes();
+});
 document.addEventListener("change", (event) => {
   if (event.target.matches("form[method=get] select")) event.target.form.requestSubmit();
 });
@@ -66,3 +75,5 @@ document.addEventListener("keydown", (event) => {
   }
 });
 showTimes();
+// An age goes on growing while nothing refreshes the page.
+setInterval(showTimes, 5000);

@@ -63,6 +63,7 @@ WALK = [
     ("POST /runs/acknowledge", {"id": "ended"}, WRITERS),
     ("GET /workers", {}, EVERYONE),
     ("GET /clusters", {"account": "local", "region": "us-east-1", "application": "none"}, READERS),
+    ("GET /versions", {"account": "local", "service": "shop-cold"}, READERS),
     ("POST /route", operation()["request"], READERS),
     ("GET /whoami", {}, EVERYONE),
     ("POST /sessions/end", {"name": "someone@example.com"}, set()),

@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.client.transport import API_PREFIX, CALLS
 from orchestrator.console.page_request import ACTIONS, PAGES
-from orchestrator.console.pages.plan import Proposal
+from orchestrator.console.proposal import Proposal
 from orchestrator.errors import Refused
 from orchestrator.local.testing import LocalStack
 from orchestrator.server.app import build_app
@@ -71,7 +71,7 @@ def world(_cloudops_servers):
 def attempts(world):
     """For each route, the arguments to try. None has the secret, unless its route is one that must refuse it."""
     ids = ["in-local", "nowhere", "done", "failed", world.plan.plan_id]
-    started = {id: runs.status(world.stack, id).started.isoformat() for id in ids}
+    attempt = {id: runs.status(world.stack, id).attempt_id for id in ids}
     each_run, each_key = [{"id": id} for id in ids], [{"key": key} for key in world.keys]
     change = {"operationType": "scaleService", "stageContext": SERVICE.stage(desired=1)}
     # With [routing], this would go to Clouddriver, which has accounts of its own.
@@ -96,18 +96,21 @@ def attempts(world):
             {"decision": key | {"approved": yes, "decidedBy": "x"}} for key in each_key for yes in (True, False)
         ],
         "POST /approvals/attach": [{"attachment": key | note, "anySubject": True} for key in each_key],
+        "GET /versions": [{"account": "local", "service": SERVICE.name}],
         "GET /history": [{}, {"accounts": "local"}],
         "POST /sessions/end": [{"name": "dana@example.com"}],
     }
-    shown = [run | {"started": started[run["id"]]} for run in each_run]
+    shown = [run | {"attempt": attempt[run["id"]]} for run in each_run]
     return {route.replace(" ", f" {API_PREFIX}"): arguments for route, arguments in api.items()} | {
         **dict.fromkeys(["GET /", "GET /runs", "GET /history", "GET /history.csv"], ({}, {"account": "local"})),
-        **dict.fromkeys(["GET /approvals", "GET /freezes", "GET /task", "GET /task/{id}"], ({},)),
+        **dict.fromkeys(["GET /where", "GET /approvals", "GET /freezes", "GET /task", "GET /task/{id}"], ({},)),
         "GET /service": [{"account": "local", "name": SERVICE.name}],
         "GET /run": each_run,
         "GET /approval": each_key,
-        **dict.fromkeys(["GET /plan", "POST /console/plan", "POST /console/run"], (world.plan.fields,)),
-        **dict.fromkeys(["POST /console/cancel", "POST /console/resume"], shown),
+        **dict.fromkeys(["GET /change", "GET /plan", "POST /console/plan", "POST /console/run"], (world.plan.fields,)),
+        **dict.fromkeys(
+            [f"POST /console/{each}" for each in ("cancel", "resume", "acknowledge", "pause", "continue")], shown
+        ),
         **dict.fromkeys(["POST /console/freeze", "POST /console/unfreeze"], (freeze,)),
         "POST /console/decide": [key | {"verdict": verdict} for key in each_key for verdict in ("approve", "deny")],
         "POST /console/note": [key | {"note": "n"} for key in each_key],

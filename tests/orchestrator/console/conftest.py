@@ -1,7 +1,10 @@
 import pytest
 
+from orchestrator.console import shared_reads
 from orchestrator.local.testing import LocalStack
 from tests.support.browser import Console, chromium
+from tests.support.pages import Pages
+from tests.support.serve import served
 from tests.support.sign_in import issuing, team_settings
 
 
@@ -25,3 +28,17 @@ def console(_console):
     _console.close_pages()
     errors, _console.script_errors[:] = [*_console.script_errors], []
     assert errors == []
+
+
+@pytest.fixture
+def always_due(monkeypatch):
+    monkeypatch.setattr(shared_reads, "FRESH_SECONDS", {})
+    for name in ("USUAL_SECONDS", "CHANGING_SECONDS", "REST_FACTOR"):
+        monkeypatch.setattr(shared_reads, name, 0)
+
+
+@pytest.fixture
+def pages(local_stack, always_due):
+    """The console of `local_stack`, with no sign-in."""
+    with served(local_stack) as http:
+        yield Pages(http)

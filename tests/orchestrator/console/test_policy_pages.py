@@ -58,7 +58,7 @@ def test_an_approver_decides_on_a_phone_and_an_auditor_downloads_the_record(cons
     page.get_by_label("From").fill(str(today - timedelta(days=1)))
     page.get_by_label("To", exact=True).fill(str(today))
     page.get_by_role("button", name="Filter").click()
-    expect(page.get_by_role("row", name="scaleService")).to_contain_text(FORMULA)
+    expect(page.get_by_role("row", name="Scale")).to_contain_text(FORMULA)
     check_accessible(page)
     download = page.request.get(page.get_by_role("link", name="Download these as CSV").get_attribute("href"))
     (row,) = csv.DictReader(io.StringIO(download.body().decode("utf-8-sig")))

@@ -5,11 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import timedelta
 
-import pytest
 from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator.console import shared_reads
-from orchestrator.console.drawing import BOTTOM, TOP, plot_of
 from orchestrator.console.page_request import ACTIONS, PAGES
 from orchestrator.local.sample import CANARY
 from providers.attempts import Transient
@@ -29,13 +27,6 @@ def showing(http, path, *texts, **options):
         return "Still loading" not in page and all(text in page for text in texts) and page
 
     return eventually(look)
-
-
-@pytest.fixture
-def always_due(monkeypatch):
-    monkeypatch.setattr(shared_reads, "FRESH_SECONDS", {})
-    for name in ("USUAL_SECONDS", "CHANGING_SECONDS", "REST_FACTOR"):
-        monkeypatch.setattr(shared_reads, name, 0)
 
 
 def test_twenty_viewers_cost_aws_the_reads_of_one(local_stack, monkeypatch):
@@ -122,7 +113,7 @@ def test_a_shared_read_shows_each_viewer_only_their_own_accounts_and_no_other_si
             stage = pipelines.stage("2", "scaleService", "1", **NUMBERED_EC2.stage(desired=3))
             id = pipelines.start(idle_stack, pipelines.request(pipelines.wait("1", seconds=3600), stage))
             paths = ["/", "/runs", f"/run?id={id}", "/service?account=local&name=web-store"]
-            for path, text in zip(paths, ["web-store", id, "scaleService", "web-store-v007"], strict=True):
+            for path, text in zip(paths, ["web-store", id, "Scale", "web-store-v007"], strict=True):
                 showing(http, path, text, headers=rita)
                 assert text not in http.get(path, headers=sam).text, path
 
@@ -143,7 +134,7 @@ def test_a_change_runs_only_as_it_was_planned_and_only_soon_after(local_stack, m
     with served(local_stack) as http:
         asked = {"verb": "scale", "account": "local", "service": service.name, "desired": "3"}
         plan = http.post("/console/plan", data=asked).next_request.url
-        showing(http, plan, "The plan:")
+        showing(http, plan, "What changes")
         assert http.post("/console/run", data={**plan.params, "desired": "0"}).status_code == 404
         monkeypatch.setattr("orchestrator.console.pages.plan.PLAN_HOLDS_FOR", timedelta(0))
         assert "Plan it again" in http.post("/console/run", data=dict(plan.params), follow_redirects=True).text
@@ -164,9 +155,3 @@ def test_a_canarys_verdicts_are_plotted_while_its_pipeline_waits_and_after_it_en
         ended = showing(http, "/run?id=tried", "<title>Succeeded")
     for page in (waiting, ended):
         assert page.count('<g class="series-1">') == page.count('<g class="series-2">') == len(config["metrics"])
-
-
-def test_a_plot_keeps_zero_the_limit_and_every_value_in_view():
-    plot = plot_of({"errors": [(20, 0.5), (10, float("nan")), (0, 1.0)]}, [None, 2])
-    assert [y for _, y in plot.lines["errors"]] == [67, 94.5] and plot.limits == [(2, TOP)]
-    assert plot_of({"flat": [(0, 0)]}).lines["flat"][0][1] == BOTTOM and plot_of({"none": []}) is None

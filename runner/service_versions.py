@@ -1,0 +1,73 @@
+"""Lists a service's versions for a page that keeps asking. Unlike the operation, it is on no list of runs."""
+
+from datetime import timedelta
+
+from pydantic import ValidationError
+from temporalio import activity, workflow
+from temporalio.common import RetryPolicy
+
+from cloud_ops.core.context import Context, Mode
+from cloud_ops.operations.service.inputs import NamedServiceInput
+from cloud_ops.operations.service.list_versions import ListVersions
+from cloud_ops.operations.service.outputs import VersionsOutput
+from providers.attempts import Transient
+from providers.executor import Executor
+from providers.outcomes import Notice, OperationFailed, invalid
+from runner.contract import Wire
+from runner.inventory import ReadOnlyRuntime
+from runner.settings import Settings, listed_problems
+from runner.workflow_support.naming import wait_queue
+
+VERSIONS_WORKFLOW = "DescribeVersions"
+VERSIONS_ACTIVITY = "ReadServiceVersions"
+NOT_LISTED = "NOT_LISTED"
+
+
+class VersionsQuery(Wire):
+    account: str
+    service: str
+    # Needed only where several services have the name.
+    cloud_provider: str | None = None
+    ecs_cluster: str | None = None
+
+
+class VersionsAnswer(Wire):
+    found: VersionsOutput | None = None
+    error: Notice | None = None
+
+
+@workflow.defn(name=VERSIONS_WORKFLOW)
+class DescribeVersions:
+    @workflow.run
+    async def run(self, query: VersionsQuery) -> VersionsAnswer:
+        answer: VersionsAnswer = await workflow.execute_activity(
+            VERSIONS_ACTIVITY,
+            query,
+            result_type=VersionsAnswer,
+            task_queue=wait_queue(workflow.info().task_queue),
+            schedule_to_close_timeout=timedelta(minutes=10),
+            retry_policy=RetryPolicy(maximum_attempts=2),
+        )
+        return answer
+
+
+class ServiceVersions:
+    def __init__(self, settings: Settings, executor: Executor) -> None:
+        self._settings = settings
+        self._executor = executor
+
+    @activity.defn(name=VERSIONS_ACTIVITY)
+    async def read(self, query: VersionsQuery) -> VersionsAnswer:
+        if query.account not in self._settings.accounts:
+            return VersionsAnswer(error=invalid("account", "The worker's settings list no such account."))
+        runtime = ReadOnlyRuntime(self._executor, gives_way=True)
+        operation = ListVersions(Context(runtime, "", Mode(plan=True), self._settings.timing, 0))
+        try:
+            input = NamedServiceInput.model_validate(query.model_dump(exclude_none=True))
+            return VersionsAnswer(found=await operation.operate(input, self._settings.credentials(query.account)))
+        except ValidationError as error:
+            return VersionsAnswer(error=invalid(None, f"{listed_problems(error)}."))
+        except OperationFailed as failure:
+            return VersionsAnswer(error=failure.notices[0])
+        except Transient as error:
+            return VersionsAnswer(error=Notice(code=NOT_LISTED, message=f"Cannot list the versions: {error}"))
