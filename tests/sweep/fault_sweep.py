@@ -215,6 +215,9 @@ class FaultSweep:
             # A target group stays if ECS will not say who uses it.
             kept = " ".join(each.message.lower() for each in result.warnings if each.code == "TARGET_GROUP_KEPT")
             extra = [each for each in extra if f"{each.kind} {each.names[0]} in local/{each.region} " not in kept]
+        if any(each.code == "SCHEDULE_NOT_HELD" for each in result.warnings):
+            # A rollback registers its version again wherever a schedule may follow the family.
+            missing, extra = ([each for each in side if each.kind != "task definition"] for side in (missing, extra))
         if missing or extra:
             yield f"the end state differs: {contrast(missing, extra)}"
         if run.versions != self.reference.versions and not any(each.code == "NOT_RECORDED" for each in result.warnings):

@@ -84,7 +84,7 @@ async def locate(
         )
 
     seen = await look("ecs" if ecs_cluster and provider != LAST_RESORT else provider)
-    unsearched = ""
+    unsearched: list[Notice] = []
     # Where ECS could not be listed, it may have a service of this name, which would come first.
     if not (seen.regions or provider or "ecs" in seen.refusals or began_before_v3()):
         scheduled = await look(LAST_RESORT)
@@ -92,8 +92,10 @@ async def locate(
             seen = replace(scheduled, refusals=seen.refusals | scheduled.refusals)
         else:
             seen.near = scheduled.near + seen.near
-            for refusal in scheduled.refusals.get(LAST_RESORT, [])[:1]:
-                unsearched = f" Scheduled tasks were not searched. {refusal.message}"
+            unsearched = [
+                Notice(code=each.code, message=f"Scheduled tasks were not searched. {each.message}")
+                for each in scheduled.refusals.get(LAST_RESORT, [])[:1]
+            ]
     if len(seen.regions) > 1:
         choices = " and ".join(f"on {TARGETS[name].title} in {', '.join(at)}" for name, at in seen.regions.items())
         message = f"{credentials.name} has a {service} {choices}. Give cloudProvider: {' or '.join(seen.regions)}."
@@ -106,7 +108,8 @@ async def locate(
         context.warn("NOT_LISTED", message, "cloudProvider")
     if not seen.regions:
         where = f"{credentials.name}/{', '.join(regions)}" if regions else credentials.name
-        raise OperationFailed("NOT_FOUND", no_such_service(service, where, seen.near) + unsearched, "service")
+        absent = Notice(code="NOT_FOUND", message=no_such_service(service, where, seen.near), field="service")
+        raise OperationFailed.of([absent, *unsearched])
     [(name, found)] = seen.regions.items()
     if missing := [region for region in regions if region not in found]:
         message = f"There is no {service} in {credentials.name}/{', '.join(missing)}. It is in {', '.join(found)}."

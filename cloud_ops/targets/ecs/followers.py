@@ -18,7 +18,7 @@ from cloud_ops.targets.ecs.services import EcsServices
 from providers.aws.ecs.tasks import last_part
 from providers.aws.ecs.versions import FindEcsRevisions, ReadNewestEcsRevision, family_of
 from providers.aws.schedules.targets import Address, TaskTarget
-from providers.aws.schedules.tasks import FindFollowers, FollowersFound
+from providers.aws.schedules.tasks import FindFollowers, FindFollowersBriefly, FollowersFound
 from providers.aws.schedules.writes import AwaitScheduleAsWritten, ReadScheduleTarget, SetScheduledTaskDefinition
 from providers.outcomes import Change, Notice, OperationFailed
 from providers.steps import Location
@@ -61,7 +61,7 @@ class FollowingSchedules(Followers):
 
     async def hold_back(self, service: str, serving: Version) -> None:
         family, context = family_of(serving.reference), self._context
-        found = await self._find(family)
+        found = await self._find(FindFollowers(at=self._at, family=family))
         if found.denial:
             message = f"A schedule that follows {family} in {self._at} would run this before it has passed."
             context.warn(NOT_HELD, f"{message} The schedules could not be listed: {found.denial}")
@@ -70,7 +70,7 @@ class FollowingSchedules(Followers):
         self._newest_before = newest
         for target in found.targets:
             try:
-                await self._detain(target, f"{target.task_definition}:{newest}")
+                await self._detain(service, target, f"{target.task_definition}:{newest}")
             except OperationFailed as failure:
                 message = f"Since it follows {family}, {target.address} would run this before it has passed."
                 if not context.force:
@@ -85,8 +85,12 @@ class FollowingSchedules(Followers):
             if await self._is_newest(destination):
                 return
             # What is done here needs no right to a schedule, so it is done wherever there may be one.
-            if (found := await self._find(family)).targets or found.denial:
+            found = await self._find(FindFollowersBriefly(at=self._at, family=family))
+            if found.targets or found.denial:
                 await self._make_newest(service, destination)
+            if found.denial:
+                message = f"{destination.reference} in {self._at} is registered again, in case a schedule follows it."
+                self._context.warn(NOT_HELD, f"{message} The schedules could not be listed: {found.denial}")
         except (OperationFailed, RetriesExhausted) as error:
             message = f"A schedule that follows {family} in {self._at} keeps the version that is being left."
             self._context.warn(NOT_HELD, f"{message} {error}")
@@ -104,8 +108,11 @@ class FollowingSchedules(Followers):
         for each in detained:
             await self._release(each)
 
-    async def _find(self, family: str) -> FollowersFound:
-        found = await self._context.read(FindFollowers(at=self._at, family=family))
+    async def _find(self, step: FindFollowers) -> FollowersFound:
+        try:
+            found = await self._context.read(step)
+        except (OperationFailed, RetriesExhausted) as error:
+            return FollowersFound(targets=[], denial=str(error))
         found.targets = [
             each for each in found.targets if each.address not in self.exempt and not has_ended(self._context, each)
         ]
@@ -130,17 +137,24 @@ class FollowingSchedules(Followers):
         with self._context.undone_by(f"deregister the copy of {version.reference}", copy.discard):
             await copy.register(service)
 
-    async def _detain(self, target: TaskTarget, revision: str) -> None:
+    async def _detain(self, service: str, target: TaskTarget, revision: str) -> None:
         note = Detained(follower=list(target.address), follows=target.task_definition, held_at=revision)
         await self.journal.note(note)
         undo = f"let {target.address} follow {target.family} again"
         try:
-            with self._context.undone_by(undo, partial(self._release, note)):
+            with self._context.undone_by(undo, partial(self._undo, service, note)):
                 await repoint(self._context, self._at, target.address, note.follows, revision)
         except OperationFailed as failure:
             if failure.untouched:
                 await self.journal.forget(note)
             raise
+
+    async def _undo(self, service: str, note: Detained) -> None:
+        """A failed release may keep its revision, as one does that only disables its new service."""
+        step = FindEcsRevisions(at=self._at, service="", balanced=None, references=[last_part(note.held_at)])
+        if (held := (await self._context.read(step))[0]) and not await self._is_newest(held):
+            await self._make_newest(service, held)
+        await self._release(note)
 
     async def _release(self, note: Detained) -> None:
         """One that someone has since given another revision stays, unless following means that very one."""

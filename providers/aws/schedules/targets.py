@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
@@ -147,10 +147,22 @@ def read_target(aws: Aws, address: Address) -> TaskTarget | None:
     return parse_target(address, *found) if (found := describe(aws, address)) else None
 
 
-def _in_schedules(aws: Aws, prefix: dict[str, str]) -> Iterator[TaskTarget | None]:
+@contextmanager
+def _noting(denials: list[ClientError]) -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        if classify(error) is not Kind.DENIED:
+            raise
+        denials.append(error)
+
+
+def _in_schedules(aws: Aws, prefix: dict[str, str], denials: list[ClientError]) -> Iterator[TaskTarget | None]:
     for each in _pages(aws.client("scheduler"), "list_schedules", "Schedules", MaxResults=100, **prefix):
         if each["Target"]["Arn"].endswith(UNIVERSAL) or ECS_CLUSTER.match(each["Target"]["Arn"]):
-            yield read_target(aws, Address("schedule", each["GroupName"], each["Name"]))
+            # One that is under another team's key must not hide the rest.
+            with _noting(denials):
+                yield read_target(aws, Address("schedule", each["GroupName"], each["Name"]))
 
 
 def _in_rules(aws: Aws, prefix: dict[str, str]) -> Iterator[TaskTarget | None]:
@@ -174,14 +186,11 @@ def _worth_reading(aws: Aws, bus: str, rules: list[Raw]) -> list[Raw]:
 
 
 def list_targets(aws: Aws, prefix: str = "") -> tuple[list[TaskTarget], ClientError | None]:
-    """Those whose rule's or schedule's name starts so, and the denial if either kind could not be listed."""
+    """Those whose rule's or schedule's name starts so, and a denial if there may be more."""
     found: list[TaskTarget] = []
-    denial = None
-    for listing in (_in_rules, _in_schedules):
-        try:
-            found += filter(None, listing(aws, {"NamePrefix": prefix} if prefix else {}))
-        except ClientError as error:
-            if classify(error) is not Kind.DENIED:
-                raise
-            denial = error
-    return sorted(found, key=lambda each: each.address), denial
+    denials: list[ClientError] = []
+    starting = {"NamePrefix": prefix} if prefix else {}
+    for listing in (_in_rules(aws, starting), _in_schedules(aws, starting, denials)):
+        with _noting(denials):
+            found += filter(None, listing)
+    return sorted(found, key=lambda each: each.address), next(iter(denials), None)

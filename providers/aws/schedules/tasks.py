@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from typing import ClassVar
 
 from pydantic import BaseModel
 
@@ -164,6 +165,9 @@ class FollowersFound(BaseModel):
 class FindFollowers(Read[FollowersFound]):
     """The targets that run whichever revision of the family is the newest."""
 
+    # A worker whose network does not reach EventBridge must still be able to deploy.
+    retry_limit_seconds: ClassVar[float | None] = 120
+
     family: str
 
     def summary(self) -> str:
@@ -173,3 +177,7 @@ class FindFollowers(Read[FollowersFound]):
         targets, denial = aws.share("scheduled tasks", lambda: list_targets(aws))
         following = [each for each in targets if each.follows and each.family == self.family]
         return FollowersFound(targets=following, denial=explain(denial) if denial else None)
+
+
+class FindFollowersBriefly(FindFollowers):
+    retry_limit_seconds: ClassVar[float | None] = 15

@@ -6,7 +6,7 @@ happened before its latest wait ended, and for nothing since.
 
 import re
 
-from tests.sweep.interference.outside_changes import HARMLESS, OF_ALARMS, OUTSIDE, RESIZING, UNROUTING
+from tests.sweep.interference.outside_changes import DEREGISTER, HARMLESS, OF_ALARMS, OUTSIDE, RESIZING, UNROUTING
 from tests.sweep.state import generic
 
 
@@ -146,6 +146,11 @@ def _shortfalls(model, run, now):
         if goal is None:
             if group:
                 yield f"{name} still exists"
+        elif goal.provider == "schedule":
+            # What someone does to one that only follows the service is no failure of the service's release.
+            theirs = run.changed and run.trial.group == name and run.result.output.get("service") != name
+            if not theirs and (group is None or group.image != goal.image):
+                yield f"{name} would start {group and group.image}, not {goal.image}"
         elif not serves:
             if served and now.served_by(name) and not _mentions(overridden, name):
                 yield f"{name} still serves"
@@ -188,8 +193,8 @@ def _left_as(expected, group, run, name):
         own = "disable" if own else "enable"
     excused = {
         "balancers": own == "detach",
-        "image": own == "repoint",
-        "suspended": own in ("enable", "disable"),
+        "image": own == "repoint" or (group.provider == "schedule" and change == DEREGISTER),
+        "suspended": own in ("enable", "disable") or (group.provider == "schedule" and own == "repoint"),
         "enabled": own in ("enable", "disable") or (group.provider == "ecs" and own in RESIZING),
     }
     if not all(getattr(expected, key) == getattr(group, key) or excuse for key, excuse in excused.items()):

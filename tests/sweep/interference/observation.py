@@ -1,5 +1,6 @@
 """What the cloud holds and serves at one instant. It reads the simulator's own objects, and none of the product."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -7,11 +8,14 @@ from moto.applicationautoscaling.models import applicationautoscaling_backends
 from moto.autoscaling.models import autoscaling_backends
 from moto.cloudwatch.models import cloudwatch_backends
 from moto.ec2.models import ec2_backends
+from moto.ecs.exceptions import TaskDefinitionNotFoundException
 from moto.ecs.models import ecs_backends
 from moto.elb.models import elb_backends
 from moto.elbv2.models import elbv2_backends
+from moto.events.models import events_backends
+from moto.scheduler.models import scheduler_backends
 
-from providers.local.patches.ecs_definitions import definitions
+from providers.local.patches.ecs_definitions import definitions, find_definition
 from providers.local.patches.ecs_tasks import services
 from providers.local.patches.target_health import health
 from providers.local.seed import ACCOUNT_ID, REGIONS
@@ -63,7 +67,7 @@ class Observation:
 
 def observe(cloud):
     with cloud.observed():
-        groups = dict([*_auto_scaling_groups(), *_services()])
+        groups = dict([*_auto_scaling_groups(), *_services(), *_scheduled_tasks()])
         owners = {target: name for name, group in groups.items() for target in group.targets}
         target_groups = {each.name: each for each in elbv2_backends[ACCOUNT_ID][REGION].target_groups.values()}
         classic = elb_backends[ACCOUNT_ID][REGION].load_balancers
@@ -125,6 +129,31 @@ def _services():
                 running=tuple(_image(task.definition) for task in service.tasks if task.wanted),
                 targets=tuple(target for task in service.tasks if task.alive for _, target, _ in task.targets),
                 source=service.definition["taskDefinitionArn"].rpartition("/")[2],
+            ),
+        )
+
+
+def _scheduled_tasks():
+    """Each has one target. Its image is that of the revision which it would start now."""
+    rules = events_backends[ACCOUNT_ID][REGION].event_buses["default"].rules.values()
+    found = [(each.name, each.state, target) for each in rules for target in each.targets]
+    for group in scheduler_backends[ACCOUNT_ID][REGION].schedule_groups.values():
+        found += [(each.name, each.state, each.target) for each in group.schedules.values()]
+    for name, state, target in found:
+        written = (
+            target.get("EcsParameters", {}).get("TaskDefinitionArn") or json.loads(target["Input"])["TaskDefinition"]
+        )
+        try:
+            definition = find_definition(ecs_backends[ACCOUNT_ID][REGION], written)
+        except TaskDefinitionNotFoundException:
+            definition = {"taskDefinitionArn": "", "containerDefinitions": [{"image": ""}]}
+        # One that follows its family is not as it was while it is held on a revision.
+        held = frozenset(["following"] * (":" not in written.rpartition("/")[2]))
+        image, source = definition["containerDefinitions"][-1]["image"], definition["taskDefinitionArn"]
+        yield (
+            name,
+            Group(
+                "schedule", (0, 0, 0), state == "ENABLED", held, frozenset(), image, (), (), source.rpartition("/")[2]
             ),
         )
 

@@ -1,9 +1,12 @@
 """What a person, an autoscaler or AWS may do to a group while an operation runs. Each uses AWS's own calls."""
 
+import json
+import re
 from contextlib import suppress
 
 from botocore.exceptions import ClientError
 
+from providers.local.schedule_seed import add_job_definition
 from tests.support.delivery import ALARM, forward
 from tests.sweep.interference.observation import COUNT, observe
 
@@ -29,6 +32,8 @@ UNROUTING = ("starve", "unlisten")
 # Made only where the operation watches alarms, and only to a service on ECS.
 OF_ALARMS = ("fire_watched_alarms", "delete_watched_alarms")
 DEREGISTER = "deregister_definition"
+# All that can happen to a scheduled task.
+OF_SCHEDULES = ("delete", "disable", "repoint", DEREGISTER)
 # Those that may follow another change in the same run.
 SECOND_CHANGES = ("empty", "kill", "sicken", "detach")
 # These take no capacity away themselves.
@@ -44,7 +49,9 @@ def make_change(cloud, change, name):
     """Returns False if the group is not there to be changed."""
     if (group := observe(cloud).groups.get(name)) is None:
         return False
-    outsider = {"aws": Ec2Outsider, "ecs": EcsOutsider}[group.provider](cloud, name, group)
+    outsider = {"aws": Ec2Outsider, "ecs": EcsOutsider, "schedule": ScheduleOutsider}[group.provider](
+        cloud, name, group
+    )
     getattr(outsider, change)()
     return True
 
@@ -242,3 +249,40 @@ class EcsOutsider(Outsider):
         containers = [each | {"image": f"example.com/{OUTSIDE}"} for each in current["containerDefinitions"]]
         ecs.register_task_definition(family=OUTSIDE, containerDefinitions=containers, **kept)
         self.call("update_service", service=self.name, taskDefinition=OUTSIDE)
+
+
+class ScheduleOutsider(EcsOutsider):
+    def __init__(self, cloud, name, group):
+        super().__init__(cloud, name, group)
+        self.events, self.scheduler = cloud.client("events"), cloud.client("scheduler")
+        listed = self.scheduler.list_schedules(NamePrefix=name)["Schedules"]
+        self.schedule = next(({"Name": name, "GroupName": each["GroupName"]} for each in listed), None)
+
+    def delete(self):
+        if self.schedule:
+            self.scheduler.delete_schedule(**self.schedule)
+        else:
+            self.events.remove_targets(Rule=self.name, Ids=["job"])
+
+    def disable(self):
+        if self.schedule:
+            self.update(lambda whole: whole | {"State": "DISABLED"})
+        else:
+            self.events.disable_rule(Name=self.name)
+
+    def repoint(self):
+        add_job_definition(self.cloud.client("ecs"), OUTSIDE, f"example.com/{OUTSIDE}")
+
+        def moved(settings):
+            return json.loads(re.sub(r"task-definition/[\w:-]+", f"task-definition/{OUTSIDE}:1", json.dumps(settings)))
+
+        if self.schedule:
+            self.update(moved)
+        else:
+            targets = self.events.list_targets_by_rule(Rule=self.name)["Targets"]
+            self.events.put_targets(Rule=self.name, Targets=moved(targets))
+
+    def update(self, change):
+        whole = self.scheduler.get_schedule(**self.schedule)
+        described_only = ("Arn", "CreationDate", "LastModificationDate", "ResponseMetadata")
+        self.scheduler.update_schedule(**change({key: whole[key] for key in whole if key not in described_only}))

@@ -18,6 +18,7 @@ from tests.sweep.interference.outside_changes import (
     CHANGES,
     DEREGISTER,
     OF_ALARMS,
+    OF_SCHEDULES,
     REWEIGH,
     SECOND_CHANGES,
     UNROUTING,
@@ -179,8 +180,8 @@ class InterferenceSweep:
             for number, moment in enumerate(run.moments, start=1)
             for name in moment.after.groups
             if (name.rpartition("-v")[0] or name) in clusters and number >= (self.cancel_at or 0)
-            for change in changes
-            if change != DEREGISTER or moment.after.groups[name].provider == "ecs"
+            for change in (OF_SCHEDULES if moment.after.groups[name].provider == "schedule" else changes)
+            if change != DEREGISTER or moment.after.groups[name].provider != "aws"
         ]
 
     def during_outages(self):

@@ -3,6 +3,7 @@
 import pytest
 
 from providers.aws.ecs.service_writes import RedeployEcsService
+from providers.local.schedule_seed import add_job_definition
 from tests.support.delivery import ALARM, Sides, once, watching
 from tests.support.scheduled_tasks import NIGHTLY_RULE, NIGHTLY_SCHEDULE, NIGHTLY_UNIVERSAL
 from tests.support.services import NUMBERED_ECS, PLAIN_ECS
@@ -79,6 +80,43 @@ def test_it_never_has_a_release_that_was_stopped_and_follows_again_after_the_nex
 
     assert "1.1" not in seen and "1.2" not in seen
     assert result.succeeded and family.is_at_rest_on("1.3" if then == "deploy" else "1.0")
+
+
+def test_it_does_not_get_a_failed_revision_that_stays_registered(inline):
+    family = Family(inline)
+    seen = family.would_run()
+
+    def register_another_and_fail():
+        add_job_definition(inline.aws("ecs"), f"{PLAIN_ECS.name}-family", PLAIN_ECS.image("1.1"))
+        inline.cloud.hold_alarm(ALARM)
+
+    assert not family.deploy("1.1", once(watching(), register_another_and_fail), **WATCHED).succeeded
+
+    assert set(seen) == {"1.0"} and family.is_at_rest_on("1.0")
+
+
+def test_a_worker_that_cannot_reach_scheduler_deploys_all_the_same(inline):
+    family = Family(inline)
+    inline.faults.outage(86400, "scheduler:*")
+
+    assert [each.code for each in succeeded(family.deploy("1.1")).warnings] == ["SCHEDULE_NOT_HELD"]
+
+    assert family.is_at_rest_on("1.1")
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["service first", "schedule first"])
+def test_it_ships_and_goes_back_as_one_with_the_service_and_still_follows(inline, order):
+    family = Family(inline)
+    both = {
+        "account": "local",
+        "name": "shop",
+        "services": [{"service": each.name} for each in (PLAIN_ECS, family.task)][::order],
+    }
+
+    succeeded(inline.run("deployService", both | {"image": PLAIN_ECS.image("1.1")}))
+    assert family.is_at_rest_on("1.1")
+    succeeded(inline.run("rollbackService", both))
+    assert family.is_at_rest_on("1.0")
 
 
 def test_a_role_that_may_list_no_schedule_deploys_and_its_rollback_reaches_them_all_the_same(inline):
