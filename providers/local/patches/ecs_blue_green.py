@@ -162,7 +162,8 @@ class BlueGreen:
             self._weigh(100, "testListenerRule")
         elif stage == STEP:
             self._weigh(share, "productionListenerRule")
-            seconds += _steps(self.configuration)[1] * minute if share < 100 else simulation.delays.weight
+            # These are whole minutes on any clock, since a step that comes early shows that someone else took it.
+            seconds += _steps(self.configuration)[1] * 60 if share < 100 else simulation.delays.weight
         elif stage == "BAKE_TIME":
             seconds += self.configuration.get("bakeTimeInMinutes", 0) * minute
         elif stage == "CLEAN_UP":

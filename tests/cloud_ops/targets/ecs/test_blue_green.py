@@ -5,15 +5,24 @@ from itertools import chain, repeat
 import pytest
 
 from cloud_ops.core.runtime import Interrupted
+from orchestrator.client.calls import runs
+from providers.attempts import Attempt
+from providers.aws.ecs.health import ReadEcsTaskHealth
+from providers.aws.ecs.services import FindEcsServices
 from providers.aws.ecs.stages import AwaitEcsNextStage, ContinueEcsDeployment
 from providers.routes import metric_dimensions
+from providers.steps import Location
 from providers.watch.ecs_stages import WatchEcsStage
+from runner.steering import Continue
 from tests.support.blue_green import BLUE_GREEN, CANARY, LINEAR, BlueGreenService, pausing
+from tests.support.cli import eventually
 from tests.support.delivery import ALARM, forward, once
 from tests.support.inline import InlineRuntime, continues_at_once
+from tests.support.runs import start, status, wait
 from tests.support.shop import succeeded
 
 OLD, NEW = ["1.0"] * 2, ["1.1"] * 2
+HERE = Location(account="local", region="us-east-1")
 BEFORE_STEPS = "PRE_PRODUCTION_TRAFFIC_SHIFT"
 
 
@@ -88,6 +97,30 @@ def test_a_version_that_fails_requests_is_taken_back_at_the_canary(inline, swapp
     assert "at 5% of the traffic" in result.errors[0].message
     assert (service.statuses()[-1], service.sides.split(), tasks(service)) == ("ROLLBACK_SUCCESSFUL", before, OLD)
     assert failure(inline.run("deployService", service.deploy("flaky"))) == ["KNOWN_BAD"]
+
+
+def test_a_restart_goes_by_the_strategy_too(inline):
+    service = made(inline, BLUE_GREEN)
+    before = service.running()
+
+    succeeded(inline.run("restartService", service.stage()))
+
+    assert (service.sides.split(), service.serving()) == ((0, 100), OLD)
+    assert before.keys().isdisjoint(service.running())
+
+
+def test_the_side_with_the_traffic_is_the_one_that_serves_at_every_stage(inline):
+    service = made(inline)
+    service.another_tool_deploys("1.1")
+    aws = inline.cloud.sessions(inline.settings.accounts, inline.settings.timing, in_process=True).open(HERE, Attempt())
+
+    for share, revision in ((5, "1"), (100, "2"), (100, "2"), (100, "2")):
+        inline.clock.sleep(450)
+        with inline.cloud.observed():
+            [group] = FindEcsServices(at=HERE, group=service.name).run(aws)
+            health = ReadEcsTaskHealth(at=HERE, groups=[group]).run(aws)[service.name]
+        revisions = {each.launched_from[-1] for each in group.instances if each.id in health.serving}
+        assert (service.sides.split()[1], len(health.serving), revisions) == (share, 2, {revision})
 
 
 def test_tasks_that_cannot_start_end_the_deploy_without_a_circuit_breaker(inline):
@@ -227,13 +260,13 @@ def test_each_pause_hook_waits_for_a_person_but_not_in_a_rollback(inline):
     assert service.serving() == OLD
 
 
-@pytest.mark.parametrize(("action", "status", "serving"), [("ROLLBACK", "FAILED", OLD), ("CONTINUE", "SUCCEEDED", NEW)])
-def test_a_pause_that_nobody_answers_ends_as_the_hook_says(inline, action, status, serving):
+@pytest.mark.parametrize(("action", "ending", "serving"), [("ROLLBACK", "FAILED", OLD), ("CONTINUE", "SUCCEEDED", NEW)])
+def test_a_pause_that_nobody_answers_ends_as_the_hook_says(inline, action, ending, serving):
     service = made(inline, pausing(BLUE_GREEN, BEFORE_STEPS, timeoutInMinutes=45, action=action))
 
     result = inline.run("deployService", service.deploy("1.1"))
 
-    assert (result.status, service.serving()) == (status, serving)
+    assert (result.status, service.serving()) == (ending, serving)
     assert not [step for step in inline.steps if isinstance(step, ContinueEcsDeployment)]
 
 
@@ -284,3 +317,25 @@ def test_what_cannot_work_is_refused_before_any_write(inline, advanced, change, 
 
     assert (result.status, result.changes, service.statuses()) == ("FAILED", [], [])
     assert words in result.errors[0].message
+
+
+def test_under_temporal_continue_answers_a_hook_and_a_rollback_stops_the_deploy_at_the_next(local_stack):
+    stack = local_stack
+    canary = {"strategy": "CANARY", "canaryConfiguration": {"canaryPercent": 5, "canaryBakeTimeInMinutes": 0}}
+    service = BlueGreenService(stack, pausing(canary, BEFORE_STEPS))
+    eventually(lambda: service.described()["deployments"][0]["rolloutState"] == "COMPLETED")
+    id = start(stack, "deployService", service.deploy("1.1"))
+
+    def held_at(share):
+        now = status(stack, id)
+        assert now.result is None, now.result
+        return now.progress and [each for each in now.progress.holds if f"at {share}%" in each.title]
+
+    eventually(lambda: held_at(0))
+    stack.call(runs.continue_run.perform(stack._temporal, Continue(id=id, actor="ana")))
+    eventually(lambda: held_at(5))
+    assert service.sides.split() == (95, 5)
+    succeeded(stack.run("rollbackService", service.stage()))
+
+    assert (wait(stack, id).status, service.statuses()) == ("CANCELLED", ["ROLLBACK_SUCCESSFUL"])
+    assert (service.serving(), tasks(service)) == (OLD, OLD)
