@@ -24,6 +24,8 @@ class Stage(BaseModel):
     reason: str = ""
     # By rule, then by target group: as the load balancer has them, not as the platform asked for them.
     weights: dict[str, dict[str, int]] = {}
+    # The percentage that the platform says it has asked for. It is read only where there is no rule.
+    requested: float = 0
     # The hooks that wait for an answer, and when the first of them stops waiting.
     pauses: list[str] = []
     pause_ends: datetime | None = None

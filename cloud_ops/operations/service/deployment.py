@@ -67,7 +67,8 @@ async def _strategy_for(input: DeployServiceInput, region: Region) -> str:
             raise OperationFailed("UNSUPPORTED", f"{input.service} {why}. Deploy it with no {field}.", field)
         return IN_PLACE
     if own := state.group.own_strategy:
-        if named in (None, IN_PLACE):
+        stepless = input.shift and not input.strategy and input.shift.model_fields_set == {"compare_errors"}
+        if named in (None, IN_PLACE) or stepless:
             return IN_PLACE
         field = "shift" if input.shift else "strategy"
         message = (

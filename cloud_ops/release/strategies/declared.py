@@ -162,8 +162,9 @@ class Declared(Native):
         for each in watcher.sources.thresholds:
             # A minimum that is meant for a whole target group says nothing of one that has a share.
             each.min_needs_all_traffic = any(value.startswith("targetgroup/") for value in each.dimensions.values())
-        await watcher.compare_errors()
-        if not shifts:
+        if self.options.shift.compare_errors and shifts:
+            await watcher.compare_errors()
+        elif self.options.shift.compare_errors:
             message = f"{self.name} in {target.at} is behind no application load balancer, so no errors are compared."
             self.context.warn("ERRORS_NOT_COMPARED", message)
         watcher.update, update.watcher, self.watcher = update, watcher, watcher

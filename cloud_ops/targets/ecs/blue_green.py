@@ -11,7 +11,7 @@ from cloud_ops.release.watch_and_shift import Watch
 from cloud_ops.targets.aws.monitoring import AwsMonitoring
 from cloud_ops.targets.aws.side_cover import aimed_at_new_sides
 from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision
-from cloud_ops.targets.ecs.step_check import NO_TRAFFIC_YET, StepCheck
+from cloud_ops.targets.ecs.step_check import ALL_TRAFFIC, NO_TRAFFIC_YET, StepCheck
 from cloud_ops.targets.ecs.update import CONFIGURATION, RevisionUpdate, warn_if_alarms_fire
 from providers.aws.ecs.health import AwaitEcsTasksReplaced
 from providers.aws.ecs.limits import BAKE, limits_of
@@ -196,7 +196,7 @@ class StrategyUpdate(RevisionUpdate, StagedUpdate):
             stage = await self._judged(stage, check)
             if stage.status == "SUCCESSFUL":
                 return stage
-            share = min(stage.shares(self.sides), default=100 * (stage.name in ("BAKE_TIME", "CLEAN_UP")))
+            share = min(stage.shares(self.sides), default=100 if stage.name in ALL_TRAFFIC else stage.requested)
             line = f"ECS is at {stage.name or stage.status} with {self._service.name}"
             if said != (said := line + (f", at {share:g}% of the traffic" if check and share else "")):
                 context.progress(said)

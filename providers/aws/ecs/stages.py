@@ -43,6 +43,7 @@ def _stage(aws: Aws, raw: Raw, rules: Sequence[str]) -> Stage:
         name=raw.get("lifecycleStage", ""),
         reason=raw.get("statusReason") or raw.get("rollback", {}).get("reason", ""),
         weights=read_weights(aws, rules),
+        requested=0 if rules else raw["targetServiceRevision"].get("requestedProductionTrafficWeight", 0),
         pauses=sorted(each["hookId"] for each in waiting),
         pause_ends=min((each["expiresAt"] for each in waiting if "expiresAt" in each), default=None),
         busy_until=max((each["expiresAt"] for each in busy if "expiresAt" in each), default=None),

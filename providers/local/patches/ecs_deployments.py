@@ -75,11 +75,12 @@ class Deployment:
         if self.rolled_back_to:
             back = self.rolled_back_to.shown["rolloutState"] == "COMPLETED"
             unfinished = "ROLLBACK_SUCCESSFUL" if back else "ROLLBACK_IN_PROGRESS"
+        weight = {"requestedProductionTrafficWeight": self.blue_green.share} if self.blue_green else {}
         return {
             "serviceDeploymentArn": self.arn("service-deployment"),
             "createdAt": self.shown["createdAt"],
             "status": "SUCCESSFUL" if self.completed else unfinished,
-            "targetServiceRevision": self._summary(),
+            "targetServiceRevision": self._summary() | weight,
             "targetServiceRevisionArn": self.arn("service-revision"),
             "sourceServiceRevisions": [self.source._summary()] if self.source else [],
         } | (self.blue_green.described() if self.blue_green else {})

@@ -123,6 +123,36 @@ def test_the_side_with_the_traffic_is_the_one_that_serves_at_every_stage(inline)
         assert (service.sides.split()[1], len(health.serving), revisions) == (share, 2, {revision})
 
 
+def test_the_comparison_of_errors_can_be_turned_off(inline):
+    service = made(inline, BLUE_GREEN)
+
+    succeeded(inline.run("deployService", service.deploy("flaky", shift={"compareErrors": False})))
+
+    assert service.serving() == ["flaky"] * 2
+
+
+def test_with_no_load_balancer_the_canary_is_still_watched(inline):
+    service = made(inline)
+    service.update(loadBalancers=[])
+    watch = {"alarms": [service.sides.add_alarm()]}
+
+    fire = once(AT_5, lambda: inline.cloud.hold_alarm(ALARM))
+    assert failure(inline.run("deployService", service.deploy("2", watch=watch), fire)) == ["WATCH_FAILED"]
+    result = succeeded(inline.run("deployService", service.deploy("1.1")))
+
+    assert (service.statuses(), tasks(service)) == (["ROLLBACK_SUCCESSFUL", "SUCCESSFUL"], NEW)
+    assert [each.code for each in result.warnings] == ["ERRORS_NOT_COMPARED"]
+
+
+def test_at_size_0_it_says_that_nothing_was_verified(inline):
+    service = made(inline, BLUE_GREEN, size=0)
+
+    result = succeeded(inline.run("deployService", service.deploy("1.1")))
+    succeeded(inline.run("scaleService", service.stage(desired=2)))
+
+    assert ("NOT_VERIFIED" in [each.code for each in result.warnings], service.serving()) == (True, NEW)
+
+
 def test_tasks_that_cannot_start_end_the_deploy_without_a_circuit_breaker(inline):
     service = made(inline)
 
