@@ -1,5 +1,6 @@
 """The least that a worker's role needs: what `cloudops operations --iam-policy` prints, and `doctor` looks for."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -9,6 +10,10 @@ from orchestrator.errors import Refused
 from providers.aws.client.hooks import is_write
 
 PASS_ROLE = "iam:PassRole"
+# A deploy asks whether a schedule's role may run the new revision.
+SIMULATE = "iam:SimulatePrincipalPolicy"
+# The most that a managed policy may have, without white space. A role's inline policies may have 10,240.
+MANAGED_CHARACTERS = 6144
 READ_PARAMETERS = "ssm:GetParameters"
 # Only a change of weights needs it, and it shows a client's secret.
 PART_OF_A_WRITE = "cognito-idp:DescribeUserPoolClient"
@@ -16,7 +21,7 @@ PART_OF_A_WRITE = "cognito-idp:DescribeUserPoolClient"
 PUBLIC_PARAMETERS = "arn:*:ssm:*::parameter/aws/service/*"
 VERSION_PARAMETERS = "arn:*:ssm:*:*:parameter/cloudops/versions/*"
 # A role, or those whose path or name starts with something.
-ROLE_ARN = re.compile(r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[\w+=,.@-][\w+=,.@/*-]*", re.ASCII)
+ROLE_ARN = re.compile(r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[\w+=,.@-][\w+=,.@/*-]{0,600}", re.ASCII)
 PASSED_TO = [
     "autoscaling.amazonaws.com",
     "ec2.amazonaws.com",
@@ -68,13 +73,33 @@ def iam_policy(actions: Collection[str], passable_roles: Sequence[str] = ()) -> 
             raise Refused("USAGE", f"{role!r} names no role. Give its ARN, or how it starts, as in {example}.")
     parameters = {action for action in actions if action.startswith("ssm:")}
     statements = [
-        _allow({*actions} - {*parameters, PASS_ROLE, LINKED_ROLE}, "*"),
+        _allow({*actions} - {*parameters, PASS_ROLE, SIMULATE, LINKED_ROLE}, "*"),
         _allow(parameters, VERSION_PARAMETERS),
         _allow(parameters & {READ_PARAMETERS}, PUBLIC_PARAMETERS),
         _allow({*actions} & {PASS_ROLE}, sorted(set(passable_roles)), {"iam:PassedToService": PASSED_TO}),
+        _allow({*actions} & {SIMULATE}, sorted(set(passable_roles))),
         _allow({*actions} & {LINKED_ROLE}, "*", {"iam:AWSServiceName": LINKED_TO}),
     ]
     return {"Version": "2012-10-17", "Statement": [each for each in statements if each["Action"] and each["Resource"]]}
+
+
+def is_too_long_to_manage(policy: dict[str, Any]) -> bool:
+    return len(json.dumps(policy, separators=(",", ":"))) > MANAGED_CHARACTERS
+
+
+def split(policy: dict[str, Any]) -> list[dict[str, Any]]:
+    """Halves the policy until each part can be a managed one. Together they allow the same."""
+    if not is_too_long_to_manage(policy):
+        return [policy]
+    whole = policy["Statement"]
+    if len(whole) == 1:
+        key = max(("Action", "Resource"), key=lambda each: len(str(whole[0][each])))
+        whole = [whole[0] | {key: half} for half in _halves(whole[0][key])]
+    return [part for half in _halves(whole) for part in split(policy | {"Statement": half})]
+
+
+def _halves(items: list[Any]) -> tuple[list[Any], list[Any]]:
+    return items[: len(items) // 2], items[len(items) // 2 :]
 
 
 def _allow(actions: set[str], resource: str | list[str], equals: dict[str, list[str]] | None = None) -> dict[str, Any]:

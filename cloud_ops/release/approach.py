@@ -28,6 +28,8 @@ def approach_of(rollout: Rollout[Any]) -> list[PlannedApproach]:
         return []
     shifts = release.strategy in (Strategy.WEIGHTED, Strategy.TWIN)
     ships = WAYS[release.strategy] + (f" {_steps(release)}" if shifts else "")
+    if rollout.target.lacks_capacity:
+        ships = "In place: the schedule gets the version, and no task runs it until the schedule fires."
     watched = None if rollout.target.rolling_back else _watched(release, shifts)
     return [PlannedApproach(region=rollout.target.at.region, name=release.state.service, ships=ships, watched=watched)]
 

@@ -13,7 +13,7 @@ from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError
 from orchestrator.pipelines.contract import StageView
 from providers.outcomes import Change, Notice
-from runner.contract import Deployed, WorkflowResult
+from runner.contract import Deployed, DeployedGroup, WorkflowResult
 from runner.outcome.model import RunOutcome
 from runner.outcome.summing_up import service_output, sum_up
 from runner.outcome.text import outcome_lines
@@ -129,6 +129,14 @@ async def finish(client: Client, result: WorkflowResult, as_json: bool, *, verbo
     raise typer.Exit(result.exit_code)
 
 
+def _capacity_cells(group: DeployedGroup) -> list[str | None]:
+    return [
+        f"{group.capacity.min}/{group.capacity.desired}/{group.capacity.max}",
+        f"{group.healthy} of {group.instances}",
+        None if group.traffic is None else f"{group.traffic:g}%",
+    ]
+
+
 def cluster_lines(deployed: Deployed) -> list[str]:
     if not deployed.server_groups:
         return [] if deployed.errors else ["No server groups."]
@@ -142,9 +150,7 @@ def cluster_lines(deployed: Deployed) -> list[str]:
             group.cluster,
             group.name,
             group.state,
-            f"{group.capacity.min}/{group.capacity.desired}/{group.capacity.max}",
-            f"{group.healthy} of {group.instances}",
-            None if group.traffic is None else f"{group.traffic:g}%",
+            *([None] * 3 if group.cloud_provider == "schedule" else _capacity_cells(group)),
             f"{group.image_name} ({group.image})" if group.image_name else group.image,
             f"{(group.since or group.created).astimezone():%Y-%m-%d %H:%M}",
             group.deployed_by,

@@ -7,6 +7,7 @@ from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError
 from orchestrator.local.stack import Stack
 from orchestrator.pipelines.contract import PipelineRequest
+from providers.local.schedule_seed import add_scheduled_task
 from providers.local.seed import ACCOUNT_NAME, REGIONS
 from runner.contract import OperationRequest, WorkflowResult
 from runner.policy.contract import FreezeRequest
@@ -39,11 +40,12 @@ CANARY = {
 
 
 async def fill(stack: Stack) -> None:
-    """Leaves four services, a failed deploy, a finished pipeline, one that waits for an approval, and a freeze."""
+    """Leaves five services, a failed deploy, a finished pipeline, one that waits for an approval, and a freeze."""
     client = Client(stack.temporal)
     for region in REGIONS:
         for version in ("2.3", "2.4"):
             stack.cloud.client("ec2", region).register_image(Name=f"cart-{version}")
+    add_scheduled_task(stack.cloud.client, "orders-nightly", "example.com/orders:42")
     await asyncio.gather(_shop(client), _cart(client), _orders(client), _search(client))
 
 

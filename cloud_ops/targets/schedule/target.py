@@ -92,7 +92,7 @@ class ScheduleTarget(Target[ScheduledTask]):
 
     def why_unverified(self, group: ScheduledTask) -> str:
         when = "It is disabled, and stays so" if group.turned_off else "One will when it next fires"
-        return f"{group.name} in {self.at} has this version, but no task has run it there yet. {when}."
+        return f"{group.name} in {self.at} now has this version, but no task has run it since. {when}."
 
     async def images(self, groups: Sequence[ScheduledTask]) -> dict[str, str | None]:
         return {each.name: each.versions[0].images[0].id if each.versions else None for each in groups}

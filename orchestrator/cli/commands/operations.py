@@ -10,8 +10,11 @@ from runner.contract import UNSUPPORTED
 
 def command(
     type: Annotated[str | None, typer.Argument(metavar="[TYPE]")] = None,
-    provider: Annotated[str | None, typer.Option(help="Only this cloudProvider: aws for EC2, or ecs.")] = None,
+    provider: Annotated[str | None, typer.Option(help="Only this cloudProvider: aws for EC2, ecs or schedule.")] = None,
     iam_policy: Annotated[bool, typer.Option("--iam-policy", help="Print the IAM policy that they need.")] = False,
+    split: Annotated[
+        bool, typer.Option("--split", help="With --iam-policy: a list of documents that each fit a managed policy.")
+    ] = False,
     read_only: Annotated[bool, typer.Option("--read-only", help="With --iam-policy: only what plans need.")] = False,
     pass_roles: Annotated[
         list[str] | None,
@@ -42,7 +45,10 @@ def command(
     elif iam_policy:
         actions = policies.needed_actions(chosen, provider)
         actions = policies.only_reads(actions) if read_only else actions
-        print_json(policies.iam_policy(actions, pass_roles or []))
+        policy = policies.iam_policy(actions, pass_roles or [])
+        print_json(policies.split(policy) if split else policy)
+        if not split and policies.is_too_long_to_manage(policy):
+            tell("This is too long for one managed policy. Attach it inline, or add --split.")
         if policies.PASS_ROLE in actions and not pass_roles:
             tell(
                 "This passes no role. Add --pass-role ARN for each instance, task and execution role of your services."

@@ -123,7 +123,7 @@ def check_sample(http):
     assert {each["status"] for each in listed("runs", "runs")} == {"SUCCEEDED", "FAILED", "RUNNING"}
     (approval,) = listed("approvals", "approvals")
     for path, words in {
-        "/": "4 services",
+        "/": "5 services",
         "/service?account=local&name=orders-main": "example.com/orders:42",
         "/runs": "Retry failed payments",
         "/run?id=shop-release-41": "<polyline",

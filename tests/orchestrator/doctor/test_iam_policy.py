@@ -74,6 +74,25 @@ def test_the_printed_policy_is_valid_and_passes_doctor(operation, provider):
     assert [finding.status for finding in checked(policy)] == ["ok"]
 
 
+@pytest.mark.parametrize("roles", [2, 200])
+def test_split_gives_documents_that_each_fit_a_managed_policy_and_together_allow_the_same(roles):
+    named = [word for number in range(roles) for word in ("--pass-role", f"{ROLES}shop-{number}")]
+
+    def allowed(*policies):
+        statements = [each for policy in policies for each in policy["Statement"]]
+        return {
+            (action, resource, str(each.get("Condition")))
+            for each in statements
+            for action in each["Action"]
+            for resource in ([each["Resource"]] if isinstance(each["Resource"], str) else each["Resource"])
+        }
+
+    parts = printed(*named, "--split")
+
+    assert len(parts) > 1 and all(len(json.dumps(each, separators=(",", ":"))) <= 6144 for each in parts)
+    assert allowed(*parts) == allowed(printed(*named))
+
+
 def test_doctor_names_a_missing_action_a_role_that_passes_any_other_and_a_simulator_that_it_may_not_ask():
     lacking, wide = printed(*NAMED), printed()
     lacking["Statement"][0]["Action"].remove("ecs:RunTask")

@@ -7,6 +7,7 @@ import pytest
 
 from providers.aws.schedules.writes import AwaitScheduleAsWritten, SetScheduledTaskDefinition
 from providers.local.schedule_seed import add_job_definition, add_starting_role, task_target
+from tests.support.cli import cloudops
 from tests.support.delivery import ALARM, Sides, once, watching
 from tests.support.scheduled_tasks import NIGHTLY_RULE, NIGHTLY_SCHEDULE, SCHEDULED_TASKS
 from tests.support.services import PLAIN_EC2, PLAIN_ECS, started_tasks
@@ -258,3 +259,16 @@ def test_a_role_that_may_list_no_schedule_is_told_so_of_a_name_that_is_not_found
 
     assert codes(result.errors) == ["NOT_FOUND", "ACCESS_DENIED"]
     assert "order-api" in result.errors[0].message
+
+
+def test_the_commands_find_it_by_its_name_alone(local_stack):
+    task = NIGHTLY_RULE.make(local_stack)
+
+    def ran(*words):
+        result = cloudops(*words, env=local_stack.environment)
+        assert result.code == 0, result.err
+        return result.out + result.err
+
+    assert task.name in ran("clusters")
+    assert "no task has run it" in ran("deploy", task.name, "--image", task.image("1.1"))
+    assert task.serving(local_stack) == ["1.1"]
