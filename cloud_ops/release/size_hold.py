@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from cloud_ops.release.group_target import GroupTarget
-from cloud_ops.release.temporary import Pinned
+from cloud_ops.release.temporary import Pinned, Surge
 
 
 class SizeHold:
@@ -21,8 +21,12 @@ class SizeHold:
         target = self._target
         group = await target.fresh(self.name)
         size = group.capacity
-        if size.min < size.desired and not (target.context.planning and self._pin):
-            self._pin = Pinned(group=self.name, pinned=size.desired, real=target.journal.resting(group).min)
+        # A stopped run's surge holds it already, and only that note knows the group's own size.
+        surged = isinstance(target.journal.size_change(group), Surge)
+        if size.min < size.desired and not (surged or (target.context.planning and self._pin)):
+            real = target.journal.resting(group).min
+            earlier = size.min if size.min != real else None
+            self._pin = Pinned(group=self.name, pinned=size.desired, real=real, earlier=earlier)
             await target.journal.note(self._pin)
             with self.registered():
                 await target.set_minimum(self.name, size.min, size.desired)
@@ -34,7 +38,8 @@ class SizeHold:
         if pin is None:
             return
         async with target.unless_gone(self.name):
-            if target.context.planning or (await target.fresh(self.name)).capacity.min == pin.pinned:
+            size = None if target.context.planning else (await target.fresh(self.name)).capacity
+            if size is None or pin.holds_for(size):
                 with self.registered():
-                    await target.set_minimum(self.name, pin.pinned, pin.real)
+                    await target.set_minimum(self.name, size.min if size else pin.pinned, pin.real)
         await target.journal.forget(pin)

@@ -26,7 +26,9 @@ from providers.versions import GroupVersions, Sighting, Version, VersionImage
 
 G = TypeVar("G", bound=ServerGroup)
 
-Ability = Literal["read", "versions", "record", "create", "enable", "disable", "resize", "destroy", "update", "watch"]
+Ability = Literal[
+    "read", "versions", "record", "create", "enable", "disable", "resize", "destroy", "update", "watch", "mend"
+]
 
 
 class Target(ABC, Generic[G]):

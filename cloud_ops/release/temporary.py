@@ -23,9 +23,14 @@ class Pinned(OnGroup):
     kind: Literal["pinned"] = "pinned"
     pinned: int
     real: int
+    # Where the same run had pinned it before. It is still there if the run stopped between this note and its write.
+    earlier: int | None = None
+
+    def holds_for(self, now: Capacity) -> bool:
+        return now.min in (self.pinned, self.earlier)
 
     def without(self, now: Capacity) -> Capacity:
-        return now.model_copy(update={"min": self.real}) if self.real < self.pinned == now.min else now
+        return now.model_copy(update={"min": self.real}) if self.holds_for(now) and self.real < now.min else now
 
 
 class Surge(OnGroup):
@@ -156,9 +161,7 @@ TemporaryChange = Annotated[
 def size_change(group: ServerGroup, changes: Iterable[TemporaryChange]) -> SizeChange | None:
     """The noted change that the group's size still shows."""
     for change in changes:
-        if isinstance(change, Surge) and change.group == group.name and change.holds_for(group.capacity):
-            return change
-        if isinstance(change, Pinned) and change.group == group.name and change.pinned == group.capacity.min:
+        if isinstance(change, Pinned | Surge) and change.group == group.name and change.holds_for(group.capacity):
             return change
     return None
 

@@ -37,7 +37,7 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
     other_providers = ("ecs", "schedule")
     kind = Kind.DEPLOY
     iam_actions = iam_actions_for(
-        *("create", "enable", "disable", "resize", "destroy", "update", "watch", "record"),
+        *("create", "enable", "disable", "resize", "destroy", "update", "watch", "record", "mend"),
         also=(*TASK_ACTIONS, *TWIN_ACTIONS, "autoscaling:TerminateInstanceInAutoScalingGroup", "ec2:GetConsoleOutput"),
     )
     example = {"account": "local", "service": "shop-main", "image": "shop-1.1"}

@@ -24,7 +24,7 @@ class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
     other_providers = ("ecs", "schedule")
     kind = Kind.ROLLBACK
     iam_actions = iam_actions_for(
-        *("enable", "disable", "resize", "update", "record"),
+        *("enable", "disable", "resize", "update", "record", "mend"),
         also=("autoscaling:TerminateInstanceInAutoScalingGroup", "ec2:GetConsoleOutput", "logs:GetLogEvents"),
     )
     example = {"account": "local", "service": "shop-main"}

@@ -19,7 +19,7 @@ class ScaleService(ServiceOperation[ScaleServiceInput, ServiceOutput]):
     """Size the group that serves a service, in all its regions at once, and wait until it is healthy."""
 
     operation_type = "scaleService"
-    iam_actions = iam_actions_for("resize", "enable", "record")
+    iam_actions = iam_actions_for("resize", "enable", "record", "mend")
     example = {"account": "local", "service": "shop-main", "desired": 3}
 
     async def operate(self, input: ScaleServiceInput, credentials: Credentials) -> ServiceOutput:

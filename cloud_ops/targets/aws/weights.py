@@ -21,8 +21,10 @@ TWIN_ACTIONS = (
     *WEIGHT_WRITES,
     *(f"cloudwatch:Put{kind}Alarm" for kind in ("Composite", "Metric")),
     *(f"elasticloadbalancing:{each}" for each in ("AddTags", "DescribeTags", "ModifyTargetGroupAttributes")),
-    *(f"elasticloadbalancing:{each}TargetGroup" for each in ("Create", "Delete")),
+    "elasticloadbalancing:CreateTargetGroup",
 )
+# Any release may find a twin that a stopped run left.
+TWIN_REMOVAL_ACTIONS = (*WEIGHT_WRITES, "elasticloadbalancing:DeleteTargetGroup")
 
 
 @dataclass(frozen=True)

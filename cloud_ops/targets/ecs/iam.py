@@ -3,7 +3,7 @@
 from cloud_ops.release.target import Ability
 from cloud_ops.targets.aws.monitoring import WATCH_READS
 from cloud_ops.targets.aws.record_store import RECORD_READS, RECORD_WRITES
-from cloud_ops.targets.aws.weights import WEIGHT_READS, WEIGHT_WRITES
+from cloud_ops.targets.aws.weights import TWIN_REMOVAL_ACTIONS, WEIGHT_READS, WEIGHT_WRITES
 
 SIZING = (
     "application-autoscaling:DeregisterScalableTarget",
@@ -103,3 +103,4 @@ IAM_ACTIONS: dict[Ability, tuple[str, ...]] = {
         "ecs:ListTaskDefinitions",
     ),
 }
+IAM_ACTIONS["mend"] = (*IAM_ACTIONS["destroy"], *TWIN_REMOVAL_ACTIONS)

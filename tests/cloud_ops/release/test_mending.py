@@ -38,10 +38,10 @@ def test_traffic_that_is_still_draining_is_waited_out(inline, name, sticky_secon
 
 @pytest.mark.parametrize("name", ["numbered-ec2", "numbered-ecs"])
 @pytest.mark.parametrize("weighted", [True, False])
-def test_a_suspension_is_not_inherited(inline, name, weighted):
+def test_a_suspension_or_a_raised_minimum_is_not_inherited(inline, name, weighted):
     subject = sized(inline, name, 1, 2, 4)
     strategy = subject.site.sides.weighted() if weighted else {"strategy": "rollingredblack", "targetPercentages": [50]}
-    stop = stopping_at(lambda _: any(each.suspended for each in subject.site.look().groups))
+    stop = stopping_at(lambda _: any(each.suspended or each.size.min > 1 for each in subject.site.look().groups))
     assert codes(subject.deploy("1.1", stop, **strategy).errors) == ["PREEMPTED"]
 
     assert "MENDED" in codes(succeeded(subject.deploy("1.2")).warnings)

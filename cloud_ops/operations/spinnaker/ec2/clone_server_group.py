@@ -22,7 +22,7 @@ class CloneServerGroup(CloneOperation[CloneInput]):
     operation_type = "cloneServerGroup"
     aliases = ("copyLastAsgDescription",)
     provider = Ec2Target
-    abilities = ("create", "enable", "disable", "resize", "destroy", "record")
+    abilities = ("create", "enable", "disable", "resize", "destroy", "record", "mend")
     extra_iam_actions = ("autoscaling:DescribeLifecycleHooks",)
     example = {
         "account": "local",

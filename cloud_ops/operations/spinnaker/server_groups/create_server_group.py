@@ -55,6 +55,7 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         "update",
         "watch",
         "record",
+        "mend",
     )
     # What the provider means by rollingpush.
     push: ClassVar[Strategy]

@@ -66,7 +66,7 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
     operation_type = "rollbackCluster"
     version = 2
     role = "rollback"
-    abilities = ("enable", "resize", "disable", "update", "record")
+    abilities = ("enable", "resize", "disable", "update", "record", "mend")
 
     async def clusters(self, input: RollbackInput, credentials: Credentials) -> list[tuple[str, str]]:
         return [(region, input.cluster_name) for region in input.all_regions]
