@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from cloud_ops.core.naming import cluster_of
 from cloud_ops.release.capabilities import TwinCover
 from cloud_ops.release.watch import MINUTE, Watcher
 from providers.durations import format_duration
@@ -21,7 +22,7 @@ class TwinWatcher(Watcher):
         """Refuses what cannot be made to see the twin, and writes nothing."""
         if not self.watch:
             return
-        self.sources.variables["cluster"] = original.name
+        self.sources.variables["cluster"] = cluster_of(original.name)
         sides = {shift.source: shift.destination for shift in self.shifts}
         self._cover = await self._monitoring.cover(self.sources, original, sides)
         for name, each in self._cover.alarms.items():

@@ -39,6 +39,7 @@ def test_a_pipeline_shows_its_watch_at_no_cost_in_history_and_fails_with_the_ala
         result = wait(stack, id)
 
     assert (watch.step, watch.steps, watch.weights) == (1, 3, {"shop-main": 95, "shop-main-green": 5})
+    assert [(each.old.target_group, each.new.target_group) for each in watch.errors] == [tuple(sides.names)]
     for words in ("step 1 of 3, at 5% of the traffic", "shop-main 95%, shop-main-green 5%", f"alarm {ALARM}: "):
         assert words in shown
     assert codes(result.errors) == ["WATCH_FAILED"] and "Too many errors" in result.errors[0].message

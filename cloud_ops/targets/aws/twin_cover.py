@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
 
+from cloud_ops.core.naming import cluster_of
 from cloud_ops.release.capabilities import AlarmCover, TwinCover
 from cloud_ops.targets.aws.scaling_copy import MAX_NAME
 from providers.aws.cloudwatch.alarms import Alarm, PutAlarm
@@ -37,7 +38,7 @@ class TwinCoverer:
             self._swaps["TaskDefinitionFamily", family_of(original.launches_from)] = twin
         else:
             self._swaps["AutoScalingGroupName", original.name] = twin
-        self._names = [*(value for _, value in self._swaps), *map(target_group_name, sides)]
+        self._names = [*(value for _, value in self._swaps), cluster_of(original.name), *map(target_group_name, sides)]
         self._copies: dict[str, WriteStep[None]] = {}
 
     def cover(self, sources: Sources, definitions: Mapping[str, dict[str, Any]]) -> TwinCover:
