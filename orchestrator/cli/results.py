@@ -21,7 +21,6 @@ from runner.outcome.text import outcome_lines
 # Restatements of other keys, kept for Spinnaker's sake.
 RESTATED = ("deployments", "ancestorServerGroupNameByRegion", "serverGroupNameByRegion")
 UNSHOWN_OUTPUT = (*RESTATED, "plan", "differences", "approach", "waits", "shown", "stages", "watches")
-SERVICE_OPERATIONS = ("deployService", "restartService", "rollbackService", "scaleService", "runTask")
 STORED_RESULT = "STORED_RESULT"
 # More writes than this are listed only on request.
 FEW = 5

@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 from cloud_ops.core.shown import Shown
 from cloud_ops.operations.service.outputs import VersionsOutput
 from orchestrator.cli import follow
 from orchestrator.cli.output import agrees, on_terminal, tell
-from orchestrator.cli.results import SERVICE_OPERATIONS, STORED_RESULT, finish, notice_line, plan_lines
+from orchestrator.cli.results import STORED_RESULT, finish, notice_line, plan_lines
 from orchestrator.cli.run_options import RunOptions
 from orchestrator.cli.versions import list_versions, serving_now
 from orchestrator.client.client import Client
@@ -16,6 +17,8 @@ from orchestrator.errors import CloudOpsError
 from providers.outcomes import Notice
 from runner.approvals.wording import moment
 from runner.contract import OperationRequest
+from runner.policy.roles import SERVICE_OPERATIONS
+from runner.stage_context import listed_services
 
 
 async def submit(client: Client, request: OperationRequest, options: RunOptions) -> None:
@@ -61,10 +64,19 @@ async def _stored_result_notice(client: Client, request: OperationRequest, earli
     if request.operation_type in SERVICE_OPERATIONS:
         now = "What serves now could not be read."
         with suppress(CloudOpsError):
-            if (listed := await list_versions(client, request.stage_context)).succeeded:
-                now = f"Now: {serving_now(VersionsOutput.model_validate(listed.output))}."
+            now = await _serving_now(client, request.stage_context) or now
         message += f" {now} To run it again, give another --id."
     return Notice(code=STORED_RESULT, message=message)
+
+
+async def _serving_now(client: Client, bag: dict[str, Any]) -> str | None:
+    lines = []
+    for each in listed_services(bag) or [{}]:
+        if not (listed := await list_versions(client, bag | each)).succeeded:
+            return None
+        output = VersionsOutput.model_validate(listed.output)
+        lines.append(f"{output.service} has {serving_now(output)}" if each else serving_now(output))
+    return f"Now: {'; '.join(lines)}."
 
 
 async def _confirmed(client: Client, request: OperationRequest, options: RunOptions) -> OperationRequest:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 from cloud_ops.core.execution import Status
 from providers.versions import Source
 from runner.contract import ChangeNote, ChangeTarget, ServiceState, WorkflowResult
 from runner.history.contract import EntryKind, HistoryEntry
 from runner.identity import asker
+from runner.outcome.summing_up import service_output
 from runner.policy.roles import SERVICE_OPERATIONS
 
 MAX_LEFT_BEHIND = 20
@@ -22,6 +24,14 @@ def entries_of(note: ChangeNote, result: WorkflowResult, run_id: str, ended: dat
     shared = note.model_dump(by_alias=False, exclude={"targets", "shipped"})
     regions = {target.region for target in targets}
     shipped = ", ".join(note.shipped) if result.succeeded else None
+    # A promotion learns these from its source.
+    output = service_output(result)
+    sources: dict[tuple[str | None, str | None], dict[str, Any]] = {
+        (service.service, each.region): each.source.model_dump()
+        for service in (output.each_service if output else [])
+        for each in service.regions
+        if each.source
+    }
     entries = []
     for number, target in enumerate(targets):
         before, after = target.before or ServiceState(), target.after or ServiceState(image=shipped or None)
@@ -34,7 +44,7 @@ def entries_of(note: ChangeNote, result: WorkflowResult, run_id: str, ended: dat
             left[MAX_LEFT_BEHIND:] = [f"and {len(left) - MAX_LEFT_BEHIND} more"]
         entries.append(
             HistoryEntry(
-                **shared,
+                **shared | sources.get((target.service, target.region), {}),
                 id=f"{run_id}/{number}",
                 time=ended,
                 kind=EntryKind.BREAK_GLASS if note.break_glass else EntryKind.CHANGE,

@@ -1,7 +1,7 @@
 """Starts, seeds and resets the local cloud. moto's state is global, so a process has at most one."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
@@ -107,6 +107,11 @@ class LocalCloud:
         with self._gateway.lock:
             self._gateway.catch_up()
             yield
+
+    def add_registries(self, hosts: Iterable[str]) -> None:
+        """From now on a task shows a made-up digest for an image of one of these."""
+        with self.paused():
+            simulation.state.registries.update(hosts)
 
     def fail_health_checks(self, *target_ids: str) -> None:
         """From now on these instances, or task addresses, are unhealthy in every load balancer."""

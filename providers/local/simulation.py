@@ -33,6 +33,8 @@ class SimulationState:
     profiles_known_from: dict[tuple[str, str], datetime] = field(default_factory=dict)
     # The most items on a page, however many the caller asks for.
     page_size: int | None = None
+    # The registries beside ECR from which a task can pull. They have every image, and no tag ever moves.
+    registries: set[str] = field(default_factory=lambda: {"registry.example.com"})
 
 
 class Simulation:

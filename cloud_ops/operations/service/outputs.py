@@ -7,6 +7,7 @@ from cloud_ops.core.inputs import Fields
 from cloud_ops.release.last_release import LastRelease
 from cloud_ops.release.watch_and_shift import WatchReport
 from providers.server_groups import Capacity
+from providers.versions import Source
 
 
 class RegionStatus(StrEnum):
@@ -44,6 +45,8 @@ class RegionResult(Running):
     """The last lines of what failed, where the history is encrypted or the account sets `logs_in_results`."""
     watch: WatchReport | None = None
     """What guarded the release there, if it was watched."""
+    source: Source | None = None
+    """The build, commit and link of what a deploy or a promotion was to ship there."""
 
 
 class TaskResult(Fields):

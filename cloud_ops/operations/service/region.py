@@ -96,7 +96,13 @@ class Region:
         previous = was if status is done else None
         watch = committed.watch if committed else report.tripped.get(self.target)
         return RegionResult(
-            **dict(now or was), region=self.name, status=status, previous=previous, log=self.log, watch=watch
+            **dict(now or was),
+            region=self.name,
+            status=status,
+            previous=previous,
+            log=self.log,
+            watch=watch,
+            source=self.journal.asked.get("source"),
         )
 
     async def explain(self, rollout: Rollout[Any], failure: OperationFailed) -> None:

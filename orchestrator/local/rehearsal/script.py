@@ -77,7 +77,7 @@ def write_script(request: PipelineRequest, findings: Findings, fail: list[str], 
             replace_prometheus_queries(bag)
             if hurry_watches(bag):
                 script.invented.append(f"{label} was watched for seconds, with no check, minRequests or manual step.")
-            if stage.type == "deployService" and _drop_revisions(bag):
+            if stage.type in ("deployService", "promoteService") and _drop_revisions(bag):
                 script.invented.append(f"{label} set a variable in place of the revision that it names.")
             if _shorten(bag):
                 script.invented.append(f"{label} did not wait.")

@@ -13,11 +13,19 @@ from orchestrator.local.rehearsal.delivery import seed_delivery
 from orchestrator.local.rehearsal.network_seeder import NetworkSeeder
 from orchestrator.local.rehearsal.references import ClusterReference, clusters_mentioned, places, texts
 from orchestrator.local.rehearsal.script import NEW_IMAGE, Script, renamed
-from orchestrator.local.rehearsal.services import OLD_IMAGE, each_service, is_on_ecs, new_images, services_mentioned
+from orchestrator.local.rehearsal.services import (
+    OLD_IMAGE,
+    deploys_before_promotions,
+    each_service,
+    is_on_ecs,
+    new_images,
+    services_mentioned,
+)
 from orchestrator.pipelines.expressions.syntax import has_expression
 from orchestrator.pipelines.findings import PlannedOperation, accounts_named
 from providers.attempts import Attempt
 from providers.aws.client.sessions import Sessions
+from providers.images import parse_address
 from providers.local.cloud import LocalCloud
 from providers.local.images import share_image
 from providers.local.security_groups import share_security_group
@@ -46,9 +54,13 @@ ECS_GROUP = {"ecsClusterName": "default", "computeUnits": 256, "reservedMemory":
 def accounts_for(script: Script, operations: list[PlannedOperation], first_id: int) -> dict[str, Account]:
     real = fake_session().get_available_regions("ec2")
     regions: dict[str, list[str]] = {}
-    for operation in operations:
+    for operation in [*operations, *deploys_before_promotions(operations)]:
         bag = operation.bag
-        named = [*places(bag), *(at for at, _ in clusters_mentioned([operation]))]
+        named = [
+            *places(bag),
+            *(at for each in each_service(bag) for at in places(each)),
+            *(at for at, _ in clusters_mentioned([operation])),
+        ]
         others = [name for name in accounts_named(bag) if not has_expression(name)]
         for at in named + [Location(account=other, region=at.region) for at in named for other in others]:
             if at.region not in real:
@@ -78,8 +90,15 @@ class Seeder:
 
     async def seed(self, client: Client, operations: list[PlannedOperation]) -> None:
         self._script.invented += [f"account {name}" for name in self._sessions.accounts]
-        for at, name, bag in services_mentioned(operations):
+        earlier = deploys_before_promotions(operations)
+        if any(each.operation_type == "promoteService" for each in operations):
+            # It goes by digests, and no registry can be asked for the real ones.
+            bags = [bag for each in [*earlier, *operations] for bag in each_service(each.bag)]
+            self._cloud.add_registries(parse_address(image).registry for bag in bags for image in new_images(bag))
+        for at, name, bag in services_mentioned([*earlier, *operations]):
             await self._invent_service(client, at, name, bag)
+        for each in earlier:
+            await self._deploy_to_source(client, each.bag)
         await asyncio.to_thread(self._furnish_sites, operations)
         clusters = clusters_mentioned(operations)
         await asyncio.gather(*(self._invent_groups(client, at, name, each) for (at, name), each in clusters.items()))
@@ -112,6 +131,13 @@ class Seeder:
                     self.names[image] = image + self._suffix
                     for at in [] if is_on_ecs(service) else places(service):
                         self._named_image(at, image)
+
+    async def _deploy_to_source(self, client: Client, bag: dict[str, Any]) -> None:
+        for at in [] if is_on_ecs(bag) else places(bag):
+            await asyncio.to_thread(self._image, at, new_images(bag)[0])
+        result = await client.run(OperationRequest(operation_type="deployService", stage_context=bag))
+        note = "" if result.succeeded else f" could not be made: {result.errors[0].message}"
+        self._script.invented.append(f"{bag['account']}: a version of {bag['service']} to promote{note}")
 
     async def _invent_service(self, client: Client, at: Location, name: str, bag: dict[str, Any]) -> None:
         def furnish() -> dict[str, Any]:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from cloud_ops.core.naming import group_name, parse_name
-from orchestrator.local.rehearsal.references import places, texts
+from orchestrator.local.rehearsal.references import ANY_REGION, places, texts
+from orchestrator.local.rehearsal.script import NEW_IMAGE
 from orchestrator.pipelines.findings import PlannedOperation
 from providers.images import repository_of
 from providers.steps import Location
+from runner.stage_context import account_of, source_of, source_regions_of
 
 OLD_IMAGE = "rehearsal-old"
 PORT = 8080
@@ -31,12 +33,37 @@ def new_images(bag: dict[str, Any]) -> list[str]:
     return texts(bag, "image") or texts(_definition(bag).get("containerDefinitions"), "image")
 
 
+def deploys_before_promotions(operations: list[PlannedOperation]) -> list[PlannedOperation]:
+    """What must have been deployed, for each promotion from a service that the pipeline does not deploy itself."""
+    shipping = [each for each in operations if each.operation_type in ("deployService", "promoteService")]
+    known = {(account_of(bag), bag["service"]) for each in shipping for bag in each_service(each.bag)}
+    deploys = []
+    for operation, bag in ((each, bag) for each in shipping for bag in each_service(each.bag) if source_of(bag)):
+        if (source := (source_of(bag), bag.get("fromService", bag["service"]))) not in known:
+            known.add(source)
+            image = texts(bag, "image") or [f"{repository_of((new_images(bag) or ['app'])[0])}:{NEW_IMAGE}"]
+            where = {"account": source[0], "service": source[1], "regions": source_regions_of(bag) or [ANY_REGION]}
+            fields = where | {"image": image if is_on_ecs(bag) else texts(bag, "image") or NEW_IMAGE}
+            fields |= {"ecsCluster": bag["fromEcsCluster"]} if "fromEcsCluster" in bag else {}
+            deploys.append(PlannedOperation(operation.ref, "deployService", fields))
+    return deploys
+
+
+def _like_its_source(bag: dict[str, Any], operations: list[PlannedOperation]) -> dict[str, Any]:
+    """A promotion need name no image, and its destination must run what the source does."""
+    others = [each for operation in operations for each in each_service(operation.bag)]
+    names = (bag["service"], bag.get("fromService"))
+    found = next((each for each in others if source_of(bag) and each["service"] in names and new_images(each)), None)
+    hints = {key: found[key] for key in ("container", "cloudProvider") if key in found} if found else {}
+    return hints | ({"image": new_images(found)} if found else {}) | bag
+
+
 def services_mentioned(operations: list[PlannedOperation]) -> Iterator[tuple[Location, str, dict[str, Any]]]:
     """Yields where each is, its name, and most of the createServerGroup that makes it, with the watches' alarms."""
     mentions: dict[tuple[Location, str], list[dict[str, Any]]] = {}
     for bag in (each for operation in operations for each in each_service(operation.bag)):
         for at in places(bag):
-            mentions.setdefault((at, bag["service"]), []).append(bag)
+            mentions.setdefault((at, bag["service"]), []).append(_like_its_source(bag, operations))
     for number, ((at, name), bags) in enumerate(mentions.items()):
         if not (parts := parse_name(group_name(name, 0))):
             continue

@@ -1,15 +1,18 @@
 """On AWS a running container shows its image's digest, and the awslogs driver sends what it prints to CloudWatch.
 
-The local cloud pulls from no registry, so it knows the digest only of an image that is in its own ECR.
+The local cloud knows the digest only of an image that is in its own ECR, or in one of its made-up `registries`.
 """
 
+import hashlib
 import re
 from typing import Any
 
 from moto.ecr.models import ecr_backends
 from moto.logs.models import logs_backends
 
+from providers.images import parse_address
 from providers.local.patches.ecs_calls import Json
+from providers.local.simulation import simulation
 
 ECR_IMAGE = re.compile(r"(\d{12})\.dkr\.ecr\.([a-z0-9-]+)\.amazonaws\.com/([^:@]+)(?::(.+))?")
 
@@ -26,6 +29,8 @@ def containers_of(definition: Json) -> list[Json]:
 def _digest(image: str) -> str | None:
     if "@" in image:
         return image.partition("@")[2]
+    if (address := parse_address(image)).registry in simulation.state.registries:
+        return f"sha256:{hashlib.sha256(f'{address.repository}:{address.tag}'.encode()).hexdigest()}"
     if not (found := ECR_IMAGE.fullmatch(image)):
         return None
     account, region, name, tag = found.groups()
