@@ -50,10 +50,11 @@ async def _draft(input: DeployServiceInput, region: Region, base: Version) -> Dr
     region.drafted = base, await target.draft(input.service, state.group, base, change)
     if not input.task_definition and (waiting := await target.unshipped(base, state.history)):
         image = (input.image or [base.image_of(state.history.container).id])[0]
+        cluster = f"--ecs-cluster {input.ecs_cluster} " if input.ecs_cluster else ""
         message = (
             f"Another tool has registered {waiting} in {target.at}, which never ran, and this deploy lacks its "
             f"settings. To ship them: cloudops deploy {input.service} --account {target.at.account} "
-            f"--region {region.name} --task-definition {waiting} --image {image}"
+            f"--region {region.name} {cluster}--task-definition {waiting} --image {image}"
         )
         region.context.warn("REVISION_NOT_SHIPPED", message, "taskDefinition")
     return region.drafted[1]
