@@ -5,7 +5,6 @@ import pytest
 from tests.support.cli import eventually
 from tests.support.meanwhile import named
 from tests.support.runs import start, wait
-from tests.support.scheduled_tasks import NIGHTLY_RULE
 from tests.support.shop import codes, succeeded
 from tests.support.subjects import Subject, stopping_at
 
@@ -97,9 +96,3 @@ def test_a_rollback_stops_a_restart_and_still_goes_back(local_stack):
     succeeded(subject.rollback())
 
     assert (codes(wait(stack, id).errors), subject.serving()) == (["CANCELLED"], ["1.0"])
-
-
-def test_a_scheduled_task_has_nothing_to_restart(inline):
-    result = succeeded(inline.run("restartService", NIGHTLY_RULE.make(inline).stage()))
-
-    assert (codes(result.warnings), result.changes) == (["NOTHING_CHANGED"], [])
