@@ -41,8 +41,10 @@ def test_every_variable_of_the_module_is_declared_and_used():
 
 
 def test_the_ci_recipe_goes_through_serve_and_holds_no_secret():
-    recipe = re.search(r"```yaml\n(.*?)```", (DOCS / "calling.md").read_text(), re.DOTALL)[1]
-    job = YAML(typ="safe").load(recipe)["jobs"]["deploy"]
+    recipes = re.findall(r"```yaml\n(.*?)```", (DOCS / "github-actions.md").read_text(), re.DOTALL)
 
-    assert (job["permissions"]["id-token"], job["env"]["CLOUDOPS_URL"][:8]) == ("write", "https://")
-    assert not re.search("secrets|TEMPORAL_|_KEY|TOKEN", recipe)
+    assert len(recipes) == 2
+    for recipe in recipes:
+        workflow = YAML(typ="safe").load(recipe)
+        assert (workflow["permissions"]["id-token"], workflow["env"]["CLOUDOPS_URL"][:8]) == ("write", "https://")
+        assert not re.search("secrets|TEMPORAL_|_KEY|TOKEN", recipe)
