@@ -43,6 +43,8 @@ class Launch(ABC):
     pair: tuple[str, str] | None = None
     # For each target group that it joins in place of another, that other.
     swaps: Mapping[str, str] = {}
+    # For a twin: the alarms by which the platform judges a deployment of the original. The watch takes them over.
+    own_alarms: Sequence[str] = ()
 
     def join(self, side: str, *, instead_of: str) -> None:
         """Puts the group into one of two target groups that swap roles, whichever of them the request named."""

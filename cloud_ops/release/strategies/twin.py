@@ -25,6 +25,7 @@ from cloud_ops.release.traffic import TrafficShift
 from cloud_ops.release.twin_plan import plan_twin
 from cloud_ops.release.twin_removal import TwinRemoval
 from cloud_ops.release.twin_watch import TwinWatcher
+from cloud_ops.release.watch_and_shift import Watch
 from providers.outcomes import OperationFailed
 from providers.routes import planned_target_group
 from providers.server_groups import CHANGED_MEANWHILE, Capacity, HealthGoal, ServerGroup
@@ -54,6 +55,10 @@ class Twin(Rollout[GroupTarget[Any]]):
         launch.become_twin(note.twin)
         launch.marks = {TWIN_OF: group.name}
         launch.check()
+        if launch.own_alarms:
+            # The platform ships a fix though they are firing, and so does this unless the request has its own watch.
+            watch = release.watch or Watch(allow_firing=True)
+            release = replace(release, watch=watch.model_copy(update={"alarms": [*watch.alarms, *launch.own_alarms]}))
         rollout = cls(update, release, launch, note)
         await rollout._prepare_watch(
             {live: routing.find(name) or planned_target_group(live, name) for live, name in note.sides.items()}

@@ -124,8 +124,9 @@ class ServiceLaunch(Launch):
                 refuse_unless_forced(
                     self._context, "CONSTRAINT_NOT_MET", problem, remedy, "shift", warning="NOT_SHIFTED"
                 )
-        # They look at the original, and judge it when its turn comes.
-        settings.get("deploymentConfiguration", {}).pop("alarms", None)
+        # ECS would hold the twin to alarms that look at the original, and the original to them while it is idle.
+        alarms = settings.get("deploymentConfiguration", {}).pop("alarms", {})
+        self.own_alarms = alarms.get("alarmNames", []) if alarms.get("enable") else []
         # Whatever runs the newest revision of the service's own family must not get this one before it has passed.
         spec.definition.family = spec.revision.family = name
         spec.revision.after = 0

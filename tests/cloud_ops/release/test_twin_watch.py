@@ -97,6 +97,17 @@ def test_an_alarm_on_the_live_target_group_catches_the_twin(web):
     assert "at 5% of the traffic" in message and "-watch-errors is firing" in message
 
 
+def test_the_services_own_deployment_alarms_catch_the_twin_with_no_watch(web):
+    web.add_errors()
+    own = {"alarms": {"alarmNames": ["errors"], "enable": True, "rollback": True}, "maximumPercent": 200}
+    web.site.ecs.update_service(cluster="shop", service=web.name, deploymentConfiguration=own)
+    web.note_the_start()
+
+    message = web.tripped(web.shift("flaky", shift=SHIFT))
+
+    assert "at 5% of the traffic" in message and "-watch-errors is firing" in message
+
+
 @pytest.mark.parametrize("name", PLAIN)
 def test_an_alarm_on_the_service_catches_the_twin(inline, name):
     web = Watched(inline, name)
