@@ -144,7 +144,7 @@ def stop_service_deployment(backend: Any, request: Json) -> Json:
 @answers
 def continue_service_deployment(backend: Any, request: Json) -> Json:
     deployment = _under_way(backend, request)
-    hook = next((each for each in deployment.hooks if each["hookId"] == request["hookId"]), {})
+    hook: Json = next((each for each in deployment.hooks if each["hookId"] == request["hookId"]), {})
     if hook.get("status") != "AWAITING_ACTION" or deployment.status != "IN_PROGRESS":
         raise InvalidParameterException("The lifecycle hook is not awaiting action.")
     deployment.answer(hook, request.get("action", "CONTINUE"))
