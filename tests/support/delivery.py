@@ -60,6 +60,24 @@ class Sides:
         return name
 
 
+def listeners_as_written(elbv2):
+    """Returns an apply: it puts each listener's default actions back as they are now, if they have changed."""
+
+    def read():
+        balancers = [each["LoadBalancerArn"] for each in elbv2.describe_load_balancers()["LoadBalancers"]]
+        listeners = [each for arn in balancers for each in elbv2.describe_listeners(LoadBalancerArn=arn)["Listeners"]]
+        return {each["ListenerArn"]: each["DefaultActions"] for each in listeners}
+
+    def apply():
+        drifted = [arn for arn, actions in read().items() if actions != written.get(arn, actions)]
+        for arn in drifted:
+            elbv2.modify_listener(ListenerArn=arn, DefaultActions=written[arn])
+        return bool(drifted)
+
+    written = read()
+    return apply
+
+
 def once(condition, action):
     """A `before_step` that acts before the first step that meets the condition."""
     done = []

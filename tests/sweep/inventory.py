@@ -127,6 +127,8 @@ def alarms(aws, region):
         # The ARN of a policy ends in the names of its group and of itself.
         driven = [part.split("/")[-1] for arn in alarm.get("AlarmActions", []) for part in arn.split(":")[-2:]]
         yield "alarm", [alarm["AlarmName"], *driven], without(alarm, "StateValue", "StateReason", "StateReasonData")
+    for alarm in listed(aws("cloudwatch"), "describe_alarms", "CompositeAlarms", AlarmTypes=["CompositeAlarm"]):
+        yield "alarm", [alarm["AlarmName"]], [alarm["AlarmName"], alarm["AlarmRule"]]
 
 
 def records(aws, region):

@@ -188,5 +188,8 @@ def _accessories(groups):
             yield "task definition", name, users.get(name)
     for resource_id in applicationautoscaling_backends[ACCOUNT_ID][REGION].targets.get(COUNT, {}):
         yield "scalable target", resource_id.rpartition("/")[2], None
+    target_groups = elbv2_backends[ACCOUNT_ID][REGION].target_groups.values()
+    for name in [each.name for each in target_groups]:
+        yield "target group", name, None
     for name in cloudwatch_backends[ACCOUNT_ID][REGION].alarms:
         yield "alarm", generic(name), None

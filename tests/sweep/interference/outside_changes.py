@@ -26,7 +26,7 @@ CHANGES = (
     "repoint",
 )
 # Made only where the operation itself moves traffic between target groups.
-REWEIGH = "reweigh"
+REWEIGH, APPLY = "reweigh", "apply"
 # Made only to deploys and rollbacks, which promise that their version gets the traffic.
 UNROUTING = ("starve", "unlisten")
 # Made only where the operation watches alarms, and only to a service on ECS.
@@ -45,15 +45,17 @@ DISABLING = ["AddToLoadBalancer", "Launch", "Terminate"]
 ECS_SCALING = ("DynamicScalingInSuspended", "DynamicScalingOutSuspended", "ScheduledScalingSuspended")
 
 
+def outsider(cloud, name):
+    group = observe(cloud).groups.get(name)
+    kinds = {"aws": Ec2Outsider, "ecs": EcsOutsider, "schedule": ScheduleOutsider}
+    return group and kinds[group.provider](cloud, name, group)
+
+
 def make_change(cloud, change, name):
     """Returns False if the group is not there to be changed."""
-    if (group := observe(cloud).groups.get(name)) is None:
-        return False
-    outsider = {"aws": Ec2Outsider, "ecs": EcsOutsider, "schedule": ScheduleOutsider}[group.provider](
-        cloud, name, group
-    )
-    getattr(outsider, change)()
-    return True
+    if found := outsider(cloud, name):
+        getattr(found, change)()
+    return bool(found)
 
 
 class Outsider:
@@ -88,11 +90,15 @@ class Outsider:
 
     def fire_alarm(self, adjustment):
         """It stays in alarm, so the policy acts again every minute."""
+        if self.add_scaling_alarm(OUTSIDE, adjustment):
+            self.cloud.hold_alarm(OUTSIDE)
+
+    def add_scaling_alarm(self, name, adjustment):
         step = {"MetricIntervalLowerBound": 0, "ScalingAdjustment": adjustment}
-        if policy := self.put_policy({"AdjustmentType": "ChangeInCapacity", "StepAdjustments": [step]}):
+        if policy := self.put_policy(name, {"AdjustmentType": "ChangeInCapacity", "StepAdjustments": [step]}):
             self.cloud.client("cloudwatch").put_metric_alarm(
-                AlarmName=OUTSIDE,
-                Namespace=OUTSIDE,
+                AlarmName=name,
+                Namespace=name,
                 MetricName="Load",
                 Statistic="Average",
                 ComparisonOperator="GreaterThanThreshold",
@@ -101,10 +107,10 @@ class Outsider:
                 Period=60,
                 AlarmActions=[policy],
             )
-            self.cloud.hold_alarm(OUTSIDE)
+        return bool(policy)
 
     def reweigh(self):
-        """Sends all of a weighted listener's traffic to the group, as a Terraform apply may."""
+        """Sends all of a weighted listener's traffic to the group, as a person may."""
         own = self.target_groups()
         self.reroute(lambda named: forward({arn: int(arn in own) for arn in named}) if len(named) > 1 else None)
 
@@ -187,8 +193,8 @@ class Ec2Outsider(Outsider):
         if self.group.targets:
             self.cloud.client("ec2").terminate_instances(InstanceIds=list(self.group.targets))
 
-    def put_policy(self, settings):
-        return self.call("put_scaling_policy", PolicyName=OUTSIDE, PolicyType="StepScaling", **settings)["PolicyARN"]
+    def put_policy(self, name, settings):
+        return self.call("put_scaling_policy", PolicyName=name, PolicyType="StepScaling", **settings)["PolicyARN"]
 
     def repoint(self):
         ec2 = self.cloud.client("ec2")
@@ -231,10 +237,10 @@ class EcsOutsider(Outsider):
         for arn in self.call("list_tasks", serviceName=self.name)["taskArns"]:
             self.call("stop_task", task=arn)
 
-    def put_policy(self, settings):
+    def put_policy(self, name, settings):
         # A service with no scalable target can have no policy.
         with suppress(ClientError):
-            arguments = {"PolicyName": OUTSIDE, "PolicyType": "StepScaling", "StepScalingPolicyConfiguration": settings}
+            arguments = {"PolicyName": name, "PolicyType": "StepScaling", "StepScalingPolicyConfiguration": settings}
             return self.scaling("put_scaling_policy", **arguments)["PolicyARN"]
         return None
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from cloud_ops.core.runtime import Interrupted
 from providers.local.clock import VirtualClock
 from providers.steps import WriteStep
-from tests.support.delivery import ALARM
+from tests.support.delivery import ALARM, listeners_as_written
 from tests.support.inline import Inline, InlineRuntime
 from tests.sweep.interference.judges import JUDGES, JUDGES_OF_TWO_CHANGES
 from tests.sweep.interference.observation import Observation, observe
 from tests.sweep.interference.outside_changes import (
+    APPLY,
     CHANGES,
     DEREGISTER,
     OF_ALARMS,
@@ -104,6 +105,7 @@ class InterferenceSweep:
         self.inline = Inline(cloud)
         self.stage_context = scenario.build(self.inline)
         self._snapshot, self._time, self._delays = cloud.snapshot(), self.inline.clock.now(), cloud.delays
+        self._apply = listeners_as_written(cloud.client("elbv2"))
         # The moment at which every run is cancelled, if it is the undo that is swept.
         self.cancel_at = None
         self.changed_first = cache(lambda change, group: self.run(Trial(change, group, 0)))
@@ -130,8 +132,8 @@ class InterferenceSweep:
             retrying = what == WAIT and now > trial.moment and not run.changed_at
             if retrying if trial.outage else trial.moment == now:
                 run.dropped_before_change = (cloud.requests() - requests).dropped
-                run.changed = make_change(cloud, trial.change, trial.group)
-            elif not (trial.then and trial.then.moment == now and make_change(cloud, *trial.then[:2])):
+                run.changed = self._make(trial.change, trial.group)
+            elif not (trial.then and trial.then.moment == now and self._make(*trial.then[:2])):
                 return
             run.changed_at.append(now)
             latest = observe(cloud)
@@ -171,7 +173,7 @@ class InterferenceSweep:
             if (each.before.groups.get(name), each.before.served_by(name))
             != (each.after.groups.get(name), each.after.served_by(name))
         }
-        changes = [*CHANGES, *[REWEIGH] * (run.start.routes != run.settled.routes)]
+        changes = [*CHANGES, *[REWEIGH, APPLY] * any(each.after.routes != run.start.routes for each in run.moments)]
         changes += UNROUTING * self.scenario.puts_into_service + OF_ALARMS * (ALARM in str(self.stage_context))
         changes += [DEREGISTER] * (self.scenario.provider == "ecs" and self.scenario.operation_type != "runTask")
         clusters = {name.rpartition("-v")[0] or name for name in touched}
@@ -224,9 +226,13 @@ class InterferenceSweep:
         cancelled = f" cancelled at moment {self.cancel_at}," if self.cancel_at else ""
         return [f"{self.scenario},{cancelled} with {run}: {problem}" for problem in problems]
 
+    def _make(self, change, group):
+        return self._apply() if change == APPLY else make_change(self.inline.cloud, change, group)
+
     def _changed_alone(self, change, group):
         """What the outside change leaves when no operation runs."""
-        make_change(self._restored(), change, group)
+        self._restored()
+        self._make(change, group)
         self.inline.settle()
         return observe(self.inline.cloud)
 
