@@ -21,7 +21,7 @@ class RestartService(ServiceOperation[NamedServiceInput, ServiceOutput]):
     version = 1
     role = "restart"
     iam_actions = iam_actions_for(
-        *("resize", "update", "record", "mend"),
+        *("resize", "update", "watch", "record", "mend"),
         also=("autoscaling:TerminateInstanceInAutoScalingGroup", "ec2:GetConsoleOutput"),
     )
     example = {"account": "local", "service": "shop-main"}
