@@ -101,6 +101,10 @@ class FollowingSchedules(Followers):
         return self._at.change(detained[0].follower[0], ", ".join(names), detail)
 
     async def let_go(self, service: str, detained: Sequence[Detained], serving: Version) -> None:
+        if self._context.planning:
+            for each in detained:
+                await repoint(self._context, self._at, Address._make(each.follower), each.held_at, each.follows)
+            return
         await self._context.let_reads_catch_up()
         newest = await self._newest(family_of(serving.reference))
         if newest <= (self._newest_before or newest) and not await self._is_newest(serving):

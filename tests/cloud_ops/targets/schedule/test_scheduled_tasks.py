@@ -1,5 +1,6 @@
 """A scheduled task is deployed and rolled back as a service is, and nothing of it changes but the revision."""
 
+import json
 from dataclasses import replace
 from datetime import timedelta
 
@@ -74,6 +75,28 @@ def test_a_rollback_goes_to_our_own_earlier_deploy_even_if_that_is_deregistered(
     succeeded(inline.run("rollbackService", task.stage()))
 
     assert task.serving(inline) == ["1.1"]
+
+
+def test_a_rollback_goes_to_the_image_that_a_tag_stood_for(inline):
+    ecr, tagged = inline.aws("ecr"), "123456789012.dkr.ecr.us-east-1.amazonaws.com/job:stable"
+    ecr.create_repository(repositoryName="job")
+
+    def push(digit, tag):
+        manifest = {"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json"}
+        manifest["layers"] = [{"digest": (digest := f"sha256:{digit * 64}"), "size": 1}]
+        ecr.put_image(repositoryName="job", imageManifest=json.dumps(manifest), imageTag=tag, imageDigest=digest)
+        return digest
+
+    first = push("a", "stable")
+    task = NIGHTLY_RULE.make(inline, image=tagged)
+    push("b", "2")
+    succeeded(inline.run("deployService", task.stage(image=tagged.replace("stable", "2"))))
+    push("c", "stable")
+
+    succeeded(inline.run("rollbackService", task.stage()))
+
+    definition = inline.aws("ecs").describe_task_definition(taskDefinition=task.task_definitions(inline)[0])
+    assert definition["taskDefinition"]["containerDefinitions"][0]["image"].endswith(f"@{first}")
 
 
 @pytest.mark.parametrize("follows", [False, True])
