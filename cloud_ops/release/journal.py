@@ -15,6 +15,11 @@ class Journal:
     """This one keeps nothing. It serves atomic operations, whose caller finishes the release itself."""
 
     @property
+    def part(self) -> str:
+        """Tells what the run makes for this service from what it makes for the release's others."""
+        return ""
+
+    @property
     def follows_a_stopped_release(self) -> bool:
         """Whether a deploy is unfinished, and this run does nothing to settle which version serves."""
         return False

@@ -86,6 +86,10 @@ class ServiceJournal(Journal):
         return journal
 
     @property
+    def part(self) -> str:
+        return f"/{self._name.rpartition('/')[2][-100:]}" if self.together else ""
+
+    @property
     def follows_a_stopped_release(self) -> bool:
         event = self.history.unfinished
         return bool(event and event.kind is Kind.DEPLOY and event.run != self._context.owner)

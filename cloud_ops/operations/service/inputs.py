@@ -94,7 +94,7 @@ Commit = Annotated[str, Field(pattern=r"^[0-9A-Za-z][0-9A-Za-z._+-]{0,63}$")]
 Link = Annotated[str, Field(max_length=MAX_LINK), AfterValidator(_web_address)]
 Command = Annotated[list[Text], Field(min_length=1), AfterValidator(_runnable)]
 Wave = Annotated[list[Word], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=Word | list[Word])]
-Waves = Annotated[list[Wave], BeforeValidator(_as_list)]
+Waves = Annotated[list[Wave], BeforeValidator(_as_list, json_schema_input_type=Word | list[Wave])]
 
 
 class NamedServiceInput(OperationInput):

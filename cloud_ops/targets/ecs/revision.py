@@ -81,7 +81,8 @@ class NewRevision:
         await self.groups.context.finish(self.groups.deleting_leftovers([], await self.registered()))
 
     def _own(self) -> OwnRevisions:
-        return OwnRevisions(family=self.family, owner=self.groups.context.owner + self.purpose, after=self.after)
+        owner = self.groups.context.owner + self.groups.journal.part + self.purpose
+        return OwnRevisions(family=self.family, owner=owner, after=self.after)
 
 
 @dataclass

@@ -45,7 +45,7 @@ def test_it_ships_the_digest_from_the_destinations_registry_with_its_settings(in
     succeeded(stage(inline, WEB, "", image=f"{repositories[0]}:42", setEnv={"DB": "staging"}, **source))
 
     plan = succeeded(promote(inline, WEB, {"plan": True}))
-    succeeded(promote(inline, WEB))
+    succeeded(promote(inline, WEB, image=f"{repositories[0]}:42"))
 
     details = [each["detail"] for each in plan.output["differences"]]
     assert "build 42" in details[0] and details[1].startswith(f"image: {repositories[1]}:1")

@@ -4,6 +4,7 @@ import pytest
 
 from cloud_ops.core.earlier_run import EarlierRun
 from providers.steps import WriteStep
+from tests.support.definitions import serving_definition, variables_in
 from tests.support.delivery import Sides, once, watching
 from tests.support.releases import NIGHTLY, SEARCH, WEB, WORKER, release, running, statuses
 from tests.support.services import EAST, NUMBERED_EC2, OTHER, PLAIN_EC2, started_tasks
@@ -223,3 +224,18 @@ def test_steps_and_calls_grow_in_line_with_the_services(inline):
         costs.append((len(inline.steps), len(inline.cloud.calls)))
 
     assert all(four <= 2.2 * two for two, four in zip(*costs, strict=True)), costs
+
+
+def test_services_and_a_schedule_that_share_a_family_each_get_their_own_settings(inline, made):
+    made(WEB), made(NIGHTLY, family=f"{WEB.name}-family", follows=True), made(WORKER)
+    inline.aws("ecs").update_service(cluster="shop", service=WORKER.name, taskDefinition=f"{WEB.name}-family")
+    inline.settle()
+    shop = [{"service": each.name, "setEnv": {"ROLE": each.name}} for each in (WORKER, WEB)] + [NIGHTLY]
+    inline.faults.inject("lost_reply", "ecs:RegisterTaskDefinition", call=2)
+
+    succeeded(deploy(inline, "2", *shop))
+    roles = [variables_in(serving_definition(inline, each))["ROLE"] for each in (WORKER, WEB)]
+    assert (roles, running(inline, WORKER, WEB, NIGHTLY)) == ([WORKER.name, WEB.name], ["2"] * 3)
+
+    succeeded(rollback(inline, WORKER, WEB, NIGHTLY))
+    assert running(inline, WORKER, WEB, NIGHTLY) == ["1.0"] * 3
