@@ -47,7 +47,8 @@ class ReadImageDigests(Read[dict[str, str]]):
         if address.digest or not address.ecr:
             return address.digest
         with suppress(*UNKNOWN):
-            return _EcrImage(aws, self.at.account, address).look_up().get("imageId", {}).get("imageDigest")
+            if found := _EcrImage(aws, self.at.account, address).look_up():
+                return str(found["imageId"]["imageDigest"])
         return None
 
 

@@ -30,7 +30,8 @@ async def draft_version(
     runs_in: tuple[str, str] | None = None,
 ) -> Draft:
     """`runs_in` is the ECS cluster and the name of the ECS service that the new version must fit."""
-    start, settings, differences, written = base, change.settings, [], {}
+    start, settings, differences = base, change.settings, []
+    written: dict[str, str] = {}
     runs_on = {"revision": base.reference}
     if settings:
         step = DraftEcsDefinition(at=at, service=service, base=base, own=change.own, settings=settings, runs_in=runs_in)
@@ -63,9 +64,9 @@ async def draft_version(
     for address in [each for each in in_ecr if each not in digests and "@" not in each]:
         context.warn("IMAGE_NOT_CHECKED", f"ECR did not say what {address} is, so it is deployed by its tag.", "image")
     images = [
-        _at(each, pinned(address, digests.get(address)))
+        _at(each, pinned(image, digests.get(image)))
         for each in start.images
-        if (address := placed.get(each.container or ""))
+        if (image := placed.get(each.container or ""))
     ]
     return Draft(start, images, settings, differences)
 

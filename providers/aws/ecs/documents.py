@@ -21,7 +21,7 @@ PLAIN_SETTINGS = frozenset(
 
 def as_registered(definition: Raw) -> Raw:
     """With what ECS fills in, so that a file does not differ from the revision that was made of it."""
-    filled = deepcopy(definition)
+    filled = deepcopy(dict(definition))
     for key, unit in (("cpu", "vcpu"), ("memory", "gb")):
         if found := re.fullmatch(rf"(\d*\.?\d+) *{unit}", str(filled.get(key, "")).lower()):
             filled[key] = str(round(float(found[1]) * 1024))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice, takewhile
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -105,7 +106,7 @@ class DraftEcsDefinition(Read[DraftedDefinition]):
             raise OperationFailed("NOT_FOUND", f"{self.at} has no task definition {name}{whose}.", FIELD)
         return str(found["taskDefinitionArn"])
 
-    def _built(self, aws: Aws, settings: SettingsChange, family: str) -> Raw:
+    def _built(self, aws: Aws, settings: SettingsChange, family: str) -> dict[str, Any]:
         spec = TaskDefinitionSpec(revision=self.base.reference, family=family, faithful=True).with_settings(settings)
         definition = TaskDefinition(aws, spec, ServiceIdentity(group=self.service, cluster=self.service), draft=True)
         if definition.problems:
@@ -144,7 +145,7 @@ def _of_other_tools(aws: Aws, arns: Iterator[str]) -> Iterator[Raw]:
     return (each for each in described if each and OWNER_TAG not in tags_of(each))
 
 
-def _tags(definition: Raw) -> Raw:
+def _tags(definition: Raw) -> dict[str, Any]:
     return {"tags": {k: v for k, v in tags_of(definition).items() if k != OWNER_TAG and not k.startswith("aws:")}}
 
 

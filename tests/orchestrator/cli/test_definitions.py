@@ -8,6 +8,7 @@ import yaml
 from orchestrator.cli.sources import source_fields
 from orchestrator.errors import Refused
 from orchestrator.files.definitions import load_definition
+from orchestrator.history.entries import announcement
 from runner.identity import Identity
 from runner.policy.approval_subjects import covers, shipment_of
 from tests.support.cli import cloudops, eventually
@@ -88,6 +89,7 @@ def test_a_job_ships_its_file_and_the_history_says_where_it_came_from(idle_stack
         assert variables_in(serving_definition(stack, PLAIN_ECS)) == {"DB": "db2", "POOL": "5", "KEY": "a=swordfish"}
         [row] = recorded(stack, 1)
         assert (row.build, row.commit, row.link) == (102, GITHUB["GITHUB_SHA"], RUN)
+        assert f"From: build 102, commit 9fceb02d0ae5, {RUN}" in announcement([row])
         assert "swordfish" not in shipped.out + shipped.err + row.model_dump_json()
         assert f"build 102, commit 9fceb02d0ae5, {RUN}" in ran("versions", PLAIN_ECS.name, "--account", "local").out
         restarted = ran("restart", "-f", str(tmp_path / "service.json"))

@@ -78,9 +78,9 @@ def test_a_database_of_the_first_schema_gains_the_new_column_and_keeps_its_rows(
     with monkeypatch.context() as earlier:
         earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0001"))
         with store._transaction() as connection:
-            row = entry(0, service="Shop").model_dump(by_alias=False, exclude={"decision_reason"}) | {
-                "actor_key": "ana"
-            }
+            row = entry(0, service="Shop").model_dump(
+                by_alias=False, exclude={"decision_reason", "build", "commit", "link"}
+            ) | {"actor_key": "ana"}
             connection.execute(sa.insert(HISTORY).values(row))
 
     (store := HistoryStore(url)).add([entry(1, decision_reason="Looks right")])
