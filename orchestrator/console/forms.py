@@ -26,7 +26,7 @@ def mistakes_in(error: ValidationError | Refused, blamed: Mapping[str, str]) -> 
             str(each["loc"][0]) if each["loc"] else WHOLE: _problem(each["type"], each["input"])
             for each in error.errors()
         }
-    if status_of(error) != 400:
+    if status_of(error) not in (400, 409):
         raise error
     return {blamed.get(error.code, WHOLE): for_a_page(str(error))}
 

@@ -96,8 +96,8 @@ def error_page(request: Request, error: CloudOpsError, page_request: PageRequest
     # It tries again by itself where that could help. A download cannot take the place of a page.
     again = status == 503 and request.method == "GET" and page_request is not None
     every = 5 if again and not request.url.path.endswith(".csv") else None
-    text = for_a_page(str(error))
-    return render(request, "message.html", status, heading=heading, text=text, caller=caller, every=every, again=again)
+    said = {"heading": heading, "text": for_a_page(str(error)), "code": None}
+    return render(request, "message.html", status, caller=caller, every=every, again=again, **said)
 
 
 async def _unsent_page(

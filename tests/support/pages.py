@@ -1,5 +1,6 @@
 """Reads the console's pages and sends their forms, with no browser."""
 
+import time
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
@@ -83,15 +84,18 @@ class Pages:
     def __init__(self, http):
         self.http = http
 
-    def open(self, address, *texts, **query):
+    def open(self, address, *texts, without="Still loading", **query):
         """The page, once it has loaded and says each of the texts."""
         seen = []
 
         def look():
             seen[:] = [page := parsed(self.http.get(address, params=query or None))]
             text = page["main"].text
-            loading = "Still loading" in text or "still being read" in text or "It is reading the cloud" in text
-            return not loading and all(each in text for each in texts) and page
+            loading = any(each in text for each in (without, "Still loading", "still being read", "It is reading the"))
+            if not loading and all(each in text for each in texts):
+                return page
+            time.sleep(0.3)
+            return None
 
         try:
             return eventually(look, 90)
@@ -118,4 +122,4 @@ class Pages:
 
     def ended(self, id, **query):
         """A run's page, once it shows what came of the run."""
-        return eventually(lambda: "Took" in (page := self.open("/run", id=id, **query))["facts"].text and page)
+        return self.open("/run", "Took", without="So far", id=id, **query)

@@ -38,7 +38,14 @@ def always_due(monkeypatch):
 
 
 @pytest.fixture
-def pages(local_stack, always_due):
+def soon_due(monkeypatch):
+    """Each read of the cloud takes a workflow, so a test that keeps looking should not repeat them all."""
+    monkeypatch.setattr(shared_reads, "FRESH_SECONDS", {shared_reads.runs.status: 0, shared_reads.workers.workers: 60})
+    monkeypatch.setattr(shared_reads, "CHANGING_SECONDS", 0)
+
+
+@pytest.fixture
+def pages(local_stack, soon_due):
     """The console of `local_stack`, with no sign-in."""
     with served(local_stack) as http:
         yield Pages(http)

@@ -142,7 +142,7 @@ def test_a_form_sent_after_the_session_has_ended_is_kept_but_not_another_sites(i
             assert [each.reason for each in idle_stack.call(idle_stack.client.freezes())] == ["The sale"]
 
 
-def test_an_approval_shows_a_freeze_and_then_how_its_run_ended(idle_stack, always_due):
+def test_an_approval_shows_a_freeze_and_then_how_its_run_ended(idle_stack, soon_due):
     stack, service = idle_stack, NUMBERED_EC2.make(idle_stack)
     with stack._worker(policy.governed(approvers=["ana"])), served(stack) as http:
         pages, id = Pages(http), runs.start(stack, "deployService", service.deploy("1.1"), actor="rita")
@@ -157,7 +157,7 @@ def test_an_approval_shows_a_freeze_and_then_how_its_run_ended(idle_stack, alway
     assert "--break-glass" not in ended.text and service.serving(stack) == ["1.0"] * 2
 
 
-def test_pages_name_the_part_that_is_down_and_pass_off_no_old_reading_as_new(idle_stack, always_due, monkeypatch):
+def test_pages_name_the_part_that_is_down_and_pass_off_no_old_reading_as_new(idle_stack, monkeypatch):
     monkeypatch.setattr("orchestrator.client.runs.WORKER_GRACE_SECONDS", 0)
     stack, service = idle_stack, PLAIN_ECS.make(idle_stack)
     stack._servers.cloud.hold_alarm(Sides(stack, "ecs").add_alarm(), "OK", EAST)

@@ -79,7 +79,7 @@ def test_a_run_that_ends_unfinished_says_what_a_fresh_read_shows_and_can_be_ackn
 
     pages.send(page["acknowledge"], reason="Looked")
     assert "needs a person" not in pages.open("/run", "has dealt with that", id=id).text
-    eventually(lambda: "Needs attention" not in pages.open("/").text)
+    pages.open("/", without="Needs attention")
 
 
 def test_a_shift_whose_weights_were_changed_from_outside_names_all_that_serves(local_stack, pages):
@@ -100,7 +100,7 @@ def test_a_watch_that_trips_keeps_its_plot(local_stack, pages):
     assert "Failed errors 7 (max 1)" in watch.text and watch.all("polyline")
 
 
-def test_a_resumed_pipeline_accounts_for_every_attempt_and_so_does_its_notification(idle_stack, always_due):
+def test_a_resumed_pipeline_accounts_for_every_attempt_and_so_does_its_notification(idle_stack, soon_due):
     stack, service = idle_stack, PLAIN_ECS.make(idle_stack)
     stages = pipelines.stage("Ship", "deployService", **service.deploy("1.1")), pipelines.failing("Check", "Ship")
     with Hook() as hook, stack._worker(policy.governed(hook)), served(stack) as http:
