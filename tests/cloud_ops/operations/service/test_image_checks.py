@@ -91,7 +91,8 @@ def test_a_missing_image_changes_nothing(inline, image):
 
 
 @pytest.mark.parametrize(
-    "image", [f"{REGISTRY}/hub/app:1", f"{APP.replace('1234', '9999')}:1", f"{APP.replace('us-east', 'ap-south')}:1"]
+    "image",
+    [f"{REGISTRY}/hub/app:1", f"{APP.replace('1234', '9999')}:1", f"{REGISTRY.replace('us-east', 'ap-south')}/far:1"],
 )
 def test_a_cache_or_a_denial_is_unknown_and_not_missing(inline, image):
     in_ecr(inline)
