@@ -23,7 +23,8 @@ class SizeHold:
         size = group.capacity
         # A stopped run's surge holds it already, and only that note knows the group's own size.
         surged = isinstance(target.journal.size_change(group), Surge)
-        if size.min < size.desired and not (surged or (target.context.planning and self._pin)):
+        planned = target.context.planning and self._pin in target.journal.changes_on(group)
+        if size.min < size.desired and not (surged or planned):
             real = target.journal.resting(group).min
             earlier = size.min if size.min != real else None
             self._pin = Pinned(group=self.name, pinned=size.desired, real=real, earlier=earlier)

@@ -29,7 +29,7 @@ def main():
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("-k", dest="only", default="", help="only services with this in their name")
     parser.add_argument("--no-shrinking", action="store_true", help="print each failure as it was found")
-    parser.add_argument("--old-keys-only", action="store_true", help="leave out `further` and `allowKnownBad`")
+    parser.add_argument("--old-keys-only", action="store_true", help="leave out what the first release refuses")
     options = parser.parse_args()
     numbers = search.numbers_for(options.count, options.first, options.only)
     if not numbers or options.processes < 1:

@@ -18,6 +18,7 @@ def sometimes(source, chance, value):
 class Command:
     # Whether it sends a key that the first release refuses.
     uses_new_keys = False
+    reaches_the_partner = False
 
     def fits(self, trial):
         return True

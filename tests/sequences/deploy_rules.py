@@ -4,30 +4,35 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from tests.sequences import model
-from tests.sequences.model import MISSING, NEVER_HEALTHY, NOISY, SUCCEEDED, Outcome, Version
+from tests.sequences.model import MISSING, NEVER_HEALTHY, SUCCEEDED, Outcome, Version
 
 # These end a deploy before it has replaced anything.
 EARLY_FAILURES = ("KNOWN_BAD", "INVALID_INPUT", "TASK_FAILED")
+CHANGED_MEANWHILE = "CHANGED_MEANWHILE"
 
 
 @dataclass(frozen=True)
 class DeployRules:
     event: int
-    image: str
+    # With None, as for `setting`, it keeps what is there.
+    image: str | None
+    setting: str | None
     # The indexes of the regions that it is to reach.
     reaches: tuple
-    watched: bool
+    trips: bool
     task_fails: bool
     allow_known_bad: bool
     # Whether the image's name shows that it is the one that serves. A tag does not.
     identifiable: bool
 
     def outcomes(self, states, run):
-        ends = [self._ends(state, states) if index in self.reaches else [] for index, state in enumerate(states)]
+        ends = [self.ends(state, states) if index in self.reaches else [] for index, state in enumerate(states)]
+        for index in self.reaches if run.applied else ():
+            ends[index] += [(CHANGED_MEANWHILE, each) for each in self.undone(states[index])]
         yield from self._successes(states, ends)
         failures = {ending for each in ends for ending, _ in each} - {SUCCEEDED}
         if run.stopped:
-            choices = self._choices(states, lambda index, state: self._stopped(state, ends[index], run, index))
+            choices = self._choices(states, lambda index, state: self.stopped(state, ends[index], run, index))
             yield from (Outcome((run.stop_code, *sorted(failures)), each) for each in choices)
             return
         for index, region_ends in enumerate(ends):
@@ -37,7 +42,7 @@ class DeployRules:
 
     def refused(self, states, code):
         """For a retry that dare not start, and may or may not count as a deploy."""
-        return [Outcome((code,), each) for each in self._choices(states, lambda _, state: self._not_started(state))]
+        return [Outcome((code,), each) for each in self._choices(states, lambda _, state: self.not_started(state))]
 
     def _choices(self, states, in_region):
         return product(*(in_region(i, state) if i in self.reaches else [state] for i, state in enumerate(states)))
@@ -53,21 +58,22 @@ class DeployRules:
     def _failures(self, states, ends, failing, ending, failed):
         def in_region(index, state):
             alike = [end for code, end in ends[index] if code == ending]
-            return [failed] if index == failing else alike + self._not_started(state)
+            return [failed] if index == failing else alike + self.not_started(state)
 
         untouched = ending in EARLY_FAILURES and all(each.settled for each in states)
         return [Outcome((ending,), each, untouched=untouched) for each in self._choices(states, in_region)]
 
     def _versions(self, state):
-        """It keeps the current settings, and a stopped rollback may have left two."""
-        return sorted({Version(self.image, each.setting) for each in (state.current, *state.unfinished)})
+        """What it does not name stays, and a stopped run may have left two versions."""
+        bases = (state.current, *state.unfinished)
+        return sorted({Version(self.image or each.image, self.setting or each.setting) for each in bases})
 
-    def _ends(self, state, states):
+    def ends(self, state, states):
         return [end for version in self._versions(state) for end in self._ends_for(state, version, states)]
 
     def _ends_for(self, state, version, states):
         def failing(code, state=state):
-            return [(code, each) for each in self._undone(state)]
+            return [(code, each) for each in self.undone(state)]
 
         if self.image == MISSING:
             return failing("INVALID_INPUT")
@@ -79,14 +85,14 @@ class DeployRules:
         if version == state.current:
             ends.append((SUCCEEDED, model.tidied(state)))
             if state.unfinished:
-                ends += [(SUCCEEDED, each) for each in self._undone(model.tidied(state))]
+                ends += [(SUCCEEDED, each) for each in self.undone(model.tidied(state))]
             elif self.identifiable and state.size.desired and state.settled:
                 return ends
         if self.task_fails:
             return ends + failing("TASK_FAILED")
-        if self.image == NEVER_HEALTHY and state.size.desired:
+        if version.image == NEVER_HEALTHY and state.size.desired:
             return ends + failing("UNHEALTHY")
-        if self.image == NOISY and self.watched:
+        if self.trips:
             tripped = model.suspected(state, version) if version == state.current else model.blamed(state, version)
             # The contract does not say whether a version that once served is still a destination after this.
             return (
@@ -101,23 +107,23 @@ class DeployRules:
         # One that served before has that to its credit, but may or may not move to the top.
         return [state, model.served(state)] if version in state.stack else [state]
 
-    def _undone(self, state):
+    def undone(self, state):
         undone = replace(state, event=self.event, gone_back=True)
         if state.unfinished:
             # It may go back to what it found, or clear that up as well.
             return [undone, model.tidied(undone)]
         return [undone] if state.current in state.stack else [undone, state]
 
-    def _not_started(self, state):
-        return [state, *self._undone(state)]
+    def not_started(self, state):
+        return [state, *self.undone(state)]
 
-    def _stopped(self, state, ends, run, index):
+    def stopped(self, state, ends, run, index):
         versions = self._versions(state)
-        states = [] if run.wrote_in(index) else self._not_started(state)
+        states = [] if run.wrote_in(index) else self.not_started(state)
         states += [replace(end, untidy=run.may_leave_things) if code == SUCCEEDED else end for code, end in ends]
-        if self.image == NOISY and self.watched:
+        if self.trips:
             state = model.suspected(state, *versions)
         if run.undoes:
-            return states + self._undone(state)
+            return states + self.undone(state)
         unfinished = replace(state, unfinished=state.unfinished | set(versions), event=self.event)
         return [*states, unfinished, replace(unfinished, leaving=False)]

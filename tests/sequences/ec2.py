@@ -64,6 +64,10 @@ class Ec2Site:
         members = [Member(id, homes[id], self._version(each), id in serving) for id, each in instances.items()]
         return Sight(enabled, members)
 
+    def sources(self):
+        listed = self.ec2.describe_launch_templates()["LaunchTemplates"]
+        return {f"the launch template {each['LaunchTemplateName']}" for each in listed}
+
     def _is_enabled(self, group):
         return "Status" not in group and "AddToLoadBalancer" not in self._suspended(group)
 

@@ -7,6 +7,7 @@ from providers.local.seed import ACCOUNT_ID
 from tests.sequences import model
 from tests.sequences.model import Size, Version
 from tests.sequences.sight import Group, Member, Sight, targets_with_traffic
+from tests.support.blue_green import ROLE
 from tests.support.delivery import Sides
 from tests.support.foreign_groups import security_group, subnets
 from tests.support.provider_ecs import address
@@ -17,6 +18,14 @@ PORTS = [{"containerPort": 8080, "hostPort": 8080, "protocol": "tcp"}]
 TASK = {"networkMode": "awsvpc", "requiresCompatibilities": ["FARGATE"], "cpu": "256", "memory": "512"}
 # Not the defaults, so that a setting which is put back from memory shows.
 DEPLOYMENT = {"minimumHealthyPercent": 50, "maximumPercent": 250}
+STRATEGIES = {
+    "BLUE_GREEN": {"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 1},
+    "CANARY": {
+        "strategy": "CANARY",
+        "bakeTimeInMinutes": 1,
+        "canaryConfiguration": {"canaryPercent": 25, "canaryBakeTimeInMinutes": 1},
+    },
+}
 SCALING = {"ServiceNamespace": "ecs", "ScalableDimension": "ecs:service:DesiredCount"}
 SIDECAR_BUILD, NEXT_SIDECAR_BUILD = "7", "8"
 
@@ -39,25 +48,35 @@ def build_of(container):
 
 
 class EcsSite:
-    def __init__(self, inline, service, region):
+    def __init__(self, inline, service, region, sides=None):
         self.service, self.region = service, region
         self.ecs, self.scaling = inline.aws("ecs", region), inline.aws("application-autoscaling", region)
-        self.sides = Sides(inline, "ecs", region)
+        self.sides = sides or Sides(inline, "ecs", region)
         self.registry = f"{ACCOUNT_ID}.dkr.ecr.{region}.amazonaws.com" if service.moving_tag else "example.com"
         if service.moving_tag:
             self.ecr = inline.aws("ecr", region)
             for repository in (APP, service.sidecar):
                 self.ecr.create_repository(repositoryName=repository)
             self.push(service.sidecar, SIDECAR_BUILD)
-        definition = self.ecs.register_task_definition(
-            family=service.name, containerDefinitions=self._containers(), **TASK
-        )["taskDefinition"]
+        definition = self.ecs.register_task_definition(**self.written(model.ORIGINAL))["taskDefinition"]
+        self._create(inline, definition)
+
+    def _create(self, inline, definition):
+        service, region, sides = self.service, self.region, self.sides
         network = {
             "subnets": subnets(inline, region),
             "securityGroups": [security_group(inline, region=region)["GroupId"]],
         }
         front = "proxy" if service.sidecar == "proxy" else APP
         balancer = {"targetGroupArn": self.sides.blue, "containerName": front, "containerPort": 8080}
+        if service.declares:
+            sides.weigh(1, 0)
+            [rule] = sides.elbv2.describe_rules(ListenerArn=sides.listener)["Rules"]
+            balancer["advancedConfiguration"] = {
+                "alternateTargetGroupArn": sides.green,
+                "productionListenerRule": rule["RuleArn"],
+                "roleArn": ROLE,
+            }
         self.ecs.create_service(
             cluster=CLUSTER,
             serviceName=service.first_group,
@@ -66,7 +85,7 @@ class EcsSite:
             launchType="FARGATE",
             networkConfiguration={"awsvpcConfiguration": network},
             loadBalancers=[balancer] * service.balanced,
-            deploymentConfiguration=DEPLOYMENT,
+            deploymentConfiguration=DEPLOYMENT | STRATEGIES.get(service.declares, {}),
             tags=[{"key": key, "value": value} for key, value in service.tags.items()],
         )
         if service.has_bounds:
@@ -75,10 +94,14 @@ class EcsSite:
                 ResourceId=f"service/{CLUSTER}/{service.first_group}", **SCALING, **bounds
             )
 
-    def _containers(self):
+    def written(self, version):
+        """A whole task definition, as a team keeps it in its repository."""
+        return {"family": self.service.name, "containerDefinitions": self._containers(version), **TASK}
+
+    def _containers(self, version):
         service = self.service
-        environment = [{"name": "PASSWORD", "value": "hunter2"}, {"name": "SETTING", "value": model.SETTINGS[0]}]
-        app = {"name": APP, "image": self.publish(model.FIRST), "environment": environment}
+        environment = [{"name": "PASSWORD", "value": "hunter2"}, {"name": "SETTING", "value": version.setting}]
+        app = {"name": APP, "image": self.publish(version.image), "environment": environment}
         if not service.balanced:
             app["healthCheck"] = {"command": ["CMD", "./healthy"]}
         if not service.sidecar:
@@ -111,7 +134,7 @@ class EcsSite:
                 continue
 
     def look(self):
-        arns = self.ecs.list_services(cluster=CLUSTER)["serviceArns"]
+        arns = [each for each in self.ecs.list_services(cluster=CLUSTER)["serviceArns"] if self._concerns_it(each)]
         services = [
             each
             for start in range(0, len(arns), 10)
@@ -122,6 +145,7 @@ class EcsSite:
         arns = self.ecs.list_tasks(cluster=CLUSTER)["taskArns"]
         tasks = self.ecs.describe_tasks(cluster=CLUSTER, tasks=arns)["tasks"] if arns else []
         tasks = [each for each in tasks if each.get("group", "").startswith("service:")]
+        tasks = [each for each in tasks if self._concerns_it(each["group"])]
         named = {each["taskDefinition"] for each in services} | {each["taskDefinitionArn"] for each in tasks}
         definitions = {arn: self._definition(arn) for arn in named}
         targets = targets_with_traffic(self.sides.elbv2, self.sides.listener) if self.service.balanced else None
@@ -134,6 +158,15 @@ class EcsSite:
             ],
             [self._member(each, definitions[each["taskDefinitionArn"]], targets) for each in tasks],
         )
+
+    def _concerns_it(self, name):
+        """All but its partner's do, so that whatever a run makes under another name shows."""
+        partner = self.service.partner
+        return partner.name not in name if partner else self.service.balanced or self.service.name in name
+
+    def sources(self):
+        arns = self.ecs.list_task_definitions(status="ACTIVE")["taskDefinitionArns"]
+        return {f"the family {arn.rpartition('/')[2].partition(':')[0]}" for arn in arns}
 
     def _definition(self, arn):
         return self.ecs.describe_task_definition(taskDefinition=arn)["taskDefinition"]

@@ -12,6 +12,10 @@ class Problem(Exception):
         # What a shorter sequence must show too, to count as the same failure.
         self.kind = kind
 
+    def beside(self, sights, run):
+        said = "".join(f" {each.code}: {each.message}" for each in run.result.errors[:1]) if run else ""
+        return Problem(self.kind, f"{self}. Found: {'; '.join(map(str, sights))}.{said}")
+
 
 def surviving(outcomes, run, before, after, fixed):
     """The states that fit. With no `after`, the next command follows at once, and only the result is judged."""

@@ -19,6 +19,8 @@ MISSING = "missing"
 # Another tool never ships the same image or setting twice, so it makes no return by accident.
 OTHER_TOOLS = ("2.1", "2.2", "2.3")
 SETTINGS = ("m5.large", "c5.large", "r5.large", "t3.large")
+# Those that our own deploys set.
+OWN_SETTINGS = (SETTINGS[0], "debug", "quiet")
 
 
 class Version(NamedTuple):

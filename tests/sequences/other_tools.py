@@ -1,10 +1,12 @@
-"""What happens to a service without cloudops. None of it is done while a stopped run's work is still there."""
+"""What happens to a service without cloudops. Only an apply is done while a stopped run's work is still there."""
 
 from dataclasses import dataclass, replace
 
 from tests.sequences import model
 from tests.sequences.command import Command
 from tests.sequences.upkeep import can_grow, point_tag_at_what_serves
+
+OWN_STRATEGY_SECONDS = 300
 
 
 class OtherTool(Command):
@@ -25,13 +27,14 @@ class OtherTool(Command):
         is_new = site.put(sight.groups[0].name, version, self.reuse)
         # An auto scaling group replaces an instance only once it has gone.
         trial.inline.settle()
+        trial.inline.clock.sleep(OWN_STRATEGY_SECONDS if trial.service.declares else 0)
 
         def change(states):
             [state] = states
             unseen = (*(state.unseen or [state.current]), version)
             state = replace(state, current=version, unseen=unseen, new_template_version=is_new)
             # ECS keeps a history of deployments, so nothing there depends on when cloudops next looks.
-            return [(each,) for each in (model.after_other_tools(state) if trial.service.on_ecs else [state])]
+            return [(each,) for each in (model.after_other_tools(state) if trial.service.keeps_history else [state])]
 
         trial.expect_of_others(f"another tool {self.verb} {version}{'' if is_new else ', as it was kept'}", change)
 
@@ -75,6 +78,25 @@ class OtherReturn(OtherTool):
         first, *others = map(candidates, trial.states)
         certain = [version for version in first if all(version in each for each in others)]
         return certain[: self.depth][-1] if certain else None
+
+
+@dataclass(frozen=True)
+class Apply(Command):
+    """Terraform puts the rule back, while a twin that a stopped run left may be in it."""
+
+    @classmethod
+    def draw(cls, source, service):
+        return cls()
+
+    def fits(self, trial):
+        service = trial.service
+        left = any(not service.owns(group.name) for sight in trial.sights for group in sight.groups)
+        return service.has_a_written_rule and left
+
+    def play(self, trial):
+        for apply in trial.applies:
+            apply()
+        trial.expect_of_others("an apply resets the rule", lambda states: [states])
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,24 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from providers.watch.steps import WatchRelease
 from tests.sequences import model
 from tests.sequences.command import TASKS, Command, offer_retry, sometimes
 from tests.sequences.deploy_rules import DeployRules
-from tests.sequences.ecs import NEXT_SIDECAR_BUILD, SIDECAR_BUILD
-from tests.sequences.model import NEVER_HEALTHY, NOISY
+from tests.sequences.ecs import APP, NEXT_SIDECAR_BUILD, SIDECAR_BUILD
+from tests.sequences.model import NEVER_HEALTHY, NOISY, Version
 from tests.sequences.rollback_rules import RollbackRules
 from tests.sequences.runs import CANCEL, PREEMPT, Stop
+from tests.sequences.services import TWIN
 from tests.support.delivery import ALARM
+
+SHIFT = {"percentages": [25], "pause": "10s"}
+WATCH = {"duration": "10s", "alarms": [ALARM]}
 
 
 @dataclass(frozen=True)
 class Deploy(Command):
-    image: str
+    # None is for a deploy of a setting alone.
+    image: str | None
     strategy: str | None = None
     watched: bool = False
     task: str | None = None
@@ -24,28 +28,44 @@ class Deploy(Command):
     # By default, all of them in turn.
     regions: tuple | None = None
     stop: Stop | None = None
+    setting: str | None = None
+    # Whether the image and the setting come in a whole task definition.
+    whole: bool = False
+    # After so many steps, an apply resets the rule.
+    apply: int | None = None
 
     @classmethod
     def draw(cls, source, service):
         images = [*model.GOOD * 3, model.FIRST, NOISY, NOISY, *[NEVER_HEALTHY] * 2 * service.can_be_unhealthy]
         image = source.choice(images + [model.MISSING] * (not service.on_ecs))
         waves = [None, (service.regions,), *((each,) for each in service.regions)]
+        strategy = source.choice(service.strategies)
+        setting = sometimes(source, 0.3 * service.on_ecs, source.choice(model.OWN_SETTINGS))
+        form = source.choice(["alone", "with an image", "whole"]) if setting else None
+        shifts = service.has_a_written_rule and (strategy == TWIN or bool(service.declares))
+        steps, writes = (110, 60) if strategy == TWIN else (40, 14)
         return cls(
-            image,
-            source.choice(service.strategies),
+            None if form == "alone" else image,
+            strategy,
             watched=source.random() < (0.8 if image == NOISY else 0.2),
             task=sometimes(source, 0.25 * service.on_ecs, source.choice(["passes", "passes", "fails"])),
             allow_known_bad=source.random() < 0.15,
             regions=source.choice(waves) if service.regions[1:] else None,
-            stop=sometimes(source, 0.25, Stop.draw(source)),
+            stop=sometimes(source, 0.45 if strategy == TWIN else 0.25, Stop.draw(source, most_writes=writes)),
+            setting=setting,
+            whole=form == "whole",
+            apply=sometimes(source, 0.25 * shifts, source.randint(0, steps)),
         )
 
     @property
     def uses_new_keys(self):
-        return self.allow_known_bad
+        return bool(self.allow_known_bad or self.setting or self.strategy == TWIN)
+
+    def simpler(self):
+        return [each for each in super().simpler() if each.setting or (each.image and not each.whole)]
 
     def fits(self, trial):
-        needs_traffic = self.watched or self.strategy in ("weighted", "rollingredblack")
+        needs_traffic = self.watched or self.strategy in ("weighted", "rollingredblack", TWIN)
         return not needs_traffic or all(each.size.desired for each in trial.states)
 
     def play(self, trial, earlier=None, retry=False, wait=True):
@@ -53,13 +73,10 @@ class Deploy(Command):
         named = [name for wave in self.regions or () for name in ([wave] if isinstance(wave, str) else wave)]
         reaches = tuple(index for index, name in enumerate(service.regions) if name in named or not named)
         identifiable = not service.on_ecs
+        trips, task_fails = self.image == NOISY and self.watched, self.task == "fails"
         rules = DeployRules(
-            trial.number, self.image, reaches, self.watched, self.task == "fails", self.allow_known_bad, identifiable
+            trial.number, self.image, self.setting, reaches, trips, task_fails, self.allow_known_bad, identifiable
         )
-
-        def fire_if_watched(step):
-            if self.image == NOISY and self.watched and isinstance(step, WatchRelease):
-                trial.set_alarm("ALARM", [step.at.region])
 
         def outcomes(states, run):
             task_may_have_run = self.task and earlier and earlier.unknown_since
@@ -69,39 +86,62 @@ class Deploy(Command):
             ]
 
         words, stop = ("retry", None) if retry else (self._words(), self.stop)
-        run = trial.run(words, "deployService", stage, stop=stop, earlier=earlier, on_step=fire_if_watched)
-        if self.image == NOISY:
-            trial.set_alarm("OK", service.regions)
+        apply = (self.apply, trial.applies[reaches[0]]) if self._is_applied_to(trial) and not retry else None
+        run = trial.run(words, "deployService", stage, stop=stop, earlier=earlier, apply=apply, trips=trips)
         trial.expect(run, outcomes, reaches, wait or not run.stopped)
         offer_retry(trial, run, self.play)
         return run
 
+    def _is_applied_to(self, trial):
+        """Where ECS has swapped the target groups, an apply is an outage that no command answers for."""
+        as_written = not trial.service.declares or (trial.settled and trial.sites[0].sides.split() == (100, 0))
+        return self.apply is not None and as_written
+
     def _stage(self, trial):
-        [image] = {site.publish(self.image) for site in trial.sites}
-        stage = {"service": trial.service.name, "image": image}
-        if self.strategy == "weighted":
+        stage = {"service": trial.service.name}
+        if self.whole:
+            stage["taskDefinition"] = trial.sites[0].written(Version(self.image, self.setting))
+        elif self.image:
+            [stage["image"]] = {site.publish(self.image) for site in trial.sites}
+        if self.setting and not self.whole:
+            stage |= {"setEnv": {"SETTING": self.setting}, "container": APP}
+        if self.whole and self.task:
+            stage["container"] = APP
+        if self.strategy == TWIN:
+            stage["shift"] = SHIFT
+        elif self.strategy == "weighted":
             stage["shift"] = trial.sites[0].sides.weighted([25], "10s")["shift"]
         elif self.strategy:
             stage["strategy"] = self.strategy
         if self.strategy == "rollingredblack":
             stage["targetPercentages"] = [50]
         if self.watched:
-            stage["watch"] = {"duration": "10s", "alarms": [ALARM]}
+            stage["watch"] = WATCH
         if self.task:
             stage["before"] = [{"command": TASKS[self.task]}]
         if self.allow_known_bad:
             stage["allowKnownBad"] = True
         if self.regions:
             stage["regions"] = [each if isinstance(each, str) else list(each) for each in self.regions]
-        if self.image == NEVER_HEALTHY:
+        kept = {each.image for state in trial.states for each in (state.current, *state.unfinished)}
+        if NEVER_HEALTHY in ([self.image] if self.image else kept):
             stage["stageTimeoutMs"] = 60_000
         return stage
 
     def _words(self):
         where = self.regions and f"in {self.regions[0] if isinstance(self.regions[0], str) else 'one wave'}"
         task = self.task and f"after a task that {self.task}"
-        details = (self.strategy, self.watched and "watched", task, self.allow_known_bad and "allowKnownBad", where)
-        return " ".join(["deploy", self.image, *filter(None, details)])
+        setting = self.setting and f"{'in a definition ' * self.whole}with {self.setting}"
+        details = (
+            self.image,
+            setting,
+            self.strategy,
+            self.watched and "watched",
+            task,
+            self.allow_known_bad and "allowKnownBad",
+            where,
+        )
+        return " ".join(["deploy", *filter(None, details)])
 
 
 @dataclass(frozen=True)
@@ -189,7 +229,9 @@ class RollbackDuringDeploy(Command):
 
     @classmethod
     def draw(cls, source, service):
-        deploy = replace(Deploy.draw(source, service), stop=Stop.draw(source, (CANCEL, CANCEL, PREEMPT)))
+        deploy = Deploy.draw(source, service)
+        stop = Stop.draw(source, (CANCEL, CANCEL, PREEMPT), 60 if deploy.strategy == TWIN else 14)
+        deploy = replace(deploy, stop=stop)
         return cls(deploy, service.numbered and source.random() < 0.25)
 
     @property
@@ -200,7 +242,8 @@ class RollbackDuringDeploy(Command):
         # To stop a deploy of what the rollback would end on is to leave that version and to keep it.
         ends_on = [each.current if each.current in each.stack else each.earlier for each in trial.states]
         versions = [*filter(None, ends_on), *(each.current for each in trial.states)]
-        return self.deploy.fits(trial) and all(each.image != self.deploy.image for each in versions)
+        image = self.deploy.image
+        return bool(image) and self.deploy.fits(trial) and all(each.image != image for each in versions)
 
     def play(self, trial):
         run = self.deploy.play(trial, wait=False)
@@ -208,11 +251,14 @@ class RollbackDuringDeploy(Command):
         if run.stopped:
             # If it had reached the service, the rollback leaves it, and so makes it known to be bad.
             trial.possible = [
-                tuple(model.suspected(each, each.current._replace(image=self.deploy.image)) for each in states)
+                tuple(model.suspected(each, self._version(each.current)) for each in states)
                 for states in trial.possible
             ]
         trial.number, trial.retry = trial.number + 1, None
         Rollback(as_cluster=self.as_cluster).play(trial, stopped_deploy)
+
+    def _version(self, current):
+        return Version(self.deploy.image, self.deploy.setting or current.setting)
 
     def simpler(self):
         return [self.deploy, *super().simpler(), *(replace(self, deploy=each) for each in self.deploy.simpler())]

@@ -31,9 +31,7 @@ class RollbackRules:
         for outcome in self._unhindered(states):
             yield replace(outcome, untouched=outcome.untouched and wrote)
             if run.stopped:
-                choices = [
-                    self._stopped(state, outcome.states[index], run, index) for index, state in enumerate(states)
-                ]
+                choices = [self.stopped(state, outcome.states[index], run, index) for index, state in enumerate(states)]
                 yield from (Outcome((run.stop_code,), each) for each in product(*choices))
 
     def _unhindered(self, states):
@@ -42,7 +40,7 @@ class RollbackRules:
         if self.to:
             return self._succeeding(states, [self._go(each, self.to) for each in states])
         if self.stopped_deploy:
-            return self._succeeding(states, [self._after_stopping(each, states) for each in states])
+            return self._succeeding(states, [self.after_stopping(each, states) for each in states])
         latest = [each for each in states if each.event == max(state.event for state in states)]
         leaders = [each for each in latest if each.unfinished or not each.gone_back] or latest
         if self.further and all(each.gone_back and not each.unfinished for each in leaders):
@@ -68,10 +66,10 @@ class RollbackRules:
             has_it = being_left(state) & being_left(leader)
             in_step = state.event == leader.event or (state.settled and leader.settled)
             if has_it and in_step and not self._refusal(state):
-                choices.append(self._go_back(state))
+                choices.append(self.go_back(state))
             elif has_it or state.unfinished:
                 # Its own past speaks against going back, or it has a release of its own to clear up.
-                choices.append([state, model.tidied(state), *self._go_back(state)])
+                choices.append([state, model.tidied(state), *self.go_back(state)])
                 refusals += [] if self._destination(state) else [self._refused(states, "NOT_FOUND")]
             else:
                 choices.append([state])
@@ -95,7 +93,7 @@ class RollbackRules:
         restores = state.unfinished and not state.leaving and state.current in state.stack
         return state.current if restores else state.earlier
 
-    def _go_back(self, state):
+    def go_back(self, state):
         destination = self._destination(state)
         return self._go(state, destination) if destination else []
 
@@ -108,13 +106,13 @@ class RollbackRules:
             return [model.blamed(after, *left)]
         return model.perhaps_blamed(after, left)
 
-    def _after_stopping(self, state, states):
+    def after_stopping(self, state, states):
         deployed = [each.current for each in states if self._committed(each)]
         if self._committed(state):
             # A tag that served already was deployed again, or another version was.
-            return self._go_back(state) + ([] if state.earlier else self._go(state, state.current))
-        stays = self._go(state, state.current) if state.current in state.stack else self._go_back(state)
-        return stays + (self._go_back(state) if state.leaving or state.current in deployed else [])
+            return self.go_back(state) + ([] if state.earlier else self._go(state, state.current))
+        stays = self._go(state, state.current) if state.current in state.stack else self.go_back(state)
+        return stays + (self.go_back(state) if state.leaving or state.current in deployed else [])
 
     def _committed(self, state):
         return state.event == self.stopped_deploy and not (state.gone_back or state.unfinished)
@@ -126,11 +124,11 @@ class RollbackRules:
             if state.gone_back and state.event >= self.retry_of:
                 choices.append(self._go(state, state.current))
             else:
-                choices.append([state, *(self._go(state, self.to) if self.to else self._go_back(state))])
+                choices.append([state, *(self._go(state, self.to) if self.to else self.go_back(state))])
         done = not any(each.unfinished for each in states)
         return self._succeeding(states, choices) + [self._refused(states, "ALREADY_ROLLED_BACK")] * done
 
-    def _stopped(self, before, after, run, index):
+    def stopped(self, before, after, run, index):
         if after == before:
             return [before]
         left = {before.current, *before.unfinished} - {after.current}

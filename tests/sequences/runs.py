@@ -26,7 +26,9 @@ class Stop:
 
 
 class Run:
-    def __init__(self, inline, regions, operation, stage, stop=None, earlier=None, on_step=None, **options):
+    def __init__(self, inline, regions, operation, stage, stop=None, earlier=None, on_step=None, apply=None, **options):
+        """`apply` is a number of steps, and what resets the rule at the first step after them at which it differs."""
+        self._apply, self.applied = apply, None
         self._calls, self._regions, self._stop, self._on_step = inline.cloud.calls, regions, stop, on_step
         self._first_call, self._steps_past_writes = len(self._calls), 0
         # The name of the step before which it was stopped.
@@ -48,6 +50,8 @@ class Run:
     def _before_step(self, runtime, step):
         if self._on_step:
             self._on_step(step)
+        if self._apply and not self.applied and len(runtime.steps) >= self._apply[0]:
+            self.applied = self._apply[1]() and type(step).__name__
         if self._stop and not self.stopped and len(self._writes()) >= self._stop.writes:
             self._steps_past_writes += 1
             if self._steps_past_writes > self._stop.steps:
@@ -76,4 +80,5 @@ class Run:
 
     def __str__(self):
         stop = f", {self._stop.how} before {self.stopped}" if self.stopped else ""
+        stop = (f", with an apply before {self.applied}" if self.applied else "") + stop
         return stop if self.result_is_lost else f"{stop} -> {', '.join(dict.fromkeys(self.endings))}"

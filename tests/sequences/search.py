@@ -44,6 +44,8 @@ def play(cloud, service, commands, length=None):
             trial.retry = None
         try:
             command.play(trial)
+            if trial.partner and not command.reaches_the_partner:
+                trial.partner.expect_no_change()
         except Problem as problem:
             played.problem = problem
         if played.problem or len(played.commands) == length:
@@ -82,12 +84,12 @@ def batches(count):
     return [range(start, min(start + BATCH, count)) for start in range(0, count, BATCH)]
 
 
-def check(numbers, seed=1, old_keys_only=False, shrinking=True, cloud=None):
+def check(numbers, seed=1, old_keys_only=False, shrinking=True, cloud=None, length=generator.LENGTH):
     """With no cloud, it uses this process's own."""
     cloud, tally = cloud or jobs.cloud(), Tally()
     for number in numbers:
         service = SERVICES[number % len(SERVICES)]
-        played = play(cloud, service, generator.commands(service, seed, number, old_keys_only), generator.LENGTH)
+        played = play(cloud, service, generator.commands(service, seed, number, old_keys_only), length)
         tally += Tally(1, len(played.story))
         if played.problem:
             tally.problems.append(

@@ -1,11 +1,14 @@
 """The services that sequences are run on."""
 
+import re
 from dataclasses import dataclass
 
 from providers.local.seed import REGIONS
 from tests.sequences.model import Size
 
 IN_PLACE = "rollingpush"
+# A shift that names no target group.
+TWIN = "twin"
 USUAL_SIZE = Size(1, 2, 3)
 
 
@@ -23,13 +26,41 @@ class Service:
     moving_tag: bool = False
     # Without a scalable target, an ECS service has only a count.
     has_bounds: bool = True
+    # ECS's own strategy.
+    declares: str | None = None
+    # For a scheduled task, what starts it. A schedule follows its family's newest revision, and a rule names one.
+    started_by: str | None = None
+    # Another service, which is released before this one and with it.
+    partner: "Service | None" = None
 
     def __str__(self):
         return self.name
 
     @property
     def on_ecs(self):
+        """Whether its versions are task definitions."""
+        return self.provider != "aws"
+
+    @property
+    def keeps_history(self):
         return self.provider == "ecs"
+
+    @property
+    def has_a_size(self):
+        return not self.started_by
+
+    @property
+    def can_have_a_twin(self):
+        return self.balanced and not self.declares
+
+    @property
+    def has_a_written_rule(self):
+        """Whether Terraform could own its rule. A numbered cluster's target groups swap roles for good."""
+        return self.balanced and not self.numbered
+
+    def owns(self, group):
+        """Whether the group is one of the service's, and not something that stands in for it."""
+        return re.fullmatch(rf"{self.name}(-v\d+)?", group) is not None
 
     @property
     def first_group(self):
@@ -42,12 +73,12 @@ class Service:
     @property
     def strategies(self):
         numbered = ("redblack", "highlander", "rollingredblack", "weighted", IN_PLACE)
-        return (None, *numbered) if self.numbered else (None,)
+        return (None, *(numbered if self.numbered else ()), *[TWIN] * self.can_have_a_twin)
 
     @property
     def can_be_unhealthy(self):
         """The local cloud goes by an image's name, which a digest hides, and on EC2 by a load balancer's checks."""
-        return not self.moving_tag and (self.on_ecs or self.balanced)
+        return self.has_a_size and not self.moving_tag and (self.on_ecs or self.balanced)
 
     @property
     def can_be_empty(self):
@@ -75,4 +106,9 @@ SERVICES = (
     Service("tagged-ecs", "ecs", numbered=True, tag_count=48, sidecar="proxy"),
     Service("regional-ec2", "aws", numbered=True, regions=REGIONS, size=Size(1, 1, 2)),
     Service("regional-ecs", "ecs", regions=REGIONS),
+    Service("canary-ecs", "ecs", declares="CANARY"),
+    Service("blue-green-ecs", "ecs", declares="BLUE_GREEN", size=Size(1, 1, 3)),
+    Service("nightly-rule", "schedule", size=Size(1, 1, 1), balanced=False, started_by="rule"),
+    Service("nightly-schedule", "schedule", size=Size(1, 1, 1), balanced=False, started_by="schedule"),
+    Service("together-web", "ecs", partner=Service("together-worker", "ecs", size=Size(1, 1, 2), balanced=False)),
 )

@@ -47,6 +47,20 @@ class Sight:
         return f"serving [{', '.join(map(str, self.serving))}] from {groups or 'no enabled group'}"
 
 
+def surroundings(site):
+    """What stands around a service, and must be as it was once nothing is unfinished."""
+    sides = site.sides
+    alarms = sides.cloudwatch.describe_alarms(AlarmTypes=["MetricAlarm", "CompositeAlarm"])
+    found = {f"the alarm {each['AlarmName']}" for each in alarms["MetricAlarms"] + alarms.get("CompositeAlarms", [])}
+    found |= {
+        f"the target group {each['TargetGroupName']}" for each in sides.elbv2.describe_target_groups()["TargetGroups"]
+    }
+    if not site.service.numbered:
+        found |= site.sources()
+        found |= set() if site.service.declares else {f"the rule {sides.actions()}"}
+    return found
+
+
 def targets_with_traffic(elbv2, listener):
     """Those that are healthy in a target group to which the listener gives weight."""
     weighted = {

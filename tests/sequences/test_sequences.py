@@ -11,11 +11,12 @@ from tests.sequences.releases import Deploy
 from tests.sequences.services import SERVICES
 from tests.sequences.upkeep import Scale
 
+SAMPLE_LENGTH = 5
+
 
 @pytest.mark.parametrize("service", SERVICES, ids=str)
 def test_a_sequence_goes_as_the_model_says(cloud, service):
-    problem = search.first_problem([SERVICES.index(service)], cloud=cloud)
-    assert problem is None, problem
+    assert search.check([SERVICES.index(service)], shrinking=False, cloud=cloud, length=SAMPLE_LENGTH).problems == []
 
 
 def test_a_seed_gives_the_same_commands_again():

@@ -25,6 +25,10 @@ def point_tag_at_what_serves(trial):
         site.publish(state.current.image)
 
 
+def _launches(trial, sight):
+    return {each.name: each.launches for each in sight.groups if trial.service.owns(each.name)}
+
+
 @dataclass(frozen=True)
 class Scale(Command):
     desired: int
@@ -38,11 +42,11 @@ class Scale(Command):
         return cls(desired, with_min, sometimes(source, 0.1, Stop.draw(source, most_writes=2)))
 
     def fits(self, trial):
-        return can_grow(trial) if self.desired else trial.settled
+        return trial.service.has_a_size and (can_grow(trial) if self.desired else trial.settled)
 
     def play(self, trial, earlier=None, retry=False):
         point_tag_at_what_serves(trial)
-        launched = [{each.name: each.launches for each in sight.groups} for sight in trial.sights]
+        launched = [_launches(trial, sight) for sight in trial.sights]
         stage = {"service": trial.service.name, "desired": self.desired} | (
             {"min": self.desired} if self.with_min else {}
         )
@@ -52,7 +56,7 @@ class Scale(Command):
         trial.expect(run, lambda states, run: self._outcomes(states, run, trial.service))
         # The judge asks little of a service that a stopped run has left half way.
         for before, sight in zip(launched, trial.sights, strict=True):
-            if before != {each.name: each.launches for each in sight.groups}:
+            if before != _launches(trial, sight):
                 raise Problem("release", f"it should neither finish nor undo a release. Found: {sight}.")
             if run.result.succeeded and self.desired not in [each.size.desired for each in sight.groups]:
                 raise Problem("size", f"the desired size should be {self.desired}. Found: {sight}.")
@@ -80,6 +84,37 @@ class Scale(Command):
         return Size(
             self.desired if self.with_min else min(size.min, self.desired), self.desired, max(size.max, self.desired)
         )
+
+
+@dataclass(frozen=True)
+class Restart(Command):
+    """It makes no version, so it changes nothing in the model."""
+
+    stop: Stop | None = None
+    uses_new_keys = True
+
+    @classmethod
+    def draw(cls, source, service):
+        return cls(sometimes(source, 0.3, Stop.draw(source, most_writes=6)))
+
+    def fits(self, trial):
+        return trial.service.has_a_size and all(each.current.image != NEVER_HEALTHY for each in trial.states)
+
+    def play(self, trial):
+        before = trial.sights
+        run = trial.run("restart", "restartService", {"service": trial.service.name}, stop=self.stop)
+        trial.expect(run, self._outcomes)
+        for earlier, sight in zip(before, trial.sights, strict=True):
+            if run.result.succeeded and earlier.ids & sight.ids:
+                raise Problem("kept", f"it should replace every instance or task. Found: {sight}.")
+
+    def _outcomes(self, states, run):
+        yield Outcome((SUCCEEDED,), tuple(replace(each, untidy=False) for each in states))
+        if not all(each.settled for each in states):
+            yield Outcome(("CONSTRAINT_NOT_MET",), states)
+        if run.stopped:
+            left = (replace(each, untidy=each.untidy or run.may_leave_things) for each in states)
+            yield Outcome((run.stop_code,), tuple(left))
 
 
 @dataclass(frozen=True)

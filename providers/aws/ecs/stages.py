@@ -17,7 +17,7 @@ from providers.aws.ecs.tasks import Raw, last_part
 from providers.aws.ecs.waits import ServiceWait
 from providers.aws.elb.weights import changed_by_others, read_weights
 from providers.aws.steps import Read
-from providers.outcomes import Change, NotYet
+from providers.outcomes import Change, Notice, NotYet
 from providers.poll_hint import PollHint
 from providers.routes import describe_split
 from providers.stages import Stage
@@ -146,7 +146,11 @@ class AwaitEcsNextStage(AwaitEcsNewTasksHealthy):
     def check(self, aws: Aws) -> Pending | None:
         if has_moved_on(aws, self.stage):
             return None
-        pending = (super().check(aws) if self.goal.units else None) or Pending(detail="ECS still at that stage")
+        pending = super().check(aws) if self.goal.units else None
+        if pending and not pending.give_up:
+            message = f"The new tasks of {self.group} in {self.at} did not turn healthy in time: {pending.detail}."
+            pending.give_up, pending.until_deadline = Notice(code="UNHEALTHY", message=message), True
+        pending = pending or Pending(detail="ECS still at that stage")
         if pending.hint and (glance := pending.hint.glance):
             pending.hint = PollHint(lambda aws: None if has_moved_on(aws, self.stage) else glance(aws))
         else:

@@ -161,6 +161,14 @@ def test_tasks_that_cannot_start_end_the_deploy_without_a_circuit_breaker(inline
     assert (failure(result), service.statuses(), tasks(service)) == (["LAUNCH_FAILED"], ["ROLLBACK_SUCCESSFUL"], OLD)
 
 
+def test_tasks_that_are_not_healthy_in_time_are_called_unhealthy(inline):
+    service = made(inline)
+
+    result = inline.run("deployService", service.deploy("unhealthy", stageTimeoutMs=60_000))
+
+    assert (failure(result), service.statuses(), tasks(service)) == (["UNHEALTHY"], ["ROLLBACK_SUCCESSFUL"], OLD)
+
+
 def test_a_rollback_by_ecs_is_a_failure_with_its_reason(inline):
     service = made(inline, CANARY | {"alarms": {"alarmNames": [ALARM], "enable": True, "rollback": True}})
     service.sides.add_alarm()
