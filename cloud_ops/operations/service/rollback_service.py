@@ -39,9 +39,11 @@ class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
             starts[region] = RegionRelease(region.target, start, restores=way.restores, explain=region.explain)
 
         await side_by_side(self.context, [(each.context, partial(check, each, way)) for each, way in ways.items()])
-        # Services go back in the reverse of the order in which they were deployed.
+        # Services go back in the reverse of the order in which they were deployed. Schedules come last, since one
+        # that follows a family runs whatever was registered in it last.
         wave = [starts[each] for each in reversed(regions) if each in starts]
-        report = await run_waves(self.context, [sorted(wave, key=lambda each: each.target.at.region)])
+        wave.sort(key=lambda each: (each.target.at.region, bool(each.target.lacks_capacity)))
+        report = await run_waves(self.context, [wave])
         undone = {
             region: way.leaving
             for region, way in ways.items()
