@@ -26,6 +26,7 @@ from orchestrator.local.temporal_server import LOOPBACK, TemporalServer, free_po
 from orchestrator.server.serving import serving
 from orchestrator.worker import account_problems, full_worker
 from providers.aws.client.sessions import Sessions
+from providers.local.ecs_seed import add_plain_service
 from runner.settings import HistorySettings, Notifications, Settings, SettingsError, load_settings, settings_path
 
 # Temporal's defaults, so that another terminal needs no settings. Any free port stands in for one that is taken.
@@ -34,6 +35,8 @@ PORT, UI_PORT = 7233, 8233
 CONSOLE_PORT = 7002
 # Tells a child command where the console is. It is not CLOUDOPS_URL, so the child still talks to Temporal.
 CONSOLE_VARIABLE = "CLOUDOPS_DEV_CONSOLE"
+# What the tutorial deploys to.
+FIRST_SERVICE = "orders", "registry.example.com/orders:41"
 INTERRUPTED = 130
 # Temporal's listing lags its runs a little.
 LISTING_LAG_SECONDS = 1
@@ -58,6 +61,8 @@ async def on_local_cloud(child: list[str] | None, faults: float, seed: int, samp
                     filling.cancel()
                     return INTERRUPTED
                 filling.result()
+            else:
+                await asyncio.to_thread(add_plain_service, stack.cloud.client, *FIRST_SERVICE)
             if faults:
                 stack.cloud.faults.random(faults, seed=seed)
             variables = stack.server.environment | stack.cloud.environment | {"CLOUDOPS_CONFIG": str(config)}
