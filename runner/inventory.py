@@ -14,8 +14,8 @@ from temporalio.service import RPCError
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from cloud_ops.core.context import Context, Mode
-from cloud_ops.core.naming import application_pattern, cluster_of, twin_of
-from cloud_ops.release.marks import TWIN_OF, serving_since
+from cloud_ops.core.naming import application_pattern, cluster_of
+from cloud_ops.release.marks import service_of, serving_since
 from cloud_ops.release.running import read_running
 from cloud_ops.release.target import Target
 from cloud_ops.targets.providers import LAST_RESORT, TARGETS, USUAL
@@ -166,19 +166,14 @@ async def _listed(provider: str, groups: Target[Any], query: ClusterQuery) -> li
     return found
 
 
-def _service_of(group: ServerGroup) -> str:
-    original = twin_of(group.name) if TWIN_OF in group.marks else None
-    return cluster_of(original or group.name)
-
-
 def _outline(provider: str, groups: Target[Any], group: ServerGroup) -> DeployedGroup:
     off = group.disabled or getattr(group, "turned_off", False)
     return DeployedGroup(
         account=groups.at.account,
         region=groups.at.region,
         cloud_provider=provider,
-        cluster=group.name if groups.lacks_capacity else _service_of(group),
-        twin=_service_of(group) != cluster_of(group.name),
+        cluster=group.name if groups.lacks_capacity else service_of(group),
+        twin=service_of(group) != cluster_of(group.name),
         name=group.name,
         created=group.created,
         state="deleting" if group.deleting else "disabled" if off else "enabled",
@@ -195,7 +190,7 @@ async def _described(provider: str, groups: Target[Any], listed: list[Any]) -> l
     health, running = await groups.health(listed), await read_running(groups, listed)
     clusters: dict[str, list[ServerGroup]] = {}
     for group in listed:
-        clusters.setdefault(groups.record_name(_service_of(group), [group]), []).append(group)
+        clusters.setdefault(groups.record_name(service_of(group), [group]), []).append(group)
     traffic: dict[str, float] = {}
     for cluster in [] if groups.lacks_capacity else clusters.values():
         traffic |= _traffic([group for group in cluster if health[group.name].serving], health)

@@ -179,7 +179,8 @@ def _texts(holder: Any, *keys: str) -> list[str]:
 
 
 def memo_of(request: OperationRequest) -> RunMemo:
-    bag = request.stage_context
+    # A rollback or a promotion names no image, but the plan that a person confirmed does.
+    bag, intents = request.stage_context, (request.shown and request.shown.intents) or []
 
     def some(names: list[str]) -> list[str] | None:
         return [*map(clipped, dict.fromkeys(names))][:MAX_IN_MEMO] or None
@@ -187,7 +188,9 @@ def memo_of(request: OperationRequest) -> RunMemo:
     return RunMemo(
         services=some(services_named(bag)),
         regions=some(regions_of(bag)),
-        images=some(images_named(bag)),
+        images=some(
+            images_named(bag) or [one.name for each in intents if each.version for one in each.version.images[:1]]
+        ),
         summary=summarize(request.operation_type, bag, request.plan),
         application=clipped("".join(applications_of(bag)[:1])) or None,
         account=clipped(account_of(bag)) or None,

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 
+from cloud_ops.core.naming import cluster_of, twin_of
 from providers.server_groups import ServerGroup
 
 VERDICT = "verdict"
@@ -63,3 +64,9 @@ def worst_first(groups: Iterable[ServerGroup]) -> list[ServerGroup]:
 def last_good(groups: Sequence[ServerGroup]) -> ServerGroup | None:
     """The one that most recently served well."""
     return next(filter(served_well, reversed(worst_first(groups))), None)
+
+
+def service_of(group: ServerGroup) -> str:
+    """A twin belongs to the service that it stands in for."""
+    original = twin_of(group.name) if TWIN_OF in group.marks else None
+    return cluster_of(original or group.name)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from cloud_ops.core.naming import cluster_of
 from cloud_ops.release.history import History, Origin, Outcome
-from cloud_ops.release.marks import serving_since
+from cloud_ops.release.marks import service_of, serving_since
 from cloud_ops.release.service_journal import parse_record
 from cloud_ops.release.state import marked_author
 from cloud_ops.release.target import Target
@@ -30,7 +29,7 @@ async def read_running(target: Target[Any], groups: Sequence[ServerGroup]) -> di
     if not groups:
         return {}
     versions = await target.versions(groups)
-    names = {group.name: target.record_name(cluster_of(group.name), [group]) for group in groups}
+    names = {group.name: target.record_name(service_of(group), [group]) for group in groups}
     records = None
     with suppress(OperationFailed):
         records = await target.context.read(target.store.reading(sorted(set(names.values())), briefly=True))

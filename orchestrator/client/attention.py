@@ -35,4 +35,5 @@ def _answers(later: RunSummary, failure: RunSummary) -> bool:
 
 def _subject(run: RunSummary) -> tuple[object, ...]:
     """A service's deploys are alike whatever their strategies."""
-    return run.summary.split()[0] if run.services else run.summary, run.services, run.accounts
+    kind = run.summary.split()[0] if run.services and not run.is_pipeline else run.summary
+    return kind, run.services, run.accounts

@@ -1,8 +1,12 @@
 """What a listing says of a pipeline."""
 
+from typing import Any
+
 from orchestrator.pipelines.contract import PipelineRequest
-from orchestrator.pipelines.stages.accounts import account_meant, pipeline_accounts
+from orchestrator.pipelines.expressions.syntax import has_expression
+from orchestrator.pipelines.stages.accounts import account_meant, accounts_named, pipeline_accounts
 from runner.contract import MAX_IN_MEMO, RunMemo
+from runner.stage_context import services_named
 from runner.workflow_support.naming import clipped
 
 
@@ -20,5 +24,18 @@ def pipeline_memo(request: PipelineRequest, evaluated: dict[str, str] | None = N
         application=application.lower() or None,
         actor=request.actor and clipped(request.actor),
         reason=request.reason and clipped(request.reason),
+        services=_services(request.pipeline.get("stages")),
         accounts=sorted(accounts)[:MAX_IN_MEMO],
     )
+
+
+def _services(stages: Any) -> list[str] | None:
+    """None unless each stage that names an account names its service too, so that the list is whole."""
+    acting = (
+        [each for each in stages if isinstance(each, dict) and any(accounts_named(each))]
+        if isinstance(stages, list)
+        else []
+    )
+    named = [services_named(each) for each in acting]
+    services = sorted({clipped(name) for names in named for name in names})
+    return services if all(named) and 0 < len(services) <= MAX_IN_MEMO and not has_expression(services) else None

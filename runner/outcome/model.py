@@ -30,6 +30,8 @@ class ServiceOutcome(Wire):
     account: str
     region: str
     cloud_provider: str | None = None
+    # Where the request named one.
+    ecs_cluster: str | None = None
     status: RegionStatus
     # The status, for a person.
     words: str = ""

@@ -18,7 +18,7 @@ from runner.stage_context import account_of, regions_of, services_named
 WORDS = {
     RegionStatus.ROLLED_BACK: "rolled back",
     RegionStatus.FAILED: "failed, and is as it was",
-    RegionStatus.UNFINISHED: "failed part way",
+    RegionStatus.UNFINISHED: "stopped part way",
     RegionStatus.NOT_STARTED: "not started",
 }
 # These leave a service as an earlier operation left it.
@@ -34,6 +34,11 @@ class Part:
     result: WorkflowResult
     # What it was asked.
     stage_context: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def ecs_cluster(self) -> str | None:
+        named = self.stage_context.get("ecsCluster")
+        return named if isinstance(named, str) and "services" not in self.stage_context else None
 
     @property
     def is_unsure(self) -> bool:
@@ -83,6 +88,7 @@ def as_read(unknown: ServiceOutcome, groups: Sequence[DeployedGroup], at: dateti
         group
         for group in groups
         if group.cluster == unknown.service and unknown.cloud_provider in (None, group.cloud_provider)
+        if unknown.ecs_cluster is None or group.ecs_cluster in (None, unknown.ecs_cluster)
     ]
     regions = sorted({group.region for group in own}) if unknown.region == ANY_REGION else [unknown.region]
 
@@ -124,6 +130,7 @@ def _reported(part: Part, outputs: list[ServiceResult]) -> Iterator[ServiceOutco
                 account=output.account,
                 region=region.region,
                 cloud_provider=output.cloud_provider,
+                ecs_cluster=part.ecs_cluster,
                 status=region.status,
                 serving=[_serving(region, sized)] if sure and region.status is not RegionStatus.UNFINISHED else None,
                 previous=region.previous and _serving(region.previous, sized),
@@ -140,7 +147,13 @@ def _unreported(part: Part, known: dict[tuple[str, str, str], ServiceOutcome]) -
         earlier = [each for key, each in known.items() if key[:2] == (account, service)]
         if result.needs_attention:
             for region in regions or sorted({each.region for each in result.left_behind}) or [ANY_REGION]:
-                yield ServiceOutcome(service=service, account=account, region=region, status=RegionStatus.UNFINISHED)
+                yield ServiceOutcome(
+                    service=service,
+                    account=account,
+                    region=region,
+                    ecs_cluster=part.ecs_cluster,
+                    status=RegionStatus.UNFINISHED,
+                )
         elif result.changes:
             yield from (each.model_copy(update={"serving": None}) for each in earlier)
 

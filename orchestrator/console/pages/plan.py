@@ -12,7 +12,7 @@ from orchestrator.client.views import RunStatus
 from orchestrator.console.forms import Form
 from orchestrator.console.page_request import PageRequest, action, page, redirect
 from orchestrator.console.proposal import VERBS, Proposal, as_last_released, kept_in_words, mistakes_of
-from orchestrator.console.service_view import ServiceView, read_service, read_versions, why_not_start
+from orchestrator.console.service_view import VERSIONS, ServiceView, read_service, read_versions, why_not_start
 from providers.outcomes import Notice
 
 PLAN_HOLDS_FOR = timedelta(minutes=10)
@@ -62,7 +62,9 @@ async def _form(page_request: PageRequest, proposal: Proposal, errors: Sequence[
     usual = as_last_released(last, view.service.regions) if view.service else {}
     mistakes, boxes = mistakes_of(proposal.verb, errors)
     # Offered any sooner, a deploy would start with no safeguards filled in.
-    ready = bool(proposal.nonce or (view.service and (versions or not proposal.ships)))
+    unreadable = any(gap.what == VERSIONS and gap.why for gap in page_request.gaps)
+    needs_versions = proposal.ships or (proposal.verb == "rollback" and not unreadable)
+    ready = bool(proposal.nonce or (view.service and (versions or not needs_versions)))
     return await page_request.show(
         "change.html",
         every=2,
@@ -90,8 +92,8 @@ async def _plan(page_request: PageRequest, proposal: Proposal) -> Response:
     policy = page_request.caller.settings.policy(proposal.account)
     return await page_request.show(
         "plan.html",
-        # What it would wait behind keeps changing.
-        every=5 if plan and plan.result else 1,
+        every=2,
+        settled=bool((started and started.exists) or (plan and _is_old(plan))),
         proposal=proposal,
         verb=VERBS[proposal.verb],
         plan=plan,

@@ -1,6 +1,7 @@
 """The forms and the plans, each checked in the cloud. These need no browser."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -10,6 +11,7 @@ from tests.support import pipelines, policy, runs, shop
 from tests.support.cli import eventually
 from tests.support.delivery import ALARM, Sides
 from tests.support.pages import Pages, parsed
+from tests.support.provider_ecs import Ecs
 from tests.support.serve import served
 from tests.support.services import EAST, NUMBERED_EC2, PLAIN_ECS, Ec2Service
 from tests.support.sign_in import browser, issuing, site_on, team_settings
@@ -34,7 +36,7 @@ def test_a_deploy_ships_as_the_last_release_did_and_is_continued_from_its_page(l
     id = pages.confirm(plan)
     held = pages.open("/run", "Waiting for a person", "· read", id=id)
     assert service.image("1.2") in held["facts"].text
-    assert "1 service" in pages.open("/", "on a temporary twin").text
+    assert "1 service" in pages.open("/", "(twin)", without="another tool").text
     assert "Deploy order-api in local, by" in pages.plan(pages.form("scale", service), desired="3")["plan"].text
     (go_on,) = held["state"].all("form")
     pages.send(go_on)
@@ -82,7 +84,7 @@ def test_a_rollback_goes_no_further_than_its_plan_showed(local_stack, pages):
         shop.succeeded(stack.run("deployService", service.deploy(version)))
     mine, theirs = (pages.plan(pages.form("rollback", service)) for _ in range(2))
     assert "order-api:1.2 → example.com/order-api:1.1" in mine["plan"].text
-    assert "Cannot be undone" not in mine["writes"].text
+    assert "In place" in mine["plan"].text and "task definition" in mine["writes"].text
     shop.succeeded(runs.wait(stack, pages.confirm(theirs)))
     assert "It changed nothing" in pages.ended(pages.confirm(mine))["state"].text
     assert service.serving(stack) == ["1.1"] * 2
@@ -90,6 +92,29 @@ def test_a_rollback_goes_no_further_than_its_plan_showed(local_stack, pages):
     refused = pages.plan(pages.form("rollback", service))
     assert "--further" not in refused.text and "Go one version further back" in refused.text
     assert "order-api:1.1 → example.com/order-api:1.0" in pages.plan(refused, further="yes")["plan"].text
+
+
+def test_what_staging_has_is_marked_and_promoted_and_a_service_is_restarted(local_stack, soon_due):
+    stack, service = local_stack, PLAIN_ECS.make(local_stack)
+    stack.add_account("staging", [EAST])
+    service.make(SimpleNamespace(aws=lambda name, region=EAST: stack.aws(name, region, "staging")))
+    shop.succeeded(stack.run("deployService", service.deploy("1.1", account="staging", commit="9f31c2a")))
+    with served(stack, stack._settings) as http:
+        pages = Pages(http)
+        form = pages.open(pages.open("/where", "Behind staging").link("Promote order-api from staging to local"))
+        promoted = pages.ended(pages.confirm(pages.plan(form)))
+        assert "Succeeded" in promoted["status"].text and "example.com/order-api" in promoted["facts"].text
+        pages.open("/where", "order-api", without="Behind")
+        versions = pages.open("/service", "Versions", "9f31c2a", account="local", name=service.name)["versions"]
+        assert "Serving 9f31c2a" in versions.text
+
+        before = Ecs(stack).tasks(service.group)
+        assert "Restarted" in pages.ended(pages.confirm(pages.plan(pages.form("restart", service))))["serving"].text
+    after = Ecs(stack).tasks(service.group)
+    assert {each["taskArn"] for each in before}.isdisjoint(each["taskArn"] for each in after)
+    source = stack.aws("ecs", EAST, "staging")
+    theirs = source.describe_tasks(cluster="shop", tasks=source.list_tasks(cluster="shop")["taskArns"])["tasks"]
+    assert len({each["containers"][-1]["imageDigest"] for each in after + theirs}) == 1 and len(after) == 2
 
 
 def test_a_region_with_no_enabled_group_is_unhealthy_and_can_be_brought_back(local_stack, pages):

@@ -10,6 +10,7 @@ from tests.support.cli import cloudops, eventually
 from tests.support.delivery import Sides
 from tests.support.hook import Hook
 from tests.support.pages import Pages
+from tests.support.scheduled_tasks import ScheduledTask
 from tests.support.serve import served
 from tests.support.services import EAST, NUMBERED_EC2, OTHER, PLAIN_ECS
 
@@ -63,6 +64,22 @@ def test_a_run_that_succeeds_is_refused_is_undone_or_stops_between_regions(local
 
     done = stack.run("deployService", service.deploy("1.1")).operation_id
     assert "When it ended" in check(stack, pages, done, service, "", [{"1.1"}] * 2, both)["serving"].text
+
+
+def test_services_that_ship_together_and_a_scheduled_task_each_have_their_row(local_stack, pages):
+    stack, service = local_stack, PLAIN_ECS.make(local_stack)
+    nightly = ScheduledTask("nightly").make(stack, image=service.image("1.0"))
+    bag = {"account": "local", "services": [service.name, nightly.name], "image": service.image("1.1")}
+    id = shop.succeeded(stack.run("deployService", bag)).operation_id
+    rows = [row.text for row in pages.ended(id)["serving"].all("tr")[1:]]
+    change = "example.com/order-api:1.0 →to example.com/order-api:1.1"
+    assert rows == [
+        f"order-api local / {EAST} Deployed order-api {change} 2 When it ended",
+        f"nightly local / {EAST} Deployed nightly {change} When it ended",
+    ]
+    assert service.serving(stack) == ["1.1"] * 2
+    page = pages.open("/service", "On its schedule", "order-api:1.1", "Versions", account="local", name=nightly.name)
+    assert "Restart" not in page.text and "Scale" not in page.text
 
 
 @pytest.mark.parametrize("ending", ["preempted", "terminated"])
