@@ -43,7 +43,7 @@ def _(inline, example):
 @arranges("rollbackService", "ecs", "several")
 def _(inline, example):
     made(inline, *SHOP)
-    succeeded(inline.run("deployService", release(*SHOP, image=WEB.image("1.1"))))
+    succeeded(inline.run("deployService", release(*SHOP, image=SERVED)))
     return release(*SHOP)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from cloud_ops.core.branches import side_by_side
 from cloud_ops.core.context import Context
+from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.operation import Credentials
 from cloud_ops.operations.service.deployment import is_needless, release_for
 from cloud_ops.operations.service.inputs import DeployServiceInput
@@ -24,6 +25,7 @@ from cloud_ops.release.target import Target
 from cloud_ops.release.traffic_shares import NO_TRAFFIC
 from cloud_ops.targets.aws.weights import TWIN_ACTIONS
 from providers.outcomes import OperationFailed
+from providers.server_groups import CHANGED_MEANWHILE
 
 # What each service is asked for in each region, in the order of the services.
 Asked = Mapping[Region, DeployServiceInput]
@@ -188,7 +190,10 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         if waited:
             # Earlier waves may have taken hours.
             self.context.progress(f"Deploying {input.service} to {region.name}")
-            region.state = (await self._read_again(input, target)).state
+            before, region.state = region.state.group, (await self._read_again(input, target)).state
+            if before.balancers and not (region.state.group.balancers or began_before_v3()):
+                message = f"Someone has taken {before.name} in {target.at} out of its load balancers meanwhile."
+                raise OperationFailed(CHANGED_MEANWHILE, message)
         release = await release_for(input, region)
         if is_needless(release):
             same = ", with these settings" * bool(input.settings)

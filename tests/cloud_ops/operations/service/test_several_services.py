@@ -239,3 +239,12 @@ def test_services_and_a_schedule_that_share_a_family_each_get_their_own_settings
 
     succeeded(rollback(inline, WORKER, WEB, NIGHTLY))
     assert running(inline, WORKER, WEB, NIGHTLY) == ["1.0"] * 3
+
+
+def test_a_service_that_loses_its_load_balancer_before_its_turn_fails_the_release(shop):
+    def detach():
+        shop.aws("ecs").update_service(cluster="shop", service=WEB.name, loadBalancers=[])
+
+    result = deploy(shop, "2", before_step=once(updating(WORKER), detach))
+
+    assert (codes(result.errors), running(shop)) == (["CHANGED_MEANWHILE"], ["1.0", "1.0"])
