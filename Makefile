@@ -45,7 +45,7 @@ proof: $(INSTALLED)
 	$(BIN)/python -m tests.sweep.proof --size $(or $(SIZE),1) --seed $(or $(SEED),1)
 
 docs: $(INSTALLED)
-	$(BIN)/python -m orchestrator.catalogue > docs/operations.md
+	$(BIN)/python -m orchestrator.reference
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m tests.chaos --size $(or $(SIZE),200) --seed $(or $(SEED),1)

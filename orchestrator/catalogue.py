@@ -1,14 +1,13 @@
-"""What the registry says about each operation: for `cloudops operations`, and for docs/operations.md."""
+"""What the registry says about each operation: for `cloudops operations`, and for the reference."""
 
 import inspect
 import json
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic import BaseModel
 
 from cloud_ops.core.inputs import wire_names
-from cloud_ops.core.registry import OperationClass, installed_operations
+from cloud_ops.core.registry import OperationClass
 from runner.stage_context import without
 
 FIELD_HEADINGS = ("Field", "Type", "Default", "Meaning")
@@ -92,39 +91,3 @@ def _shape(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
     if "properties" in schema:
         return "{" + ", ".join(schema["properties"]) + "}"
     return str(schema.get("type", "any"))
-
-
-def reference() -> Iterator[str]:
-    operations = installed_operations().built_in()
-    yield "# Operations\n"
-    yield "Generated from the registry by `make docs`. `cloudops operations TYPE --json` adds the JSON Schema.\n"
-    yield "| Type | Provider | What it does |\n|---|---|---|"
-    for each in operations:
-        name, provider = each.operation_type, each.cloud_provider
-        yield f"| [{name}](#{name.lower()}-on-{provider}) | {', '.join(each.providers())} | {purpose(each)} |"
-    # A row that was given once is not given again.
-    first_seen: dict[tuple[str, ...], str] = {}
-    for each in operations:
-        title = f"{each.operation_type} on {each.cloud_provider}"
-        yield f"\n## {title}\n\n{inspect.getdoc(each)}\n"
-        if each.aliases:
-            yield f"Also named {_code(each.aliases)}.\n"
-        rows = field_rows(each.input_type())
-        if own := [row for row in rows if first_seen.setdefault(row, title) == title]:
-            yield f"| {' | '.join(FIELD_HEADINGS)} |\n|---|---|---|---|"
-            yield from (f"| `{key}` | {' | '.join(cell.replace('|', '/') for cell in rest)} |" for key, *rest in own)
-            yield ""
-        for other in dict.fromkeys(first_seen[row] for row in rows if row not in own):
-            names = [row[0] for row in rows if first_seen[row] == other]
-            yield f"As in [{other}](#{other.lower().replace(' ', '-')}): {_code(names)}.\n"
-        yield f"```json\n{json.dumps(each.example)}\n```\n"
-        outputs = each.output_type().model_json_schema(mode="serialization").get("properties", {})
-        yield f"Output: {_code(outputs) or 'nothing'}.\n\nIAM actions: {_code(each.iam_actions)}."
-
-
-def _code(names: Iterable[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names)
-
-
-if __name__ == "__main__":
-    print("\n".join(reference()))

@@ -64,7 +64,9 @@ def unmet_claims(required: Mapping[str, str], claims: Mapping[str, Any]) -> list
 class GitHubRule(Table):
     """Admits the GitHub Actions jobs whose tokens have all of these claims. In a value, `*` is any text."""
 
+    # The issuer of the jobs' tokens.
     issuer: Issuer = GITHUB_ISSUER
+    # What a token must have, as in `{repository = "acme/*"}`. It must name the owner in full. `*` is any text.
     claims: dict[str, Word]
     # Given to the jobs that it admits, so that a policy can tell, say, a job on the main branch from the rest.
     groups: list[Word] = []
@@ -82,19 +84,25 @@ class GitHubRule(Table):
 
 
 class AuthSettings(Table):
-    # The OpenID Connect issuer for people. The client's secret is in CLOUDOPS_CLIENT_SECRET.
+    # The OpenID Connect issuer for people, spelt exactly as in its tokens. Leave it out if only jobs sign in.
     issuer: Issuer | None = None
+    # The application at the issuer. Its secret is in `CLOUDOPS_CLIENT_SECRET`.
     client_id: Word | None = None
+    # What to ask for. `offline_access` is added where the issuer lists it.
     scopes: list[Word] = ["openid", "email", "profile"]
+    # The claim that policies match and the history records. Choose one that users cannot edit.
     name_claim: Word = "email"
+    # The claim that `group:` matches.
     groups_claim: Word = "groups"
-    # Whoever signs in must have all of these, such as Google's `hd`.
+    # Claims that everyone must have, such as Google's `hd`. `*` is any text, and case counts.
     claims: dict[str, Word] = {}
-    # For an issuer that sends no email_verified, and lets only its administrators set an address.
+    # Takes an address that comes with no `email_verified`. Set it only if administrators alone can set addresses.
     trust_email: bool = False
-    # How long a session goes on before the issuer is asked about the person again.
+    # How long a session goes on before the issuer is asked about the person again; 60 at most.
     renew_minutes: Annotated[float, Field(gt=0, le=60)] = 5
+    # How long a sign-in lasts.
     session_hours: Annotated[float, Field(gt=0, le=24 * 30)] = 12
+    # Admits the GitHub Actions jobs that it matches.
     github: list[GitHubRule] = []
 
     @model_validator(mode="after")

@@ -21,10 +21,7 @@ from cloud_ops.core.operation import Credentials
 from providers.prometheus.settings import PrometheusSettings
 from providers.settings import Account, AccountPolicy, SettingsFile, Table, TimeZone, Timing, TimingTable
 from runner.auth_settings import AuthSettings, Origin
-
-
-class SettingsError(Exception):
-    """The settings cannot be used; the message says why."""
+from runner.errors import SettingsError
 
 
 def _http_url(url: SecretStr) -> SecretStr:
@@ -37,14 +34,16 @@ HookUrl = Annotated[SecretStr, AfterValidator(_http_url)]
 
 
 class Notifications(Table):
+    # The default hook, such as a Slack webhook. Left out, `CLOUDOPS_NOTIFICATION_URL`.
     url: HookUrl | None = Field(
         default_factory=lambda: os.environ.get("CLOUDOPS_NOTIFICATION_URL", "").strip() or None, validate_default=True
     )
-    # A Slack webhook posts to one channel, so each further channel needs a URL of its own.
+    # A hook for each further channel, as in `{"#deploys" = "https://hooks.slack.com/services/..."}`.
     channels: dict[str, HookUrl] = {}
 
 
 class ApprovalSettings(Table):
+    # Whether a worker creates the Nexus endpoint. Turn it off where approvals belong to another namespace.
     create_endpoint: bool = True
     # How long a starting pipeline waits, twice, for a sign of life from approvals in another namespace.
     answer_seconds: PositiveFloat = 20
@@ -57,26 +56,34 @@ Host = Annotated[str, Field(pattern=r"^((\*\.)?[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-
 class Secret(Table):
     # The worker's environment variable that holds it.
     variable: str
+    # The only hosts that it is sent to.
     hosts: Annotated[list[Host], Field(min_length=1)]
 
 
 class Pipelines(Table):
-    # Of execution windows. Spinnaker's default, so that an exported window means the same hours.
+    # The time zone of execution windows. The default is Spinnaker's, so an exported window means the same hours.
     time_zone: TimeZone = "America/Los_Angeles"
+    # Where webhooks may go: `host`, `*.domain`, `host:port` or `host:*`. No port means 443 for https and 80 for http.
+    # Hosts are matched by name, so list only names whose DNS you trust.
     webhook_hosts: list[Host] = []
+    # A secret that webhooks may send.
     secrets: dict[str, Secret] = {}
 
 
 class Token(Table):
+    # The token's SHA-256, in hex.
     sha256: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
-    # "*" is every account.
+    # The accounts that it covers. `"*"` is every account.
     accounts: Annotated[list[str], Field(min_length=1)]
+    # `"read"` or `"write"`.
     access: Literal["read", "write"]
 
 
 class ServeSettings(Table):
-    # Where people reach it: for sign-in, and for links in notifications.
+    # Where people reach it: https, or http on loopback, with no path. It is also the audience of a job's token, and the
+    # start of links in notifications.
     url: Origin | None = None
+    # A fixed bearer token, for a program such as Orca.
     tokens: dict[str, Token] = {}
 
     @model_validator(mode="after")
@@ -87,12 +94,16 @@ class ServeSettings(Table):
 
 
 class RoutingSettings(Table):
+    # The rules that choose an engine for each request.
     rules_file: SettingsFile
+    # Clouddriver's address.
     clouddriver_url: Annotated[str, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
-    # Sent as X-SPINNAKER-USER, which is whom Fiat authorizes.
+    # Sent as `X-SPINNAKER-USER` when the caller sent none. With Fiat, it needs write access to every routed account and
+    # application.
     clouddriver_user: Annotated[str, Field(pattern=r"^[!-~]+$")] | None = None
     # A PEM file with a client certificate and its key.
     clouddriver_certificate: SettingsFile | None = None
+    # A PEM file of authorities to trust in place of the system's.
     clouddriver_ca: SettingsFile | None = None
 
 
@@ -106,26 +117,38 @@ def _database_url(url: SecretStr, info: ValidationInfo) -> SecretStr:
 
 
 class HistorySettings(Table):
-    # PostgreSQL's own PGPASSWORD can hold the password. A relative file is beside the settings.
+    # `postgresql://USER@HOST/DATABASE` or `sqlite:///FILE`. PostgreSQL's own `PGPASSWORD` can hold the password.
     url: Annotated[SecretStr, AfterValidator(_database_url)]
 
 
 class EncryptionSettings(Table):
-    # Lets a worker or `serve` use a Temporal on another machine with no keys. Those come from the environment alone.
+    # Lets a worker or `serve` use a Temporal on another machine with no keys, so that it stores requests in clear.
     plaintext: bool = False
 
 
 class Settings(Table):
+    # An AWS account. All workers on one Temporal namespace must mean the same by each name.
     accounts: dict[str, Account] = {}
+    # How patient a worker is. The defaults suit real AWS. A running operation keeps the retry settings that it started
+    # with.
     timing: TimingTable = Timing()
+    # Sends some operations to Clouddriver. Keep the table until none is running there.
     routing: RoutingSettings | None = None
+    # For `cloudops serve`.
     serve: ServeSettings = ServeSettings()
+    # Sign-in. Give it to the workers as well as to `serve`.
     auth: AuthSettings | None = None
+    # For pipelines.
     pipelines: Pipelines = Pipelines()
+    # For approvals.
     approvals: ApprovalSettings = ApprovalSettings()
+    # Where notifications go. The URLs enter neither history nor logs, so give every worker the same ones.
     notifications: Notifications = Field(default={}, validate_default=True)
+    # The database that keeps the record of changes for longer than Temporal does.
     history: HistorySettings | None = None
+    # The Prometheus that checks and canaries read. Give at most one of `token_variable`, `username` and `sigv4`.
     prometheus: PrometheusSettings | None = None
+    # The keys come from `CLOUDOPS_ENCRYPTION_KEYS` alone.
     encryption: EncryptionSettings = EncryptionSettings()
 
     @model_validator(mode="after")

@@ -2,17 +2,19 @@
 
 import gc
 import importlib
-import pkgutil
+import os
 import sys
-from typing import Annotated
+from collections.abc import Collection
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from orchestrator.cli import commands
 from orchestrator.cli.output import print_json, show, tell
+from orchestrator.cli.standalone import ClientCommand, StandaloneFlag
 from orchestrator.errors import CloudOpsError, Refused
-from providers.outcomes import Notice
-from runner.settings import SettingsError
+from runner.errors import SettingsError
 
 INTERRUPTED = 130
 
@@ -30,22 +32,37 @@ VersionFlag = Annotated[
 ]
 
 
-def build(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+class GroupedCommands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, commands.SUMMARIES))
+        for heading, group in commands.GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in group.items()])
+
+
+def build(loaded: Collection[str]) -> typer.Typer:
+    """Any command that is not in `loaded` is only a name, to be listed or suggested."""
+    app = typer.Typer(cls=GroupedCommands, pretty_exceptions_enable=False, rich_markup_mode=None)
 
     @app.callback()
-    def about(version: VersionFlag = False) -> None:
+    def about(ctx: typer.Context, version: VersionFlag = False, standalone: StandaloneFlag = False) -> None:
         """Changes cloud infrastructure, and finishes the change whatever fails on the way. Try `cloudops demo`."""
+        if standalone and ctx.invoked_subcommand in commands.NOT_CLIENTS:
+            raise Refused("USAGE", f"`{ctx.invoked_subcommand}` asks no worker. Drop --standalone.")
 
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    # Loading one command alone keeps start-up short.
-    for name in [name for name in names if [name] == arguments[:1]] or names:
-        command = importlib.import_module(f"{commands.__name__}.{name}").command
+    for name, summary in commands.SUMMARIES.items():
+        command = importlib.import_module(f"{commands.__name__}.{name}").command if name in loaded else lambda: None
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            for each in command.registered_commands:
+                each.cls = _class_of(f"{name} {each.name or getattr(each.callback, '__name__', '')}")
+            app.add_typer(command, name=name, short_help=summary)
         else:
-            app.command(name)(command)
+            app.command(name, cls=_class_of(name), short_help=summary)(command)
     return app
+
+
+def _class_of(command: str) -> type[TyperCommand]:
+    return TyperCommand if command in commands.NOT_CLIENTS else ClientCommand
 
 
 def run(arguments: list[str]) -> int:
@@ -59,15 +76,19 @@ def run(arguments: list[str]) -> int:
         return INTERRUPTED
     tell(f"cloudops: {failure}")
     if "--json" in arguments[: arguments.index("--") if "--" in arguments else None]:
-        print_json({"errors": [Notice(code=failure.code, message=str(failure))]})
+        print_json({"errors": [{"code": failure.code, "message": str(failure), "field": None}]})
     return failure.exit_code
 
 
 def app_exit_code(arguments: list[str]) -> int:
+    # A shell that is completing passes its words in the environment.
+    completing = "_CLOUDOPS_COMPLETE" in os.environ
+    app = build(commands.SUMMARIES if completing else [word for word in arguments if not word.startswith("-")][:1])
     try:
-        code = build(arguments)(arguments or ["--help"], prog_name="cloudops", standalone_mode=False)
+        code = app(arguments or ["--help"], prog_name="cloudops", standalone_mode=False, obj=arguments)
     except typer.TyperException as error:
-        raise Refused("USAGE", f"{error.format_message().rstrip('.')}. See --help.") from None
+        said = error.format_message().rstrip(".")
+        raise Refused("USAGE", f"{said}{'' if said.endswith('?') else '.'} See --help.") from None
     return code if isinstance(code, int) else 0
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
-from pydantic_core import to_jsonable_python
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 VerboseFlag = Annotated[bool, typer.Option("--verbose", "-v", help="Show every write.")]
@@ -30,6 +29,8 @@ def tell(*lines: object) -> None:
 
 
 def print_json(document: Any) -> None:
+    from pydantic_core import to_jsonable_python
+
     print(json.dumps(to_jsonable_python(document), indent=2), flush=True)
 
 

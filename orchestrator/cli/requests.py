@@ -21,12 +21,15 @@ def _justification(text: str | None) -> str | None:
     return text
 
 
+IdArgument = Annotated[str, typer.Argument(help="The run's id, as `cloudops list` shows it.")]
 TypeArgument = Annotated[str | None, typer.Argument(metavar="[TYPE]", help="Defaults to the file's `type`.")]
 FileOption = Annotated[str | None, typer.Option("--file", "-f", help="A JSON or YAML stage context; - is stdin.")]
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a field. Keys may be dotted.")
 ]
-IdOption = Annotated[str | None, typer.Option("--id", help="The idempotency key: the same id never runs twice.")]
+IdOption = Annotated[
+    str | None, typer.Option("--id", help="The idempotency key: the same id and request attach to the earlier run.")
+]
 DetachOption = Annotated[bool, typer.Option("--detach", help="Print the id and do not wait.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Override the guards.")]
 PreemptOption = Annotated[bool, typer.Option("--preempt", help="Stop the lock's holder, without undo, and go next.")]
@@ -40,9 +43,13 @@ BreakGlassOption = Annotated[
         help="Pass a freeze or a required approval. It is recorded and announced.",
     ),
 ]
-YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+YesOption = Annotated[
+    bool, typer.Option("--yes", "-y", help="On a terminal, do not show a harmful plan and ask first.")
+]
 RetryFailedOption = Annotated[bool, typer.Option("--retry-failed", help="Start anew if this id's last run failed.")]
-CancelOnSignalOption = Annotated[bool, typer.Option("--cancel-on-signal", help="Cancel on SIGINT or SIGTERM.")]
+CancelOnSignalOption = Annotated[
+    bool, typer.Option("--cancel-on-signal", help="On SIGINT or SIGTERM, cancel the run and wait for its undo.")
+]
 
 SHIP_IMAGES = (
     *("createServerGroup", "basicAmazonDeployDescription", "cloneServerGroup", "copyLastAsgDescription"),

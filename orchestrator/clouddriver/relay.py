@@ -17,7 +17,8 @@ from runner.clouddriver.client import clouddriver_client, path_segment
 from runner.clouddriver.live_rules import LiveRules
 from runner.clouddriver.router import route
 from runner.contract import Engine, OperationRequest
-from runner.settings import RoutingSettings, Settings, SettingsError
+from runner.errors import SettingsError
+from runner.settings import RoutingSettings, Settings
 from runner.stage_context import EVERY_ACCOUNT
 
 MAX_RELAYED_BYTES = 64 * 1024 * 1024

@@ -22,7 +22,8 @@ from runner.approvals.contract import ENDPOINT, Reminder
 from runner.approvals.endpoint import create_command, find_endpoint
 from runner.approvals.reachability import ApprovalsProbe
 from runner.contract import TASK_QUEUE
-from runner.settings import Settings, SettingsError, load_settings, settings_path
+from runner.errors import SettingsError
+from runner.settings import Settings, load_settings, settings_path
 from runner.version import installed_version
 
 SHORT_RETENTION = timedelta(days=3)

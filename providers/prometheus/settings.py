@@ -11,23 +11,28 @@ HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
 
 
 class SigV4(Table):
-    # The account of cloudops.toml whose credentials sign.
+    # The account of `cloudops.toml` whose credentials sign.
     account: str
+    # The region to sign for.
     region: str
-    # `aps` is Amazon Managed Service for Prometheus.
+    # `aps` is Amazon Managed Service for Prometheus, which needs `aps:QueryMetrics`.
     service: str = "aps"
 
 
 class PrometheusSettings(Table):
-    # What comes before /api/v1/. It may hold no user or password, which would show in messages.
+    # What comes before `/api/v1/`. It may hold no user or password, which would show in messages.
     url: Annotated[str, Field(pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")]
-    # The worker's environment variables that hold the secrets.
+    # The worker's environment variable that holds a bearer token.
     token_variable: str | None = None
+    # For basic authentication.
     username: str | None = None
+    # The worker's environment variable that holds its password.
     password_variable: str | None = None
+    # Signs each query with AWS credentials.
     sigv4: SigV4 | None = None
-    # Such as X-Scope-OrgID.
+    # More headers, such as `X-Scope-OrgID`.
     headers: dict[HeaderName, HeaderValue] = {}
+    # A PEM file of a private authority.
     ca_file: SettingsFile | None = None
 
     @model_validator(mode="after")

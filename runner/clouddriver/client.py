@@ -29,8 +29,9 @@ from runner.clouddriver.messages import (
     as_sent,
 )
 from runner.contract import Forwarded
+from runner.errors import SettingsError
 from runner.limits import excess
-from runner.settings import RoutingSettings, SettingsError
+from runner.settings import RoutingSettings
 from runner.workflow_support.heartbeats import heartbeating
 from runner.workflow_support.leases import leased
 

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from runner.clouddriver.rules import MAX_RULES_BYTES, Rules
-from runner.settings import SettingsError
+from runner.errors import SettingsError
 
 log = logging.getLogger(__name__)
 

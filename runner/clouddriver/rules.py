@@ -11,7 +11,8 @@ from cloud_ops.core.inputs import Names
 from cloud_ops.core.registry import Registry
 from providers.settings import Table
 from runner.contract import Engine, OperationRequest, Wire
-from runner.settings import SettingsError, listed_problems
+from runner.errors import SettingsError
+from runner.settings import listed_problems
 from runner.stage_context import account_of, applications_of, provider_of
 
 MAX_RULES_BYTES = 1024 * 1024

@@ -1,11 +1,11 @@
 import asyncio
 
 from orchestrator.cli.output import JsonFlag, print_json, show
-from orchestrator.cli.requests import ReasonOption
+from orchestrator.cli.requests import IdArgument, ReasonOption
 from orchestrator.client.client import Client
 
 
-def command(id: str, reason: ReasonOption = None, as_json: JsonFlag = False) -> None:
+def command(id: IdArgument, reason: ReasonOption = None, as_json: JsonFlag = False) -> None:
     """Say that what a run left behind has been dealt with, so that `list --left-behind` stops showing it."""
 
     async def acknowledge() -> None:

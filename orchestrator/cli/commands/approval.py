@@ -15,6 +15,7 @@ from runner.identity import person
 FLAGS = {"key": "KEY", "decided_by": "--as", "requester": "--as"}
 
 T = TypeVar("T")
+Key = Annotated[str, typer.Argument(help="The approval's key, as `cloudops approval list` shows it.")]
 Who = Annotated[str | None, typer.Option("--as", metavar="NAME", help="Who you are; by default, the user or CI job.")]
 Reason = Annotated[str | None, typer.Option(help="Why, for the record.")]
 Choice = Annotated[str | None, typer.Option("--input", help="One of the approval's inputs, if it offers any.")]
@@ -40,7 +41,7 @@ def list_approvals(
 
 
 @command.command("show")
-def show_approval(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
+def show_approval(key: Key, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
     """Show one approval, with its notes and its decision."""
     key = from_flags(Input, FLAGS, key=key).key
     approval = _ask(lambda client: client.approval(key, namespace=namespace))
@@ -49,7 +50,7 @@ def show_approval(key: str, namespace: Namespace = None, as_json: JsonFlag = Fal
 
 def _deciding(approved: bool) -> Callable[..., None]:
     def decide(
-        key: str,
+        key: Key,
         who: Who = None,
         reason: Reason = None,
         choice: Choice = None,
@@ -72,7 +73,7 @@ command.command("deny", help="Deny a request, for everything that waits on it.")
 
 
 @command.command()
-def remind(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
+def remind(key: Key, namespace: Namespace = None, as_json: JsonFlag = False) -> None:
     """Notify the approvers again."""
     key = from_flags(Input, FLAGS, key=key).key
     approval = _ask(lambda client: client.remind(key, namespace=namespace))
@@ -81,7 +82,7 @@ def remind(key: str, namespace: Namespace = None, as_json: JsonFlag = False) -> 
 
 @command.command()
 def attach(
-    key: str,
+    key: Key,
     note: Annotated[str | None, typer.Option(help="Something that the approver should know.")] = None,
     link: Annotated[str | None, typer.Option(help="An http or https URL.")] = None,
     subject: Annotated[str | None, typer.Option(help="Before the request: its subject, if that is not KEY.")] = None,

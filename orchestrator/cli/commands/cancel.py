@@ -2,10 +2,11 @@ import asyncio
 import shlex
 
 from orchestrator.cli.output import JsonFlag, print_json, show
+from orchestrator.cli.requests import IdArgument
 from orchestrator.client.client import Client
 
 
-def command(id: str, as_json: JsonFlag = False) -> None:
+def command(id: IdArgument, as_json: JsonFlag = False) -> None:
     """Ask an operation or a pipeline to stop and undo what it has not committed."""
 
     async def cancel() -> bool:

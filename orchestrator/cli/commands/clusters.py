@@ -10,7 +10,7 @@ from runner.contract import Deployed
 
 
 def command(
-    application: Annotated[str | None, typer.Argument()] = None,
+    application: Annotated[str | None, typer.Argument(help="Only this application.")] = None,
     account: Annotated[str | None, typer.Option(help="Only this account.")] = None,
     region: Annotated[str | None, typer.Option(help="Only this region.")] = None,
     as_json: JsonFlag = False,

@@ -23,10 +23,12 @@ WILL_CREATE = (
 
 def command(
     account: Annotated[str, typer.Option(help="A sandbox account in cloudops.toml.")],
-    region: Annotated[str, typer.Option()],
+    region: Annotated[str, typer.Option(help="One of its regions.")],
     only: Annotated[list[str] | None, typer.Option(metavar="PROBE", help="Run this probe. Repeat for more.")] = None,
     image: Annotated[str | None, typer.Option(help="An image with python3. By default, Amazon Linux.")] = None,
-    report_file: Annotated[Path, typer.Option("--report", metavar="FILE")] = Path("conformance.json"),
+    report_file: Annotated[Path, typer.Option("--report", metavar="FILE", help="Where to write the report.")] = Path(
+        "conformance.json"
+    ),
     leftover: Annotated[
         str | None, typer.Option("--clean-up", metavar="NAME", help="Only delete what a killed run left.")
     ] = None,

@@ -4,13 +4,13 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.output import JsonFlag, print_json, show
-from orchestrator.cli.requests import ReasonOption
+from orchestrator.cli.requests import IdArgument, ReasonOption
 from orchestrator.client.client import Client
 from runner.steering import Steered
 
 
 def command(
-    id: str,
+    id: IdArgument,
     all: Annotated[bool, typer.Option("--all", help="Skip the remaining steps, but not the final watch.")] = False,
     hold: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The hold that is meant, as `cloudops status` shows it.")

@@ -24,7 +24,7 @@ HEADINGS = ["TIME", "WHAT", "SERVICE", "WHERE", "STATUS", "IMAGE", "SIZE", "BY",
 
 
 def command(
-    service: Annotated[str | None, typer.Argument(metavar="[SERVICE]")] = None,
+    service: Annotated[str | None, typer.Argument(metavar="[SERVICE]", help="Only this service.")] = None,
     account: Annotated[str | None, typer.Option(help="Only this account's.")] = None,
     since: Annotated[str | None, typer.Option(metavar="T", help="From a date, a time, or this long ago: 90d.")] = None,
     until: Annotated[str | None, typer.Option(metavar="T", help="Up to a time, or to the end of a date.")] = None,

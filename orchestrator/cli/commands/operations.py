@@ -9,7 +9,7 @@ from runner.contract import UNSUPPORTED
 
 
 def command(
-    type: Annotated[str | None, typer.Argument(metavar="[TYPE]")] = None,
+    type: Annotated[str | None, typer.Argument(metavar="[TYPE]", help="Show this one in full.")] = None,
     provider: Annotated[str | None, typer.Option(help="Only this cloudProvider: aws for EC2, ecs or schedule.")] = None,
     iam_policy: Annotated[bool, typer.Option("--iam-policy", help="Print the IAM policy that they need.")] = False,
     split: Annotated[

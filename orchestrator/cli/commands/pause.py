@@ -1,12 +1,12 @@
 import asyncio
 
 from orchestrator.cli.output import JsonFlag, print_json, show
-from orchestrator.cli.requests import ReasonOption
+from orchestrator.cli.requests import IdArgument, ReasonOption
 from orchestrator.client.client import Client
 from runner.steering import Steered, hold_lines
 
 
-def command(id: str, reason: ReasonOption = None, as_json: JsonFlag = False) -> None:
+def command(id: IdArgument, reason: ReasonOption = None, as_json: JsonFlag = False) -> None:
     """Hold a release at its step until `cloudops continue`. Its watch goes on."""
 
     async def pause() -> Steered:

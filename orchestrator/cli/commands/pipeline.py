@@ -16,7 +16,7 @@ command = typer.Typer(help="Check, plan, run and resume pipelines.", no_args_is_
 
 @command.command()
 def validate(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Pipelines, in JSON or YAML.")],
     params: pipelines.ParamOption = None,
     trigger: pipelines.TriggerOption = None,
     images: pipelines.ImageOption = None,
@@ -124,7 +124,7 @@ def run(
 
 @command.command()
 def resume(
-    id: str,
+    id: requests.IdArgument,
     detach: requests.DetachOption = False,
     rerun: Annotated[
         list[str] | None, typer.Option(metavar="STAGE", help="Run this stage again, and all that follow it.")

@@ -1,6 +1,7 @@
 import asyncio
 
 from orchestrator.cli.output import JsonFlag, VerboseFlag, print_json, show
+from orchestrator.cli.requests import IdArgument
 from orchestrator.cli.results import outcome_of, result_lines
 from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
@@ -9,7 +10,7 @@ from runner.outcome.model import RunOutcome
 from runner.steering import hold_lines
 
 
-def command(id: str, verbose: VerboseFlag = False, as_json: JsonFlag = False) -> None:
+def command(id: IdArgument, verbose: VerboseFlag = False, as_json: JsonFlag = False) -> None:
     """Say what an operation or a pipeline is doing, or how it ended."""
 
     async def ask() -> tuple[RunStatus, RunOutcome | None]:

@@ -10,7 +10,7 @@ from runner.policy.contract import UnfreezeRequest, Unfrozen
 
 
 def command(
-    account: str,
+    account: Annotated[str, typer.Argument(help="Its name in cloudops.toml.")],
     service: Annotated[str | None, typer.Option(metavar="NAME", help="Only this service's freezes.")] = None,
     reason: Annotated[str | None, typer.Option(help="Why, for the record.")] = None,
     as_json: JsonFlag = False,

@@ -2,13 +2,16 @@ import asyncio
 
 from orchestrator.cli.follow import follow
 from orchestrator.cli.output import JsonFlag, VerboseFlag
-from orchestrator.cli.requests import CancelOnSignalOption
+from orchestrator.cli.requests import CancelOnSignalOption, IdArgument
 from orchestrator.cli.results import finish
 from orchestrator.client.client import Client
 
 
 def command(
-    id: str, cancel_on_signal: CancelOnSignalOption = False, verbose: VerboseFlag = False, as_json: JsonFlag = False
+    id: IdArgument,
+    cancel_on_signal: CancelOnSignalOption = False,
+    verbose: VerboseFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Wait for an operation or a pipeline, and exit as `run` would have."""
 

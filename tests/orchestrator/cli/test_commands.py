@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator import catalogue
 from orchestrator.client import client as client
 from tests.support.cli import cloudops, eventually, process
 from tests.support.runs import status, until_doing, wait
@@ -135,10 +134,6 @@ def test_the_catalogue_gives_fields_schema_and_a_least_privilege_policy():
     assert all(
         action.split(":")[1].startswith(("Describe", "Get", "BatchGet", "List")) for action in allowed("--read-only")
     )
-
-
-def test_the_operation_reference_is_current():
-    assert (ROOT / "docs/operations.md").read_text() == "\n".join(catalogue.reference()) + "\n", "run `make docs`"
 
 
 def test_a_client_loads_neither_boto3_nor_moto():

@@ -11,6 +11,7 @@ from cloud_ops.operations.spinnaker.ec2.shared import ResizeServerGroupOnEc2
 from cloud_ops.operations.spinnaker.server_groups.resizing import ResizeInput
 from cloud_ops.operations.spinnaker.server_groups.selection import TargetsOutput
 from orchestrator import OperationRequest, PipelineRequest
+from orchestrator.cli.commands import SUMMARIES
 from orchestrator.cli.main import build
 from runner.contract import RUNNER_WORKFLOW, TASK_QUEUE
 from runner.settings import RoutingSettings
@@ -75,7 +76,7 @@ def test_a_new_key_or_flag_must_be_added_to_this_walk():
     # These say how Clouddriver is addressed, what a retry need not repeat, or what else to refuse.
     assert set(OperationRequest.model_fields) - {"forwarded", "earlier", "shown"} == walked
     assert "break_glass" in PipelineRequest.model_fields
-    app = build([])
+    app = build(SUMMARIES)
     commands = [
         *app.registered_commands,
         *(c for g in app.registered_groups for c in g.typer_instance.registered_commands),
