@@ -16,25 +16,21 @@ from pydantic import SecretStr
 
 from orchestrator.cli.output import agrees, on_terminal, print_json, show, tell
 from orchestrator.cli.signals import signal_before, stop_signals
+from orchestrator.cli.standalone import CONSOLE_VARIABLE
 from orchestrator.client.client import Client
 from orchestrator.client.views import RUNNING
 from orchestrator.errors import CloudOpsError, Refused
-from orchestrator.local.sample import fill
-from orchestrator.local.settings import LOCAL_SETTINGS, settings_file
-from orchestrator.local.stack import running_stack
 from orchestrator.local.temporal_server import LOOPBACK, TemporalServer, free_ports
 from orchestrator.server.serving import serving
 from orchestrator.worker import account_problems, full_worker
 from providers.aws.client.sessions import Sessions
-from providers.local.ecs_seed import add_plain_service
-from runner.settings import HistorySettings, Notifications, Settings, SettingsError, load_settings, settings_path
+from runner.errors import SettingsError
+from runner.settings import HistorySettings, Notifications, Settings, load_settings, settings_path
 
 # Temporal's defaults, so that another terminal needs no settings. Any free port stands in for one that is taken.
 PORT, UI_PORT = 7233, 8233
 # That of `cloudops serve`.
 CONSOLE_PORT = 7002
-# Tells a child command where the console is. It is not CLOUDOPS_URL, so the child still talks to Temporal.
-CONSOLE_VARIABLE = "CLOUDOPS_DEV_CONSOLE"
 # What the tutorial deploys to.
 FIRST_SERVICE = "orders", "registry.example.com/orders:41"
 INTERRUPTED = 130
@@ -43,6 +39,12 @@ LISTING_LAG_SECONDS = 1
 
 
 async def on_local_cloud(child: list[str] | None, faults: float, seed: int, sample: bool, as_json: bool) -> int:
+    # These load moto, which a session on AWS has no use for.
+    from orchestrator.local.sample import fill
+    from orchestrator.local.settings import LOCAL_SETTINGS, settings_file
+    from orchestrator.local.stack import running_stack
+    from providers.local.ecs_seed import add_plain_service
+
     try:
         settings = LOCAL_SETTINGS.model_copy(update={"notifications": Notifications()})
     except ValueError:
@@ -85,15 +87,16 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -
         # The owner's token takes the place of the team's.
         alone = settings.model_copy(update={"serve": settings.serve.model_copy(update={"tokens": {}})})
         settings, port = _for_session(alone, database.parent, child)
-        token = secrets.token_urlsafe(32)
+        token, used_before = secrets.token_urlsafe(32), database.exists()
         async with TemporalServer(port=0 if child else PORT, ui_port=UI_PORT, database=database) as server:
             temporal = await server.connect()
             client = Client(temporal)
-            if unfinished := await _unfinished(client):
+            if used_before and (unfinished := await _unfinished(client)):
                 tell("Unfinished from last time:", *unfinished)
                 if not (resume_unasked or (on_terminal() and agrees("Resume it now?"))):
                     raise CloudOpsError(
-                        "UNFINISHED_WORK", f"Nothing was resumed. Pass --yes to resume what {database} holds."
+                        "UNFINISHED_WORK",
+                        f"Nothing was resumed. Pass --yes to `cloudops dev --aws` to resume what {database} holds.",
                     )
             if problems := await account_problems(sessions, settings):
                 tell(*(f"warning: {problem}" for problem in problems))
