@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -20,6 +21,8 @@ os.environ |= {
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
+# At the usual threshold, collecting takes a sixth of the time.
+gc.set_threshold(100_000, 20, 100)
 
 # `make test-fast` leaves these out, and every test that needs the shared Temporal server.
 SLOW = (
@@ -56,6 +59,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "_cloudops_servers" in item.fixturenames or item.nodeid.startswith(SLOW):
             item.add_marker("slow")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_calls():
+    from tests.support import quick_calls
+
+    quick_calls.install()
 
 
 @pytest.fixture

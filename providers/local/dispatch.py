@@ -1,12 +1,13 @@
 """Hands one request to moto."""
 
 import logging
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
 from werkzeug.test import run_wsgi_app
 
+from providers.aws.client.hooks import is_write
 from providers.local.simulation import simulation
 from providers.local.wire import Reply, Request
 
@@ -26,6 +27,8 @@ HANDLERS = {
     "ssm": "ssm",
     "sts": "sts",
 }
+# Beside the credential, these are all that the answer to a read depends on. The others differ from call to call.
+READ_HEADERS = ("accept", "content-encoding", "content-type", "host", "smithy-protocol", "x-amz-target")
 
 
 def dispatch(request: Request) -> Reply:
@@ -42,10 +45,22 @@ def dispatch(request: Request) -> Reply:
 
 
 def _direct(request: Request) -> Reply:
-    incoming = request.for_moto()
-    status, headers, body = _handler(request.service)(incoming, request.url, incoming.headers)
+    if is_write(request.operation):
+        incoming = request.for_moto()
+    else:
+        headers = tuple(each for each in request.headers.items() if each[0] in READ_HEADERS)
+        incoming = _kept(request.method, request.url, (*headers, ("authorization", request.credential)), request.body)
+    status, sent, body = _handler(request.service)(incoming, request.url, incoming.headers)
     content = body.encode() if isinstance(body, str) else body or b""
-    return Reply(status, {name: str(value) for name, value in headers.items()}, content)
+    return Reply(status, {name: str(value) for name, value in sent.items()}, content)
+
+
+@lru_cache(maxsize=1000)
+def _kept(method: str, url: str, headers: tuple[tuple[str, str], ...], body: bytes) -> Any:
+    """One object for each different read, on which moto's patches keep what they have parsed."""
+    incoming: Any = Request(method, url, dict(headers), body).for_moto()
+    incoming.is_kept = True
+    return incoming
 
 
 def _routed(request: Request) -> Reply:

@@ -1,62 +1,50 @@
 """Changes no behaviour: drops work that moto repeats on every call, or that grows with the account."""
 
+import pickle
 from functools import cache
 from itertools import islice
 from typing import Any
-from xml.sax.saxutils import escape, quoteattr
 
 from moto.core import responses
+from moto.core.base_backend import AccountSpecificBackend
 from moto.core.common_models import BaseModel
 from moto.core.model import ServiceModel
-from moto.core.serialize import AttributePickerContext, QuerySerializer, ResponseSerializer, XFormedAttributePicker
-from moto.core.utils import get_value as look_up
+from moto.core.utils import camelcase_to_underscores
 from moto.ec2.exceptions import InvalidInstanceIdError
 from moto.ec2.models.elastic_block_store import EBSBackend
 from moto.ec2.models.instances import InstanceBackend
+from werkzeug.http import http_date
 
 from providers.local.patches import replaces, wraps
+from providers.local.sessions import fake_session
 
-_ALIASES: dict[tuple[Any, ...], tuple[str, ...]] = {}
-_ABSENT = object()
+# What moto calls a key that does not look like one of AWS's.
+DEFAULT_KEY = "AKIAEXAMPLE"
 
+vars(responses)["camelcase_to_underscores"] = cache(camelcase_to_underscores)
 vars(responses)["method_names_from_class"] = cache(lambda cls: frozenset(dir(cls)))
 replaces(ServiceModel, "operation_model")(cache(ServiceModel.operation_model))
 # moto keeps every object that it ever made, for a dashboard.
 replaces(BaseModel, "__new__")(staticmethod(lambda cls, *_, **__: object.__new__(cls)))
 
 
-@replaces(ResponseSerializer)
-def get_value(self: Any, value: Any, key: str, shape: Any, stock: Any = ResponseSerializer.get_value) -> Any:
-    """Works out only once under which names an object may hold a field."""
-    picker = self._value_picker
-    transformers = getattr(picker, "response_transformers", {})
-    place = (type(picker), len(transformers), type(value), shape, key)
-    if place not in _ALIASES:
-        plain = type(picker) is XFormedAttributePicker and not any(
-            key.endswith(path.rpartition(".")[2]) for path in transformers
-        )
-        names = picker.get_possible_keys(AttributePickerContext(value, key, shape)) if plain else []
-        _ALIASES[place] = tuple(dict.fromkeys(names))
-    for name in _ALIASES[place]:
-        if (found := look_up(value, name, _ABSENT)) is not _ABSENT:
-            return found
-    return None if _ALIASES[place] else stock(self, value, key, shape)
+# Its own session would parse each service's model once more, to learn the regions.
+replaces(AccountSpecificBackend, "get_session")(staticmethod(cache(fake_session)))
 
 
-@replaces(QuerySerializer)
-def _serialize_body(self: Any, body: dict[str, Any]) -> str:
-    return "".join(_element(name, value) for name, value in body.items())
-
-
-def _element(name: str, value: Any) -> str:
-    if isinstance(value, list):
-        return "".join(_element(name, each) for each in value)
-    if not isinstance(value, dict):
-        text = "" if value is None else str(value).lower() if isinstance(value, bool) else escape(str(value))
-        return f"<{name}>{text}</{name}>"
-    attributes = "".join(f" {key[1:]}={quoteattr(str(each))}" for key, each in value.items() if key[0] == "@")
-    children = "".join(_element(key, each) for key, each in value.items() if key[0] != "@")
-    return f"<{name}{attributes}>{children}</{name}>"
+@wraps(responses.BaseResponse)
+def setup_class(original: Any, self: Any, request: Any, *others: Any, **keywords: Any) -> None:
+    """A read that is repeated comes as the same object, and is taken apart only once."""
+    if known := vars(request).get("taken_apart"):
+        fields, params = known
+        vars(self).update(fields | pickle.loads(params))
+        self.response_headers = fields["response_headers"] | {"date": http_date()}
+        return
+    original(self, request, *others, **keywords)
+    # The account of any other key is looked up in the cloud's state.
+    if vars(request).get("is_kept") and self.access_key == DEFAULT_KEY:
+        params = {name: vars(self)[name] for name in ("params", "querystring", "data") if name in vars(self)}
+        request.taken_apart = vars(self) | {"response_headers": dict(self.response_headers)}, pickle.dumps(params)
 
 
 @wraps(responses.BaseResponse)
