@@ -48,6 +48,8 @@ class Attempt:
     """One try at a step: whether it may still make calls, and what its calls are known to have done."""
 
     operation_id: str = ""
+    # The steps of one run share what they have read of things that cannot change.
+    run_id: str = ""
     number: int = 1
     memory: HeartbeatState = field(default_factory=HeartbeatState)
     last_call_by: float = float("inf")

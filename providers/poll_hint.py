@@ -15,5 +15,9 @@ class PollHint:
     uses_shared_read: bool = False
     # Another phase must come before the end, as health checks follow booting.
     distant: bool = False
+    # Nothing waits for us meanwhile, so the longer the wait has lasted, the more rarely it is looked at.
+    unhurried: bool = False
+    # The glance sees all that a whole check would, so those are made more rarely.
+    thorough: bool = False
     # Reads how many seconds the whole wait should take, or gives None if that cannot be known.
     read_duration: Callable[[Any], float | None] | None = None

@@ -11,10 +11,13 @@ from providers.steps import Pending, WaitStep
 GROWTH = 4
 # The rest are in units of `poll_seconds`.
 LONGEST_DISTANT_REST = 6
+# An unhurried wait ends late by at most this share of its length, and this rest.
+UNHURRIED_SHARE, LONGEST_UNHURRIED_REST = 0.2, 10
 # What is timed may have begun before the wait did, as draining does during a watch.
 LONGEST_TIMED_REST = 50
 # A whole check is made now and then whatever the glances show, for the changes that they cannot see.
 LEAST_BETWEEN_CHECKS, MOST_BETWEEN_CHECKS = 10, 40
+BETWEEN_CHECKS_IF_THOROUGH = 120
 # Most waits are over sooner, and need not ask how long they will take.
 ASK_DURATION_AFTER = 2
 
@@ -47,6 +50,7 @@ class Polling:
             pending = step.check(client)
             hint = pending.hint if pending and not pending.give_up else None
             polls = min(max(GROWTH * age / timing.poll_seconds, LEAST_BETWEEN_CHECKS), MOST_BETWEEN_CHECKS)
+            polls = BETWEEN_CHECKS_IF_THOROUGH if hint and hint.thorough else polls
             due = now + timedelta(seconds=polls * timing.poll_seconds)
             self._check_due = min(due, step.deadline or due)
         if hint:
@@ -56,6 +60,8 @@ class Polling:
         return pending
 
     def _rest(self, hint: PollHint, client: Any, age: float, poll_seconds: float) -> float:
+        if hint.unhurried:
+            return min(UNHURRIED_SHARE * age, LONGEST_UNHURRIED_REST * poll_seconds)
         if hint.read_duration and not self._asked_duration:
             if age <= ASK_DURATION_AFTER * poll_seconds:
                 return GROWTH * age

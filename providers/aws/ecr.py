@@ -10,8 +10,8 @@ from botocore.utils import get_environ_proxies
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import AWS_ERRORS, Kind, ignoring
+from providers.aws.ecs.definitions import definition_of
 from providers.aws.ecs.documents import architecture_of
-from providers.aws.ecs.revisions import describe_definition
 from providers.aws.steps import Read
 from providers.images import Address, parse_address
 from providers.outcomes import Notice, OperationFailed, invalid
@@ -64,7 +64,7 @@ class RequireEcrImages(Read[dict[str, str]]):
         return f"Check the images for {self.at} in ECR"
 
     def run(self, aws: Aws) -> dict[str, str]:
-        needed = architecture_of(describe_definition(aws, self.revision)) if self.revision else self.architecture
+        needed = architecture_of(definition_of(aws, self.revision)) if self.revision else self.architecture
         digests: dict[str, str] = {}
         problems: list[Notice] = []
         for name in self.images:

@@ -63,6 +63,7 @@ class StepActivities:
         info = activity.info()
         memory = HeartbeatState.model_validate(info.heartbeat_details[0] if info.heartbeat_details else {})
         attempt = Attempt(operation_id=info.workflow_id or "", number=info.attempt, memory=memory)
+        attempt.run_id = info.workflow_run_id or ""
         attempt.operation_began = _first_seen(info.workflow_run_id)
         usual_timeout = timedelta(seconds=self._timing.heartbeat_seconds)
         async with heartbeating(partial(memory.model_dump, mode="json"), usual_timeout) as heartbeat:

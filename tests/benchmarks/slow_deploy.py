@@ -20,7 +20,7 @@ CAPACITY = {"min": 2, "desired": 3, "max": 6}
 class AtAWorkersPace(InlineRuntime):
     def _poll(self, step, attempt):
         # The runner's own look shares nothing with the activity that follows it.
-        if self.executor.poll(step, type(attempt)()):
+        if self.executor.poll(step, type(attempt)(run_id=self.run_id)):
             return
         for pause in self.pauses():
             polling = getattr(attempt, "polling", None)

@@ -50,6 +50,7 @@ class InlineRuntime:
         self.clock = clock
         self.before_step = before_step
         self.steps = []
+        self.run_id = uuid.uuid4().hex
         self._trunk = self
         self.interruption = None
         self.undo_deadline = None
@@ -104,7 +105,7 @@ class InlineRuntime:
         timing = self.executor.timing
         limit = give_up_time(timing, step, self.now())
         give_up_at = limit if step.retry_limit_seconds else self.undo_deadline or limit
-        attempt = Attempt(memory=HeartbeatState())
+        attempt = Attempt(run_id=self.run_id, memory=HeartbeatState())
         while True:
             try:
                 return self._poll(step, attempt) if isinstance(step, WaitStep) else self.executor.run(step, attempt)
@@ -116,7 +117,7 @@ class InlineRuntime:
                 self.clock.sleep(retry_delay(timing, attempt.number, in_doubt=error.in_doubt).total_seconds())
                 if self.now() >= give_up_at:
                     raise RetriesExhausted(f"{step.summary()}: {error}") from None
-            attempt = Attempt(number=attempt.number + 1, memory=attempt.memory)
+            attempt = Attempt(run_id=self.run_id, number=attempt.number + 1, memory=attempt.memory)
 
     def pauses(self):
         return poll_pauses(self.executor.timing)

@@ -32,6 +32,8 @@ class Aws:
     elsewhere: Callable[[str, str], Aws]
     # Makes the named read together with any other step that wants it now.
     share: Callable[[str, Callable[[], Any]], Any]
+    # Makes the named read once for the run. Use it only for what cannot change, and never to ask whether it exists.
+    once: Callable[[str, Callable[[], Any]], Any]
     # An earlier attempt at this step may have taken effect.
     is_retry: bool = False
     # By name, what a wait's shared read has just found.

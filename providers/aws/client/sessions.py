@@ -15,6 +15,7 @@ from providers.attempts import Attempt
 from providers.aws.client.clients import Aws
 from providers.aws.client.coalescing import ReadCoalescer
 from providers.aws.client.hooks import watch
+from providers.aws.client.memo import ReadMemo
 from providers.aws.client.roles import OperationCredentials
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.settings import Account, Timing
@@ -38,6 +39,7 @@ class Sessions:
             user_agent_extra="cloudops",
         )
         self._coalescer = ReadCoalescer()
+        self._memo = ReadMemo()
         self._identities: dict[str, AccountSession] = {}
         self._lock = threading.Lock()
 
@@ -48,12 +50,14 @@ class Sessions:
         identity = self._signed_in(at.account, at.region)
         # An operation that shared a read with someone who is last in line would wait there too.
         gives_way = attempt.operation_began == math.inf
+        memo = self._memo if attempt.run_id else ReadMemo()
         return Aws(
             client=partial(identity.client, region=at.region),
             account_id=account.account_id,
             region=at.region,
             elsewhere=lambda name, region: self.open(Location(account=name, region=region), attempt),
             share=lambda name, read: self._coalescer.read((at, name, gives_way), read),
+            once=lambda name, read: memo.read((at, attempt.run_id, name), read),
             is_retry=attempt.number > 1,
             already_read=attempt.already_read,
         )

@@ -6,7 +6,7 @@ from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.compat.marked_version import MarkedVersion, RunningMarkedVersion
 from providers.aws.ecs.containers import choose_container
-from providers.aws.ecs.revisions import describe_definition
+from providers.aws.ecs.definitions import describe_definition
 from providers.aws.ecs.services import known_service
 from providers.aws.ecs.tasks import Raw, last_part, tasks_of
 from providers.aws.steps import Read

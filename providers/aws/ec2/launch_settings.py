@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from providers.aws.client.clients import Aws, accepted_arguments, without_none
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup, parse_group, raw_groups
-from providers.aws.ec2.templates import UserDataSource, launch_data, template_version
+from providers.aws.ec2.templates import UserDataSource, lasting_template_version, launch_data
 from providers.aws.network import subnet_purpose
 from providers.aws.steps import Read
 from providers.batching import batches
@@ -104,7 +104,7 @@ def _described(aws: Aws, name: str) -> Mapping[str, Any]:
 def _launch_settings(aws: Aws, at: Location, group: AutoScalingGroup | UserDataSource) -> LaunchSettings:
     source = UserDataSource(at=at, launch_configuration=group.launch_configuration)
     if group.template:
-        version = template_version(aws, group.template)
+        version = lasting_template_version(aws, group.template)
         described = data = version.get("LaunchTemplateData", {})
         # $Latest may have moved on by the time that the user data is copied.
         source.template = group.template.model_copy(update={"version": str(version.get("VersionNumber"))})

@@ -1,5 +1,6 @@
 """Launch templates: one for each group."""
 
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -34,6 +35,12 @@ def template_version(aws: Aws, template: TemplateVersion) -> dict[str, Any]:
         reply = aws.ec2.describe_launch_template_versions(LaunchTemplateId=template.id, Versions=[template.version])
         return next((dict(each) for each in reply["LaunchTemplateVersions"]), {})
     return {}
+
+
+def lasting_template_version(aws: Aws, template: TemplateVersion) -> dict[str, Any]:
+    """Like `template_version`, but a numbered version never changes, so a run reads it once."""
+    read = partial(template_version, aws, template)
+    return dict(aws.once(f"template {template.id}:{template.version}", read)) if template.version.isdigit() else read()
 
 
 def launch_data(aws: Aws, source: AutoScalingGroup | UserDataSource) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ec2.auto_scaling_groups import TemplateVersion, raw_groups, templates_of
 from providers.aws.ec2.launch_settings import LaunchSettings, as_template_data, launch_settings_at
-from providers.aws.ec2.templates import UserDataSource, launch_data, template_version
+from providers.aws.ec2.templates import UserDataSource, lasting_template_version, launch_data, template_version
 from providers.aws.steps import Read
 from providers.batching import batches
 from providers.settings_diff import differences, fingerprint
@@ -84,17 +84,18 @@ def _version(reference: str, data: Raw, image: str | None = None) -> Version:
 class _Reader:
     """Reads each template version once, and all the images' names together."""
 
-    def __init__(self, aws: Aws, at: Location) -> None:
-        self._aws, self._at = aws, at
+    def __init__(self, aws: Aws, at: Location, *, in_use: bool = False) -> None:
+        """`in_use` says that a group names the versions, so that nobody is asking whether they still exist."""
+        self._aws, self._at, self._in_use = aws, at, in_use
         self._names: dict[str, str] = {}
         self.launch_data = cache(self._launch_data)
 
     def _launch_data(self, reference: str) -> tuple[str, Raw]:
         """With the reference again, which then has a number in place of $Latest or $Default."""
         template = source_of(self._at, reference).template
-        if not (reference and template and template.version.startswith("$")):
+        if not (reference and template and (template.version.startswith("$") or self._in_use)):
             return reference, data_at(self._aws, self._at, reference) if reference else {}
-        described = template_version(self._aws, template)
+        described = lasting_template_version(self._aws, template)
         number = described.get("VersionNumber", template.version)
         return f"{template.id}:{number}", described.get("LaunchTemplateData", {})
 
@@ -118,7 +119,7 @@ class ReadLaunchVersions(Read[dict[str, GroupVersions]]):
     groups: list[str]
 
     def run(self, aws: Aws) -> dict[str, GroupVersions]:
-        reader = _Reader(aws, self.at)
+        reader = _Reader(aws, self.at, in_use=True)
         raws = [raw for batch in batches(self.groups, 50) for raw in raw_groups(aws, AutoScalingGroupNames=batch)]
         members = {raw["AutoScalingGroupName"]: self._members(raw) for raw in raws}
         sampled = [id for each in members.values() for ids in each.values() for id in ids[:INSTANCES_SAMPLED]]

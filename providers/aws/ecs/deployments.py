@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ecs.definitions import definition_of
 from providers.aws.ecs.tasks import Raw
-from providers.aws.ecs.versions import definition_reader, version_of
+from providers.aws.ecs.versions import version_of
 from providers.aws.steps import Read
 from providers.batching import batches
 from providers.versions import Evidence, Sighting
@@ -62,7 +64,7 @@ class ReadEcsDeployments(Read[list[Sighting]]):
             for batch in batches(arns, 20)
             for revision in aws.ecs.describe_service_revisions(serviceRevisionArns=batch)["serviceRevisions"]
         }
-        described = definition_reader(aws)
+        described = partial(definition_of, aws)
         for summary, status, at in steps:
             revision: Raw = revisions.get(summary["arn"], {})
             if not (revision and (definition := described(revision["taskDefinition"]))):

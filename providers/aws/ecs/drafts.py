@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.ecs.containers import balanced_container
+from providers.aws.ecs.definitions import describe_definition
 from providers.aws.ecs.documents import PLAIN_SETTINGS, REVISION_NAME, architecture_of, as_registered, privileges_gained
-from providers.aws.ecs.revisions import MAX_REVISIONS_SEARCHED, active_revisions, describe_definition, revision_of
+from providers.aws.ecs.revisions import MAX_REVISIONS_SEARCHED, active_revisions, revision_of
 from providers.aws.ecs.services import known_service, primary_deployment, tags_of
 from providers.aws.ecs.task_definition import ServiceIdentity, TaskDefinition, TaskDefinitionSpec, set_variables
 from providers.aws.ecs.tasks import Raw, last_part

@@ -1,6 +1,6 @@
 """Judges a service task by task: a task is healthy only where its own address and port are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import ClassVar
 
@@ -13,9 +13,19 @@ from providers.aws.ecs.services import (
     has_health_check,
     parse_service,
     primary_deployment,
-    read_sizings,
+    sizing_for_health,
 )
-from providers.aws.ecs.tasks import Raw, failed_checks, failures_since, is_alive, last_part, stop_reason, tasks_of
+from providers.aws.ecs.tasks import (
+    Raw,
+    describe_tasks,
+    failed_checks,
+    failures_since,
+    is_alive,
+    last_part,
+    oldest_first,
+    stop_reason,
+    tasks_of,
+)
 from providers.aws.ecs.waits import ServiceWait
 from providers.aws.elb.health import NOT_REGISTERED, any_could_be_healthy, health_of, shortfall
 from providers.aws.elb.poll_hints import is_booting, until_checks_pass
@@ -96,8 +106,22 @@ class AwaitEcsServiceHealthy(ServiceWait):
         if raw["status"] != "ACTIVE":
             gone = Notice(code="NOT_FOUND", message=f"Someone else is deleting the service {self.group} in {self.at}.")
             return Pending(detail="the service being deleted", give_up=gone)
-        tasks = tasks_of(aws, raw)
-        return self._alarmed(raw) or self.judge(aws, raw, tasks) or self._unfinished(aws, raw, tasks)
+        tasks = tasks_of(aws, raw) if self._minds_stopping_tasks() else tasks_of(aws, raw, ["RUNNING"])
+        pending = self._alarmed(raw) or self.judge(aws, raw, tasks) or self._unfinished(aws, raw, tasks)
+        rolling = primary_deployment(raw).get("rolloutState") == "IN_PROGRESS"
+        if pending and pending.hint and self.to_completion and rolling:
+            # ECS takes each next step by itself, and the service shows it. Only a protected task would hold it up.
+            all_going = all(task["desiredStatus"] != "RUNNING" for task in of_earlier_deployments(raw, tasks))
+            thorough = pending.hint.thorough or all_going
+            pending.hint = PollHint(self._service_glance(raw, pending), unhurried=True, thorough=thorough)
+        return pending
+
+    def _minds_stopping_tasks(self) -> bool:
+        """If not, they cannot keep it from passing, and are read only to say why it does not."""
+        return self.to_completion
+
+    def _with_stopped(self, aws: Aws, raw: Raw, tasks: Sequence[Raw]) -> Sequence[Raw]:
+        return tasks if self._minds_stopping_tasks() else oldest_first([*tasks, *tasks_of(aws, raw, ["STOPPED"])])
 
     def _answers_for(self, deployment: Raw) -> bool:
         """Going back makes do with healthy tasks, whatever became of the deployment that once started them."""
@@ -134,7 +158,7 @@ class AwaitEcsServiceHealthy(ServiceWait):
             return None
         pending = Pending(detail="the tasks healthy, but ECS's deployment still IN_PROGRESS")
         if not of_earlier_deployments(raw, tasks):
-            pending.hint = self._until_tasks_change(raw, pending, distant=False)
+            pending.hint = PollHint(self._service_glance(raw, pending))
         return pending
 
     def _failed(self, raw: Raw) -> Notice:
@@ -144,7 +168,7 @@ class AwaitEcsServiceHealthy(ServiceWait):
         return Notice(code="LAUNCH_FAILED", message=message)
 
     def judge(self, aws: Aws, raw: Raw, tasks: list[Raw]) -> Pending | None:
-        service = parse_service(aws, raw, read_sizings(aws, [raw])[0], tasks)
+        service = parse_service(aws, raw, sizing_for_health(aws, raw), tasks)
         balancers = service.load_balancers * self.goal.classic + service.target_groups * self.goal.target_groups
         targets = TaskTargets(aws).of(service, balancers) if any_could_be_healthy(service, self.goal) else {}
         pending = shortfall(service, targets, self.goal)
@@ -152,21 +176,33 @@ class AwaitEcsServiceHealthy(ServiceWait):
             pending = self._unproven(aws, raw, tasks)
         if pending is None or pending.give_up:
             return pending
-        if balancers and raw["runningCount"] < self.goal.units_for(raw["desiredCount"]):
-            pending.hint = self._until_tasks_change(raw, pending)
-        elif balancers and not is_booting(service, self.goal):
+        running = sum(task["lastStatus"] == task["desiredStatus"] == "RUNNING" for task in tasks)
+        if max(running, primary_deployment(raw).get("runningCount", 0)) < self.goal.units_for(raw["desiredCount"]):
+            pending.hint = PollHint(self._service_glance(raw, pending), distant=bool(balancers), thorough=True)
+        elif is_booting(service, self.goal):
+            pending.hint = PollHint(self._tasks_glance(tasks, pending))
+        elif balancers:
             pending.hint = until_checks_pass(
                 service, self.goal, targets, lambda aws: TaskTargets(aws).of(service, balancers)
             )
-        return self._failing_tasks(pending, raw, tasks) or self._not_placed(pending, raw, service) or pending
+        else:
+            pending.hint = PollHint(self._service_glance(raw, pending))
+        failing = self._failing_tasks(pending, raw, self._with_stopped(aws, raw, tasks))
+        return failing or self._not_placed(pending, raw, service) or pending
 
-    def _until_tasks_change(self, raw: Raw, pending: Pending, *, distant: bool = True) -> PollHint:
+    def _service_glance(self, raw: Raw, pending: Pending) -> Callable[[Aws], str | None]:
         """While tasks start, the service's own counts and events show all that happens to them."""
+        return lambda aws: pending.detail if describe_service(aws, self.ecs_cluster, self.group) == raw else None
 
-        def glance(aws: Aws) -> str | None:
-            return pending.detail if describe_service(aws, self.ecs_cluster, self.group) == raw else None
+    def _tasks_glance(self, tasks: Sequence[Raw], pending: Pending) -> Callable[[Aws], str | None]:
+        """The service shows neither its containers' health nor how far a task has got with stopping."""
 
-        return PollHint(glance, distant=distant)
+        def states(tasks: Sequence[Raw]) -> dict[str, list[str | None]]:
+            keys = ("lastStatus", "desiredStatus", "healthStatus")
+            return {each["taskArn"]: [each.get(key) for key in keys] for each in tasks if is_alive(each)}
+
+        seen = states(tasks)
+        return lambda aws: pending.detail if states(describe_tasks(aws, self.ecs_cluster, list(seen))) == seen else None
 
     def _unproven(self, aws: Aws, raw: Raw, tasks: Sequence[Raw]) -> Pending | None:
         """A task that crashes on start-up is RUNNING for a moment. With no check to pass, only ECS can tell."""
@@ -225,12 +261,17 @@ class AwaitEcsTasksReplaced(AwaitEcsServiceHealthy):
     """Counts only tasks of the given revision, so that neither veterans nor ECS's own rollback pass for success."""
 
     task_definition: str
+    # The size that the goal was set for. With it, the tasks that the service has gained since must be healthy too.
+    sized_for: int | None = None
 
     def summary(self) -> str:
         return f"Wait for {self.group} in {self.at} to run only {last_part(self.task_definition)}"
 
     def _wanted_revision(self) -> str:
         return self.task_definition
+
+    def _minds_stopping_tasks(self) -> bool:
+        return True
 
     def judge(self, aws: Aws, raw: Raw, tasks: list[Raw]) -> Pending | None:
         wanted = [task for task in tasks if task["taskDefinitionArn"] == self.task_definition]
@@ -242,14 +283,18 @@ class AwaitEcsTasksReplaced(AwaitEcsServiceHealthy):
                 detail=f"the service on {last_part(current)}", give_up=Notice(code="LAUNCH_FAILED", message=message)
             )
         others = [task for task in tasks if is_alive(task) and task not in wanted]
-        # Auto scaling may lower the count meanwhile.
-        goal = self.goal.model_copy(update={"units": min(self.goal.units, raw["desiredCount"])})
+        # Auto scaling may move the count meanwhile.
+        desired, units = raw["desiredCount"], self.goal.units
+        units = min(units, desired) if self.sized_for is None else units + max(0, desired - self.sized_for)
+        goal = self.goal.model_copy(update={"units": units})
         pending = AwaitEcsServiceHealthy.judge(self.model_copy(update={"goal": goal}), aws, raw, wanted)
         if pending or not others or all_protected(aws, self.ecs_cluster, others):
             return pending
         if primary_deployment(raw).get("rolloutState") == "FAILED" and (failed := self._unfinished(aws, raw, tasks)):
             return failed
-        return Pending(detail=f"{len(others)} tasks of another revision not stopped")
+        pending = Pending(detail=f"{len(others)} tasks of another revision not stopped")
+        pending.hint = PollHint(self._tasks_glance(tasks, pending))
+        return pending
 
 
 def _outlived_crashes(tasks: Sequence[Raw], now: datetime) -> bool:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import AWS_ERRORS
-from providers.aws.ecs.revisions import describe_definition
+from providers.aws.ecs.definitions import describe_definition
 from providers.aws.ecs.services import describe_service
 from providers.aws.ecs.tasks import Raw, failures_since, last_part, stop_reason, tasks_of
 from providers.aws.steps import Read

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.containers import choose_container
+from providers.aws.ecs.definitions import describe_definition
 from providers.aws.ecs.logs import excerpt_of
 from providers.aws.ecs.lookup import is_ours_to_set
-from providers.aws.ecs.revisions import describe_definition
 from providers.aws.ecs.services import known_service, primary_deployment, tags_of
 from providers.aws.ecs.tasks import Raw, describe_tasks, is_alive, last_part
 from providers.aws.steps import Read, Wait, Write

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.containers import own_first
+from providers.aws.ecs.definitions import definition_of, describe_definition
 from providers.aws.ecs.services import EcsService, services_matching, tags_of
 from providers.aws.ecs.task_definition import GROUP_LABEL, ServiceIdentity, TaskDefinition, TaskDefinitionSpec
-from providers.aws.ecs.tasks import Raw, last_part
+from providers.aws.ecs.tasks import last_part
 from providers.aws.steps import Read, Wait, Write
 from providers.outcomes import Change, OperationFailed
 from providers.steps import Pending
@@ -28,17 +29,6 @@ def active_revisions(aws: Aws, family: str) -> Iterator[str]:
     """Lists the family's active revisions, newest first."""
     pages = aws.ecs.get_paginator("list_task_definitions").paginate(familyPrefix=family, status="ACTIVE", sort="DESC")
     return (arn for page in pages for arn in page["taskDefinitionArns"] if last_part(arn).startswith(f"{family}:"))
-
-
-def describe_definition(aws: Aws, arn: str) -> Raw:
-    """Reads a task definition.
-
-    With its tags; empty if it is gone. It may hold secrets: keep it out of results.
-    """
-    with ignoring(Kind.MISSING):
-        reply = aws.ecs.describe_task_definition(taskDefinition=arn, include=["TAGS"])
-        return {**reply["taskDefinition"], "tags": reply.get("tags", [])}
-    return {}
 
 
 class OwnRevisions(BaseModel):
@@ -117,7 +107,7 @@ class ListPrivateEcsTaskDefinitions(Read[list[str]]):
         return [arn for arn in candidates if arn not in in_use and self._made_for_group(aws, arn)]
 
     def _made_for_group(self, aws: Aws, arn: str) -> bool:
-        containers = describe_definition(aws, arn).get("containerDefinitions", [])
+        containers = definition_of(aws, arn).get("containerDefinitions", [])
         return any(each.get("dockerLabels", {}).get(GROUP_LABEL) == self.group for each in containers)
 
 

@@ -7,9 +7,20 @@ from typing import Any
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.containers import balanced_container
+from providers.aws.ecs.definitions import definition_of
 from providers.aws.ecs.limits import CEILING, limits_of
 from providers.aws.ecs.sizing import PARKED_TAG, SCALING_KINDS, Bounds, Parked, Sizing
-from providers.aws.ecs.tasks import Raw, endpoints, hosts_of, is_alive, last_part, parse_task, tasks_of
+from providers.aws.ecs.tasks import (
+    Raw,
+    TaskKind,
+    endpoints,
+    hosts_of,
+    is_alive,
+    kinds_among,
+    last_part,
+    parse_task,
+    tasks_of,
+)
 from providers.aws.elb.targets import TargetState, target_group_endpoints
 from providers.aws.elb.weights import read_shares
 from providers.aws.managed_by import managing_tool
@@ -17,7 +28,7 @@ from providers.aws.marks import marks_in
 from providers.aws.steps import Read
 from providers.batching import batches
 from providers.outcomes import NotYet
-from providers.server_groups import ServerGroup
+from providers.server_groups import Capacity, ServerGroup
 from providers.service_names import NameSearch, NamesFound
 
 DIMENSION: Any = {"ServiceNamespace": "ecs", "ScalableDimension": "ecs:service:DesiredCount"}
@@ -36,6 +47,9 @@ class EcsService(ServerGroup):
     endpoints: dict[str, dict[str, list[tuple[str, int]]]] = {}
     # Why its desired count is not ours to set, if it is not.
     foreign: str | None = None
+    # These two are None in what an earlier release read.
+    task_kinds: list[TaskKind] | None = None
+    deployment_configuration: dict[str, Any] | None = None
 
     @property
     def launches_from(self) -> str:
@@ -120,15 +134,21 @@ def read_sizings(aws: Aws, services: Sequence[Raw]) -> list[Sizing]:
     ]
 
 
+def sizing_for_health(aws: Aws, raw: Raw) -> Sizing:
+    """Its bounds are read only where they decide whether it is disabled, and so what size it has."""
+    if raw["desiredCount"] and PARKED_TAG not in tags_of(raw):
+        return Sizing(count=raw["desiredCount"])
+    return read_sizings(aws, [raw])[0]
+
+
 def has_health_check(aws: Aws, task_definition: str) -> bool | None:
     """Whether the task definition has a health check.
 
     None while ECS does not show a revision that was just registered.
     """
-    with ignoring(Kind.MISSING):
-        definition = aws.ecs.describe_task_definition(taskDefinition=task_definition)["taskDefinition"]
-        return any("healthCheck" in each and each.get("essential", True) for each in definition["containerDefinitions"])
-    return None
+    if not (definition := definition_of(aws, task_definition)):
+        return None
+    return any("healthCheck" in each and each.get("essential", True) for each in definition["containerDefinitions"])
 
 
 def parse_service(aws: Aws, raw: Raw, sizing: Sizing, tasks: Sequence[Raw]) -> EcsService:
@@ -163,6 +183,8 @@ def parse_service(aws: Aws, raw: Raw, sizing: Sizing, tasks: Sequence[Raw]) -> E
         main_container=balanced_container(raw),
         endpoints=targets,
         foreign=_foreign(raw),
+        task_kinds=kinds_among(alive),
+        deployment_configuration=configuration,
         stops_first=strategy == "ROLLING" and limits_of(configuration)[CEILING] <= 100,
         own_strategy=None if strategy == "ROLLING" else strategy,
     )
@@ -210,12 +232,23 @@ def _foreign(raw: Raw) -> str | None:
 
 class FindEcsServiceNames(Read[NamesFound]):
     search: NameSearch
+    # The others are listed only if this one lacks the service, so as to say where it is.
+    ecs_cluster: str | None = None
 
     def run(self, aws: Aws) -> NamesFound:
+        if self.ecs_cluster and (found := self._in(aws, self.ecs_cluster)).groups:
+            return found
         names = {ecs_cluster: service_names(aws, ecs_cluster) for ecs_cluster in ecs_clusters(aws)}
         found = self.search.among(name for listed in names.values() for name in listed)
         found.ecs_clusters = [place for place, listed in names.items() if not set(found.groups).isdisjoint(listed)]
         return found
+
+    def _in(self, aws: Aws, ecs_cluster: str) -> NamesFound:
+        # ECS refuses a name that no ECS cluster could have.
+        with ignoring(Kind.REFUSED):
+            found = self.search.among(service_names(aws, ecs_cluster))
+            return found.model_copy(update={"ecs_clusters": [ecs_cluster]})
+        return NamesFound()
 
 
 class FindEcsServices(Read[list[EcsService]]):
@@ -249,3 +282,14 @@ class ReadEcsSizing(Read[Sizing]):
 
     def run(self, aws: Aws) -> Sizing:
         return read_sizings(aws, [known_service(aws, self.ecs_cluster, self.group)])[0]
+
+
+class FindEcsCapacity(Read[Capacity | None]):
+    """None if the service is gone, or going."""
+
+    ecs_cluster: str
+    group: str
+
+    def run(self, aws: Aws) -> Capacity | None:
+        raw = describe_service(aws, self.ecs_cluster, self.group)
+        return read_sizings(aws, [raw])[0].capacity if raw and raw["status"] == "ACTIVE" else None

@@ -128,6 +128,9 @@ class AwaitEcsNewTasksHealthy(AwaitEcsServiceHealthy):
         earlier = of_earlier_deployments(raw, tasks)
         return super().judge(aws, raw, [task for task in tasks if task not in earlier])
 
+    def _minds_stopping_tasks(self) -> bool:
+        return True
+
     def _unproven(self, aws: Aws, raw: Raw, tasks: Sequence[Raw]) -> Pending | None:
         """ECS calls the service steady only after the bake."""
         return None

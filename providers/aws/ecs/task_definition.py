@@ -9,7 +9,7 @@ import botocore.session
 from pydantic import BaseModel
 
 from providers.aws.client.clients import Aws
-from providers.aws.client.errors import Kind, ignoring
+from providers.aws.ecs.definitions import definition_of
 from providers.aws.ecs.roles import Roles, UnusableRole
 from providers.images import in_registry_of, parse_address
 from providers.outcomes import Notice, OperationFailed, invalid
@@ -170,9 +170,8 @@ class TaskDefinition:
 
     def _described(self, revision: str) -> Json:
         assert self._aws
-        with ignoring(Kind.MISSING):
-            reply = self._aws.ecs.describe_task_definition(taskDefinition=revision, include=["TAGS"])
-            return {**reply["taskDefinition"], "tags": reply.get("tags", []) if self._spec.faithful else []}
+        if found := definition_of(self._aws, revision):
+            return {**found, "tags": found["tags"] if self._spec.faithful else []}
         message = f"There is no task definition {revision!r} in {self._aws.region}."
         raise OperationFailed.of([invalid("taskDefinition", message)])
 

@@ -1,8 +1,10 @@
 """A service's tasks: where they listen, and why they stopped."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
+
+from pydantic import BaseModel
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
@@ -24,20 +26,50 @@ def describe_tasks(aws: Aws, ecs_cluster: str, tasks: Sequence[str]) -> list[Raw
     ]
 
 
-def tasks_of(aws: Aws, service: Raw) -> list[Raw]:
-    """Lists a service's running, stopping and lately stopped tasks, oldest first."""
+def tasks_of(aws: Aws, service: Raw, statuses: Sequence[str] = ("RUNNING", "STOPPED")) -> list[Raw]:
+    """Lists a service's running, stopping and lately stopped tasks, oldest first. `statuses` are the desired ones."""
     ecs_cluster, arns = service["clusterArn"], []
     with ignoring(Kind.MISSING):
-        # In this order, so that a task that is told to stop between the two calls is not missed.
-        for status in ("RUNNING", "STOPPED"):
+        # RUNNING comes first, so that a task that is told to stop between the two calls is not missed.
+        for status in statuses:
             selection: Any = {"cluster": ecs_cluster, "serviceName": service["serviceName"], "desiredStatus": status}
             arns += [
                 arn for page in aws.ecs.get_paginator("list_tasks").paginate(**selection) for arn in page["taskArns"]
             ]
     tasks = describe_tasks(aws, ecs_cluster, list(dict.fromkeys(arns)))
     # ECS also lists the stopped tasks of a deleted service that had this name.
-    own = [task for task in tasks if is_alive(task) or task["createdAt"] >= service["createdAt"]]
-    return sorted(own, key=lambda task: (task["createdAt"], task["taskArn"]))
+    return oldest_first(task for task in tasks if is_alive(task) or task["createdAt"] >= service["createdAt"])
+
+
+def oldest_first(tasks: Iterable[Raw]) -> list[Raw]:
+    """Of a task that was read twice, the later reading is kept."""
+    distinct = {task["taskArn"]: task for task in tasks}
+    return sorted(distinct.values(), key=lambda task: (task["createdAt"], task["taskArn"]))
+
+
+class TaskKind(BaseModel):
+    """The tasks of a service that have one revision and the same digests, and are not being stopped."""
+
+    revision: str
+    # By container. None for tasks that have yet to start.
+    digests: dict[str, str] | None
+    count: int = 0
+    first_created: datetime
+    last_created: datetime
+
+
+def kinds_among(tasks: Iterable[Raw]) -> list[TaskKind]:
+    kinds: dict[str, TaskKind] = {}
+    for task in oldest_first(task for task in tasks if is_alive(task) and task["desiredStatus"] == "RUNNING"):
+        revision, created = task["taskDefinitionArn"], task["createdAt"]
+        pulled = {each["name"]: each["imageDigest"] for each in task.get("containers", []) if each.get("imageDigest")}
+        digests = dict(sorted(pulled.items())) if task["lastStatus"] == "RUNNING" else None
+        kind = kinds.setdefault(
+            f"{revision} {digests}",
+            TaskKind(revision=revision, digests=digests, first_created=created, last_created=created),
+        )
+        kind.count, kind.last_created = kind.count + 1, created
+    return list(kinds.values())
 
 
 def is_alive(task: Raw) -> bool:

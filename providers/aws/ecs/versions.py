@@ -1,25 +1,22 @@
 """Reads the task definitions and the image digests that a service really runs."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Mapping
 from typing import Any
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
-from providers.aws.ecs.containers import is_sidecar, own_first
+from providers.aws.ecs.containers import balanced_container, is_sidecar, own_first
+from providers.aws.ecs.definitions import definition_of, describe_definition
 from providers.aws.ecs.documents import PLAIN_SETTINGS
-from providers.aws.ecs.revisions import active_revisions, describe_definition, revision_of
-from providers.aws.ecs.services import EcsService
+from providers.aws.ecs.revisions import active_revisions, revision_of
+from providers.aws.ecs.services import EcsService, describe_service
 from providers.aws.ecs.task_definition import DESCRIBED_ONLY, GROUP_FACTS, GROUP_LABEL
-from providers.aws.ecs.tasks import Raw, describe_tasks, last_part
+from providers.aws.ecs.tasks import Raw, TaskKind, describe_tasks, kinds_among, last_part, tasks_of
 from providers.aws.steps import Read
 from providers.images import parse_address, readable
 from providers.settings_diff import differences, fingerprint
 from providers.versions import GroupVersions, Version, VersionImage
-
-# ECS gives all the tasks of a deployment the same digests, so a few of each revision speak for the rest.
-TASKS_SAMPLED = 25
 
 
 def family_of(revision: str) -> str:
@@ -76,9 +73,25 @@ def version_of(definition: Raw, service: str, balanced: str | None, digests: Map
     return Version(images=images, settings=fingerprint(settings_of(definition)), reference=reference)
 
 
-def definition_reader(aws: Aws) -> Callable[[str], Raw]:
-    """A revision never changes, so one step reads each once."""
-    return cache(partial(describe_definition, aws))
+def _versions(aws: Aws, service: str, balanced: str | None, revision: str, kinds: list[TaskKind]) -> GroupVersions:
+    def version(arn: str, digests: Mapping[str, str] | None) -> Version:
+        return version_of(definition_of(aws, arn), service, balanced, digests or {})
+
+    started = [each for each in kinds if each.digests is not None and definition_of(aws, each.revision)]
+    running: Counter[Version] = Counter()
+    for each in started:
+        running[version(each.revision, each.digests)] += each.count
+    # A deployment that only pulls the tags again has the same revision, so the newest task speaks for it.
+    own = sorted((each for each in started if each.revision == revision), key=lambda each: each.last_created)
+    # ECS rolls the service's revision out by itself, even if no task of it has started yet.
+    current = version(revision, own[-1].digests if own else {})
+    return GroupVersions(
+        launches=current,
+        current=current,
+        running=[each for each, _ in running.most_common()],
+        uniform=all(each.revision == revision for each in kinds) and all(map(current.same_as, running)),
+        since=min((each.first_created for each in own), default=None),
+    )
 
 
 class ReadEcsVersions(Read[dict[str, GroupVersions]]):
@@ -87,37 +100,32 @@ class ReadEcsVersions(Read[dict[str, GroupVersions]]):
     groups: list[EcsService]
 
     def run(self, aws: Aws) -> dict[str, GroupVersions]:
-        described = definition_reader(aws)
-        known = [each for each in self.groups if each.task_definition and described(each.task_definition)]
-        return {service.name: self._versions(aws, service, described) for service in known}
+        return {
+            each.name: _versions(aws, each.name, each.main_container, each.task_definition, self._kinds(aws, each))
+            for each in self.groups
+            if each.task_definition and definition_of(aws, each.task_definition)
+        }
 
-    def _versions(self, aws: Aws, service: EcsService, described: Callable[[str], Raw]) -> GroupVersions:
-        by_revision: dict[str, list[str]] = {}
-        for task in service.instances:
-            if not task.leaving:
-                by_revision.setdefault(task.launched_from, []).append(task.id)
-        # The oldest and the newest, since a deployment that only pulls the tags again has the same revision.
-        sampled = {id for ids in by_revision.values() for id in ids[:TASKS_SAMPLED] + ids[-TASKS_SAMPLED:]}
-        tasks = sorted(describe_tasks(aws, service.ecs_cluster, sorted(sampled)), key=lambda task: task["createdAt"])
+    def _kinds(self, aws: Aws, service: EcsService) -> list[TaskKind]:
+        """A task's digests never change, so the tasks are read again only if one had yet to start."""
+        if service.task_kinds is not None and all(each.digests is not None for each in service.task_kinds):
+            return service.task_kinds
+        staying = [task.id for task in service.instances if not task.leaving]
+        return kinds_among(describe_tasks(aws, service.ecs_cluster, staying))
 
-        def version(arn: str, task: Raw) -> Version:
-            digests = {
-                each["name"]: each["imageDigest"] for each in task.get("containers", []) if each.get("imageDigest")
-            }
-            return version_of(described(arn), service.name, service.main_container, digests)
 
-        started = [task for task in tasks if task["lastStatus"] == "RUNNING" and described(task["taskDefinitionArn"])]
-        running = Counter(version(task["taskDefinitionArn"], task) for task in started)
-        own = [task for task in started if task["taskDefinitionArn"] == service.task_definition]
-        # ECS rolls the service's revision out by itself, even if no task of it has started yet.
-        current = version(service.task_definition, own[-1] if own else {})
-        return GroupVersions(
-            launches=current,
-            current=current,
-            running=[each for each, _ in running.most_common()],
-            uniform=set(by_revision) <= {service.task_definition} and all(map(current.same_as, running)),
-            since=own[0]["createdAt"] if own else None,
-        )
+class FindEcsServiceVersions(Read[GroupVersions | None]):
+    """None if the service is gone, or going."""
+
+    ecs_cluster: str
+    group: str
+
+    def run(self, aws: Aws) -> GroupVersions | None:
+        raw = describe_service(aws, self.ecs_cluster, self.group)
+        if not (raw and raw["status"] == "ACTIVE" and definition_of(aws, raw["taskDefinition"])):
+            return None
+        kinds = kinds_among(tasks_of(aws, raw, ["RUNNING"]))
+        return _versions(aws, self.group, balanced_container(raw), raw["taskDefinition"], kinds)
 
 
 class CompareEcsRevisions(Read[list[str]]):

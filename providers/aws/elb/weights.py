@@ -1,6 +1,6 @@
 """Reads and changes the weights in an application load balancer's rules."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from providers.aws.client.clients import Aws
@@ -36,7 +36,19 @@ def read_routing(aws: Aws, target_groups: Iterable[str]) -> Routing:
 
 def read_shares(aws: Aws, target_groups: Iterable[str]) -> dict[str, float]:
     """Reads the greatest percentage that any rule gives each target group. One that no rule names is left out."""
-    found = {arn: each.balancer or each.other_balancer for arn, each in _target_groups(aws, target_groups).items()}
+    wanted, read_now = sorted(set(target_groups)), False
+
+    def balancers() -> dict[str, str | None]:
+        nonlocal read_now
+        read_now = True
+        return {arn: each.balancer or each.other_balancer for arn, each in _target_groups(aws, wanted).items()}
+
+    shares = _shares_in(aws, aws.once(f"balancers of {wanted}", balancers))
+    # A target group has one load balancer at a time, so a rule that names it shows that it has not moved.
+    return shares if read_now or len(shares) == len(wanted) else _shares_in(aws, balancers())
+
+
+def _shares_in(aws: Aws, found: Mapping[str, str | None]) -> dict[str, float]:
     shares: dict[str, float] = {}
     for balancer in sorted(set(filter(None, found.values()))):
         wanted = {arn for arn in found if found[arn] == balancer}

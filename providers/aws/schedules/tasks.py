@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import ClassVar
 
 from pydantic import BaseModel
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import explain
-from providers.aws.ecs.revisions import describe_definition
+from providers.aws.ecs.definitions import definition_of, describe_definition
 from providers.aws.ecs.tasks import Raw, last_part
-from providers.aws.ecs.versions import definition_reader, version_of
+from providers.aws.ecs.versions import version_of
 from providers.aws.group_wait import GroupWait
 from providers.aws.schedules.targets import TaskTarget, list_targets, read_target
 from providers.aws.steps import Read
@@ -107,7 +108,7 @@ class ListScheduledTasks(Read[list[ScheduledTask]]):
     ecs_cluster: str | None = None
 
     def run(self, aws: Aws) -> list[ScheduledTask]:
-        described = definition_reader(aws)
+        described = partial(definition_of, aws)
         return [
             scheduled_task(name, targets, described)
             for (name, ecs_cluster), targets in _services(aws, self.name).items()
@@ -123,7 +124,7 @@ def read_again(aws: Aws, name: str, targets: Sequence[TaskTarget]) -> ScheduledT
             return None
         of_the_rule = {"enabled": known.enabled, "managed_by": known.managed_by} if known.address.id else {}
         fresh.append(now.model_copy(update=of_the_rule))
-    return scheduled_task(name, fresh, definition_reader(aws))
+    return scheduled_task(name, fresh, partial(definition_of, aws))
 
 
 class ReadScheduledTask(Read[ScheduledTask | None]):
