@@ -147,7 +147,7 @@ def _with_followers(
 
 
 def _has_too(state: ServiceState, lead: ServiceState, left: Version | None, instead: Version | None) -> bool:
-    """Settings differ between regions, so a version is known there by the run that deployed it, or by its images."""
+    """Settings may differ between regions, so a version is known by the run that deployed it, or by its images."""
     unfinished, last = state.history.unfinished, _last(lead)
     if last.run and _last(state).run == last.run and _is_exposed(state):
         return True
@@ -156,10 +156,19 @@ def _has_too(state: ServiceState, lead: ServiceState, left: Version | None, inst
     here, there = state.history.entry(own), lead.history.entry(left)
     if here and there and here.run and here.run == there.run and not left.same_as(instead):
         return True
+    # A clone may only have spelt the same settings differently.
+    settings = {left.settings, there.base if there else ""}
+    if instead and instead.settings not in settings and _shares_settings(state, instead):
+        return own.settings == left.settings and all(any(map(each.is_copy_of, own.images)) for each in left.images)
     changed = [image for image in left.images if not (instead and any(map(image.same_as, instead.images)))]
     if not changed:
         return _only_settings_changed(lead) and _only_settings_changed(state)
     return all(any(map(image.is_copy_of, own.images)) for image in changed)
+
+
+def _shares_settings(state: ServiceState, version: Version) -> bool:
+    """Whether it has ever had just the settings of another region's version. Then the two can be compared."""
+    return bool(version.settings) and any(each.version.settings == version.settings for each in state.history.entries)
 
 
 def _only_settings_changed(state: ServiceState) -> bool:

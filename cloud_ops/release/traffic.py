@@ -1,20 +1,22 @@
 """Moves traffic from one target group to another by weights, and back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from cloud_ops.core.formats import began_before_v3
+from cloud_ops.core.runtime import RetriesExhausted
 from cloud_ops.core.saga import Action, UndoDeclined
 from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.temporary import Shifting
 from providers.durations import format_duration
 from providers.outcomes import OperationFailed
 from providers.routes import ForwardingRule, WeightChange
-from providers.server_groups import HealthGoal, ServerGroup, target_group_name
+from providers.server_groups import CHANGED_MEANWHILE, HealthGoal, ServerGroup, target_group_name
 
 # While traffic moves back, the side that takes it is looked at this often, up to a limit that keeps the history short.
 LOOK_SECONDS = 10
@@ -106,8 +108,13 @@ class TrafficShift:
     async def await_ready(self, name: str, goal: HealthGoal) -> None:
         """Waits for the group that is to get the traffic. Its targets must pass, whatever the request calls healthy."""
         goal = goal.model_copy(update={"units": goal.units or 1, "target_groups": True})
-        await self.target.await_healthy(name, goal)
-        self.rely_on(partial(self.target.await_healthy, name, goal, self.context.timing.patience_seconds))
+
+        async def healthy(at_most_seconds: float | None) -> None:
+            async with needing_the_rules([self]):
+                await self.target.await_healthy(name, goal, at_most_seconds)
+
+        await healthy(None)
+        self.rely_on(partial(healthy, self.context.timing.patience_seconds))
 
     def rely_on(self, check: Action) -> None:
         """Has the check confirm, just before each move, that `destination` can take the traffic."""
@@ -205,3 +212,22 @@ class TrafficShift:
 
     async def _detach(self) -> None:
         await self._restore(self.routes)
+
+
+@asynccontextmanager
+async def needing_the_rules(shifts: Sequence[TrafficShift]) -> AsyncIterator[None]:
+    """Nothing starts or turns healthy in a target group that an apply has taken out of its rule.
+
+    So where the block fails and a rule has changed, the failure is that change, and not the version's.
+    """
+    try:
+        yield
+    except OperationFailed as failure:
+        for shift in [] if began_before_v3() or failure.notices[0].code == CHANGED_MEANWHILE else shifts:
+            with suppress(RetriesExhausted):
+                try:
+                    await shift.confirm()
+                except OperationFailed as cause:
+                    if cause.notices[0].code == CHANGED_MEANWHILE:
+                        raise cause from None
+        raise

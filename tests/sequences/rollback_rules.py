@@ -67,13 +67,20 @@ class RollbackRules:
             in_step = state.event == leader.event or (state.settled and leader.settled)
             if has_it and in_step and not self._refusal(state):
                 choices.append(self.go_back(state))
-            elif has_it or state.unfinished:
+            elif has_it or state.unfinished or self._has_its_image(state, leader):
                 # Its own past speaks against going back, or it has a release of its own to clear up.
                 choices.append([state, model.tidied(state), *self.go_back(state)])
                 refusals += [] if self._destination(state) else [self._refused(states, "NOT_FOUND")]
             else:
                 choices.append([state])
         return self._succeeding(states, choices) + refusals
+
+    def _has_its_image(self, state, leader):
+        """Where only the image goes back, the contract does not say whether a region's own settings set it apart."""
+        return any(
+            left.image == state.current.image and left.setting == self._destination(leader).setting
+            for left in being_left(leader)
+        )
 
     def _refusal(self, state):
         if not state.unfinished:

@@ -74,9 +74,10 @@ class Scale(Command):
             yield from (Outcome((run.stop_code,), each) for each in product(*choices))
 
     def _half_way(self, old, new):
-        """On ECS the bounds and the count are two writes, and new bounds pull the count into range."""
+        """On ECS the bounds and the count are two writes, in either order. New bounds pull the count into range."""
         desired = min(max(old.size.desired, new.size.min), new.size.max)
-        return [replace(new, size=new.size._replace(desired=desired))]
+        emptied = [] if self.desired else [replace(new, size=old.size._replace(desired=0))]
+        return [replace(new, size=new.size._replace(desired=desired)), *emptied]
 
     def _size(self, size, service):
         if not service.has_bounds:

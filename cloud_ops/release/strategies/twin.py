@@ -21,7 +21,7 @@ from cloud_ops.release.size_hold import SizeHold
 from cloud_ops.release.stand_in import grow_to_carry
 from cloud_ops.release.strategies.in_place import InPlace
 from cloud_ops.release.temporary import Twinned
-from cloud_ops.release.traffic import TrafficShift
+from cloud_ops.release.traffic import TrafficShift, needing_the_rules
 from cloud_ops.release.twin_plan import plan_twin
 from cloud_ops.release.twin_removal import TwinRemoval
 from cloud_ops.release.twin_watch import TwinWatcher
@@ -135,14 +135,15 @@ class Twin(Rollout[GroupTarget[Any]]):
         size = self._size = Capacity(min=desired, desired=desired, max=max(self._original.capacity.max, desired))
         # Fixed before the write, so that the first launch failure counts.
         goal = self._twin_goal(desired)
-        with self._temporary():
-            if found is None:
-                self.context.progress(f"Creating {self.twin}, a temporary twin of {self.name}, in {target.at}")
-                await self._launch.create(self.twin, size)
-                await target.await_healthy(self.twin, goal)
-                await self._launch.carry_over_scaling(self.twin)
-            elif found != size:
-                await self._launch.grow(self.twin, found, size)
+        async with needing_the_rules(self.watcher.shifts):
+            with self._temporary():
+                if found is None:
+                    self.context.progress(f"Creating {self.twin}, a temporary twin of {self.name}, in {target.at}")
+                    await self._launch.create(self.twin, size)
+                    await target.await_healthy(self.twin, goal)
+                    await self._launch.carry_over_scaling(self.twin)
+                elif found != size:
+                    await self._launch.grow(self.twin, found, size)
         return goal
 
     def _twin_goal(self, desired: int) -> HealthGoal:

@@ -6,6 +6,7 @@ from cloud_ops.release.shift_steps import expect_steps, take_steps
 from cloud_ops.release.size_hold import SizeHold
 from cloud_ops.release.strategies.red_black import RedBlack
 from cloud_ops.release.target_group_pair import plan_shift
+from cloud_ops.release.traffic import needing_the_rules
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.server_groups import HealthGoal, target_group_name
 
@@ -39,7 +40,8 @@ class Weighted(RedBlack):
         self.withdrawal.reserve()
         self._holds = [] if began_before_v3() else [SizeHold(self.target, each.name) for each in shift.leaving]
         await (self.hold_sizes(shift.leaving) if began_before_v3() else self._renew_holds())
-        await self.start_healthy_group()
+        async with needing_the_rules([shift]):
+            await self.start_healthy_group()
         await take_steps(self.options.shift, self.watcher, self._ready_for)
         await shift.await_quiet()
         # A group that is disabled keeps its size for when it is enabled again, and that must be its own.
@@ -53,7 +55,8 @@ class Weighted(RedBlack):
 
     async def _ready_for(self, percentage: int) -> HealthGoal:
         """Whatever the request accepts as healthy, weight moves only to targets that pass and can carry their share."""
-        await self.keep_up_with_source()
+        async with needing_the_rules(self.watcher.shifts):
+            await self.keep_up_with_source()
         await self._renew_holds()
         units = max(self.goal.units, share(self.capacity.desired, min(percentage, MOST_HEALTH_DEMANDED)), 1)
         return self.goal.model_copy(update={"units": units, "target_groups": True})

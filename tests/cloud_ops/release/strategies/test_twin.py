@@ -76,7 +76,16 @@ def test_an_alarm_that_fires_while_the_original_is_updated_takes_the_release_bac
     subject.ends_with("1.0")
 
 
-@pytest.mark.parametrize("moment", [watching("5%"), watching("100%"), UPDATING], ids=["first", "last", "update"])
+APPLIES = {
+    "creating": named("CreateEcsService", "CreateAutoScalingGroup"),
+    "starting": named("AwaitEcsServiceHealthy", "AwaitGroupHealthy"),
+    "first": watching("5%"),
+    "last": watching("100%"),
+    "update": UPDATING,
+}
+
+
+@pytest.mark.parametrize("moment", APPLIES.values(), ids=APPLIES)
 def test_an_apply_that_resets_the_rule_ends_the_release(subject, moment):
     as_written = subject.sides.actions()
 

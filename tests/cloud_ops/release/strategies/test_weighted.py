@@ -69,6 +69,17 @@ def test_weight_never_moves_to_targets_that_are_not_ready(provider):
     assert requests(provider, sides).failed == 0
 
 
+def test_an_apply_while_the_new_group_starts_is_not_blamed_on_the_version(provider):
+    sides = serving_cluster(provider)
+    before = sides.actions()
+    apply = once(named("AwaitEcsServiceHealthy", "AwaitGroupHealthy"), lambda: sides.act(*before))
+
+    result = provider.stack.run("createServerGroup", provider.deploy(**sides.weighted()), apply)
+
+    assert codes(result.errors) == ["CHANGED_MEANWHILE"] and not result.left_behind
+    assert (sides.actions(), provider.sizes(), provider.serving()) == (before, {V0: (2, 2, 4)}, {V0: 2})
+
+
 def test_the_next_step_waits_for_enough_healthy_capacity(ec2):
     sides = serving_cluster(ec2)
 
