@@ -221,7 +221,7 @@ class Resolver:
             more: dict[str, Any] = {"logs_in_results": self.encrypted or account.logs_in_results}
             if "from_account" in input_type.model_fields and (source := source_of(bag)):
                 regions = [region for each in (bag, *listed_services(bag)) for region in source_regions_of(each)]
-                for region in regions or [None]:
+                for region in regions or [""]:
                     unknown += self._unknown_place(source, region, "fromAccount", "fromRegions")
                 more["source"] = None if unknown else self._settings.credentials(source)
             errors += unknown

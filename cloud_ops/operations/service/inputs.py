@@ -291,7 +291,7 @@ class DeployServiceInput(DeploySettings, ServicesInput):
         for field, value in (("container", self.container), ("taskDefinition", self.task_definition)):
             if value and self.services:
                 yield invalid(field, f"With services, give {field} beside the service that it is for.")
-        names = [each.service for each in self.services or [self]]
+        names = [each.service for each in self.services] or [self.service]
         for number, task in enumerate(self.before):
             if task.service not in names and (task.service or len(names) > 1):
                 yield invalid(f"before.{number}.service", f"before.{number}.service should be {' or '.join(names)}.")
