@@ -111,6 +111,7 @@ templates.filters |= {
     "number": number,
     "short_number": short_number,
     "prose": _prose,
+    "short_digest": lambda image: image and re.sub(r"(@sha256:[0-9a-f]{12})[0-9a-f]{52}", r"\1…", image),
     "merged": operator.or_,
     "lookup_in": lambda key, mapping: mapping[key],
     "fingerprint": lambda value: hashlib.sha256(repr(value).encode()).hexdigest()[:12],

@@ -38,9 +38,7 @@ class Element:
         return found[0]
 
     def link(self, text):
-        return next(each for each in self.all("a") if text in each.attributes.get("aria-label", each.text)).attributes[
-            "href"
-        ]
+        return next(each for each in self.all("a") if text in each.text).attributes["href"]
 
     @property
     def fields(self):
@@ -118,6 +116,7 @@ class Pages:
 
     def confirm(self, plan):
         """The id of the run."""
+        assert [each.text for each in plan.all(role="alert")] == []
         return self.send(plan["confirm"]).url.params["id"]
 
     def ended(self, id, **query):

@@ -1,7 +1,6 @@
 """The forms and the plans, each checked in the cloud. These need no browser."""
 
 from contextlib import ExitStack
-from types import SimpleNamespace
 
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -12,6 +11,7 @@ from tests.support.cli import eventually
 from tests.support.delivery import ALARM, Sides
 from tests.support.pages import Pages, parsed
 from tests.support.provider_ecs import Ecs
+from tests.support.releases import InAccount
 from tests.support.serve import served
 from tests.support.services import EAST, NUMBERED_EC2, PLAIN_ECS, Ec2Service
 from tests.support.sign_in import browser, issuing, site_on, team_settings
@@ -46,7 +46,7 @@ def test_a_deploy_ships_as_the_last_release_did_and_is_continued_from_its_page(l
 
     back = pages.open(
         pages.open("/service", "Versions", account="local", name=service.name).link(
-            "Go back to " + service.image("1.0")
+            "Go back to this version, " + service.image("1.0")
         )
     )
     shop.succeeded(runs.wait(stack, pages.confirm(pages.plan(back))))
@@ -97,13 +97,14 @@ def test_a_rollback_goes_no_further_than_its_plan_showed(local_stack, pages):
 def test_what_staging_has_is_marked_and_promoted_and_a_service_is_restarted(local_stack, soon_due):
     stack, service = local_stack, PLAIN_ECS.make(local_stack)
     stack.add_account("staging", [EAST])
-    service.make(SimpleNamespace(aws=lambda name, region=EAST: stack.aws(name, region, "staging")))
-    shop.succeeded(stack.run("deployService", service.deploy("1.1", account="staging", commit="9f31c2a")))
+    service.make(InAccount(lambda name, region: stack.aws(name, region, "staging")))
+    image = f"example.com/order-api@sha256:{'a' * 64}"
+    shop.succeeded(stack.run("deployService", service.stage(account="staging", image=image, commit="9f31c2a")))
     with served(stack, stack._settings) as http:
         pages = Pages(http)
         form = pages.open(pages.open("/where", "Behind staging").link("Promote order-api from staging to local"))
         promoted = pages.ended(pages.confirm(pages.plan(form)))
-        assert "Succeeded" in promoted["status"].text and "example.com/order-api" in promoted["facts"].text
+        assert "Succeeded" in promoted["status"].text and image in promoted["facts"].text
         pages.open("/where", "order-api", without="Behind")
         versions = pages.open("/service", "Versions", "9f31c2a", account="local", name=service.name)["versions"]
         assert "Serving 9f31c2a" in versions.text
@@ -112,9 +113,7 @@ def test_what_staging_has_is_marked_and_promoted_and_a_service_is_restarted(loca
         assert "Restarted" in pages.ended(pages.confirm(pages.plan(pages.form("restart", service))))["serving"].text
     after = Ecs(stack).tasks(service.group)
     assert {each["taskArn"] for each in before}.isdisjoint(each["taskArn"] for each in after)
-    source = stack.aws("ecs", EAST, "staging")
-    theirs = source.describe_tasks(cluster="shop", tasks=source.list_tasks(cluster="shop")["taskArns"])["tasks"]
-    assert len({each["containers"][-1]["imageDigest"] for each in after + theirs}) == 1 and len(after) == 2
+    assert [each["containers"][-1]["image"] for each in after] == [image] * 2
 
 
 def test_a_region_with_no_enabled_group_is_unhealthy_and_can_be_brought_back(local_stack, pages):

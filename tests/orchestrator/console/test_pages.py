@@ -66,7 +66,7 @@ def test_a_deployer_deploys_once_however_often_they_click_and_then_goes_back(con
     expect(page.get_by_role("region", name="History")).to_contain_text("Approved by ana@example.com")
     expect(page.get_by_role("region", name="Versions")).to_contain_text("shop-1.1")
     check_accessible(page)
-    page.get_by_role("link", name="Go back to shop-1.0").click()
+    page.get_by_role("link", name="Go back to this version, shop-1.0").click()
     page.get_by_role("button", name="Show the plan").click()
     expect(page.get_by_role("region", name="The plan")).to_contain_text("shop-1.0")
     page.get_by_role("button", name="Roll back web-store").click()

@@ -113,7 +113,7 @@ def test_a_shared_read_shows_each_viewer_only_their_own_accounts_and_no_other_si
             stage = pipelines.stage("2", "scaleService", "1", **NUMBERED_EC2.stage(desired=3))
             id = pipelines.start(idle_stack, pipelines.request(pipelines.wait("1", seconds=3600), stage))
             paths = ["/", "/runs", f"/run?id={id}", "/service?account=local&name=web-store"]
-            for path, text in zip(paths, ["web-store", id, "Scale", "web-store-v007"], strict=True):
+            for path, text in zip(paths, ["web-store", id, "· scale", "web-store-v007"], strict=True):
                 showing(http, path, text, headers=rita)
                 assert text not in http.get(path, headers=sam).text, path
 
