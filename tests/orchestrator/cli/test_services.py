@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cloud_ops.core.inputs import wire_names
-from cloud_ops.operations.service.inputs import DeployServiceInput, NamedServiceInput
+from cloud_ops.operations.service.inputs import DeployServiceInput, ServicesInput
 from orchestrator.cli.pipelines import stage_lines
 from orchestrator.cli.services import DEPLOY_KEYS
 from orchestrator.local.settings import LOCAL_SETTINGS
@@ -26,7 +26,7 @@ def test_a_setting_that_would_deploy_the_old_image_again_is_refused(setting):
 
 
 def test_the_other_commands_pass_over_every_key_that_only_a_deploy_has():
-    own = DeployServiceInput.model_fields.keys() - NamedServiceInput.model_fields.keys()
+    own = DeployServiceInput.model_fields.keys() - ServicesInput.model_fields.keys()
     assert {wire_names(DeployServiceInput.model_fields[name])[0] for name in own} == DEPLOY_KEYS
 
 
