@@ -15,16 +15,13 @@ from temporalio.runtime import Runtime
 from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator.encryption import ENCRYPT_OR_SAY_SO, data_converter
-from orchestrator.errors import Refused, Unavailable, unknown_id
+from orchestrator.errors import NO_NAMESPACE, Refused, Unavailable, unknown_id
 from runner.auth_settings import is_loopback
-from runner.contract import TASK_QUEUE
 
 CONNECT_SECONDS = 10
-NO_NAMESPACE = "NO_NAMESPACE"
 NOT_AUTHORIZED = "TEMPORAL_NOT_AUTHORIZED"
 # How the SDK's connection errors spell the two statuses.
 REFUSED_AT_CONNECT = re.compile(r"PermissionDenied|Unauthenticated|not have permission|valid authentication cred")
-NO_WORKER = f"No worker is polling the task queue {TASK_QUEUE}. Start one with `cloudops worker`."
 
 
 async def connect(runtime: Runtime | None = None, *, plaintext: bool = True, **overrides: Any) -> Temporal:

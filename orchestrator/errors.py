@@ -1,5 +1,8 @@
 """What goes wrong before there is a result. Each message is one line: the cause, then the remedy."""
 
+NO_NAMESPACE = "NO_NAMESPACE"
+NO_WORKER = "No worker is polling the task queue cloud-operations. Start one with `cloudops worker`."
+
 
 class CloudOpsError(Exception):
     exit_code = 1

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from pydantic import BaseModel
-from rapidfuzz import fuzz, process
+
+from providers.suggestions import close_names
 
 SUGGESTIONS = 3
 # Out of 100. It lets a slip of two letters through, and a name that is part of another.
@@ -23,10 +24,7 @@ class NameSearch(BaseModel):
         if groups := sorted(name for name in listed if re.fullmatch(self.pattern, name)):
             return NamesFound(groups=groups)
         services = sorted({re.sub(rf"{self.suffix}\Z", "", name) for name in listed})
-        near = process.extract(
-            self.service, services, scorer=fuzz.WRatio, processor=str.lower, limit=SUGGESTIONS, score_cutoff=LIKENESS
-        )
-        return NamesFound(near=[name for name, _, _ in near])
+        return NamesFound(near=close_names(self.service, services, likeness=LIKENESS, or_part=True)[:SUGGESTIONS])
 
 
 def no_such_service(service: str, where: str, near: Iterable[str]) -> str:

@@ -32,7 +32,7 @@ SettingsFile = Annotated[Path, AfterValidator(_beside_settings)]
 class Table(BaseModel):
     """A table of the settings file. A misspelt key is refused, and no value is echoed in an error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
 
 
 def _time_zone(name: str) -> str:

@@ -48,8 +48,13 @@ class Engine(StrEnum):
 
 
 class Wire(BaseModel):
+    # Built on first use, since a command uses few of them.
     model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, hide_input_in_errors=True
+        defer_build=True,
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        hide_input_in_errors=True,
     )
 
 

@@ -1,6 +1,5 @@
 """Turns an untyped request into an operation class and its typed input, or into a list of all that is wrong."""
 
-import difflib
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from cloud_ops.core.registry import OperationClass, Registry, key_of
 from cloud_ops.core.stray_keys import judge_stray_keys
 from providers.outcomes import Notice, invalid
 from providers.settings import Timing
+from providers.suggestions import close_names
 from runner.clouddriver.live_rules import LiveRules
 from runner.clouddriver.messages import sent_together
 from runner.clouddriver.router import route
@@ -165,7 +165,7 @@ class Resolver:
             message = f"{name} is not supported on {provider!r}, only on {', '.join(by_provider)}."
         else:
             field = "operationType"
-            close = difflib.get_close_matches(name, [each.operation_type for each in self._registry.current], 1, 0.8)
+            close = close_names(name, [each.operation_type for each in self._registry.current])
             advice = f"Did you mean {close[0]}?" if close else "`cloudops operations` lists those that are."
             message = f"The operation {name!r} is not supported. {advice}"
         errors.append(Notice(code=UNSUPPORTED, message=message, field=field))

@@ -9,31 +9,15 @@ from temporalio.common import RetryPolicy
 from cloud_ops.core.context import Context, Mode
 from cloud_ops.operations.service.inputs import NamedServiceInput
 from cloud_ops.operations.service.list_versions import ListVersions
-from cloud_ops.operations.service.outputs import VersionsOutput
 from providers.attempts import Transient
 from providers.executor import Executor
 from providers.outcomes import Notice, OperationFailed, invalid
-from runner.contract import Wire
 from runner.inventory import ReadOnlyRuntime
+from runner.questions import NOT_LISTED, VERSIONS_WORKFLOW, VersionsAnswer, VersionsQuery
 from runner.settings import Settings, listed_problems
 from runner.workflow_support.naming import wait_queue
 
-VERSIONS_WORKFLOW = "DescribeVersions"
 VERSIONS_ACTIVITY = "ReadServiceVersions"
-NOT_LISTED = "NOT_LISTED"
-
-
-class VersionsQuery(Wire):
-    account: str
-    service: str
-    # Needed only where several services have the name.
-    cloud_provider: str | None = None
-    ecs_cluster: str | None = None
-
-
-class VersionsAnswer(Wire):
-    found: VersionsOutput | None = None
-    error: Notice | None = None
 
 
 @workflow.defn(name=VERSIONS_WORKFLOW)

@@ -3,9 +3,8 @@
 import shlex
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import ConfigDict, Field
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ApplicationError
@@ -14,44 +13,16 @@ from cloud_ops.core.execution import Status
 from cloud_ops.core.gate import Gate
 from cloud_ops.core.holds import ALREADY_CONTINUED, Act, Holds, Position
 from providers.outcomes import OperationFailed
-from runner.approvals.wording import moment
-from runner.contract import MAX_JUSTIFICATION, ChangeNote, Hold, Progress, Wire
+from runner.contract import ChangeNote, Hold, Progress
 from runner.history.contract import EntryKind, FreezeRecording, HistoryEntry
 from runner.history.notes import START_ROW_ACTIVITY, Row
+from runner.holds import Continue, Pause, Steered, hold_lines
 from runner.identity import Identity, asker, identity_of
 from runner.policy.contract import FROZEN, NOT_ALLOWED
 from runner.policy.freezes import REMEDY
 from runner.policy.lookup import MAY_STEER_ACTIVITY, Steerer
 from runner.policy.rules import AccountRules
 from runner.workflow_support.progress_log import ProgressLog
-
-PAUSE_UPDATE = "pause"
-CONTINUE_UPDATE = "continue"
-
-
-class Pause(Wire):
-    model_config = ConfigDict(extra="forbid")
-
-    # An operation's, or a pipeline's.
-    id: str
-    actor: Annotated[str | None, Field(max_length=300)] = None
-    reason: Annotated[str | None, Field(max_length=MAX_JUSTIFICATION)] = None
-    # Set by `cloudops serve`, for a caller who has signed in.
-    identity: Identity | None = None
-
-
-class Continue(Pause):
-    # Skips the remaining steps, but not the final watch.
-    all: bool = False
-    # The `number` of the hold that it is meant for. With it, a repeat can never pass a later step.
-    hold: Annotated[int | None, Field(ge=1)] = None
-
-
-class Steered(Wire):
-    # What happened, for people: a sentence for each region.
-    lines: list[str] = []
-    # What is held now.
-    holds: list[Hold] = []
 
 
 @dataclass(frozen=True)
@@ -191,25 +162,6 @@ class Steering(Holds):
             operation_id=info.workflow_id,
         )
         await _locally(START_ROW_ACTIVITY, Row(id=id, recording=recording))
-
-
-def hold_lines(holds: list[Hold]) -> list[str]:
-    """What is held and until when, and what to type."""
-    lines = []
-    for hold in holds:
-        why = f"is paused by {hold.paused_by}" if hold.paused_by else "waits for a person"
-        lines.append(
-            f"{hold.server_group_name} in {hold.region} {why} {hold.title}. "
-            f"Unless someone continues it by {moment(hold.until)}, it is undone."
-        )
-        lines += [
-            f"To test it, call its targets directly. To list them: "
-            f"aws elbv2 describe-target-health --region {hold.region} --target-group-arn {arn}"
-            for arn in hold.idle_target_groups
-        ]
-    for command, id in {hold.command: hold.operation_id for hold in holds}.items():
-        lines += [f"To go on: {command}", f"To undo it: cloudops cancel {shlex.quote(id)}"]
-    return lines
 
 
 def _what_waits_now(holds: list[Hold], flags: str = "") -> str:

@@ -27,6 +27,7 @@ from runner.contract import (
     WorkflowResult,
     result_of,
 )
+from runner.holds import CONTINUE_UPDATE, PAUSE_UPDATE, Continue, Pause, Steered
 from runner.lock.holder import LockHolder
 from runner.lock.messages import STATUS_SIGNAL, LockStatus
 from runner.metrics import count_operation
@@ -34,7 +35,7 @@ from runner.oversight import ChangeOversight, Oversight
 from runner.resolver import Resolution
 from runner.runners import CloudOperationRunner, Job, TemporalRunner
 from runner.stage_context import memo_of, without
-from runner.steering import CONTINUE_UPDATE, PAUSE_UPDATE, Continue, Pause, Steered, Steering
+from runner.steering import Steering
 from runner.steps.runtime import UNANSWERED_SIGNAL, TemporalRuntime
 from runner.workflow_support.conditions import until_done, wait_until
 from runner.workflow_support.ending import finish_run, record_memo, recorded_memo

@@ -9,7 +9,8 @@ from orchestrator.api.access import Access
 from orchestrator.api.accounts_touched import RunReaches
 from orchestrator.api.rules import RULES, Rule
 from orchestrator.auth.authenticator import Authenticator
-from orchestrator.client.transport import Answer, Argument, Call, TemporalTransport, Transport
+from orchestrator.client.direct.transport import TemporalTransport
+from orchestrator.client.transport import Answer, Argument, Call, Transport
 from orchestrator.errors import Refused
 
 

@@ -16,20 +16,19 @@ from orchestrator.api.access import Access
 from orchestrator.api.accounts_touched import operation_reach, pipeline_reach
 from orchestrator.approvals.rules import check_decision
 from orchestrator.auth.caller import CallerKind
-from orchestrator.client.acknowledging import Acknowledgement
 from orchestrator.client.calls import approvals, freezes, history, identity, runs, workers
+from orchestrator.client.calls.runs import Acknowledgement, Resumption
 from orchestrator.client.listing import RunPage
-from orchestrator.client.resuming import Resumption
 from orchestrator.client.transport import Answer, Argument, Call
 from orchestrator.errors import Refused
 from providers.outcomes import INVALID_INPUT
 from runner.approvals.contract import requester_name
 from runner.contract import ClusterQuery, Deployed, OperationRequest
 from runner.history.contract import HistoryQuery
+from runner.holds import Pause
 from runner.identity import person
 from runner.policy.contract import FREEZES_ID, NOT_ALLOWED, FreezeList, FreezeRequest, UnfreezeRequest
-from runner.service_versions import VersionsQuery
-from runner.steering import Pause
+from runner.questions import VersionsQuery
 
 # A run with one of these ids would stand in the way of a lock, an approval, a freeze, the record or a session.
 RESERVED_ID = re.compile(

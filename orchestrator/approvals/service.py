@@ -24,16 +24,8 @@ from orchestrator.notifications import delivery
 from orchestrator.notifications.hooks import Hooks
 from orchestrator.notifications.message import Channels, Message, tidy
 from runner.approvals import wording
-from runner.approvals.contract import (
-    Approval,
-    ApprovalRequest,
-    Approvals,
-    Attachment,
-    Decision,
-    Lookup,
-    OutcomeNotice,
-    Reminder,
-)
+from runner.approvals.contract import Approval, ApprovalRequest, Attachment, Decision, Lookup, OutcomeNotice, Reminder
+from runner.approvals.nexus import Approvals
 from runner.identity import person
 
 

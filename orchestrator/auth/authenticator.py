@@ -12,7 +12,7 @@ from orchestrator.auth import sessions
 from orchestrator.auth.caller import NOT_SIGNED_IN, TOKEN_PREFIX, Caller, CallerKind
 from orchestrator.auth.github import GitHubJobs
 from orchestrator.auth.people import PeopleIssuer
-from orchestrator.client.session_store import SessionStore
+from orchestrator.client.direct.session_store import SessionStore
 from orchestrator.client.transport import API_PREFIX
 from orchestrator.clouddriver.access import identify
 from orchestrator.clouddriver.protocol import Problem

@@ -16,8 +16,8 @@ from itsdangerous import BadData, SignatureExpired, URLSafeTimedSerializer
 
 from orchestrator.auth.caller import NOT_SIGNED_IN
 from orchestrator.auth.people import Grant, PeopleIssuer
+from orchestrator.client.direct.session_store import SESSION, SessionStore, sessions_of
 from orchestrator.client.login import challenge_of
-from orchestrator.client.session_store import SESSION, SessionStore, sessions_of
 from orchestrator.errors import Refused, Unavailable
 from runner.auth_settings import AuthSettings
 from runner.identity import GROUP, Identity, matches

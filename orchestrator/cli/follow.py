@@ -14,10 +14,9 @@ from orchestrator.cli.signals import signal_before, stop_signals
 from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RUNNING, RunStatus, current_step
-from orchestrator.connection import NO_WORKER
-from orchestrator.errors import CloudOpsError
+from orchestrator.errors import NO_WORKER, CloudOpsError
 from runner.contract import WorkflowResult
-from runner.steering import hold_lines
+from runner.holds import hold_lines
 from runner.workflow_support.progress_log import DETAIL_INDENT
 
 REFRESH_SECONDS = 0.5

@@ -95,6 +95,10 @@ def app_exit_code(arguments: list[str]) -> int:
 def main() -> None:
     # A name that the locale cannot show must not cost the answer.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # httpx would load a command line of its own, with click, rich and pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Imports make many objects that all stay. At Python's own threshold, they are searched again and again.
+    gc.set_threshold(50_000)
     code = run(sys.argv[1:])
     # Collecting what is about to go anyway would add a tenth of a second to every command.
     gc.freeze()

@@ -4,19 +4,18 @@ Nothing about a run can be changed once it has ended, so the note is a workflow 
 run, and so Temporal keeps it for longer.
 """
 
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from pydantic import Field
 from temporalio import workflow
 from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowExecution
 
-from orchestrator.client.runs import start_run
-from orchestrator.client.transport import Arguments
+from orchestrator.client.calls.runs import Acknowledgement
+from orchestrator.client.direct.starting import start_run
 from orchestrator.client.views import RunSummary
 from orchestrator.errors import Refused
-from runner.contract import MAX_JUSTIFICATION, RUNNER_WORKFLOW, RunMemo
-from runner.identity import Identity, identity_of
+from runner.contract import RUNNER_WORKFLOW, RunMemo
+from runner.identity import identity_of
 from runner.lock.activities import unless_gone
 from runner.outcome.reading import acknowledgement_id, acknowledger_of, attempts_of, children_of
 from runner.results import result_of_run
@@ -24,14 +23,6 @@ from runner.results import result_of_run
 ACKNOWLEDGEMENT_WORKFLOW = "cloudops.Acknowledgement"
 
 Summary = TypeVar("Summary", bound=RunSummary)
-
-
-class Acknowledgement(Arguments):
-    id: str
-    actor: Annotated[str | None, Field(max_length=200)] = None
-    reason: Annotated[str | None, Field(max_length=MAX_JUSTIFICATION)] = None
-    # Set by `cloudops serve`, for a caller who has signed in.
-    identity: Identity | None = None
 
 
 @workflow.defn(name=ACKNOWLEDGEMENT_WORKFLOW)

@@ -5,31 +5,30 @@ import builtins
 import os
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from temporalio.client import Client as Temporal
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from cloud_ops.operations.service.outputs import VersionsOutput
 from orchestrator.actor import current_actor
-from orchestrator.client import acknowledging
 from orchestrator.client.calls import approvals, freezes, history, identity, runs, workers
+from orchestrator.client.calls.runs import Resumption
 from orchestrator.client.listing import MAX_PAGE, RunPage, RunQuery
-from orchestrator.client.resuming import Resumption
 from orchestrator.client.runs import check_size, new_id, wait_for_worker
-from orchestrator.client.transport import Empty, TemporalTransport, Transport
+from orchestrator.client.transport import Empty, Transport
 from orchestrator.client.views import RunStatus, RunSummary
-from orchestrator.connection import NO_NAMESPACE, connect
-from orchestrator.errors import Unavailable
+from orchestrator.errors import NO_NAMESPACE, Unavailable
 from orchestrator.pipelines.contract import PipelineRequest
 from runner.approvals.contract import Approval, ApprovalSummary, Attachment, Decision
-from runner.clouddriver.router import Route
 from runner.contract import ClusterQuery, Deployed, OperationRequest, WorkflowResult
 from runner.history.contract import HistoryPage, HistoryQuery
+from runner.holds import Continue, Pause, Steered
 from runner.outcome.model import RunOutcome
 from runner.policy.contract import Freeze, FreezeRequest, UnfreezeRequest, Unfrozen
-from runner.service_versions import VersionsQuery
-from runner.steering import Continue, Pause, Steered
+from runner.questions import Route, VersionsQuery
+
+if TYPE_CHECKING:
+    from temporalio.client import Client as Temporal
 
 # How long a wait rides out a Temporal, or a `serve`, that is restarting.
 OUTAGE_SECONDS = 60
@@ -39,17 +38,23 @@ URL_VARIABLE = "CLOUDOPS_URL"
 class Client:
     """Get one from `await Client.connect()`."""
 
-    def __init__(self, temporal: Temporal | Transport) -> None:
-        self._transport = TemporalTransport(temporal) if isinstance(temporal, Temporal) else temporal
+    def __init__(self, temporal: "Temporal | Transport") -> None:
+        if not isinstance(temporal, Transport):
+            from orchestrator.client.direct.transport import TemporalTransport
+
+            temporal = TemporalTransport(temporal)
+        self._transport: Transport = temporal
 
     @classmethod
     async def connect(cls) -> Self:
         """Goes through `cloudops serve` if CLOUDOPS_URL is set, and otherwise to Temporal, by its own settings."""
+        # Each way loads only its own library.
         if url := os.environ.get(URL_VARIABLE, "").strip():
-            # Imported here, so that other commands need not load an HTTP library.
             from orchestrator.client.http import HttpTransport
 
             return cls(HttpTransport(url))
+        from orchestrator.connection import connect
+
         return cls(await connect())
 
     async def run(
@@ -153,7 +158,7 @@ class Client:
 
     async def acknowledge(self, id: str, *, reason: str | None = None) -> None:
         """Says that what a run left behind has been dealt with, so that listings stop asking for attention."""
-        given = acknowledging.Acknowledgement(id=id, actor=current_actor(), reason=reason)
+        given = runs.Acknowledgement(id=id, actor=current_actor(), reason=reason)
         await self._transport.send(runs.acknowledge, given)
 
     async def list(

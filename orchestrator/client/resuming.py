@@ -1,35 +1,20 @@
 """A resumed pipeline is a new run under the same id, which starts from the earlier run's result."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from temporalio.client import Client as Temporal
 
 from cloud_ops.core.execution import Status
-from orchestrator.client.runs import start_run
-from orchestrator.client.transport import Arguments
+from orchestrator.client.calls.runs import Resumption
+from orchestrator.client.direct.starting import start_run
 from orchestrator.connection import translate_rpc_errors
 from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import PipelineRequest, StageRecord, StageStatus
 from orchestrator.pipelines.memo import pipeline_memo
 from orchestrator.pipelines.resuming import NOT_RESUMABLE, called, resumable_stages
 from providers.outcomes import INVALID_INPUT
-from runner.contract import PIPELINE_WORKFLOW, Justification
-from runner.identity import Identity
+from runner.contract import PIPELINE_WORKFLOW
 from runner.results import result_of_run, started_with
-
-
-class Resumption(Arguments):
-    id: str
-    skip: list[str] = []
-    # Stages to run again though they have ended, with all that follow them.
-    rerun: list[str] = []
-    # By stage, outputs that stand in for it.
-    outputs: dict[str, dict[str, Any]] = {}
-    # These three replace the earlier run's: whoever resumes answers for what happens next.
-    actor: str | None = None
-    identity: Identity | None = None
-    break_glass: Justification | None = None
 
 
 async def resume(temporal: Temporal, resumption: Resumption) -> None:

@@ -2,21 +2,24 @@
 
 To add a method to `Client`:
 
-1. In `client/calls/`, write a function of Temporal and one model that returns one model, and mark it with `@call`.
-2. In `Client`, send it: `await self._transport.send(the_call, argument)`.
-3. In `api/rules.py`, say who may make it. It then has a route under /api/v1, and works with CLOUDOPS_URL.
+1. In `client/direct/`, write its body: a function of Temporal and one model that returns one model.
+2. In `client/calls/`, declare it with `call`.
+3. In `Client`, send it: `await self._transport.send(the_call, argument)`.
+4. In `api/rules.py`, say who may make it. It then has a route under /api/v1, and works with CLOUDOPS_URL.
 """
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Literal, Protocol, TypeVar, get_type_hints
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Protocol, TypeVar, cast, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, Field
-from temporalio.client import Client as Temporal
 
-from orchestrator.client.plaintext import refuse_plaintext
 from providers.outcomes import Notice
 from runner.contract import Wire
+
+if TYPE_CHECKING:
+    from temporalio.client import Client as Temporal
 
 API_PREFIX = "/api/v1"
 
@@ -48,39 +51,28 @@ class Call(Generic[Argument, Answer]):
     path: str
     takes: type[Argument]
     gives: type[Answer]
-    perform: Callable[[Temporal, Argument], Awaitable[Answer]]
+    # MODULE:FUNCTION in `client/direct/`. It is loaded only by a process that talks to Temporal itself.
+    body: str
     # False for a POST that puts nothing of a user's in this namespace, and so needs no encryption key for it.
     stores_text: bool = True
+
+    @property
+    def perform(self) -> Callable[["Temporal", Argument], Awaitable[Answer]]:
+        """Its name and docstring become the route's in /openapi.json."""
+        return cast(Callable[..., Awaitable[Answer]], resolve_name(f"orchestrator.client.direct.{self.body}"))
 
 
 CALLS: list[Call[Any, Any]] = []
 
 
 def call(
-    method: Method, path: str, *, stores_text: bool = True
-) -> Callable[[Callable[[Temporal, Argument], Awaitable[Answer]]], Call[Argument, Answer]]:
-    """Declares a call. The function's annotations and docstring become the route's in /openapi.json."""
-
-    def declare(perform: Callable[[Temporal, Argument], Awaitable[Answer]]) -> Call[Argument, Answer]:
-        _, takes, gives = get_type_hints(perform).values()
-        CALLS.append(declared := Call(method, path, takes, gives, perform, stores_text))
-        return declared
-
-    return declare
+    method: Method, path: str, takes: type[Argument], gives: type[Answer], body: str, *, stores_text: bool = True
+) -> Call[Argument, Answer]:
+    CALLS.append(declared := Call(method, path, takes, gives, body, stores_text))
+    return declared
 
 
+@runtime_checkable
 class Transport(Protocol):
     async def send(self, call: Call[Argument, Answer], argument: Argument) -> Answer:
         """Returns the answer, or raises a `CloudOpsError`."""
-
-
-@dataclass(frozen=True)
-class TemporalTransport:
-    """Makes each call in this process, with its own credentials for Temporal."""
-
-    temporal: Temporal
-
-    async def send(self, call: Call[Argument, Answer], argument: Argument) -> Answer:
-        if call.method == "POST" and call.stores_text:
-            await refuse_plaintext(self.temporal)
-        return await call.perform(self.temporal, argument)

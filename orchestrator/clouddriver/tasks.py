@@ -16,9 +16,9 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
-from orchestrator.client.plaintext import refuse_plaintext
-from orchestrator.client.runs import require_worker, run_exists
-from orchestrator.client.views import QUERY_TIMEOUT, progress_of
+from orchestrator.client.direct.plaintext import refuse_plaintext
+from orchestrator.client.direct.progress import QUERY_TIMEOUT, progress_of
+from orchestrator.client.direct.starting import require_worker, run_exists
 from orchestrator.clouddriver.access import TokenHolder, accounts_in
 from orchestrator.clouddriver.forwarded_tasks import ReadTask, running_on_clouddriver, whole_task
 from orchestrator.clouddriver.protocol import MAX_OPERATIONS, Problem, Task, running_task

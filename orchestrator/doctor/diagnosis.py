@@ -10,7 +10,7 @@ from temporalio.client import WorkflowFailureError
 from temporalio.service import RPCError
 
 from orchestrator.client.client import URL_VARIABLE, Client
-from orchestrator.client.liveness import recent_pollers, worker_is_polling
+from orchestrator.client.direct.liveness import recent_pollers, worker_is_polling
 from orchestrator.client.runs import new_id
 from orchestrator.connection import connect, is_on_loopback, translate_rpc_errors
 from orchestrator.doctor.findings import Finding, ok, problem, warning

@@ -4,7 +4,6 @@ Environments are settled here, by the caller, since policy and routing go by the
 """
 
 import copy
-import difflib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -17,6 +16,7 @@ from orchestrator.errors import Refused
 from orchestrator.files.definitions import filled_in, load_definition, variables_of
 from orchestrator.files.documents import read_document
 from providers.outcomes import INVALID_INPUT
+from providers.suggestions import close_names
 from runner.contract import OperationRequest
 from runner.stage_context import account_of, regions_of, without
 
@@ -121,7 +121,7 @@ def _require_known(given: Any, known: list[str], path: str, what: str) -> None:
     if not isinstance(given, dict):
         _refuse(f"{path} should be an object, whose every key is {what}.")
     for key in [each for each in given if each not in known]:
-        meant = difflib.get_close_matches(key, known, 1, 0.8)
+        meant = close_names(key, known)
         advice = f"Did you mean {meant[0]}?" if meant else f"Those are: {', '.join(sorted(known))}."
         _refuse(f"{path}.{key} is not {what}. {advice}")
 

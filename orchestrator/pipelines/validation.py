@@ -1,6 +1,5 @@
 """Finds all that can be found wrong with a pipeline before any of it runs."""
 
-import difflib
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
@@ -24,6 +23,7 @@ from orchestrator.pipelines.stages.spinnaker_types import LEFT_TO_SPINNAKER
 from orchestrator.pipelines.stages.variables import VariablesInput
 from orchestrator.pipelines.windows import Window
 from providers.outcomes import Notice, OperationFailed, invalid
+from providers.suggestions import close_names
 from runner.contract import UNSUPPORTED
 from runner.settings import Settings
 
@@ -143,7 +143,7 @@ class _Validation:
             findings.errors.append(invalid("images", message))
         known = {each.name for each in self._definition.header.parameter_config} | self._parameters_read
         for name in sorted(set(request.parameters) - known):
-            if close := difflib.get_close_matches(name, sorted(known - set(request.parameters)), 1, 0.8):
+            if close := close_names(name, sorted(known - set(request.parameters))):
                 findings.errors.append(
                     invalid("parameters", f"There is no parameter {name!r}. Did you mean {close[0]}?")
                 )
@@ -256,11 +256,7 @@ class _Validation:
     def _report_foreign(self, check: StageCheck) -> None:
         stage = check.stage
         known = [*STAGE_TYPES, *(each.operation_type for each in installed_operations().current)]
-        by_lower_case = {name.lower(): name for name in known}
-        close = [
-            by_lower_case[each]
-            for each in difflib.get_close_matches(stage.type.strip().lower(), by_lower_case, 1, 0.88)
-        ]
+        close = close_names(stage.type.strip(), known, likeness=88)
         message = f"cloudops does not run {stage.type!r} stages."
         if close or "stages" not in self._request.pipeline:
             advice = f"Did you mean {close[0]}?" if close else "`cloudops operations` lists the operations."

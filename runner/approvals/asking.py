@@ -9,7 +9,8 @@ from temporalio.exceptions import TimeoutError as TemporalTimeout
 
 from providers.outcomes import Notice
 from runner.approvals import reachability
-from runner.approvals.contract import Approval, ApprovalRequest, Approvals, Lookup
+from runner.approvals.contract import Approval, ApprovalRequest, Lookup
+from runner.approvals.nexus import Approvals
 
 # How long past its expiry a caller waits to be told the outcome. A shared approval may have been given longer by
 # another caller, so there the caller's own limit is what ends the wait.

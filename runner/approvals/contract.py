@@ -4,7 +4,6 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Self
 
-import nexusrpc
 from pydantic import ConfigDict, Field, StrictBool, StringConstraints, model_validator
 
 from runner.contract import OMITTED, Wire
@@ -172,13 +171,3 @@ class Approval(ApprovalSummary):
     # As on the decision.
     identity: Annotated[Identity | None, OMITTED] = None
     submitted_by: Annotated[str | None, OMITTED] = None
-
-
-@nexusrpc.service(name="approvals")
-class Approvals:
-    request_approval: nexusrpc.Operation[ApprovalRequest, Approval] = nexusrpc.Operation(name="requestApproval")
-    remind_approver: nexusrpc.Operation[Reminder, None] = nexusrpc.Operation(name="remindApprover")
-    submit_decision: nexusrpc.Operation[Decision, Approval] = nexusrpc.Operation(name="submitDecision")
-    attach_context: nexusrpc.Operation[Attachment, None] = nexusrpc.Operation(name="attachApprovalContext")
-    notify_requester: nexusrpc.Operation[OutcomeNotice, None] = nexusrpc.Operation(name="notifyRequester")
-    get_approval: nexusrpc.Operation[Lookup, Approval] = nexusrpc.Operation(name="getApproval")

@@ -11,8 +11,9 @@ from temporalio.exceptions import ChildWorkflowError, NexusOperationError, is_ca
 from temporalio.service import RPCError
 
 from providers.outcomes import Notice
-from runner.approvals.contract import ENDPOINT, NOT_REQUESTED, Approvals, Reminder
+from runner.approvals.contract import ENDPOINT, NOT_REQUESTED, Reminder
 from runner.approvals.endpoint import create_command, find_endpoint, spec_for
+from runner.approvals.nexus import Approvals
 from runner.settings import ApprovalSettings
 
 LOOK_ACTIVITY = "LookUpApprovalsEndpoint"

@@ -6,10 +6,10 @@ from temporalio import activity, workflow
 
 from cloud_ops.core.registry import installed_operations
 from runner.clouddriver.live_rules import LiveRules
-from runner.clouddriver.router import Route, route
+from runner.clouddriver.router import route
 from runner.contract import OperationRequest
+from runner.questions import EXPLAIN_WORKFLOW, Route
 
-EXPLAIN_WORKFLOW = "ExplainRoute"
 EXPLAIN_ACTIVITY = "ConsultRoutingRules"
 
 

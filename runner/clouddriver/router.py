@@ -6,8 +6,9 @@ from cloud_ops.core.registry import Registry
 from providers.outcomes import Notice
 from runner.clouddriver.live_rules import LiveRules
 from runner.clouddriver.messages import sent_together
-from runner.clouddriver.rules import Facts, RuleVerdict
-from runner.contract import UNSUPPORTED, Engine, OperationRequest, Wire
+from runner.clouddriver.rules import facts_of
+from runner.contract import UNSUPPORTED, Engine, OperationRequest
+from runner.questions import Facts, Route
 
 # Clouddriver reports that these have succeeded, and does nothing.
 EMPTY_ON_ECS = frozenset(
@@ -40,19 +41,9 @@ RULES_DIFFER = Notice(
 )
 
 
-class Route(Wire):
-    engine: Engine
-    reason: str
-    facts: Facts
-    rules: list[RuleVerdict] = []
-    # Why the request would be refused, where it is going.
-    errors: list[Notice] = []
-    warnings: list[Notice] = []
-
-
 def route(request: OperationRequest, registry: Registry, live: LiveRules | None, pinned: Engine | None = None) -> Route:
     """Chooses the engine for a request. `pinned` is the engine of an earlier run under the same id."""
-    facts = Facts.of(request, registry)
+    facts = facts_of(request, registry)
     earlier = sent_together(request)[:-1]
     if live is None:
         reason = "the worker's settings have no [routing] table"

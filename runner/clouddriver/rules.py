@@ -10,8 +10,9 @@ from pydantic import AfterValidator, Field, StrictBool, StringConstraints, Valid
 from cloud_ops.core.inputs import Names
 from cloud_ops.core.registry import Registry
 from providers.settings import Table
-from runner.contract import Engine, OperationRequest, Wire
+from runner.contract import Engine, OperationRequest
 from runner.errors import SettingsError
+from runner.questions import Facts, RuleVerdict
 from runner.settings import listed_problems
 from runner.stage_context import account_of, applications_of, provider_of
 
@@ -29,30 +30,17 @@ def _one_name_each(patterns: list[str]) -> list[str]:
 Patterns = Annotated[Names, Field(min_length=1), AfterValidator(_one_name_each)]
 
 
-class Facts(Wire):
-    """What rules can ask about a request."""
-
-    stage_type: str
-    account: str
-    # One request can name the groups of several.
-    applications: list[str]
-    # As it was sent, then the operation's other names.
-    operation_types: list[str]
-    cloud_provider: str
-    atomic: bool
-
-    @classmethod
-    def of(cls, request: OperationRequest, registry: Registry) -> Self:
-        bag, name = request.stage_context, request.operation_type
-        synonyms = [other for each in registry.named(name).values() for other in (each.operation_type, *each.aliases)]
-        return cls(
-            stage_type=str(bag.get("type") or name),
-            account=account_of(bag),
-            applications=applications_of(bag),
-            operation_types=list(dict.fromkeys([name, *synonyms])),
-            cloud_provider=provider_of(bag),
-            atomic=request.atomic,
-        )
+def facts_of(request: OperationRequest, registry: Registry) -> Facts:
+    bag, name = request.stage_context, request.operation_type
+    synonyms = [other for each in registry.named(name).values() for other in (each.operation_type, *each.aliases)]
+    return Facts(
+        stage_type=str(bag.get("type") or name),
+        account=account_of(bag),
+        applications=applications_of(bag),
+        operation_types=list(dict.fromkeys([name, *synonyms])),
+        cloud_provider=provider_of(bag),
+        atomic=request.atomic,
+    )
 
 
 class RoutingRule(Table):
@@ -84,13 +72,6 @@ class RoutingRule(Table):
         if self.atomic not in (None, facts.atomic):
             return "the request is atomic" if facts.atomic else "the request is not atomic"
         return None
-
-
-class RuleVerdict(Wire):
-    rule: str
-    engine: Engine
-    # None for the rule that applies.
-    mismatch: str | None
 
 
 class Rules(Table):

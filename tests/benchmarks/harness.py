@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from orchestrator import Client, OperationRequest
-from orchestrator.client.runs import require_worker
+from orchestrator.client.direct.starting import require_worker
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import TemporalServer
 from providers.local.clock import Delays

@@ -140,7 +140,7 @@ def test_where_workers_encrypt_a_client_with_no_key_sends_nothing(_cloudops_serv
 
 
 def test_off_loopback_a_client_with_no_key_sends_nothing_while_there_is_no_worker_to_ask(idle_stack, monkeypatch):
-    monkeypatch.setattr("orchestrator.client.plaintext.is_on_loopback", lambda address: False)
+    monkeypatch.setattr("orchestrator.client.direct.plaintext.is_on_loopback", lambda address: False)
     with pytest.raises(Unavailable, match="Nothing was sent"):
         start(idle_stack, "createServerGroup", MARKED, id="early")
     assert not idle_stack.call(idle_stack.client.exists("early"))

@@ -4,7 +4,7 @@ import socket
 from contextlib import closing
 from http.client import HTTPConnection
 
-from orchestrator.client.views import progress_of
+from orchestrator.client.direct.progress import progress_of
 from orchestrator.server import timeouts
 from runner import workflow
 from tests.support.cli import cloudops, eventually
@@ -16,7 +16,7 @@ from tests.support.shop import deploy, succeeded
 def test_a_worker_that_has_just_stopped_is_not_waited_for(idle_stack, monkeypatch):
     with idle_stack._worker():
         assert cloudops("clusters", env=idle_stack.environment).code == 0
-    monkeypatch.setattr("orchestrator.client.liveness.PING_SECONDS", 0.3)
+    monkeypatch.setattr("orchestrator.client.direct.liveness.PING_SECONDS", 0.3)
     monkeypatch.setattr("orchestrator.client.runs.WORKER_GRACE_SECONDS", 0)
 
     listed = cloudops("clusters", env=idle_stack.environment)

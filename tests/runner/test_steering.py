@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator import Refused
 from orchestrator.client.calls import runs
-from runner.steering import Continue
+from runner.holds import Continue
 from tests.support import pipelines, policy
 from tests.support.cli import cloudops, eventually
 from tests.support.delivery import Sides

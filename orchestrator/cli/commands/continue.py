@@ -6,7 +6,7 @@ import typer
 from orchestrator.cli.output import JsonFlag, print_json, show
 from orchestrator.cli.requests import IdArgument, ReasonOption
 from orchestrator.client.client import Client
-from runner.steering import Steered
+from runner.holds import Steered
 
 
 def command(

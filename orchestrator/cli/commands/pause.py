@@ -3,7 +3,7 @@ import asyncio
 from orchestrator.cli.output import JsonFlag, print_json, show
 from orchestrator.cli.requests import IdArgument, ReasonOption
 from orchestrator.client.client import Client
-from runner.steering import Steered, hold_lines
+from runner.holds import Steered, hold_lines
 
 
 def command(id: IdArgument, reason: ReasonOption = None, as_json: JsonFlag = False) -> None:

@@ -9,8 +9,9 @@ from orchestrator.cli import requests
 from orchestrator.cli.output import JsonFlag, print_json, show
 from orchestrator.client.client import Client
 from runner.clouddriver.live_rules import LiveRules
-from runner.clouddriver.router import Route, route
+from runner.clouddriver.router import route
 from runner.contract import OperationRequest
+from runner.questions import Route
 
 
 def command(

@@ -6,8 +6,8 @@ from orchestrator.cli.results import outcome_of, result_lines
 from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RunStatus, current_step
+from runner.holds import hold_lines
 from runner.outcome.model import RunOutcome
-from runner.steering import hold_lines
 
 
 def command(id: IdArgument, verbose: VerboseFlag = False, as_json: JsonFlag = False) -> None:

@@ -1,28 +1,13 @@
-"""Lists, reads and decides approvals."""
+"""The calls on approvals."""
 
-import asyncio
-import uuid
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Annotated
 
 from pydantic import Field
-from temporalio.client import Client as Temporal
-from temporalio.client import WorkflowUpdateRPCTimeoutOrCancelledError
 
-from orchestrator.approvals import rules
-from orchestrator.approvals.client import ApprovalClient
-from orchestrator.client.listing import Cursor, PageSize, page_token, to_cursor
-from orchestrator.client.plaintext import refuse_plaintext
-from orchestrator.client.runs import require_worker
+from orchestrator.client.listing import Cursor, PageSize
 from orchestrator.client.transport import Arguments, call
-from orchestrator.connection import translate_rpc_errors
-from orchestrator.errors import Unavailable
 from runner.approvals.contract import Approval, ApprovalSummary, Attachment, Decision, Name
-from runner.approvals.endpoint import approvals_namespace
 from runner.contract import Wire
-
-ANSWER_SECONDS = 45
 
 
 class InNamespace(Arguments):
@@ -57,64 +42,8 @@ class Attach(InNamespace):
     any_subject: bool = False
 
 
-@call("GET", "/approvals")
-async def list_approvals(temporal: Temporal, query: ApprovalQuery) -> ApprovalPage:
-    """A page of approvals, newest first."""
-    async with _approvals(temporal, query) as approvals:
-        found, token = await approvals.page(query.ended_too, query.limit, page_token(query.cursor))
-    return ApprovalPage(approvals=found, next_cursor=to_cursor(token))
-
-
-@call("GET", "/approvals/status")
-async def approval(temporal: Temporal, named: ApprovalKey) -> Approval:
-    """One approval, with its notes and its decision."""
-    async with _approvals(temporal, named) as approvals:
-        return await approvals.get(named.key)
-
-
-@call("POST", "/approvals/decide", stores_text=False)
-async def decide(temporal: Temporal, given: Decide) -> Approval:
-    """Approves or denies a request, for everything that waits on it."""
-    async with _approvals(temporal, given) as approvals:
-        await refuse_plaintext(approvals.temporal)
-        # A decision sent while no worker answers could take effect after this call had reported failure.
-        rules.check_decision(await approvals.get(given.decision.key), given.decision)
-        return await approvals.decide(given.decision, str(uuid.uuid4()))
-
-
-@call("POST", "/approvals/remind", stores_text=False)
-async def remind(temporal: Temporal, named: ApprovalKey) -> Approval:
-    """Notifies the approvers again."""
-    async with _approvals(temporal, named) as approvals:
-        await require_worker(approvals.temporal)
-        await approvals.remind(named.key, str(uuid.uuid4()))
-        return await approvals.get(named.key)
-
-
-@call("POST", "/approvals/attach", stores_text=False)
-async def attach(temporal: Temporal, given: Attach) -> Approval:
-    """Adds a note or a link, before or after the request."""
-    attachment = given.attachment
-    async with _approvals(temporal, given) as approvals:
-        await require_worker(approvals.temporal)
-        await refuse_plaintext(approvals.temporal)
-        known = await approvals.find(attachment.key) if given.any_subject else None
-        await approvals.attach(attachment.model_copy(update={"subject": known.subject}) if known else attachment)
-        return await approvals.get(attachment.key)
-
-
-@asynccontextmanager
-async def _approvals(temporal: Temporal, where: InNamespace) -> AsyncIterator[ApprovalClient]:
-    """A client for the namespace that holds the approvals, with a deadline for the block."""
-    with translate_rpc_errors(temporal):
-        config = temporal.config()
-        config["namespace"] = where.namespace or await approvals_namespace(temporal)
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                yield ApprovalClient(Temporal(**config))
-        except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
-            raise Unavailable(
-                "NO_WORKER",
-                f"No worker answered in the namespace {config['namespace']}. "
-                "Start one there, then check with `cloudops approval show`.",
-            ) from None
+list_approvals = call("GET", "/approvals", ApprovalQuery, ApprovalPage, "approvals:list_approvals")
+approval = call("GET", "/approvals/status", ApprovalKey, Approval, "approvals:approval")
+decide = call("POST", "/approvals/decide", Decide, Approval, "approvals:decide", stores_text=False)
+remind = call("POST", "/approvals/remind", ApprovalKey, Approval, "approvals:remind", stores_text=False)
+attach = call("POST", "/approvals/attach", Attach, Approval, "approvals:attach", stores_text=False)

@@ -1,32 +1,17 @@
-"""Starts, reads and stops operations and pipelines."""
+"""The calls on operations and pipelines."""
 
-from temporalio.client import Client as Temporal
+from typing import Annotated, Any
 
-from orchestrator.client import acknowledging, resuming
-from orchestrator.client.listing import RunPage, RunQuery, find_runs
-from orchestrator.client.runs import check_size, new_id, run_exists, start_once
-from orchestrator.client.steering import steer
+from pydantic import Field
+
+from orchestrator.client.listing import RunPage, RunQuery
 from orchestrator.client.transport import Arguments, call
-from orchestrator.client.views import (
-    RUNNING,
-    RunStatus,
-    activities_of,
-    activity_of,
-    add_holds_of_operations,
-    progress_of,
-    watches_of,
-    workflow_task_failure_of,
-)
-from orchestrator.connection import translate_rpc_errors
-from orchestrator.errors import Refused
+from orchestrator.client.views import RunStatus
 from orchestrator.pipelines.contract import PipelineRequest
-from orchestrator.pipelines.memo import pipeline_memo
-from runner.contract import PIPELINE_WORKFLOW, RUNNER_WORKFLOW, OperationRequest, Wire, WorkflowResult
+from runner.contract import MAX_JUSTIFICATION, Justification, OperationRequest, Wire, WorkflowResult
+from runner.holds import Continue, Pause, Steered
+from runner.identity import Identity
 from runner.outcome.model import RunOutcome
-from runner.outcome.reading import read_outcome
-from runner.results import result_of_run
-from runner.stage_context import memo_of
-from runner.steering import Continue, Pause, Steered
 
 
 class StartOperation(Arguments):
@@ -65,115 +50,36 @@ class Cancellation(Wire):
     cancel_requested: bool
 
 
-@call("POST", "/operations")
-async def start_operation(temporal: Temporal, start: StartOperation) -> RunId:
-    """Starts an operation. The same id and request attach to the earlier run, unless it failed and `retryFailed`."""
-    # Only Temporal's own record says what an earlier run did.
-    request = start.request.model_copy(update={"earlier": None})
-    check_size(request)
-    id = new_id(request.operation_type) if start.id is None else start.id
-    await start_once(temporal, RUNNER_WORKFLOW, request.to_wire(), id, memo_of(request), start.retry_failed)
-    return RunId(id=id)
+class Acknowledgement(Arguments):
+    id: str
+    actor: Annotated[str | None, Field(max_length=200)] = None
+    reason: Annotated[str | None, Field(max_length=MAX_JUSTIFICATION)] = None
+    # Set by `cloudops serve`, for a caller who has signed in.
+    identity: Identity | None = None
 
 
-@call("POST", "/pipelines")
-async def start_pipeline(temporal: Temporal, start: StartPipeline) -> RunId:
-    """Starts a pipeline. The same id and request attach to the earlier run; `retryFailed` resumes one that failed."""
-    start.request.check_size()
-    id = new_id("pipeline") if start.id is None else start.id
-    await start_once(temporal, PIPELINE_WORKFLOW, start.request.to_wire(), id, pipeline_memo(start.request))
-    if start.retry_failed:
-        await resuming.retry_if_failed(temporal, id, start.request)
-    return RunId(id=id)
+class Resumption(Arguments):
+    id: str
+    skip: list[str] = []
+    # Stages to run again though they have ended, with all that follow them.
+    rerun: list[str] = []
+    # By stage, outputs that stand in for it.
+    outputs: dict[str, dict[str, Any]] = {}
+    # These three replace the earlier run's: whoever resumes answers for what happens next.
+    actor: str | None = None
+    identity: Identity | None = None
+    break_glass: Justification | None = None
 
 
-@call("POST", "/pipelines/resume")
-async def resume_pipeline(temporal: Temporal, resumption: resuming.Resumption) -> RunId:
-    """Runs again, under the same id, the stages that did not finish."""
-    await resuming.resume(temporal, resumption)
-    return RunId(id=resumption.id)
-
-
-@call("GET", "/runs")
-async def list_runs(temporal: Temporal, query: RunQuery) -> RunPage:
-    """A page of operations and pipelines. A page may be short, or empty, and still have a `nextCursor`."""
-    with translate_rpc_errors(temporal):
-        return await find_runs(temporal, query)
-
-
-@call("GET", "/runs/exists")
-async def exists(temporal: Temporal, run: RunId) -> RunExists:
-    """Whether a run has this id."""
-    return RunExists(exists=await run_exists(temporal, run.id))
-
-
-@call("GET", "/runs/status")
-async def status(temporal: Temporal, run: RunAttempt) -> RunStatus:
-    """What a run is doing, or how it ended."""
-    handle = temporal.get_workflow_handle(run.id, run_id=run.attempt)
-    with translate_rpc_errors(temporal, run.id):
-        description = await handle.describe()
-        status = await RunStatus.of(description)
-        if status.status != RUNNING:
-            status.result = result = await result_of_run(temporal, run.id, description.run_id)
-            # The result decides: some runs of earlier releases recorded no status in their memo.
-            status.status = result.status
-            status.needs_attention = result.needs_attention
-            return await acknowledging.as_acknowledged(temporal, status)
-        status.workflow_task_failure = await workflow_task_failure_of(temporal, description)
-        # Each query of a run that workers fail on would add to its history.
-        status.progress = None if status.workflow_task_failure else await progress_of(handle)
-        for pending in activities_of(description)[:1]:
-            status.activity = await activity_of(temporal, pending)
-        status.watches = await watches_of(temporal, description)
-        await add_holds_of_operations(temporal, description, status)
-        return status
-
-
-@call("GET", "/runs/outcome")
-async def outcome(temporal: Temporal, run: RunAttempt) -> RunOutcome:
-    """What came of a run that has ended, with its earlier attempts. Where it cannot say what serves, that is read."""
-    with translate_rpc_errors(temporal, run.id):
-        described = await temporal.get_workflow_handle(run.id, run_id=run.attempt).describe()
-        if described.close_time is None:
-            raise Refused("STILL_RUNNING", f"{run.id} has not ended. Ask for its status.")
-        return await read_outcome(temporal, run.id, described.run_id)
-
-
-@call("GET", "/runs/result")
-async def result(temporal: Temporal, run: RunId) -> Ending:
-    """Waits for a run's result. Over HTTP the answer comes within a few seconds: ask again while it is null."""
-    with translate_rpc_errors(temporal, run.id):
-        return Ending(result=await result_of_run(temporal, run.id))
-
-
-@call("POST", "/runs/cancel", stores_text=False)
-async def cancel(temporal: Temporal, run: RunId) -> Cancellation:
-    """Asks a run to stop and undo itself."""
-    handle = temporal.get_workflow_handle(run.id)
-    with translate_rpc_errors(temporal, run.id):
-        if running := (await handle.describe()).close_time is None:
-            await handle.cancel()
-    return Cancellation(cancel_requested=running)
-
-
-@call("POST", "/runs/pause")
-async def pause(temporal: Temporal, request: Pause) -> Steered:
-    """Holds a release before it next moves traffic. Its watch goes on."""
-    with translate_rpc_errors(temporal, request.id):
-        return await steer(temporal, request)
-
-
-@call("POST", "/runs/continue")
-async def continue_run(temporal: Temporal, request: Continue) -> Steered:
-    """Lets what is held go on. With the `operationId` and `number` of one of `progress.holds`, it is safe to repeat."""
-    with translate_rpc_errors(temporal, request.id):
-        return await steer(temporal, request)
-
-
-@call("POST", "/runs/acknowledge")
-async def acknowledge(temporal: Temporal, given: acknowledging.Acknowledgement) -> RunId:
-    """Says that what a run left behind has been dealt with, so that listings stop asking for attention."""
-    with translate_rpc_errors(temporal, given.id):
-        await acknowledging.acknowledge(temporal, given)
-    return RunId(id=given.id)
+start_operation = call("POST", "/operations", StartOperation, RunId, "runs:start_operation")
+start_pipeline = call("POST", "/pipelines", StartPipeline, RunId, "pipelines:start_pipeline")
+resume_pipeline = call("POST", "/pipelines/resume", Resumption, RunId, "pipelines:resume_pipeline")
+list_runs = call("GET", "/runs", RunQuery, RunPage, "runs:list_runs")
+exists = call("GET", "/runs/exists", RunId, RunExists, "runs:exists")
+status = call("GET", "/runs/status", RunAttempt, RunStatus, "runs:status")
+outcome = call("GET", "/runs/outcome", RunAttempt, RunOutcome, "runs:outcome")
+result = call("GET", "/runs/result", RunId, Ending, "runs:result")
+cancel = call("POST", "/runs/cancel", RunId, Cancellation, "runs:cancel", stores_text=False)
+pause = call("POST", "/runs/pause", Pause, Steered, "runs:pause")
+continue_run = call("POST", "/runs/continue", Continue, Steered, "runs:continue_run")
+acknowledge = call("POST", "/runs/acknowledge", Acknowledgement, RunId, "runs:acknowledge")

@@ -1,10 +1,10 @@
 """Compares task definitions, as people write them and as ECS describes them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from typing import Any
 
-from providers.aws.ecs.tasks import Raw
 from providers.settings_diff import fingerprint
 
 REVISION_NAME = re.compile(r"(?:arn:[a-z-]+:ecs:[a-z0-9-]+:\d{12}:task-definition/)?([A-Za-z0-9_-]{1,255})(:\d{1,9})?")
@@ -19,7 +19,7 @@ PLAIN_SETTINGS = frozenset(
 )
 
 
-def as_registered(definition: Raw) -> Raw:
+def as_registered(definition: Mapping[str, Any]) -> Mapping[str, Any]:
     """With what ECS fills in, so that a file does not differ from the revision that was made of it."""
     filled = deepcopy(dict(definition))
     for key, unit in (("cpu", "vcpu"), ("memory", "gb")):
@@ -36,17 +36,17 @@ def as_registered(definition: Raw) -> Raw:
     return filled
 
 
-def architecture_of(definition: Raw) -> str | None:
+def architecture_of(definition: Mapping[str, Any]) -> str | None:
     """Fargate assumes x86. On instances, a task that names no architecture runs on any."""
     only_fargate = definition.get("requiresCompatibilities") == ["FARGATE"]
     return definition.get("runtimePlatform", {}).get("cpuArchitecture") or ("X86_64" if only_fargate else None)
 
 
-def privileges_gained(before: Raw, after: Raw) -> list[str]:
+def privileges_gained(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
     return sorted(set(_privileges(after)) - set(_privileges(before)))
 
 
-def _privileges(definition: Raw) -> Iterator[str]:
+def _privileges(definition: Mapping[str, Any]) -> Iterator[str]:
     """Its roles, and its ways into the host or a file system, where other tasks' roles and data are."""
     yield from (f"the {key} {definition[key]}" for key in ("taskRoleArn", "executionRoleArn") if definition.get(key))
     yield from (f"the host's {key}" for key in ("networkMode", "pidMode", "ipcMode") if definition.get(key) == "host")

@@ -55,7 +55,7 @@ def test_with_no_worker_a_decision_fails_and_never_lands_later(approval, idle_st
     with idle_stack._worker(), outsider_on(_cloudops_servers) as them:
         them.request("k")
     with monkeypatch.context() as patched:
-        patched.setattr("orchestrator.client.calls.approvals.ANSWER_SECONDS", 0.5)
+        patched.setattr("orchestrator.client.direct.approvals.ANSWER_SECONDS", 0.5)
         ran = approval("approve", "k", "--as", "alice")
 
     assert (ran.code, "No worker answered" in ran.err) == (5, True)

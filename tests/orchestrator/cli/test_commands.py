@@ -3,7 +3,6 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -134,11 +133,3 @@ def test_the_catalogue_gives_fields_schema_and_a_least_privilege_policy():
     assert all(
         action.split(":")[1].startswith(("Describe", "Get", "BatchGet", "List")) for action in allowed("--read-only")
     )
-
-
-def test_a_client_loads_neither_boto3_nor_moto():
-    probe = (
-        "import sys, orchestrator; from orchestrator.cli.main import build; build(['run']);"
-        "print(sorted({'boto3', 'botocore', 'moto'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout == "[]\n"

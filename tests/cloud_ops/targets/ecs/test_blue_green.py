@@ -13,7 +13,7 @@ from providers.aws.ecs.stages import AwaitEcsNextStage, ContinueEcsDeployment
 from providers.routes import metric_dimensions
 from providers.steps import Location
 from providers.watch.ecs_stages import WatchEcsStage
-from runner.steering import Continue
+from runner.holds import Continue
 from tests.support.blue_green import BLUE_GREEN, CANARY, LINEAR, BlueGreenService, pausing
 from tests.support.cli import eventually
 from tests.support.delivery import ALARM, forward, once

@@ -13,8 +13,8 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator.connection import translate_rpc_errors
-from runner.clouddriver.explain import EXPLAIN_WORKFLOW
 from runner.contract import TASK_QUEUE, OperationRequest
+from runner.questions import EXPLAIN_WORKFLOW
 
 # A live worker polls at least once a minute, but Temporal goes on listing a dead one for five.
 POLLER_FRESH_SECONDS = 75

@@ -2,10 +2,10 @@
 
 from temporalio.client import Client as Temporal
 
-from orchestrator.client.liveness import recent_pollers
-from orchestrator.connection import NO_WORKER, is_on_loopback, translate_rpc_errors
+from orchestrator.client.direct.liveness import recent_pollers
+from orchestrator.connection import is_on_loopback, translate_rpc_errors
 from orchestrator.encryption import KEYS_VARIABLE
-from orchestrator.errors import Unavailable
+from orchestrator.errors import NO_WORKER, Unavailable
 from orchestrator.worker_identity import WorkerIdentity
 
 

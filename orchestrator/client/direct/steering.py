@@ -12,11 +12,11 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from cloud_ops.core.holds import NOTHING_TO_CONTINUE, NOTHING_TO_PAUSE
-from orchestrator.client.views import progress_of, running_operations
+from orchestrator.client.direct.progress import progress_of, running_operations
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
 from providers.outcomes import INVALID_INPUT
 from runner.contract import RUNNER_WORKFLOW, Progress
-from runner.steering import CONTINUE_UPDATE, PAUSE_UPDATE, Continue, Pause, Steered
+from runner.holds import CONTINUE_UPDATE, PAUSE_UPDATE, Continue, Pause, Steered
 
 ANSWER_SECONDS = 45
 

@@ -1,0 +1,1 @@
+"""How each call is made against Temporal. A client that goes through `cloudops serve` loads none of this."""
