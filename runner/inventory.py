@@ -13,7 +13,8 @@ from temporalio.common import RetryPolicy
 from temporalio.service import RPCError
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from cloud_ops.core.context import Context, Mode
+from cloud_ops.core.context import Context
+from cloud_ops.core.mode import Mode
 from cloud_ops.core.naming import application_pattern, cluster_of
 from cloud_ops.release.marks import service_of, serving_since
 from cloud_ops.release.running import read_running
@@ -121,7 +122,7 @@ class Inventory:
             parts += await asyncio.gather(*(self._region(*place, query, [LAST_RESORT]) for place in reachable))
         groups = [group for part in parts for group in part.server_groups]
         accounts = self._settings.accounts
-        # A service has a lock of its own only while another ECS cluster has one of its name.
+        # A run that names its ECS cluster takes a lock for that too, and then holds no other service of the name.
         locks = [
             [
                 lock_id(accounts[each.account].account_id, each.region, each.cluster, scope)
@@ -130,8 +131,9 @@ class Inventory:
             for each in groups
         ]
         holders = {} if query.brief else await _lock_holders({lock for either in locks for lock in either})
-        for group, either in zip(groups, locks, strict=True):
-            group.lock_holder = next(filter(None, map(holders.get, either)), None)
+        scoped = {(name, holders.get(own)) for name, own in locks if own != name}
+        for group, (name, own) in zip(groups, locks, strict=True):
+            group.lock_holder = holders.get(own) or (None if (name, holders.get(name)) in scoped else holders.get(name))
         return Deployed(
             server_groups=sorted(groups, key=lambda group: (group.account, group.region, group.cluster, group.created)),
             errors=[error for part in parts for error in part.errors],

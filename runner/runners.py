@@ -6,11 +6,12 @@ from typing import Any, Protocol
 
 from temporalio import workflow
 
-from cloud_ops.core.context import Context, Mode
+from cloud_ops.core.context import Context
 from cloud_ops.core.execution import Outcome, Status, execute
 from cloud_ops.core.gate import Gate
 from cloud_ops.core.holds import Holds
 from cloud_ops.core.inputs import OperationInput
+from cloud_ops.core.mode import Mode
 from cloud_ops.core.operation import CloudOperation, Credentials
 from cloud_ops.core.registry import OperationClass
 from cloud_ops.operations.wrong_provider import point_to_ecs

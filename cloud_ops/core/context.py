@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -18,6 +17,8 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.gate import Gate
 from cloud_ops.core.holds import Holds
 from cloud_ops.core.justified_writes import removes_capacity, send_while_justified
+from cloud_ops.core.mode import Mode
+from cloud_ops.core.moment import Moment
 from cloud_ops.core.plan import PlannedApproach, PlannedWait, PlannedWrite
 from cloud_ops.core.runtime import Interrupted, RetriesExhausted, Runtime
 from cloud_ops.core.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
@@ -33,14 +34,6 @@ T = TypeVar("T")
 
 # The change that made operations read again before they do harm, and mark their groups.
 READS_AGAIN = "reads-again"
-
-
-@dataclass(frozen=True)
-class Mode:
-    atomic: bool = False
-    plan: bool = False
-    force: bool = False
-    earlier: EarlierRun | None = None
 
 
 class Context:
@@ -87,6 +80,7 @@ class Context:
         self.changed_by_preemptors: dict[str, str] = {}
         # The run ids of the deploys that held the lock when this rollback was asked for, and that it stopped.
         self.stopped_deploys: list[str] = []
+        self.moment = Moment(timing.stale_read_seconds, runtime.now)
         self._unanswered = UnansweredWrites(timing, runtime.now)
         self._after_undo: list[Action] = []
         # When each note was written, on this context or any branch of it.
@@ -115,7 +109,7 @@ class Context:
             self.saga.branches.append(branch.saga)
         branch._reads_fresh_at, branch._unanswered = self._reads_fresh_at, self._unanswered
         branch.actor, branch.changed_by_preemptors = self.actor, self.changed_by_preemptors
-        branch._noted_at, branch.asked_at = self._noted_at, self.asked_at
+        branch._noted_at, branch.asked_at, branch.moment = self._noted_at, self.asked_at, self.moment
         return branch
 
     def join(self, branch: "Context") -> None:
@@ -123,7 +117,7 @@ class Context:
         self._reads_fresh_at = max(filter(None, [self._reads_fresh_at, branch._reads_fresh_at]), default=None)
 
     async def read(self, step: ReadStep[T]) -> T:
-        return cast(T, await self._perform(step))
+        return cast(T, await self.moment.read(step, self._perform))
 
     async def write(self, step: WriteStep[T], undo: WriteStep[Any] | None = None, *, irreversible: bool = False) -> T:
         """Makes a change, or lists it in a plan. Inside `undone_by`, the block's action stands in for `undo`.
@@ -170,6 +164,7 @@ class Context:
         if not self.planning:
             seconds = self.timing.undo_wait_seconds if self.undoing else self.wait_seconds
             deadline = self.now() + timedelta(seconds=lasting_seconds + min(seconds, at_most_seconds or seconds))
+            self.moment.end()
             await self._perform(step.model_copy(update={"deadline": deadline}))
         elif at_most_seconds is None and step.timeout_code != "NOT_CONFIRMED":
             self.plan_wait(step.summary())
@@ -362,6 +357,7 @@ class Context:
         return checks if harmful and not self.began_under_v1 else ()
 
     async def _send_while_justified(self, step: WriteStep[T]) -> T:
+        self.moment.end()
         if not self._checks_before(step):
             return await self._send(step)
         return await send_while_justified(

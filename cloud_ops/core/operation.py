@@ -66,7 +66,7 @@ class CloudOperation(ABC, Generic[Input, Output]):
         return []
 
     def lock_scope(self, region: str, name: str) -> str:
-        """After `clusters`: tells the service from another of its name in the region, which has a lock of its own."""
+        """After `clusters`: what the request has said to tell the service from any other of its name in the region."""
         return ""
 
     @classmethod

@@ -82,6 +82,9 @@ class Update(ABC):
     to `replace`.
     """
 
+    # Whether `apply` ended on a read that showed the whole group healthy, with the new settings, and serving as it did.
+    confirmed = False
+
     @property
     def launches_from(self) -> str | None:
         """The new settings, as `ServerGroup.launches_from` spells them. It is known once `apply` has returned."""

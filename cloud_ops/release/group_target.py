@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from cloud_ops.core import naming
+from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.capacity import CapacityFields
 from cloud_ops.release.changes import Launch
@@ -140,6 +141,11 @@ class GroupTarget(Target[G]):
                 raise
             self.context.warn("GROUP_GONE", f"Someone else has deleted {name} in {self.at} meanwhile.")
 
+    async def capacity_of(self, name: str) -> Capacity | None:
+        """One read, which may be stale. None if the group is gone, or going."""
+        group = await self.look_up(name)
+        return group.capacity if group and not group.deleting else None
+
     async def warn_unless_sized(self, name: str, capacity: Capacity) -> bool:
         """Reads the group once more, and says so if it does not have the size that was asked for.
 
@@ -147,16 +153,13 @@ class GroupTarget(Target[G]):
         """
         if self.context.planning or self.context.began_under_v1:
             return True
-        if (group := await self.look_up(name)) and group.capacity == capacity and not group.deleting:
+        if await self.capacity_of(name) == capacity:
             return True
         await self.context.sleep(self.context.timing.stale_read_seconds, f"Make sure of the size of {name}")
-        group = await self.look_up(name)
-        if group is None or group.deleting:
+        if (found := await self.capacity_of(name)) is None:
             raise OperationFailed("NOT_FOUND", f"Someone else has deleted {name} in {self.at}.")
-        if group.capacity != capacity:
-            message = (
-                f"{name} in {self.at} was set to {capacity}, and something else has since made it {group.capacity}."
-            )
+        if found != capacity:
+            message = f"{name} in {self.at} was set to {capacity}, and something else has since made it {found}."
             self.context.warn("SIZE_CHANGED", message)
         return False
 
@@ -188,14 +191,18 @@ class GroupTarget(Target[G]):
         async def unpin() -> None:
             context, still_pinned = self.context, True
             if context.undoing or (not self.context.began_under_v1 and not context.planning):
-                group = await self.look_up(name)
-                if not context.undoing and not (group and group.capacity.min == pinned):
+                if began_before_v3():
+                    group = await self.look_up(name)
+                    shown, size = group and group.capacity, group.capacity if group and not group.deleting else None
+                else:
+                    shown = size = await self.capacity_of(name)
+                if not context.undoing and not (shown and shown.min == pinned):
                     # That read may be older than the pin.
                     await context.let_reads_catch_up()
-                    group = await self.look_up(name)
-                if group is None or group.deleting:
+                    size = await self.capacity_of(name)
+                if size is None:
                     return
-                still_pinned = group.capacity.min == pinned
+                still_pinned = size.min == pinned
             if still_pinned:
                 await self.set_minimum(name, pinned, original)
             if noted:

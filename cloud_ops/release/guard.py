@@ -9,6 +9,7 @@ from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import cluster_of
 from cloud_ops.core.reading import read_confirming_absence
+from cloud_ops.core.refusals import refuse_unless_forced
 from cloud_ops.core.saga import UndoDeclined
 from cloud_ops.release.capacity import in_service
 from cloud_ops.release.group_target import GroupTarget
@@ -93,7 +94,9 @@ class TrafficGuard:
         removed = {name: units for name, units in removed.items() if units > 0}
         for name in self._clusters(removed):
             cluster = await self.target.find_cluster(name) if listed is None else listed
-            self._judge(name, cluster, await self.target.health(cluster), removed)
+            with self.target.context.moment.reusing_reads():
+                health = await self.target.health(cluster)
+            self._judge(name, cluster, health, removed)
 
     async def check_again(self) -> None:
         """Reads the clusters anew. It also fails if what was to carry on has stopped serving since `check`."""
@@ -231,9 +234,11 @@ def guard_balancers(
             names = ", ".join(map(target_group_name, left))
             message = f"{group.name} is behind {names}, and the new group is not, so nothing will serve in its place."
             live = group.name in health and not set(left).isdisjoint(health[group.name].serving_in)
-            if live and not (context.force or began_before_v3()):
-                raise _refusal(message)
-            context.warn("BALANCER_DESERTED", message)
+            if live:
+                remedy = "Put the new group behind it too."
+                refuse_unless_forced(context, "TRAFFIC_GUARD", message, remedy, None, warning="BALANCER_DESERTED")
+            else:
+                context.warn("BALANCER_DESERTED", message)
 
 
 def warn_of_other_owners(target: GroupTarget[Any], old: list[ServerGroup]) -> None:

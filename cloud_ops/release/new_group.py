@@ -22,9 +22,9 @@ from cloud_ops.release.marks import VERDICT, GroupVerdict, last_good
 from cloud_ops.release.model import HealthRule, Release, ReleaseResult
 from cloud_ops.release.rollout import Rollout, health_goal
 from cloud_ops.release.target_group_pair import join_live_side, pair_mark
-from cloud_ops.release.temporary import Held, Pinned
+from cloud_ops.release.temporary import Held, Pinned, TemporaryChange
 from cloud_ops.release.traffic import TrafficShift
-from cloud_ops.release.traffic_shares import gets_no_traffic, require_traffic, warn_if_idle
+from cloud_ops.release.traffic_shares import confirm_weight_kept, gets_no_traffic, warn_if_idle
 from cloud_ops.release.watch import Watcher
 from cloud_ops.release.withdrawal import Withdrawal
 from providers.server_groups import EMPTY, Capacity, Health, HealthGoal, ServerGroup
@@ -35,6 +35,8 @@ SizeRule = Callable[[ServerGroup | None], Capacity]
 
 class NewGroup(Rollout[GroupTarget[Any]]):
     replaces_old_groups: ClassVar[bool] = True
+    # Whether the group starts at its full size, unless weights move its traffic.
+    starts_whole: ClassVar[bool] = False
 
     def __init__(
         self, target: GroupTarget[Any], release: Release, launch: Launch, name: str, source: ServerGroup | None
@@ -109,6 +111,10 @@ class NewGroup(Rollout[GroupTarget[Any]]):
         """A group that replaces nothing may be meant to wait for its traffic. A shift confirms its own weights."""
         takes_over = self.replaces_old_groups and self.launch.starts_enabled and self.capacity.desired
         return list(self.launch.balancers) if takes_over and not (self.shift or self.launch.pair) else []
+
+    @property
+    def first_changes(self) -> list[TemporaryChange]:
+        return [pin] if self.starts_whole and not self.shift and (pin := self._pin()) else []
 
     async def choose_target_group(self) -> None:
         await join_live_side(self.target, self.launch, self.existing, self.replaces_old_groups)
@@ -251,13 +257,17 @@ class NewGroup(Rollout[GroupTarget[Any]]):
         if self.shift:
             await self.shift.confirm()
         elif self.launch.pair:
-            await require_traffic(self.target, self.launch.pair[0])
+            await confirm_weight_kept(self.target, self.launch.pair[0])
+
+    def _pin(self) -> Pinned | None:
+        """Scaling policies would shrink a group that does not yet carry all the traffic."""
+        size = self.capacity
+        needed = self.source and not self.context.atomic and size.min < size.desired
+        return Pinned(group=self.name, pinned=size.desired, real=size.min) if needed else None
 
     async def _bring_to_full_size(self) -> None:
-        capacity, pin = self.capacity, None
-        if self.source and not self.context.atomic and capacity.min < capacity.desired:
-            # Scaling policies would shrink a group that does not yet carry all the traffic.
-            pin = Pinned(group=self.name, pinned=capacity.desired, real=capacity.min)
+        capacity = self.capacity
+        if pin := self._pin():
             self._unpinning = [self.target.defer_restore_min(self.name, capacity.desired, capacity.min, noted=True)]
             capacity = capacity.model_copy(update={"min": capacity.desired})
         await self._bring_to(capacity, pin)

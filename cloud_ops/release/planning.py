@@ -69,7 +69,7 @@ async def begin_deploy(journal: ServiceJournal, rollout: Rollout[Any]) -> None:
     event = journal.event(
         Kind.DEPLOY, release.version, release.state.current, group=rollout.name, makes_group=makes_group
     )
-    await journal.begin(event, *([Unproven(group=rollout.name)] if makes_group else []))
+    await journal.begin(event, *([Unproven(group=rollout.name)] if makes_group else []), *rollout.first_changes)
 
 
 async def start_finishing(journal: ServiceJournal, state: ServiceState, cluster_clean_up: bool) -> Rollout[Any]:
@@ -128,7 +128,8 @@ async def start_going_back(journal: ServiceJournal, rollout: Rollout[Any], way: 
     """Notes the rollback's intent."""
     state = rollout.release.state
     event = journal.event(Kind.ROLLBACK, way.destination, state.current, left=way.leaving, group=rollout.name)
-    await journal.begin(event, *(Unproven(group=each.name) for each in state.enabled if each.name != rollout.name))
+    leaving = [Unproven(group=each.name) for each in state.enabled if each.name != rollout.name]
+    await journal.begin(event, *leaving, *rollout.first_changes)
     return rollout
 
 

@@ -8,7 +8,7 @@ from cloud_ops.release.guard import EVERYTHING, Removal, TrafficGuard
 from cloud_ops.release.model import HealthRule, Release, ReleaseResult
 from cloud_ops.release.rollout import Rollout, health_goal
 from cloud_ops.release.stand_in import resize_with_care
-from providers.server_groups import Capacity, ServerGroup
+from providers.server_groups import Capacity, HealthGoal, ServerGroup
 
 
 def only_grows(group: ServerGroup, now: Capacity, size: Capacity) -> bool:
@@ -66,19 +66,19 @@ class Resize(Rollout[GroupTarget[Any]]):
         await guard.check({self.name: removed})
         await resize_group(target, group, size, self.release.health, guard.check_again)
         await guard.check_again()
-        if size.desired:
-            # A group that was larger, or doubled by a stopped run, may have shrunk to instances that do not work.
-            goal = self.goal_for(size.desired).at_any_size()
-            await target.await_healthy(
-                self.name, goal, None if size.desired > before.desired else self.context.timing.patience_seconds
-            )
-        await self.confirm(waited=True)
+        # One that has grown has just been waited for. Any other may have shrunk to instances that do not work.
+        if size.desired and (size.desired <= group.capacity.desired or group.disabled):
+            patience = None if size.desired > before.desired else self.context.timing.patience_seconds
+            await target.await_healthy(self.name, self._serving(self.goal_for(size.desired).at_any_size()), patience)
         state = self.release.state
         version = state.current if state.runs_only(state.current) else None
         return ReleaseResult(self.name, size, version=version, changed=size != before)
 
     async def confirm(self, *, waited: bool) -> None:
-        """A resize accepts a group that someone has just disabled, and this must not."""
         if waited and self._size.desired:
-            serving = self.target.goal(1).serving_as(self._group).model_copy(update={"launches_from": None})
-            await self.target.await_healthy(self.name, serving, self.context.timing.patience_seconds)
+            goal = self._serving(self.target.goal(1))
+            await self.target.await_healthy(self.name, goal, self.context.timing.patience_seconds)
+
+    def _serving(self, goal: HealthGoal) -> HealthGoal:
+        """A resize accepts a group that someone has just disabled, and this must not."""
+        return goal.serving_as(self._group).model_copy(update={"launches_from": None})

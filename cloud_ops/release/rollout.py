@@ -8,6 +8,7 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.release.capacity import healthy_needed
 from cloud_ops.release.model import HealthRule, Release, ReleaseResult, Strategy
 from cloud_ops.release.target import Target
+from cloud_ops.release.temporary import TemporaryChange
 from cloud_ops.release.traffic_shares import refuse_if_idle
 from providers.server_groups import HealthGoal
 
@@ -55,6 +56,11 @@ class Rollout(ABC, Generic[T]):
         """The load balancers and target groups from which the group must be getting traffic for this to succeed."""
         groups = self.release.state.groups
         return next((each.balancers for each in groups if each.name == self.name and each.capacity.desired), [])
+
+    @property
+    def first_changes(self) -> list[TemporaryChange]:
+        """Those that it is sure to make, which are noted with its intent so that one write records both."""
+        return []
 
     async def require_traffic(self) -> None:
         # A twin that a stopped run left may have it all, until this run takes it back.

@@ -22,7 +22,7 @@ from cloud_ops.release.target import Target
 from cloud_ops.release.temporary import Detained, Pinned, Surge, TemporaryChange, Twinned
 from providers.outcomes import Notice, OperationFailed
 from providers.server_groups import CHANGED_MEANWHILE, ServerGroup
-from providers.versions import Evidence, Sighting, Version
+from providers.versions import Evidence, GroupVersions, Sighting, Version
 
 NOT_RECORDED = "NOT_RECORDED"
 RECORD_DAMAGED = "RECORD_DAMAGED"
@@ -130,7 +130,8 @@ class ServiceJournal(Journal):
     async def note(self, *changes: TemporaryChange) -> None:
         for change in changes:
             self._add(change)
-        await self._write(self._context)
+        if self.history.trimmed() != self._saved:
+            await self._write(self._context)
 
     async def forget(self, change: TemporaryChange) -> None:
         self._drop(change)
@@ -160,16 +161,26 @@ class ServiceJournal(Journal):
         target, event = self.target, self._own_event()
         if event is None or self._context.planning:
             return result
-        group = await target.fresh(result.group)
-        found = (await target.versions([group])).get(result.group)
+        found = await self._seen_at_once(result, event)
+        group = None if found else await target.fresh(result.group)
+        found = (await target.versions([group])).get(result.group) if group else found
         if found is None or (event.version and not _is_as_asked(found.current, event)):
             runs = found.current.image_of(self.history.container).name if found else "something else"
             message = f"{result.group} in {target.at} now runs {runs}. See who else deploys there."
             raise OperationFailed(CHANGED_MEANWHILE, message)
-        if not result.capacity.desired:
+        if group and not result.capacity.desired:
             self._context.warn("NOT_VERIFIED", target.why_unverified(group))
         asked = event.version if event.kind is Kind.ROLLBACK and found.current.same_as(event.version) else None
         return replace(result, version=asked.completed_by(found.current) if asked else found.current)
+
+    async def _seen_at_once(self, result: ReleaseResult, event: Event) -> GroupVersions | None:
+        """A read that shows only what this run put into service is not from before that, so it needs no delay."""
+        with self._context.moment.reusing_reads():
+            found = await self.target.versions_of(result.group) if result.capacity.desired else None
+        if not (found and found.running and found.uniform and (event.makes_group or event.before)):
+            return None
+        is_new = event.makes_group or not found.current.same_as(event.before)
+        return found if is_new and (not event.version or _is_as_asked(found.current, event)) else None
 
     def closing(self, result: ReleaseResult) -> list[CleanupTask]:
         self._closed = True

@@ -89,6 +89,10 @@ class Target(ABC, Generic[G]):
     @abstractmethod
     async def versions(self, groups: Sequence[G]) -> dict[str, GroupVersions]: ...
 
+    async def versions_of(self, name: str) -> GroupVersions | None:
+        """One read by name, which may be stale, where that is cheaper than to read the group and then its versions."""
+        return None
+
     async def past_versions(
         self, group: G, current: Version, known: Version | None, since: datetime | None
     ) -> list[Sighting]:

@@ -34,7 +34,8 @@ async def warn_if_idle(target: Target[Any], balancers: Sequence[str]) -> bool:
     return bool(idle) and set(idle) == set(balancers)
 
 
-async def require_traffic(target: Target[Any], target_group: str) -> None:
+async def confirm_weight_kept(target: Target[Any], target_group: str) -> None:
+    """For the side of a pair that had the traffic when the release was checked. Force does not skip it."""
     if not target.context.planning and not (await target.weights.shares([target_group])).get(target_group):
         message = (
             f"Something else has changed the weights in {target.at}: {target_group_name(target_group)} gets no traffic."

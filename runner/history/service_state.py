@@ -6,7 +6,8 @@ from contextlib import suppress
 from pydantic import BaseModel
 from temporalio import activity
 
-from cloud_ops.core.context import Context, Mode
+from cloud_ops.core.context import Context
+from cloud_ops.core.mode import Mode
 from cloud_ops.release.running import read_running
 from cloud_ops.targets.providers import TARGETS, USUAL
 from providers.attempts import Transient

@@ -46,6 +46,7 @@ class LockHolder:
         self._joined: list[str] = []
         self._granted: set[str] = set()
         self._names: dict[str, str] = {}
+        self._scopes: dict[str, str] = {}
         self._last_holders: dict[str, LockRequest | None] = {}
 
     def on_status(self, status: LockStatus) -> None:
@@ -71,9 +72,12 @@ class LockHolder:
         self, clusters: list[ClusterKey], preempt: bool, before_waiting: Callable[[], Awaitable[None]] | None
     ) -> None:
         """Takes the locks in sorted order, so that two runners cannot each hold what the other wants."""
-        self._names = {lock_id(*cluster): cluster.name for cluster in clusters}
+        of_names = {lock_id(*cluster._replace(scope="")): cluster for cluster in clusters}
+        own = {lock_id(*cluster): cluster for cluster in clusters if cluster.scope}
+        self._names = {lock: cluster.name for lock, cluster in (of_names | own).items()}
+        self._scopes = {lock: cluster.scope for lock, cluster in of_names.items()}
         asked = workflow.now()
-        for lock in sorted(self._names):
+        for lock in [*sorted(of_names), *sorted(own)]:
             self._joined.append(lock)
             await self._join(lock, preempt)
             if self.waiting_for and before_waiting:
@@ -119,6 +123,7 @@ class LockHolder:
             run_id=info.run_id,
             preempt=preempt,
             role=self.role,
+            scope=self._scopes.get(lock, ""),
             fence_seconds=fence,
             last_holder=self._last_holders.get(lock),
         )

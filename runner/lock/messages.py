@@ -22,7 +22,7 @@ class ClusterKey(NamedTuple):
     account_id: str
     region: str
     name: str
-    # Tells it from another service of its name.
+    # Tells it from any other service of its name. With it, a run takes the lock of the name and then one of its own.
     scope: str = ""
 
 
@@ -32,6 +32,8 @@ class LockRequest(BaseModel):
     run_id: str
     preempt: bool = False
     role: Literal["deploy", "restart", "rollback"] | None = None
+    # For the lock of a name: which of the services of that name it is after, if it says.
+    scope: str = ""
     # How long this run's writes may still be landing if it is terminated.
     fence_seconds: float
     # Set on a rejoin, so that a lock which was terminated comes back held.

@@ -62,6 +62,9 @@ class ClusterLock:
     def join(self, request: LockRequest) -> LockStatus:
         state = self._state
         if request not in self._everyone():
+            if request.scope and any(each.scope not in ("", request.scope) for each in self._everyone()):
+                # Two services have this name, so each goes by its own lock alone.
+                return LockStatus(lock=request.lock, granted=True)
             # Patched, since a worker of an earlier release that ran this lock would have taken no notice of the role.
             rolls_back = request.role == "rollback" and workflow.patched("rollback-stops-deploys")
             if rolls_back:

@@ -33,18 +33,23 @@ class ServiceLocation:
     regions: list[str]
     # By region, on ECS.
     ecs_clusters: dict[str, str] = field(default_factory=dict)
-    # The regions in which another ECS cluster has a service of this name.
-    with_namesakes: list[str] = field(default_factory=list)
+    # Whether the request named the ECS cluster. Only then may another have a service of this name.
+    is_named: bool = False
 
 
 async def search(
-    context: Context, credentials: Credentials, service: str, regions: Sequence[str], provider: str | None
+    context: Context,
+    credentials: Credentials,
+    service: str,
+    regions: Sequence[str],
+    provider: str | None,
+    scope: str | None = None,
 ) -> SearchResult:
     wanted = NameSearch(service=service, pattern=cluster_pattern(service), suffix=SUFFIX)
 
     async def ask(name: str, region: str) -> NamesFound | OperationFailed:
         try:
-            return await TARGETS[name](context, credentials, region).find_names(wanted)
+            return await TARGETS[name](context, credentials, region, scope).find_names(wanted)
         except OperationFailed as failure:
             return failure
 
@@ -75,10 +80,14 @@ async def locate(
 ) -> ServiceLocation:
     """Looks in the given regions, all of which must have it, or else in all of the account's."""
 
+    scope = ecs_cluster.rpartition("/")[2] if ecs_cluster and not began_before_v3() else None
+
     async def look(on: str | None) -> SearchResult:
         return await read_confirming_absence(
             context,
-            lambda: search(context, credentials, service, regions or credentials.regions, on),
+            lambda: search(
+                context, credentials, service, regions or credentials.regions, on, scope if on == "ecs" else None
+            ),
             lambda found: found.refusals or any(set(regions) <= set(each) for each in found.regions.values()),
             what=service,
         )
@@ -119,9 +128,7 @@ async def locate(
     chosen = _choose_ecs_clusters(
         seen.ecs_clusters, f"{service} in {credentials.name}", ecs_cluster, all_must=bool(regions)
     )
-    return ServiceLocation(
-        TARGETS[name], list(chosen), chosen, [each for each in chosen if len(seen.ecs_clusters[each]) > 1]
-    )
+    return ServiceLocation(TARGETS[name], list(chosen), chosen, is_named=bool(scope))
 
 
 def _choose_ecs_clusters(

@@ -59,7 +59,7 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
 
     def lock_scope(self, region: str, name: str) -> str:
         location = self._locations[name]
-        return location.ecs_clusters[region] if region in location.with_namesakes else ""
+        return location.ecs_clusters[region] if location.is_named else ""
 
     async def location(self, input: Asked, credentials: Credentials) -> ServiceLocation:
         """Of one service. It is looked up once, so that the operation keeps to the regions that were locked."""

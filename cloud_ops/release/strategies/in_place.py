@@ -56,13 +56,16 @@ class InPlace(Rollout[Target[Any]]):
         """For the undo, once the former settings are back."""
 
     async def roll_out(self) -> ReleaseResult:
-        self.healthy_before = self.source.units((await self.target.health([self.source]))[self.name].healthy)
+        with self.context.moment.reusing_reads():
+            self.healthy_before = self.source.units((await self.target.health([self.source]))[self.name].healthy)
         await self.watcher.begin()
         undo = f"put the former settings and instances of {self.name} back"
         leave = self.release.on_failure is OnFailure.LEAVE
         with self.context.undone_by(f"leave {self.name} for inspection" if leave else undo, self._undo):
             await self.update.apply()
-            if goal := await self.replace_instances(await self.target.fresh(self.name)):
+            # A watch needs to know the size that the group has come to.
+            settled = self.update.confirmed and not self.watcher.watch
+            if not settled and (goal := await self.replace_instances(await self.target.fresh(self.name))):
                 await self.target.await_healthy(self.name, goal)
                 await self.watcher.conclude(goal)
         return ReleaseResult(self.name, self.capacity, self.watcher.report)

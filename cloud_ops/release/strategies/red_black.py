@@ -11,6 +11,7 @@ class NoStrategy(NewGroup):
     """Old and new both serve."""
 
     replaces_old_groups = False
+    starts_whole = True
 
     async def take_over(self) -> list[CleanupTask]:
         await self.start_healthy_group()
@@ -19,6 +20,8 @@ class NoStrategy(NewGroup):
 
 class Highlander(NewGroup):
     """Only the new group survives."""
+
+    starts_whole = True
 
     def check(self) -> None:
         for group in self.existing:
@@ -32,6 +35,8 @@ class Highlander(NewGroup):
 
 class RedBlack(NewGroup):
     """Old groups are disabled and kept, so that going back is quick."""
+
+    starts_whole = True
 
     async def take_over(self) -> list[CleanupTask]:
         await self.bring_up()

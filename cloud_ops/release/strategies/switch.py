@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Self
 
+from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.clean_up import CleanUp
 from cloud_ops.release.group_target import GroupTarget
@@ -12,7 +13,7 @@ from cloud_ops.release.model import Release, ReleaseResult
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.stand_in import resize_with_care
 from cloud_ops.release.target_group_pair import shift_towards
-from cloud_ops.release.temporary import Pinned
+from cloud_ops.release.temporary import Pinned, TemporaryChange
 from cloud_ops.release.traffic import TrafficShift
 from providers.server_groups import Capacity, HealthGoal, ServerGroup
 
@@ -48,6 +49,14 @@ class Switch(Rollout[GroupTarget[Any]]):
     def entrances(self) -> list[str]:
         return self.good.balancers if self.capacity.desired and not self._shift else []
 
+    @property
+    def first_changes(self) -> list[TemporaryChange]:
+        # A stopped run's note on the group's size must stand until the group is resized.
+        size, noted = self.capacity, self.target.journal.size_change(self.good)
+        return (
+            [] if noted or size.min == size.desired else [Pinned(group=self.name, pinned=size.desired, real=size.min)]
+        )
+
     async def roll_out(self) -> ReleaseResult:
         target, good, shift = self.target, self.good, self._shift
         names = ", ".join(group.name for group in self.leaving)
@@ -62,7 +71,9 @@ class Switch(Rollout[GroupTarget[Any]]):
         await target.enable(await target.fresh(good.name))
         unpinning = await self._grow(goal, target.just_enabled)
         await self.context.sleep(self.options.delay_before_disable, "Serve from both groups")
-        await target.await_healthy(good.name, goal)
+        # Unless it had to shrink, the resize has just waited for this.
+        if self.options.delay_before_disable or good.capacity.desired > self.capacity.desired or began_before_v3():
+            await target.await_healthy(good.name, goal)
         while await self._is_outgrown():
             goal = self._goal()
             unpinning = await self._grow(goal, target.fresh)

@@ -6,8 +6,8 @@ from typing import Any
 from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import cluster_of
+from cloud_ops.core.refusals import refuse_unless_forced
 from cloud_ops.release.changes import Placement, SourceGroup
-from cloud_ops.targets.aws.refusals import refuse_unless_forced
 from cloud_ops.targets.ec2.launch_fields import SUBNET_OVERRIDE_TAG, LaunchFields
 from cloud_ops.targets.ec2.obstacles import refuse_if_refreshing
 from providers.aws.ec2.auto_scaling_groups import DISABLING_PROCESSES, AutoScalingGroup

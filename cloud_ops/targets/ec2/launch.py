@@ -5,8 +5,8 @@ from typing import Any, Self
 from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import twin_of
+from cloud_ops.core.refusals import refuse_unless_forced
 from cloud_ops.release.changes import Launch, Placement, SourceGroup
-from cloud_ops.targets.aws.refusals import refuse_unless_forced
 from cloud_ops.targets.aws.scaling_copy import ScalingCopy
 from cloud_ops.targets.ec2.groups import AutoScalingGroups
 from cloud_ops.targets.ec2.inheritance import Inheritance

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
-from cloud_ops.targets.aws.refusals import refuse_unless_forced
+from cloud_ops.core.refusals import refuse_unless_forced
 from cloud_ops.targets.ec2.groups import SIZING_PROCESSES, AutoScalingGroups
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup
 from providers.aws.ec2.refreshes import (

@@ -65,6 +65,11 @@ class Ec2Target(AutoScalingGroups):
         self._versions |= found
         return found
 
+    async def versions_of(self, name: str) -> GroupVersions | None:
+        found = await self.context.read(ReadLaunchVersions(at=self.at, groups=[name], unless_deleting=True))
+        self._versions |= found
+        return found.get(name)
+
     async def past_versions(
         self, group: AutoScalingGroup, current: Version, known: Version | None, since: datetime | None
     ) -> list[Sighting]:

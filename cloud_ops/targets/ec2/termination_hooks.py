@@ -1,7 +1,7 @@
 """Lets a group's termination hooks run before the group is deleted, since a forced deletion skips them."""
 
 from cloud_ops.core.context import Context
-from cloud_ops.targets.aws.refusals import refuse_unless_forced
+from cloud_ops.core.refusals import refuse_unless_forced
 from providers.aws.ec2.auto_scaling_groups import AutoScalingGroup
 from providers.aws.ec2.group_writes import ResumeProcesses, SetGroupCapacity, SetScaleInProtection
 from providers.aws.ec2.lifecycle_hooks import ListTerminationHooks

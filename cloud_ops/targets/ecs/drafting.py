@@ -11,7 +11,7 @@ from cloud_ops.targets.ecs.placing_images import place_images
 from providers.aws.ecr import RequireEcrImages
 from providers.aws.ecs.drafts import DraftEcsDefinition, FindUnshippedEcsRevision
 from providers.aws.ecs.revisions import revision_of
-from providers.aws.ecs.versions import family_of
+from providers.aws.ecs.versions import ReadNewestEcsRevision, family_of
 from providers.images import in_registry_of, parse_address, pinned, readable
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.steps import Location
@@ -120,4 +120,8 @@ async def unshipped_revision(context: Context, at: Location, base: Version, hist
     whole = [each.version for each in entries if each.by is None or each.defined]
     known: Sequence[Version] = [*(each.version for each in entries), base]
     after = max(revision_of(each.reference) for each in whole or known[:1])
+    newest = await context.read(ReadNewestEcsRevision(at=at, family=family))
+    ran = {revision_of(each.reference) for each in known}
+    if all(number in ran for number in range(after + 1, newest + 1)):
+        return None
     return await context.read(FindUnshippedEcsRevision(at=at, family=family, after=after, known=list(known)))

@@ -3,9 +3,8 @@
 from typing import Any, Self
 
 from cloud_ops.core.context import Context
-from cloud_ops.core.formats import began_before_v3
+from cloud_ops.core.refusals import refuse_unless_forced
 from cloud_ops.release.changes import Launch, Placement, SourceGroup
-from cloud_ops.targets.aws.refusals import refuse_unless_forced
 from cloud_ops.targets.aws.scaling_copy import ScalingCopy, substituted
 from cloud_ops.targets.ecs.service_fields import ServiceFields
 from cloud_ops.targets.ecs.service_spec import ServiceSpec
@@ -95,13 +94,14 @@ class ServiceLaunch(Launch):
             message = (
                 f"{service.name} runs in the ECS cluster {service.ecs_cluster}, and is part of {placement.cluster} too."
             )
-            if replaces and (destroys or not service.disabled) and not (context.force or began_before_v3()):
-                message += (
-                    f" This deploy into {ecs_cluster} would {'delete' if destroys else 'stop'} it. Give each ECS "
-                    "cluster's services a stack of their own. To move the cluster, use force."
+            if replaces and (destroys or not service.disabled):
+                message += f" This deploy into {ecs_cluster} {'deletes' if destroys else 'stops'} it."
+                remedy = "Give each ECS cluster's services a stack of their own."
+                refuse_unless_forced(
+                    context, "TRAFFIC_GUARD", message, remedy, "ecsClusterName", warning="OTHER_ECS_CLUSTER"
                 )
-                raise OperationFailed("TRAFFIC_GUARD", message, "ecsClusterName")
-            context.warn("OTHER_ECS_CLUSTER", message, "ecsClusterName")
+            else:
+                context.warn("OTHER_ECS_CLUSTER", message, "ecsClusterName")
         groups.refuse_second_copy("Change it in place, with the strategy rollingpush.")
         scaling = None
         if source and placement.copies_scaling:

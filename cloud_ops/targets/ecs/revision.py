@@ -48,7 +48,8 @@ class NewRevision:
         spec = TaskDefinitionSpec(revision=revision, images=images, family=family, faithful=True).with_settings(
             settings
         )
-        newest = await groups.context.read(ReadNewestEcsRevision(at=groups.at, family=family))
+        with groups.context.moment.reusing_reads():
+            newest = await groups.context.read(ReadNewestEcsRevision(at=groups.at, family=family))
         return cls(groups, spec, list(images.values()), family, newest)
 
     async def register(self, service: str) -> str:

@@ -3,6 +3,7 @@
 ECS registers every task of a service with its load balancers, so the only way out of service is to stop.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -34,12 +35,14 @@ from providers.aws.ecs.revisions import (
 )
 from providers.aws.ecs.scaling import ReadEcsScaling
 from providers.aws.ecs.service_writes import DeleteEcsService, RemoveEcsAutoScaling, RestoreEcsDeploymentLimits
-from providers.aws.ecs.services import EcsService, FindEcsServices, ListEcsServices
+from providers.aws.ecs.services import EcsService, FindEcsCapacity, FindEcsServices, ListEcsServices
 from providers.aws.ecs.sizing import Sizing
 from providers.aws.ecs.tasks import last_part
+from providers.aws.ecs.versions import FindEcsServiceVersions
 from providers.aws.ecs.waits import AwaitEcsServiceGone, AwaitOnlyEnabledEcsService
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal
+from providers.versions import GroupVersions
 from providers.watch.ecs import WatchEcsService
 
 TO_REMOVE = "still to be removed"
@@ -59,6 +62,8 @@ class EcsServices(GroupTarget[EcsService]):
         # Requests do not say which ECS cluster a service is in, so it is noted when the service is first seen.
         self._sizers: dict[str, Sizer] = {}
         self._listed: list[EcsService] = []
+        # By pattern, the ECS clusters that have such services.
+        self._found_in: dict[str, set[str]] = {}
         # Whether resizing a disabled service starts its tasks, as it does in Clouddriver.
         self.resize_enables = False
         # The services that this run has made, each with the seconds for which ECS bakes its first deployment.
@@ -77,8 +82,17 @@ class EcsServices(GroupTarget[EcsService]):
         return AwsMonitoring(self.context, self.at, name, step)
 
     async def matching(self, pattern: str) -> list[EcsService]:
-        self._listed = await self.context.read(ListEcsServices(at=self.at, pattern=pattern, ecs_cluster=self.scope))
+        step = ListEcsServices(at=self.at, pattern=pattern, ecs_cluster=self._home_of(pattern))
+        self._listed = await self.context.read(step)
+        self._found_in.setdefault(pattern, set()).update(each.ecs_cluster for each in self._listed)
         return self._listed
+
+    def _home_of(self, pattern: str) -> str | None:
+        """The one ECS cluster in which this run has found or made such services. None has all of them searched."""
+        if self.scope or began_before_v3() or not (found := self._found_in.get(pattern)):
+            return self.scope
+        homes = found | {each.ecs_cluster for name, each in self._sizers.items() if re.fullmatch(pattern, name)}
+        return homes.pop() if len(homes) == 1 else None
 
     async def cluster(self, cluster: str) -> list[EcsService]:
         return self._distinct(await super().cluster(cluster))
@@ -90,6 +104,14 @@ class EcsServices(GroupTarget[EcsService]):
         known = self._sizers[name].ecs_cluster if name in self._sizers else self.scope
         found = await self.context.read(FindEcsServices(at=self.at, group=name, ecs_cluster=known))
         return next(iter(self._distinct([each for each in found if not each.deleting] or found[:1])), None)
+
+    async def versions_of(self, name: str) -> GroupVersions | None:
+        return await self.context.read(FindEcsServiceVersions(**(await self._sizer_named(name)).address))
+
+    async def capacity_of(self, name: str) -> Capacity | None:
+        if began_before_v3() or name not in self._sizers:
+            return await super().capacity_of(name)
+        return await self.context.read(FindEcsCapacity(**self._sizers[name].address))
 
     async def free_name(self, cluster: str, existing: Sequence[EcsService]) -> str:
         # ECS lists no service that is draining, but keeps its name taken.
@@ -260,18 +282,22 @@ class EcsServices(GroupTarget[EcsService]):
 
     async def await_serving_alone(self, name: str, goal: HealthGoal) -> None:
         await self.await_healthy(name, goal, self.context.timing.patience_seconds)
-        step = AwaitOnlyEnabledEcsService(
-            at=self.at, group=name, pattern=cluster_pattern(cluster_of(name)), ecs_cluster=self.scope
-        )
+        pattern = cluster_pattern(cluster_of(name))
+        step = AwaitOnlyEnabledEcsService(at=self.at, group=name, pattern=pattern, ecs_cluster=self._home_of(pattern))
         await self.context.wait(step, self.context.timing.patience_seconds)
 
     async def own_settings(self, service: EcsService) -> InheritedServiceSettings:
         """Without what a stopped run had borrowed."""
         found = await self.context.read(ReadEcsServiceSettings(**self.sizer(service).address))
-        for each in self.left_borrowed(service):
+        if self.left_borrowed(service):
             configuration = found.settings.get("deploymentConfiguration", {})
-            found.settings["deploymentConfiguration"] = given_back(configuration, each.borrowed, each.own)
+            found.settings["deploymentConfiguration"] = self.own_configuration(service, configuration)
         return found
+
+    def own_configuration(self, service: EcsService, configuration: dict[str, Any]) -> dict[str, Any]:
+        for each in self.left_borrowed(service):
+            configuration = given_back(configuration, each.borrowed, each.own)
+        return configuration
 
     def left_borrowed(self, service: EcsService) -> list[BorrowedLimits]:
         changes = self.journal.changes_on(service)

@@ -43,7 +43,7 @@ class EcsTarget(EcsServices):
         return parameter_name("ecs", enabled[-1].ecs_cluster if enabled else last_part(new_in or ""), service)
 
     async def find_names(self, search: NameSearch) -> NamesFound:
-        return await self.context.read(FindEcsServiceNames(at=self.at, search=search))
+        return await self.context.read(FindEcsServiceNames(at=self.at, search=search, ecs_cluster=self.scope))
 
     async def versions(self, groups: Sequence[EcsService]) -> dict[str, GroupVersions]:
         return await self.context.read(ReadEcsVersions(at=self.at, groups=list(groups)))

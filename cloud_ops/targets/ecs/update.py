@@ -133,8 +133,13 @@ class RevisionUpdate(Update):
     ) -> Self:
         """Borrows ECS's limits for the deployment, unless the service's own already keep its full capacity."""
         groups = revision.groups
-        settings = (await groups.own_settings(service)).settings
-        update = cls(revision, release, service, len((await groups.health([service]))[service.name].healthy), settings)
+        if began_before_v3() or service.deployment_configuration is None:
+            settings = (await groups.own_settings(service)).settings
+        else:
+            settings = {CONFIGURATION: groups.own_configuration(service, service.deployment_configuration)}
+        with groups.context.moment.reusing_reads():
+            healthy = len((await groups.health([service]))[service.name].healthy)
+        update = cls(revision, release, service, healthy, settings)
         update.borrowing = limits_to_borrow(groups, service, settings.get(CONFIGURATION, {}))
         await warn_if_alarms_fire(groups, service, settings.get(CONFIGURATION, {}).get("alarms", {}))
         return update
@@ -182,6 +187,7 @@ class RevisionUpdate(Update):
 
     async def _redeploy(self, before: str, after: str, settings: dict[str, Any], goal: HealthGoal) -> None:
         redeploy = partial(RedeployEcsService, **self._address, after=after)
+        self.confirmed = False
         journal, own = self._groups.journal, (self._settings | settings).get(CONFIGURATION, {})
         going_back = (self._context.undoing or self._groups.rolling_back) and not began_before_v3()
         # An alarm that the bad version sets off late would have ECS fail the way back, and return to the bad version.
@@ -200,21 +206,31 @@ class RevisionUpdate(Update):
             await self._context.wait(replaced)
         else:
             await (self._await_return(replaced, own) if going_back else self._await_completion(replaced, own))
-            await self._groups.sizer(self._service).warn_of_protected_tasks()
+            # The commit needs this read anyway, and it shows whether any replaced task is left.
+            if not (self.confirmed and (found := await self._groups.versions_of(self._service.name)) and found.uniform):
+                await self._groups.sizer(self._service).warn_of_protected_tasks()
         if borrowed:
+            self.confirmed = False
             await self._context.write(redeploy(before=after, settings={CONFIGURATION: own}))
             await journal.forget(note)
             self._noted = None
 
     async def _await_completion(self, replaced: AwaitEcsTasksReplaced, own: dict[str, Any]) -> None:
         bake = bake_seconds(own)
-        completed = replaced.model_copy(update={"to_completion": bool(bake or self._service.capacity.desired)})
+        desired = self._service.capacity.desired
+        completed = replaced.model_copy(update={"to_completion": bool(bake or desired)})
+        # A request that names its health providers may be held to more of them afterwards.
+        whole = bool(desired) and self._release.health.providers is None and not self._context.planning
+        if whole:
+            goal = replaced.goal.serving_as(self._service).at_any_size().model_copy(update={"launches_from": None})
+            completed = completed.model_copy(update={"goal": goal, "sized_for": desired})
         await self._context.wait(completed, lasting_seconds=bake)
         if bake and not self._context.planning:
             # ECS begins its bake only once protected tasks have gone, but it heeds the alarms meanwhile.
             if await self._groups.sizer(self._service).protected_tasks():
                 await self._context.sleep(bake, f"Give the deployment alarms of {self._service.name} their time")
             await self._context.wait(completed, lasting_seconds=bake)
+        self.confirmed = whole
 
     async def _await_return(self, replaced: AwaitEcsTasksReplaced, own: dict[str, Any]) -> None:
         """Healthy tasks of the right revision are enough, though ECS may lack the capacity to replace them too."""

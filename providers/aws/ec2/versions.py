@@ -117,10 +117,12 @@ class ReadLaunchVersions(Read[dict[str, GroupVersions]]):
     """By group. The template may have moved on since the instances were launched."""
 
     groups: list[str]
+    unless_deleting: bool = False
 
     def run(self, aws: Aws) -> dict[str, GroupVersions]:
         reader = _Reader(aws, self.at, in_use=True)
         raws = [raw for batch in batches(self.groups, 50) for raw in raw_groups(aws, AutoScalingGroupNames=batch)]
+        raws = [raw for raw in raws if not (self.unless_deleting and raw.get("Status"))]
         members = {raw["AutoScalingGroupName"]: self._members(raw) for raw in raws}
         sampled = [id for each in members.values() for ids in each.values() for id in ids[:INSTANCES_SAMPLED]]
         instances = self._describe(aws, sampled)

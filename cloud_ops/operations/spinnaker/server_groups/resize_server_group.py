@@ -3,9 +3,9 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar
 
-from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import cluster_of
 from cloud_ops.core.operation import Credentials
+from cloud_ops.core.refusals import refuse_unless_forced
 from cloud_ops.operations.spinnaker.server_groups.operation import ServerGroupInput, read_real_size
 from cloud_ops.operations.spinnaker.server_groups.resizing import ResizeInput
 from cloud_ops.operations.spinnaker.server_groups.selection import (
@@ -88,9 +88,8 @@ class ResizeServerGroup(TargetedOperation[ResizeInput, TargetsOutput]):
                 f"{position} is {chosen.name} in {groups.at}, which is disabled. {enabled[-1]} is the one that serves: "
                 f"to size that, use `cloudops scale {cluster_of(chosen.name)} N`."
             )
-            if not (self.context.force or began_before_v3()):
-                raise OperationFailed("TARGET_DISABLED", f"{message} To size {chosen.name}, name it.", "target")
-            self.context.warn("TARGET_DISABLED", message, "target")
+            remedy = f"To size {chosen.name}, name it."
+            refuse_unless_forced(self.context, "TARGET_DISABLED", message, remedy, "target", warning="TARGET_DISABLED")
 
     async def _wanted(self, input: ResizeInput, target: Selected) -> Capacity:
         groups, current = target.groups, target.groups.journal.resting(target.group)
