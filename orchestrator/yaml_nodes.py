@@ -5,14 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import yaml
-from ruamel.yaml import YAML
-from ruamel.yaml import error as ruamel_errors
 
 from runner.limits import MAX_DEPTH
 
 CORE_TAG = "tag:yaml.org,2002:"
-# Past this size ruamel.yaml, which is written in Python, can take more than a second.
-MAX_SECOND_READING_BYTES = 48 * 1024
 
 
 @dataclass(slots=True)
@@ -38,29 +34,20 @@ class Node:
 
 
 def parse_yaml(data: bytes) -> list[Node]:
-    """Returns each document's root. Raises ValueError for bad syntax, and RecursionError for too deep a nesting.
-
-    libyaml is fast, but refuses a few forms of YAML 1.2, such as a dot in an anchor. ruamel.yaml reads those.
-    """
+    """Returns each document's root. Raises ValueError for bad syntax, and RecursionError for too deep a nesting."""
     try:
-        try:
-            return _composed(yaml.parse(data, yaml.CSafeLoader))
-        except yaml.YAMLError as error:
-            if "nesting depth" in str(error):
-                raise RecursionError from None
-            if len(data) > MAX_SECOND_READING_BYTES:
-                raise
-            return _composed(YAML(typ="safe", pure=True).parse(data))
-    except (yaml.MarkedYAMLError, ruamel_errors.MarkedYAMLError) as error:
+        return _composed(yaml.parse(data, yaml.CSafeLoader))
+    except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error):
+            raise RecursionError from None
         where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ValueError(f"{error.problem}{where}") from None
-    except (yaml.YAMLError, ruamel_errors.YAMLError, AssertionError, OverflowError) as error:
-        # ruamel.yaml raises the last two for a version of YAML, or an escape, that does not exist.
+        raise ValueError(" ".join(filter(None, [error.problem, error.context])) + where) from None
+    except yaml.YAMLError as error:
         raise ValueError(str(error).partition("\n")[0]) from None
 
 
 def _composed(events: Iterable[Any]) -> list[Node]:
-    """Both parsers' events have the same names and attributes."""
+    """PyYAML's own composer would not say which tags the text gave, and it recurses without a limit."""
     roots: list[Node] = []
     unclosed = [roots]
     anchors: dict[str, Node] = {}

@@ -13,6 +13,7 @@ from joserfc.jwk import KeySet
 
 from orchestrator.auth.caller import JOB_PREFIX, NOT_SIGNED_IN
 from orchestrator.errors import Refused, Unavailable
+from providers.http import async_client
 from runner.auth_settings import TRUSTED_EVENTS, GitHubRule, secure_url
 from runner.identity import Identity
 
@@ -47,7 +48,7 @@ class IssuerKeys:
 
     async def _read(self) -> None:
         try:
-            async with httpx.AsyncClient(timeout=10) as http:
+            async with async_client(timeout=10) as http:
                 discovery = await http.get(f"{self._issuer.rstrip('/')}/.well-known/openid-configuration")
                 keys = await http.get(secure_url(discovery.raise_for_status().json()["jwks_uri"]))
                 self._keys = KeySet.import_key_set(keys.raise_for_status().json())

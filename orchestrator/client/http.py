@@ -1,7 +1,5 @@
 """The transport that goes through `cloudops serve`."""
 
-import ssl
-from functools import cache
 from typing import Any
 
 import httpx
@@ -11,6 +9,7 @@ from orchestrator.client.credentials import BearerToken, server_url
 from orchestrator.client.login import Redemption, Session
 from orchestrator.client.transport import API_PREFIX, Answer, Argument, Call, Empty, Errors
 from orchestrator.errors import CloudOpsError, Refused, Unavailable
+from providers.http import async_client
 
 NO_SERVER = "NO_SERVER"
 # Listing a large fleet is the slowest call, and has three minutes.
@@ -52,7 +51,7 @@ class HttpTransport:
         self, method: str, path: str, gives: type[Answer], advice: str, content: dict[str, Any], *, signed: bool
     ) -> Answer:
         try:
-            async with httpx.AsyncClient(verify=_tls(), timeout=TIMEOUT) as http:
+            async with async_client(TIMEOUT) as http:
                 token = await self._credentials.token(http) if signed else None
                 headers = {"Authorization": f"Bearer {token}"} if token else {}
                 reply = await http.request(method, self.url + path, headers=headers, **content)
@@ -76,9 +75,3 @@ class HttpTransport:
 def _error_in(reply: httpx.Response) -> CloudOpsError:
     error = Errors.model_validate_json(reply.content).errors[0]
     return (Unavailable if reply.is_server_error else Refused)(error.code, error.message)
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    """Loading the authorities' certificates takes longer than most calls."""
-    return httpx.create_ssl_context()

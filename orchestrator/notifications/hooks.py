@@ -5,7 +5,6 @@ import logging
 import re
 from contextlib import suppress
 from datetime import timedelta
-from functools import cache
 
 import httpx
 from temporalio import activity
@@ -13,6 +12,7 @@ from temporalio.exceptions import ApplicationError
 
 from orchestrator.notifications.delivery import CHOOSE_ACTIVITY, OUTCOME_SECONDS, POST_ACTIVITY
 from orchestrator.notifications.message import DEFAULT_CHANNEL, Channels, Message, slack_body, tidy
+from providers.http import async_client
 from runner.lock.activities import unless_gone
 from runner.outcome.reading import read_outcome
 from runner.outcome.text import brief_lines
@@ -24,7 +24,6 @@ REPLY_SECONDS = 10
 MAY_MEND = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 MAX_PAUSE_SECONDS = 3600
 # Loading the trusted certificates blocks the event loop, so it is done once.
-_tls = cache(httpx.create_ssl_context)
 
 
 class Hooks:
@@ -63,7 +62,7 @@ class Hooks:
     async def _reply_to(self, message: Message, url: str) -> httpx.Response | str:
         """Or the name of the error, whose own text may quote the URL."""
         try:
-            async with httpx.AsyncClient(verify=_tls(), timeout=REPLY_SECONDS) as http:
+            async with async_client(REPLY_SECONDS) as http:
                 headers = {"Idempotency-Key": message.id}
                 async with http.stream("POST", url, json=slack_body(message, self._console), headers=headers) as reply:
                     return reply

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +17,7 @@ from botocore.awsrequest import AWSRequest
 from providers.attempts import Attempt
 from providers.aws.client.errors import AWS_ERRORS, refusal
 from providers.aws.client.sessions import Sessions
+from providers.http import client, private_tls
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.prometheus.settings import PrometheusSettings
 from providers.settings import Timing
@@ -105,7 +105,7 @@ class PrometheusSystem(System[Step]):
     def _http(self) -> httpx.Client:
         ca_file = self._settings.ca_file if self._settings else None
         try:
-            return httpx.Client(timeout=self._timeout, verify=ssl.create_default_context(cafile=ca_file))
+            return client(self._timeout, tls=private_tls(ca_file))
         except OSError as error:
             raise OperationFailed(INVALID_INPUT, f"Cannot use prometheus.ca_file, {ca_file}: {error}.") from None
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from providers.http import async_client, private_tls
 from providers.lease import LEASE_LAPSED
 from providers.retries import poll_pauses
 from providers.settings import Timing
@@ -142,18 +142,16 @@ def clouddriver_client(settings: RoutingSettings, timing: Timing, *, keep_alive:
             raise SettingsError(f"{TOKEN_VARIABLE} holds characters that cannot go in a header.")
         headers["Authorization"] = f"Bearer {token}"
     try:
-        tls = ssl.create_default_context(cafile=settings.clouddriver_ca)
-        if settings.clouddriver_certificate:
-            tls.load_cert_chain(settings.clouddriver_certificate)
+        tls = private_tls(settings.clouddriver_ca, settings.clouddriver_certificate)
     except OSError as error:
         raise SettingsError(f"Cannot load routing.clouddriver_ca or clouddriver_certificate as PEM: {error}.") from None
-    return httpx.AsyncClient(
+    return async_client(
         base_url=settings.clouddriver_url,
         headers=headers,
-        verify=tls,
+        tls=tls,
         timeout=timing.call_timeout_seconds,
         limits=httpx.Limits(max_connections=100, max_keepalive_connections=20 if keep_alive else 0),
-        trust_env=False,
+        proxies=False,
     )
 
 

@@ -16,10 +16,12 @@ from tests.benchmarks import (
     one_deploy,
     pipelines,
     polling,
+    start_up,
     throughput,
 )
 
 BENCHMARKS = {
+    "start-up": start_up.measure,
     "deploy": one_deploy.measure,
     "rollback": one_deploy.rollback,
     "polling": polling.measure,

@@ -6,8 +6,6 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
-from functools import cache
-from ssl import SSLContext
 from typing import Any
 
 import httpx
@@ -19,6 +17,7 @@ from orchestrator.pipelines.expressions.library import read_json
 from orchestrator.pipelines.webhooks.calls import POLL_ACTIVITY, SEND_ACTIVITY, Poll, WebhookCall, WebhookReply, at_path
 from orchestrator.pipelines.webhooks.hosts import REFUSED, host_of, parsed, require_allowed, secret_for
 from orchestrator.pipelines.webhooks.redaction import redacted
+from providers.http import async_client
 from providers.lease import LEASE_LAPSED, Lease
 from providers.outcomes import OperationFailed
 from runner.limits import excess
@@ -40,11 +39,6 @@ class Unanswered(Exception):
     def __init__(self, message: str, code: int | None = None) -> None:
         super().__init__(message)
         self.code = code
-
-
-@cache
-def _tls() -> SSLContext:
-    return httpx.create_ssl_context()
 
 
 class Webhooks:
@@ -141,7 +135,7 @@ class Webhooks:
             headers = self._headers(call, url, has_body=text is not None)
             async with (
                 asyncio.timeout(CALL_SECONDS),
-                httpx.AsyncClient(verify=_tls(), trust_env=False, timeout=None) as client,
+                async_client(timeout=None, proxies=False) as client,
                 client.stream(method, url, headers=headers, content=text) as response,
             ):
                 # Raw, since a small compressed reply can unpack to any size.

@@ -27,13 +27,11 @@ def test_yaml_changes_no_value_on_its_way_in(tmp_path):
     assert read(tmp_path, text) == {"base": base, "copy": base | {"n": "3", "80": True, "e": None}}
 
 
-def test_yaml_that_only_the_slower_parser_reads(tmp_path):
-    text = "a: &x.y {on: tRUE}\nb: *x.y"
-    assert read(tmp_path, text) == {"a": {"on": "tRUE"}, "b": {"on": "tRUE"}}
+def test_yaml_may_have_tabs_between_and_after_its_words(tmp_path):
+    assert read(tmp_path, "a:\t&x {on: tRUE}\t# why\nb: *x\t\n") == {"a": {"on": "tRUE"}, "b": {"on": "tRUE"}}
 
 
-def test_a_long_yaml_file_never_meets_the_slower_parser(tmp_path, monkeypatch):
-    monkeypatch.setattr("orchestrator.yaml_nodes.YAML", None)
+def test_a_long_yaml_file_is_read(tmp_path):
     assert read(tmp_path, "[" + "1," * 30_000 + "]") == [1] * 30_000
     with pytest.raises(Refused, match=r"not valid YAML: .* line 2"):
         read(tmp_path, "[" + "1," * 30_000 + "\n}")
@@ -63,10 +61,11 @@ def doubling(line):
         ("f.yaml", doubling("a{n}: &a{n} [{last}, {last}]\n"), "aliases are expanded"),
         ("f.yaml", doubling("a{n}: &a{n} {{<<: [{last}, {last}]}}\n"), "aliases are expanded"),
         ("f.yaml", "[" * 100_000, "more than 32 deep"),
+        ("f.yaml", "a: 1\nb: &x.y 2", "an anchor at line 2"),
         ("f.yaml", "a: *b", "undefined alias 'b' at line 1"),
         ("f.yaml", "a: &a {? " + "k" * 100_000 + ": 1}\nb: [" + "*a," * 30_000 + "]", "aliases are expanded"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, cause):
     with pytest.raises(Refused, match=cause):
