@@ -19,7 +19,7 @@ from cloud_ops.release.mending import LeftByStoppedRun
 from cloud_ops.release.model import ReleaseResult
 from cloud_ops.release.released_marks import marked_size_changes
 from cloud_ops.release.target import Target
-from cloud_ops.release.temporary import Detained, Pinned, Surge, TemporaryChange, Twinned
+from cloud_ops.release.temporary import Detained, Pinned, Shifting, Surge, TemporaryChange, Twinned
 from providers.outcomes import Notice, OperationFailed
 from providers.server_groups import CHANGED_MEANWHILE, ServerGroup
 from providers.versions import Evidence, GroupVersions, Sighting, Version
@@ -298,9 +298,11 @@ class ServiceJournal(Journal):
         self.history = self.history.but(temporary=[*self.history.temporary, change])
 
     def _drop(self, change: TemporaryChange) -> None:
-        """A group has one size, so a change of size stands for any other on the same group."""
+        """A group has one size, so a change of size stands for any other on it. A twin takes its shift with it."""
 
         def is_it(other: TemporaryChange) -> bool:
+            if isinstance(change, Twinned) and isinstance(other, Shifting):
+                return other.target_groups[0] in change.sides
             sizes = isinstance(change, Pinned | Surge) and isinstance(other, Pinned | Surge)
             return other == change or (sizes and _group_of(other) == _group_of(change))
 

@@ -158,7 +158,9 @@ def services(aws, region):
         if definition["status"] == "ACTIVE":
             yield "task definition", [definition["family"]], definition
     for target in listed(scaling, "describe_scalable_targets", "ScalableTargets", ServiceNamespace="ecs"):
-        yield "scalable target", [target["ResourceId"].split("/")[-1]], target
+        # What was never suspended is no different from what is said not to be.
+        suspended = [kind for kind, is_so in target.get("SuspendedState", {}).items() if is_so]
+        yield "scalable target", [target["ResourceId"].split("/")[-1]], target | {"SuspendedState": suspended}
     for policy in listed(scaling, "describe_scaling_policies", "ScalingPolicies", ServiceNamespace="ecs"):
         yield "service policy", [policy["PolicyName"], policy["ResourceId"].split("/")[-1]], without(policy, "Alarms")
 

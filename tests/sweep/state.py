@@ -22,6 +22,7 @@ GENERATED = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{8,}\b|\b[A-Z0-9]{13,}\b|\b\d+(?:\.\d+){3}\b(?!/)"
     r"|\d{4}-\d\d-\d\d[T ][\d:.+]+Z?"
 )
+TWINS = re.compile(r".+-twin-\w+-\*")
 MACHINES = ("instance", "member", "target", "task")
 
 
@@ -49,7 +50,9 @@ class Resource:
 
     def is_named_by(self, change):
         said = set(re.split(r"[\s,;()]+", change.name)) | set(re.split(r"[\s,;():/]+", change.name))
-        return any(name in said or generic(name) in said for name in self.names)
+        # A twin's alarms go by the start of their names.
+        starts = tuple(each.removesuffix("*") for each in said if TWINS.fullmatch(each))
+        return any(name in said or generic(name) in said or name.startswith(starts) for name in self.names)
 
 
 class Survey:

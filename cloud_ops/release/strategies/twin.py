@@ -164,6 +164,10 @@ class Twin(Rollout[GroupTarget[Any]]):
                     f"Something else has changed what {self.name} in {target.at} runs. See who else deploys there."
                 )
                 raise OperationFailed(CHANGED_MEANWHILE, message)
+            # The update would keep whatever the group is in now, and the traffic goes back to what it was in.
+            if set(group.balancers) != set(checked.source.balancers):
+                message = f"Something else has changed which target groups {self.name} in {target.at} is in."
+                raise OperationFailed(CHANGED_MEANWHILE, message)
             self._in_place = await checked.checked(
                 target, checked.release, group, await target.update(group, checked.release)
             )

@@ -8,6 +8,7 @@ from tests.support.meanwhile import named
 from tests.support.shop import codes, succeeded, writes
 from tests.support.subjects import Subject, stopping_at
 from tests.support.twins import PLAIN, SHIFT, Shifted
+from tests.sweep.interference.outside_changes import make_change
 
 UPDATING = named("RedeployEcsService", "SetGroupLaunchSource")
 
@@ -99,6 +100,15 @@ def test_an_apply_that_resets_the_rule_ends_the_release(subject, moment):
 
     assert codes(result.errors) == ["CHANGED_MEANWHILE"] and not result.left_behind
     subject.ends_with("1.0")
+
+
+def test_an_original_that_has_left_its_target_group_is_not_given_the_traffic(subject):
+    detach = once(watching("100%"), lambda: make_change(subject.stack.cloud, "detach", subject.name))
+
+    result = subject.shift("1.1", detach)
+
+    assert codes(result.errors)[0] == "CHANGED_MEANWHILE" and subject.twin() in str(result.left_behind)
+    assert (subject.sides.split(), subject.serving()) == ((0, 0), ["1.1"])
 
 
 @pytest.mark.parametrize("image", ["1.1", "flaky"])
