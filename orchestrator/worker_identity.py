@@ -5,13 +5,15 @@ import os
 import re
 import socket
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from temporalio.client import Client as Temporal
 
 from orchestrator.encryption import Encryption
-from runner.settings import Settings
 from runner.version import installed_version
+
+if TYPE_CHECKING:
+    from runner.settings import Settings
 
 FORMAT = re.compile(r"(?P<process>\S+) cloudops/(?P<version>\S+) settings/(?P<settings>\w+) keys/(?P<keys>[\w,]*)")
 
@@ -26,7 +28,7 @@ class WorkerIdentity:
     keys: tuple[str, ...] | None = None
 
     @classmethod
-    def of_this_process(cls, temporal: Temporal, settings: Settings) -> Self:
+    def of_this_process(cls, temporal: Temporal, settings: "Settings") -> Self:
         digest = hashlib.sha256(settings.model_dump_json().encode()).hexdigest()[:8]
         return cls(f"{os.getpid()}@{socket.gethostname()}", installed_version(), digest, key_ids(temporal))
 

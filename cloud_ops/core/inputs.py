@@ -3,10 +3,20 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    ValidationError,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
+from cloud_ops.core.docstrings import field_docstring
 from cloud_ops.core.formats import CURRENT_FORMAT, is_too_new, run_format
 from providers.outcomes import Notice, invalid
 
@@ -53,7 +63,6 @@ class Fields(BaseModel):
         validate_by_name=True,
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
         defer_build=True,
         frozen=True,
     )
@@ -74,6 +83,17 @@ class Fields(BaseModel):
             for key, value in bag.items()
             if value is not None and (value != "" or key in cls.blank_is_a_value) and key not in ignored
         }
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler, /) -> dict[str, Any]:
+        """Describes each field by its docstring."""
+        schema = handler(core_schema)
+        properties = handler.resolve_ref_schema(schema).get("properties", {})
+        for name, field in cls.model_fields.items():
+            key = wire_names(field)[0] if handler.mode == "validation" else field.serialization_alias
+            if key in properties and (text := field_docstring(cls, name)):
+                properties[key].setdefault("description", text)
+        return schema
 
     @classmethod
     def keys_of_later_formats(cls) -> set[str]:

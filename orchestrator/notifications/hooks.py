@@ -23,7 +23,6 @@ REPLY_SECONDS = 10
 # Beside a 5xx. Any other answer is for good, as Slack's are for a revoked hook or an archived channel.
 MAY_MEND = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 MAX_PAUSE_SECONDS = 3600
-# Loading the trusted certificates blocks the event loop, so it is done once.
 
 
 class Hooks:
