@@ -1,5 +1,6 @@
 import gc
 import os
+from itertools import chain, islice
 
 import pytest
 from hypothesis import settings
@@ -16,6 +17,9 @@ os.environ |= {
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "TEMPORAL_ADDRESS": "127.0.0.1:9",
     "TEMPORAL_VERSION_CHECK_DISABLED": "1",
+    # Each test process has a Temporal server of its own, which then spends less on threads and on collecting.
+    "GOMAXPROCS": "1",
+    "GOGC": "400",
 }
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -54,11 +58,46 @@ SLOW = (
     "tests/sweep/",
 )
 
+# Each of these takes tens of seconds, so none may be the last to start.
+LONGEST = (
+    "tests/histories/test_replay.py",
+    "tests/docs/",
+    "tests/orchestrator/cli/test_dev.py",
+    "tests/orchestrator/console/test_pages.py",
+    "tests/orchestrator/cli/test_whole_product.py",
+    "tests/sweep/test_failure_scenarios.py",
+    "tests/sweep/test_proof.py",
+    "tests/runner/test_fencing.py",
+)
+
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if "_cloudops_servers" in item.fixturenames or item.nodeid.startswith(SLOW):
             item.add_marker("slow")
+    if workers := int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0)):
+        items[:] = longest_first(items, workers)
+
+
+def longest_first(items, workers):
+    """xdist gives each worker an equal run of the list, and an idle worker takes from the end of another's."""
+    runs = [[] for _ in range(workers)]
+    for number, path in enumerate(LONGEST):
+        runs[number % workers] += [each for each in items if each.nodeid.startswith(path)]
+    others = (each for each in items if not each.nodeid.startswith(LONGEST))
+    for run in runs:
+        run += islice(others, max(0, len(items) // workers - len(run)))
+    return [*chain(*runs), *others]
+
+
+def pytest_collection_finish():
+    # What is imported stays, and each full collection would spend a second on it.
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    # pytest collects five times more as it ends.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

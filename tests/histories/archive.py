@@ -8,6 +8,8 @@ from base64 import b64decode, b64encode
 from itertools import groupby, pairwise
 from pathlib import Path
 
+from google.protobuf.json_format import ParseDict
+from temporalio.api.history.v1 import History
 from temporalio.client import WorkflowHistory
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
@@ -88,7 +90,8 @@ def save(history, path):
 
 def load(path):
     document = json.loads(gzip.decompress(path.read_bytes()))
-    return WorkflowHistory.from_json(document["id"], document["history"])
+    # `WorkflowHistory.from_json` spends most of its time on the spellings of older tools.
+    return WorkflowHistory(document["id"], ParseDict(document["history"], History()).events)
 
 
 async def replay_failures(histories):

@@ -46,10 +46,12 @@ def finished(*arguments, env=None, command=CLOUDOPS):
 
 def eventually(condition, seconds=120):
     """Returns the first truthy answer."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (answer := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        waited = time.monotonic() - start
+        assert waited < seconds, "the condition never held"
+        # Most conditions ask a server, and asking often would slow what they wait for.
+        time.sleep(min(0.05 + waited / 20, 0.25))
     return answer
 
 

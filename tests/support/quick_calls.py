@@ -1,12 +1,14 @@
 """Spares in-process clients the work that botocore would repeat, as a wait asks the same thing many times over.
 
 botocore still checks and writes each different request, and parses each different reply and every error. Every call
-still reaches the gateway, through the product's hooks. A worker's clients use a socket, and are left as they are.
+still reaches the gateway, through the product's hooks. A worker's clients use a socket, and do it all.
 """
 
 import pickle
-from functools import lru_cache
+from functools import cache, lru_cache
 
+from botocore.client import ClientCreator
+from botocore.hooks import EventAliaser
 from botocore.parsers import ResponseParserFactory
 from botocore.utils import parse_timestamp
 
@@ -19,12 +21,29 @@ KEPT = 2000
 
 def install():
     cloud.connect_in_process = sessions.connect_in_process = connect_in_process
+    # Each test's worker makes its clients anew, and these come out the same every time.
+    ClientCreator._create_methods = _once_for_each_service(ClientCreator._create_methods)
+    ClientCreator._create_name_mapping = _once_for_each_service(ClientCreator._create_name_mapping)
+    EventAliaser._alias_event_name = staticmethod(cache(EventAliaser(None)._alias_event_name))
+
+
+def _once_for_each_service(make):
+    made = {}
+
+    def again(creator, model):
+        if model.service_name not in made:
+            made[model.service_name] = make(creator, model)
+        return dict(made[model.service_name])
+
+    return again
 
 
 def connect_in_process(client, serve):
     transport.connect_in_process(client, serve)
     client._endpoint._response_parser_factory = Parsers()
     Requests(client)
+    # Each is a class of its own, made on demand. It keeps nothing between calls.
+    client.get_paginator = cache(client.get_paginator)
 
 
 def keep(memory, key, value):

@@ -25,6 +25,7 @@ from providers.local.simulation import simulation
 # Through each rule that forwards.
 REQUESTS_PER_SECOND = 100
 FLAKY_ERROR_RATE = 0.5
+COUNTS_KEPT = 100_000
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
@@ -61,6 +62,12 @@ class Flow(NamedTuple):
     target_group: Any
     phase: Behaviour
     requests: float
+
+
+class _Counts(dict[tuple[SeriesKey, str, datetime, datetime], float | None]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A snapshot does without them."""
+        return _Counts, ()
 
 
 def _phases(target_group: Any) -> list[Behaviour]:
@@ -155,12 +162,24 @@ def so_far() -> Requests:
     "HTTPCode_ELB_5XX_Count",
 )
 def _metric(cloudwatch: Any, series: SeriesKey, statistic: str, start: datetime, end: datetime) -> float | None:
+    if simulation.delays.metric and simulation.later(-simulation.delays.metric) < end:
+        return None
+    if end >= simulation.now():
+        return _count(cloudwatch, series, statistic, start, end)
+    # The past does not change, and a watch reads all of it at each look.
+    past: _Counts = vars(cloudwatch).setdefault("past_counts", _Counts())
+    if (key := (series, statistic, start, end)) not in past:
+        if len(past) >= COUNTS_KEPT:
+            past.clear()
+        past[key] = _count(cloudwatch, *key)
+    return past[key]
+
+
+def _count(cloudwatch: Any, series: SeriesKey, statistic: str, start: datetime, end: datetime) -> float | None:
     """The counts of errors have a datapoint only when they are not zero. The balancer's own have no target group."""
     dimensions, own_errors = dict(series.dimensions), series.name == "HTTPCode_ELB_5XX_Count"
     balancer, target_group = dimensions.pop("LoadBalancer", None), dimensions.pop("TargetGroup", None)
     if dimensions or (own_errors and target_group):
-        return None
-    if simulation.delays.metric and simulation.later(-simulation.delays.metric) < end:
         return None
     flows = [
         flow
