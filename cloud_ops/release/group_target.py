@@ -16,6 +16,7 @@ from cloud_ops.release.target import G, Target
 from cloud_ops.release.temporary import Pinned
 from providers.outcomes import Change, OperationFailed
 from providers.server_groups import Capacity, Health, HealthGoal
+from providers.steps import WriteStep
 from providers.versions import Version
 
 # A retry reads these back from `leftBehind`, where earlier releases wrote them too, so they stay as they are.
@@ -97,6 +98,10 @@ class GroupTarget(Target[G]):
     @abstractmethod
     async def delete_twin(self, name: str, original: str) -> None:
         """Deletes whatever there is of the twin of `original`, by its name alone. It is for a clean-up or an undo."""
+
+    @abstractmethod
+    def twin_leftovers(self, name: str) -> list[WriteStep[None]]:
+        """The writes that delete what outlasts a twin, such as its alarms."""
 
     async def ready_to_serve(self, idle: G, version: Version) -> G:
         """Makes sure that a group, once it is enabled or grows, runs just what it ran as `version`."""

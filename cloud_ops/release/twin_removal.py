@@ -28,6 +28,13 @@ class TwinRemoval:
         copies = note.sides.values() if note.copied else ()
         return [
             CleanupTask(target.change(note.twin, "is a temporary twin, still to be deleted"), self._delete_twin),
+            *(
+                CleanupTask(
+                    step.change().model_copy(update={"detail": "is a twin's, and may still be there"}),
+                    partial(self._context.write, step),
+                )
+                for step in target.twin_leftovers(note.twin)
+            ),
             CleanupTask(target.at.change("listenerRule", rules, "may still name a twin's target group"), self._detach),
             *(
                 CleanupTask(

@@ -37,6 +37,7 @@ from providers.aws.version_store import parameter_name
 from providers.logs import LogExcerpt
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.service_names import NameSearch, NamesFound
+from providers.steps import WriteStep
 from providers.versions import GroupVersions, Sighting, Version, VersionImage
 
 
@@ -116,7 +117,9 @@ class Ec2Target(AutoScalingGroups):
 
     async def delete_twin(self, name: str, original: str) -> None:
         await self.delete(name, Leftovers(template=twin_template_name(name)), await self.look_up(name))
-        await self.context.write(DeleteAlarmsOfTwin(at=self.at, twin=name))
+
+    def twin_leftovers(self, name: str) -> list[WriteStep[None]]:
+        return [DeleteAlarmsOfTwin(at=self.at, twin=name)]
 
     async def update(self, group: AutoScalingGroup, release: Release) -> Update:
         version = release.version

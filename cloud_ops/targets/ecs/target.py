@@ -26,6 +26,7 @@ from providers.aws.ecs.versions import CompareEcsRevisions, FindEcsRevisions, Re
 from providers.aws.version_store import parameter_name
 from providers.logs import LogExcerpt
 from providers.service_names import NameSearch, NamesFound
+from providers.steps import WriteStep
 from providers.versions import GroupVersions, Sighting, Version, VersionImage
 
 
@@ -89,8 +90,9 @@ class EcsTarget(EcsServices):
 
     async def delete_twin(self, name: str, original: str) -> None:
         await self.context.finish([self.deleting(self.note(name, (await self._sizer_named(original)).ecs_cluster))])
-        await self.context.write(DeregisterEcsTwinFamily(at=self.at, family=name))
-        await self.context.write(DeleteAlarmsOfTwin(at=self.at, twin=name))
+
+    def twin_leftovers(self, name: str) -> list[WriteStep[None]]:
+        return [DeregisterEcsTwinFamily(at=self.at, family=name), DeleteAlarmsOfTwin(at=self.at, twin=name)]
 
     async def update(self, group: EcsService, release: Release) -> Update:
         assert release.version

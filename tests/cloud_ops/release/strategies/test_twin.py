@@ -209,6 +209,17 @@ def test_the_next_run_removes_what_a_stopped_one_left(subject, stop, then):
     subject.ends_with("1.0" if then == "rollback" else "1.2")
 
 
+def test_what_outlasts_the_twin_is_listed_if_it_cannot_be_deleted(subject):
+    last = named("DeregisterEcsTwinFamily", "DeleteAlarmsOfTwin")
+
+    result = subject.shift("1.1", stopping_at(last, preempt=False))
+
+    listed = {each.type for each in result.left_behind if "-twin-" in each.name}
+    assert listed == {"alarm", "targetGroup", *["taskDefinition"] * subject.service.on_ecs}
+    succeeded(subject.run("scaleService", desired=4))
+    subject.ends_with("1.1")
+
+
 def test_a_twin_that_is_all_that_serves_stays_until_the_original_does(inline):
     subject = Shifted(inline, "plain-ecs")
     subject.shift("1.1", stopping_at(watching("100%")))
