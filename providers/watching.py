@@ -86,6 +86,8 @@ class Comparison(BaseModel):
     pairs: list[TargetGroupPair]
     # When the new sides first got traffic.
     since: datetime
+    # When the old sides lost the last of it. From then on, their silence is no sign of late data.
+    old_idle_from: datetime | None = None
     # How long after a minute's end its counts may still be arriving.
     delay_seconds: float
 

@@ -58,8 +58,11 @@ async def _check_live_side(target: GroupTarget[Any], group: ServerGroup, routing
     name, info = target_group_name(live), routing.target_groups.get(live)
     if info and info.other_balancer:
         _refuse(f"{group.name} in {target.at} gets traffic through {name}, from a network or gateway load balancer.")
-    check_routes(target, routing, live)
-    check_stickiness(routing, live)
+    try:
+        check_routes(target, routing, live)
+        check_stickiness(routing, live)
+    except OperationFailed as refusal:
+        _refuse(str(refusal))
     assert info
     if (info.targets or 0) > len(group.instances) and not target.context.force:
         # It may have scaled out between the two reads.

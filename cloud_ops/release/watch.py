@@ -183,6 +183,8 @@ class Watcher:
         moved = any(route.sends_to(shift.destination) for shift in self.shifts for route in shift.current)
         if self.compares_errors and moved and not self._comparison:
             self._comparison = comparison_of(self.context, self.shifts, now)
+        if self._comparison and not any(route.sends_to(each.source) for each in self.shifts for route in each.current):
+            self._comparison.old_idle_from = self._comparison.old_idle_from or now
         phase = Phase(
             title=title,
             step=self._step,

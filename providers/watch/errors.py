@@ -56,7 +56,8 @@ def minutes_of(series: Sequence[Sequence[Point]], comparison: Comparison, now: d
             # An earlier release may have been in that target group.
             new = [0] * len(new)
         if start + period + comparison.delay_seconds > now.timestamp():
-            old_is_missing = not any(old) and bool(minutes) and minutes[-1].old_is_busy
+            idle = comparison.old_idle_from and start + period > comparison.old_idle_from.timestamp()
+            old_is_missing = not (idle or any(old)) and bool(minutes) and minutes[-1].old_is_busy
             if old_is_missing or not (_adds_up(old) and _adds_up(new)):
                 continue
         minutes.append(Minute(start, _count(old, own_errors), _count(new, own_errors)))

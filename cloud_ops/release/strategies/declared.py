@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from cloud_ops.core.holds import NOT_CONTINUED
 from cloud_ops.release.capabilities import Monitoring
 from cloud_ops.release.changes import Update
 from cloud_ops.release.group_target import with_capacity
@@ -15,9 +16,13 @@ from cloud_ops.release.target import Target
 from cloud_ops.release.traffic import TrafficShift
 from cloud_ops.release.watch import Watcher
 from cloud_ops.release.watch_and_shift import Watch
+from providers.outcomes import OperationFailed
 from providers.routes import ForwardingRule
 from providers.server_groups import HealthGoal, ServerGroup
 from providers.stages import Sides, Stage
+
+# The platform's own timeout for a pause is given time to act, since it may be set to continue.
+PAUSE_GRACE_SECONDS = 300
 
 
 class StagedUpdate(Update):
@@ -76,7 +81,13 @@ class StageWatcher(Watcher):
         """Watches a paused deployment. Returns true if a person lets it go on, and false if it has moved by itself."""
         self._see(stage, share)
         position_of(self).idle_target_groups = [] if share else [each.new for each in self.update.sides]
-        await await_continue(self, goal, seconds, _title(share))
+        try:
+            await await_continue(self, goal, seconds, _title(share))
+        except OperationFailed as failure:
+            if failure.notices[0].code == NOT_CONTINUED:
+                await self.stand(goal, PAUSE_GRACE_SECONDS, _title(share))
+            if failure.notices[0].code != NOT_CONTINUED or self._until_past:
+                raise
         if paused := self._until_past is not None:
             await self.stand(goal, 0, _title(share))
         position_of(self).idle_target_groups = []

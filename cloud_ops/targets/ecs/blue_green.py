@@ -42,8 +42,6 @@ from providers.watching import WATCH_FAILED
 # Behind a network load balancer, ECS adds this to some of its stages.
 NLB_SECONDS = 600
 USUAL_PAUSE_SECONDS = 24 * 3600
-# ECS's own timeout for a pause comes first, since it may be set to continue.
-PAUSE_GRACE_SECONDS = 300
 NO_TASKS_YET = ("", "RECONCILE_SERVICE", "PRE_SCALE_UP")
 
 
@@ -270,7 +268,7 @@ class StrategyUpdate(RevisionUpdate, StagedUpdate):
 
     def _pause_seconds(self, stage: Stage) -> float:
         left = (stage.pause_ends - self._context.now()).total_seconds() if stage.pause_ends else USUAL_PAUSE_SECONDS
-        return round(max(left, 0)) + PAUSE_GRACE_SECONDS
+        return round(max(left, 0))
 
     def _described(self) -> str:
         own, shares = self._settings[CONFIGURATION], ", ".join(f"{each:g}%" for each in self.steps)

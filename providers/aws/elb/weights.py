@@ -92,8 +92,8 @@ def shares_among(aws: Aws, groups: Sequence[ServerGroup]) -> dict[str, float]:
 
 def changed_by_others(at: Location, how: str) -> Notice:
     message = (
-        f"Something else has changed the weights in {at}: {how}. "
-        "If Terraform or CloudFormation manages the rule, have it ignore the rule's actions."
+        f"Something else has changed the rules in {at}: {how}. Try again once it has finished. "
+        "If Terraform or CloudFormation keeps putting weights back, have it ignore the rule's actions."
     )
     return Notice(code=CHANGED_MEANWHILE, message=message)
 

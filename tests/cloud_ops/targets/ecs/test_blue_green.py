@@ -1,5 +1,6 @@
 """Services that declare ECS's own blue/green, canary or linear strategy."""
 
+from dataclasses import replace
 from itertools import chain, repeat
 
 import pytest
@@ -19,7 +20,7 @@ from tests.support.cli import eventually
 from tests.support.delivery import ALARM, forward, once
 from tests.support.inline import InlineRuntime, continues_at_once
 from tests.support.runs import start, status, wait
-from tests.support.shop import succeeded
+from tests.support.shop import codes, succeeded
 
 OLD, NEW = ["1.0"] * 2, ["1.1"] * 2
 HERE = Location(account="local", region="us-east-1")
@@ -377,3 +378,15 @@ def test_under_temporal_continue_answers_a_hook_and_a_rollback_stops_the_deploy_
 
     assert (wait(stack, id).status, service.statuses()) == ("CANCELLED", ["ROLLBACK_SUCCESSFUL"])
     assert (service.serving(), tasks(service)) == (OLD, OLD)
+
+
+def test_errors_are_judged_though_the_old_side_is_idle_for_all_of_a_short_watch(inline):
+    quick = inline.settings.timing.model_copy(update={"weight_delay_seconds": 1, "metric_delay_seconds": 0})
+    inline.settings = inline.settings.model_copy(update={"timing": quick})
+    service = BlueGreenService(inline, {"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 0})
+    inline.clock.sleep(120)
+    inline.cloud.delays = replace(inline.cloud.delays, weight=0)
+
+    result = inline.run("deployService", service.deploy("flaky", watch={"duration": "15s"}))
+
+    assert (codes(result.errors), service.serving()) == (["WATCH_FAILED"], ["1.0"] * 2)
