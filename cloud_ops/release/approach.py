@@ -13,7 +13,7 @@ WAYS = {
     Strategy.HIGHLANDER: "A new group takes all the traffic once it is healthy, and the old ones are destroyed.",
     Strategy.ROLLING_RED_BLACK: "A new group grows in steps while the old one shrinks.",
     Strategy.WEIGHTED: "A new group takes the traffic in steps.",
-    Strategy.TWIN: "A temporary twin takes the traffic in steps. The service then gets the version and takes it back.",
+    Strategy.TWIN: "A temporary twin takes the traffic in steps. Once it has passed, the service gets the version.",
     Strategy.TERMINATE_FIRST: "In place: each batch of instances stops before its replacements start.",
     Strategy.LAUNCH_FIRST: "In place: new instances are healthy before old ones stop.",
     Strategy.NATIVE: "In place: the platform replaces its tasks, as the service's own settings say.",
