@@ -41,6 +41,8 @@ def parse_yaml(data: bytes) -> list[Node]:
         if "nesting depth" in str(error):
             raise RecursionError from None
         where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        if "cannot start any token" in str(error):
+            raise ValueError(f"found a tab in the indentation, or a ` or @ that needs quotes,{where}") from None
         raise ValueError(" ".join(filter(None, [error.problem, error.context])) + where) from None
     except yaml.YAMLError as error:
         raise ValueError(str(error).partition("\n")[0]) from None

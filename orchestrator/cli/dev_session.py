@@ -8,20 +8,20 @@ import shlex
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pydantic import SecretStr
+from temporalio.client import Client as Temporal
 
 from orchestrator.cli.output import agrees, on_terminal, print_json, show, tell
 from orchestrator.cli.signals import signal_before, stop_signals
-from orchestrator.cli.standalone import CONSOLE_VARIABLE
+from orchestrator.cli.variables import CONSOLE_VARIABLE
 from orchestrator.client.client import Client
 from orchestrator.client.views import RUNNING
 from orchestrator.errors import CloudOpsError, Refused
 from orchestrator.local.temporal_server import LOOPBACK, TemporalServer, free_ports
-from orchestrator.server.serving import serving
 from orchestrator.worker import account_problems, full_worker
 from providers.aws.client.sessions import Sessions
 from runner.errors import SettingsError
@@ -54,7 +54,7 @@ async def on_local_cloud(child: list[str] | None, faults: float, seed: int, samp
         settings, port = _for_session(settings, Path(folder), child)
         async with (
             running_stack(settings, port=0 if child else PORT, ui_port=0 if child else UI_PORT) as stack,
-            serving(stack.temporal, settings, LOOPBACK, port) as console,
+            _console(stack.temporal, settings, port) as console,
         ):
             if sample:
                 tell("Filling the local cloud with a sample.")
@@ -76,7 +76,7 @@ async def on_local_cloud(child: list[str] | None, faults: float, seed: int, samp
             return 0
 
 
-async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -> int:
+async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool, *, with_console: bool = True) -> int:
     settings = load_settings()
     sessions = Sessions(settings.accounts, settings.timing)
     tell(
@@ -103,7 +103,7 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -
             with stop_signals(signal.SIGHUP) as signals:
                 async with (
                     full_worker(temporal, settings, sessions),
-                    serving(temporal, settings, LOOPBACK, port, token) as console,
+                    _console(temporal, settings, port, token) if with_console else nullcontext("") as console,
                 ):
                     code, variables = 0, server.environment | {"CLOUDOPS_TOKEN": token}
                     if child:
@@ -113,6 +113,14 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool) -
                         await signals.get()
                     await _let_work_finish(client, signals)
                     return code
+
+
+def _console(
+    temporal: Temporal, settings: Settings, port: int, token: str | None = None
+) -> AbstractAsyncContextManager[str]:
+    from orchestrator.server.serving import serving
+
+    return serving(temporal, settings, LOOPBACK, port, token)
 
 
 def _for_session(settings: Settings, folder: Path, child: list[str] | None) -> tuple[Settings, int]:

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from orchestrator.cli.variables import CONSOLE_VARIABLE
+
 HELP = "Start a Temporal and a worker for this command alone, on the real accounts of cloudops.toml."
 StandaloneFlag = Annotated[bool, typer.Option("--standalone", help=HELP)]
-# `cloudops dev` tells its child where the console is. It is not CLOUDOPS_URL, so the child still talks to Temporal.
-CONSOLE_VARIABLE = "CLOUDOPS_DEV_CONSOLE"
 
 
 def _takes_the_flag(standalone: StandaloneFlag = False) -> None: ...
@@ -38,4 +38,5 @@ class ClientCommand(TyperCommand):
         telemetry.keep_quiet()
         # -P, so that a folder such as runner/ in the user's repository is not taken for ours.
         child = [sys.executable, "-P", "-m", "orchestrator.cli", *ctx.obj]
-        raise typer.Exit(asyncio.run(on_aws(child, resume_unasked=False, as_json=False)))
+        # Nobody would be told the console's address, and under [auth] it needs the secrets of the team's server.
+        raise typer.Exit(asyncio.run(on_aws(child, resume_unasked=False, as_json=False, with_console=False)))

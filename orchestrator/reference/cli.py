@@ -27,7 +27,7 @@ EXIT_CODES = {
 def commands() -> dict[str, Any]:
     """Every command and subcommand, by the words that name it."""
     root = typer.main.get_group(build(SUMMARIES))
-    found = {}
+    found: dict[str, Any] = {}
     for name in SUMMARIES:
         command = root.commands[name]
         if isinstance(command, TyperGroup):
@@ -89,8 +89,7 @@ def _spelling(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
         return code([_placeholder(parameter)])
     value = "" if parameter.is_flag else f" {parameter.metavar or parameter.opts[0].removeprefix('--').upper()}"
-    first, *others = [*parameter.opts, *parameter.secondary_opts]
-    return code([first + value, *others])
+    return code([parameter.opts[0] + value, *parameter.opts[1:], *parameter.secondary_opts])
 
 
 def _meaning(parameter: Any) -> str:

@@ -62,10 +62,11 @@ def doubling(line):
         ("f.yaml", doubling("a{n}: &a{n} {{<<: [{last}, {last}]}}\n"), "aliases are expanded"),
         ("f.yaml", "[" * 100_000, "more than 32 deep"),
         ("f.yaml", "a: 1\nb: &x.y 2", "an anchor at line 2"),
+        ("f.yaml", "a:\n\tb: 1", "a tab in the indentation.* line 2"),
         ("f.yaml", "a: *b", "undefined alias 'b' at line 1"),
         ("f.yaml", "a: &a {? " + "k" * 100_000 + ": 1}\nb: [" + "*a," * 30_000 + "]", "aliases are expanded"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, cause):
     with pytest.raises(Refused, match=cause):

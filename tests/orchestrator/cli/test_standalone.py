@@ -10,11 +10,21 @@ from tests.support.cli import cloudops, finished, process, with_settings
 from tests.support.fleet import Inspector
 from tests.support.services import PLAIN_ECS
 
+TEAM = """
+[serve]
+url = "http://127.0.0.1:9"
+[auth]
+issuer = "http://127.0.0.1:9"
+client_id = "cloudops"
+[accounts.local.policy]
+deployers = ["*"]
+"""
+
 
 @pytest.mark.slow
 def test_a_deploy_and_its_rollback_need_no_other_process(cloud, tmp_path):
-    # The team's server, which is down.
-    env = with_settings(cloud.environment, tmp_path) | {"CLOUDOPS_URL": "http://127.0.0.1:9"}
+    # The team's own settings, without its secrets. Its server is down.
+    env = with_settings(cloud.environment, tmp_path, more=TEAM) | {"CLOUDOPS_URL": "http://127.0.0.1:9"}
     service = PLAIN_ECS.make(aws := Inspector(cloud))
 
     deployed = finished("deploy", service, "--image", service.image("1.1"), "--standalone", "--json", env=env)
