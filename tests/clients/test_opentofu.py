@@ -77,7 +77,7 @@ def applied(local_stack, tmp_path):
             shutil.copy(CONFIGURATIONS / name, tmp_path)
         if recipe:
             # OpenTofu merges a file of this name into the resources, as a reader would by hand.
-            ec2, ecs = blocks(sections("docs/existing-service.md")["If Terraform owns it"], "hcl")
+            ec2, ecs = blocks(sections("docs/guides/terraform.md")["Ignore the image"], "hcl")
             (tmp_path / "override.tf").write_text(ec2 if on_ec2 else ecs)
         groups = local_stack.aws("elbv2").describe_target_groups(Names=["shop-main" if on_ec2 else "shop-ecs"])
         seeded = groups["TargetGroups"][0]

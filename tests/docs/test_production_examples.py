@@ -41,7 +41,7 @@ def test_every_variable_of_the_module_is_declared_and_used():
 
 
 def test_the_ci_recipe_goes_through_serve_and_holds_no_secret():
-    recipes = re.findall(r"```yaml\n(.*?)```", (DOCS / "github-actions.md").read_text(), re.DOTALL)
+    recipes = re.findall(r"```yaml\n(.*?)```", (DOCS / "guides/ci.md").read_text(), re.DOTALL)
 
     assert len(recipes) == 2
     for recipe in recipes:

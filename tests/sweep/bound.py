@@ -1,4 +1,4 @@
-"""The arithmetic of docs/reliability.md."""
+"""The arithmetic of docs/project/reliability.md."""
 
 from math import ceil, comb, log, prod
 

@@ -1,4 +1,4 @@
-"""`make proof`: the evidence behind docs/reliability.md. Progress goes to stderr, and the figures to stdout."""
+"""`make proof`: the evidence behind docs/project/reliability.md. Progress goes to stderr, and the figures to stdout."""
 
 import argparse
 import math

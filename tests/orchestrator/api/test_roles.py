@@ -150,7 +150,7 @@ def test_the_manuals_table_says_what_the_walk_finds():
         "Lift": [("POST /freezes/lift", 0)],
         "Make a change with": [("POST /operations", 4), ("POST /pipelines", 2)],
     }
-    page = (Path(__file__).parents[3] / "docs/security.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/operate/access.md").read_text()
     _, _, *rows = page[page.index("| In an account |") :].partition("\n\n")[0].splitlines()
     for row, (start, walked) in zip(rows, requests.items(), strict=True):
         what, *cells = (cell.strip() for cell in row.strip("|").split("|"))

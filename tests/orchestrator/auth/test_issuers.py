@@ -15,7 +15,7 @@ from orchestrator.local.testing import LocalStack
 from runner.auth_settings import AuthSettings
 from tests.support.sign_in import CurrentOpenIDCode, browser, issuing, site_on, team_settings, whoami
 
-MANUAL = (Path(__file__).parents[3] / "docs/sign-in.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/operate/sign-in.md").read_text()
 DANA = {"email": "dana@example.com", "email_verified": True}
 OBJECT_ID = "5f1c0d0e-7a57-4c0b-9d5e-0123456789ab"
 ON_ENTRA = {"oid": OBJECT_ID, "tid": "00000000-0000-0000-0000-000000000000", "email": "ana@example.com"}

@@ -84,10 +84,9 @@ def test_the_console_on_aws_answers_only_to_the_token_of_this_start(cloud, tmp_p
 
 
 def test_the_manuals_python_runs_on_a_local_cloud_with_faults(tmp_path):
-    (script := tmp_path / "resize.py").write_text(snippet("docs/cli.md", "python"))
-    commands = f"cloudops run -f '{ROOT}/docs/examples/deploy.yaml' >&2 && '{CLOUDOPS[0]}' '{script}'"
+    (script := tmp_path / "scale.py").write_text(snippet("docs/reference/clients.md", "python"))
 
-    ran = dev("--faults", 0.2, "--seed", 1, "--", "sh", "-c", commands)
+    ran = dev("--faults", 0.2, "--seed", 1, "--", CLOUDOPS[0], script)
 
     assert (ran.code, ran.out) == (0, "SUCCEEDED []\n"), ran.err
 

@@ -136,7 +136,7 @@ def test_the_rules_file_is_found_beside_the_settings(rules_file, monkeypatch):
 
 
 def test_the_manual_shows_what_route_prints_for_its_example():
-    manual = (Path(__file__).parents[3] / "docs/migrating.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/spinnaker/migrating.md").read_text()
     command, shown = re.search(r"\$ cloudops (route .*?)\n(.*?)```", manual, re.DOTALL).groups()
     *arguments, example = command.split()
     assert cloudops(*arguments, Path(__file__).parents[3] / example).out == shown
