@@ -9,7 +9,7 @@ from temporalio.client import Client as Temporal
 
 from orchestrator.approvals.service import ApprovalService
 from orchestrator.approvals.workflow import ApprovalWorkflow
-from orchestrator.client.acknowledging import Acknowledged
+from orchestrator.client.direct.acknowledging import Acknowledged
 from orchestrator.clouddriver.sequence import OperationSequence
 from orchestrator.doctor.activities import SetUpChecks
 from orchestrator.doctor.workflow import CheckWorker

@@ -6,7 +6,8 @@ from pydantic import ValidationError
 from temporalio import activity, workflow
 from temporalio.common import RetryPolicy
 
-from cloud_ops.core.context import Context, Mode
+from cloud_ops.core.context import Context
+from cloud_ops.core.mode import Mode
 from cloud_ops.operations.service.inputs import NamedServiceInput
 from cloud_ops.operations.service.list_versions import ListVersions
 from providers.attempts import Transient

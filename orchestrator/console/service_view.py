@@ -12,7 +12,7 @@ from orchestrator.console.page_request import Gap, PageRequest
 from orchestrator.errors import Refused
 from runner.contract import OperationRequest
 from runner.policy.contract import Freeze
-from runner.service_versions import VersionsQuery
+from runner.questions import VersionsQuery
 
 VERSIONS = "Its versions"
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from temporalio.client import Client as Temporal
 from temporalio.service import RPCError, RPCStatusCode
 
-from orchestrator.client.acknowledging import as_acknowledged
+from orchestrator.client.direct.acknowledging import as_acknowledged
 from orchestrator.client.listing import RunPage, RunQuery, page_token, to_cursor
 from orchestrator.client.views import RUNNING, RunSummary
 from runner import search_attributes

@@ -2,8 +2,8 @@
 
 from temporalio.client import Client as Temporal
 
-from orchestrator.client import resuming
 from orchestrator.client.calls.runs import Resumption, RunId, StartPipeline
+from orchestrator.client.direct import resuming
 from orchestrator.client.direct.starting import start_once
 from orchestrator.client.runs import new_id
 from orchestrator.pipelines.memo import pipeline_memo

@@ -2,7 +2,6 @@
 
 from temporalio.client import Client as Temporal
 
-from orchestrator.client import acknowledging
 from orchestrator.client.calls.runs import (
     Acknowledgement,
     Cancellation,
@@ -12,6 +11,7 @@ from orchestrator.client.calls.runs import (
     RunId,
     StartOperation,
 )
+from orchestrator.client.direct import acknowledging
 from orchestrator.client.direct.finding import find_runs
 from orchestrator.client.direct.progress import (
     activities_of,

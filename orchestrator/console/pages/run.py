@@ -7,9 +7,8 @@ from typing import Any
 
 from starlette.responses import Response
 
-from orchestrator.client.acknowledging import Acknowledgement
 from orchestrator.client.calls import runs
-from orchestrator.client.resuming import Resumption
+from orchestrator.client.calls.runs import Acknowledgement, Resumption
 from orchestrator.client.views import RUNNING, RunStatus, current_step
 from orchestrator.console import drawing
 from orchestrator.console.fleet import recent_runs
@@ -19,8 +18,8 @@ from orchestrator.errors import Refused
 from orchestrator.pipelines.contract import StageRecord, StageView
 from runner.approvals.wording import approve_command
 from runner.contract import CANARY_OPERATION
+from runner.holds import Continue, Pause
 from runner.outcome.model import RunOutcome
-from runner.steering import Continue, Pause
 
 MAX_PARTS_FOLLOWED = 10
 # A watch that has not looked for this long is not known to be watching.
