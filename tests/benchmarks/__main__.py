@@ -7,8 +7,10 @@ from providers.local.cloud import LocalCloud
 from tests.benchmarks import (
     actions,
     bad_release,
+    calls,
     console,
     crowd,
+    ecs_deploys,
     error_comparison,
     history,
     large_cluster,
@@ -20,11 +22,18 @@ from tests.benchmarks import (
     throughput,
 )
 
-BENCHMARKS = {
-    "start-up": start_up.measure,
+# What one deploy costs. Together they take a few minutes, and the name "quick" stands for them.
+QUICK = {
+    "calls": calls.measure,
+    "polling": polling.measure,
+    "ecs-deploy": ecs_deploys.beside_ecs_deploy,
     "deploy": one_deploy.measure,
     "rollback": one_deploy.rollback,
-    "polling": polling.measure,
+    "start-up": start_up.measure,
+    "services": ecs_deploys.many_beside_few,
+}
+BENCHMARKS = QUICK | {
+    "ansible": one_deploy.beside_ansible,
     "actions": actions.measure,
     "throughput": throughput.measure,
     "shared-reads": many_deploys.shared_reads,
@@ -43,12 +52,13 @@ BENCHMARKS = {
 }
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
-        sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from {', '.join(BENCHMARKS)}.")
+    names = [name for word in sys.argv[1:] for name in (QUICK if word == "quick" else [word])]
+    if unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from quick, {', '.join(BENCHMARKS)}.")
     print("| Measure | cloudops | Baseline | Target | Reached |\n|---|---|---|---|---|", flush=True)
     missed = False
     with LocalCloud() as cloud:
-        for name in sys.argv[1:] or BENCHMARKS:
+        for name in names or BENCHMARKS:
             for figure in asyncio.run(BENCHMARKS[name](cloud)):
                 print(figure, flush=True)
                 missed |= not figure.reached

@@ -1,4 +1,4 @@
-"""What one slow deploy costs on Temporal Cloud, by the server's own count of actions, beside the first release."""
+"""What one slow deploy costs on Temporal Cloud, by the server's own count of actions."""
 
 import re
 from collections import Counter
@@ -7,19 +7,13 @@ from dataclasses import replace
 import httpx
 
 from providers.settings import Timing
-from tests.benchmarks.harness import DEFAULT_SETTINGS, INSTANT, Bench, Figure, bench
+from tests.benchmarks.harness import DEFAULT_SETTINGS, INSTANT, Figure, bench
 from tests.benchmarks.slow_deploy import BOOT, CAPACITY, DRAIN, HEALTH
 
 # Heartbeats need a real clock, so every delay and every setting is this many times shorter.
 FASTER = 6
 # No AWS call may take longer than a sixth of it, and moto is no faster than before.
 UNSCALED = {"write_timeout_seconds"}
-# The first release refuses a key that it does not know.
-FIRST_TIMING_KEYS = set(Timing.model_fields) - {
-    "wait_heartbeat_seconds",
-    "weight_delay_seconds",
-    "metric_delay_seconds",
-}
 
 
 async def actions_so_far(run):
@@ -31,10 +25,10 @@ async def actions_so_far(run):
     return counts
 
 
-async def actions_of_a_deploy(cloud, worker, keys):
-    timing = Timing(**{key: value / FASTER for key, value in Timing() if key in keys - UNSCALED})
+async def actions_of_a_deploy(cloud):
+    timing = Timing(**{key: value / FASTER for key, value in Timing() if key not in UNSCALED})
     async with bench(cloud, settings=DEFAULT_SETTINGS.model_copy(update={"timing": timing})) as run:
-        with worker(run):
+        with run.worker():
             [stack] = await run.running_clusters(1, "a", capacity=CAPACITY)
             before = await actions_so_far(run)
             cloud.delays = replace(INSTANT, boot=BOOT / FASTER, health_check=HEALTH / FASTER, drain=DRAIN / FASTER)
@@ -54,8 +48,6 @@ def described(actions):
 
 
 async def measure(cloud):
-    ours = await actions_of_a_deploy(cloud, Bench.worker, set(Timing.model_fields))
-    first = await actions_of_a_deploy(cloud, Bench.first_releases_worker, FIRST_TIMING_KEYS)
-    ratio = first.total() / ours.total()
-    figure, baseline = f"{described(ours)}; {ratio:.1f}x fewer", f"first release: {described(first)}"
-    return [Figure("Temporal actions of a nine-minute red/black", figure, baseline, "3x fewer", ratio >= 3)]
+    actions = await actions_of_a_deploy(cloud)
+    title = "Temporal actions of a nine-minute red/black"
+    return [Figure(title, described(actions), "", "at most 50", actions.total() <= 50)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from providers.local.seed import REGIONS
-from tests.benchmarks.harness import INSTANT, Bench, Figure, bench, spread
+from tests.benchmarks.harness import INSTANT, Figure, bench, spread
 from tests.benchmarks.many_deploys import BURST, LIMIT, next_write
 from tests.benchmarks.slow_deploy import BOOT, DRAIN, HEALTH
 from tests.benchmarks.waiters import HELD_SECONDS, awaiting_health, draining
@@ -21,9 +21,9 @@ def share_of_a_region(seconds):
     return round(DEPLOYS * seconds / (BOOT + HEALTH + DRAIN) / len(REGIONS))
 
 
-async def reactions(cloud, worker):
+async def reactions(cloud):
     async with bench(cloud) as run:
-        with worker(run):
+        with run.worker():
             probes, crowd = await run.running_clusters(PROBES, "p"), []
             for region in REGIONS:
                 cloud.delays = replace(INSTANT, drain=HELD_SECONDS)
@@ -50,12 +50,12 @@ async def reactions(cloud, worker):
 
 
 async def measure(cloud):
-    ours, first = await reactions(cloud, Bench.worker), await reactions(cloud, Bench.first_releases_worker)
+    ours = await reactions(cloud)
     return [
         Figure(
             f"Last instance healthy to the next write among {DEPLOYS:,} deploys, in seconds",
             spread(ours, ".1f"),
-            f"first release: {spread(first, '.1f')}",
+            "Spinnaker polls every 10 s",
             "under 10",
             statistics.median(ours) < 10,
         )

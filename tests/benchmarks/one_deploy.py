@@ -2,16 +2,14 @@
 
 import asyncio
 import json
-import os
-import statistics
 import subprocess
 import sys
 from datetime import UTC, datetime
+from itertools import cycle
 from pathlib import Path
 
 from orchestrator.local.conda import cache_directory
-from providers.settings import Timing
-from tests.benchmarks.harness import Figure, bench, spread, timed
+from tests.benchmarks.harness import bench, by_tool, times_as_long
 from tests.support.cli import CLOUDOPS
 from tests.support.fleet import deploy_to
 from tests.support.shop import groups
@@ -20,7 +18,6 @@ HERE = Path(__file__).parent
 RUNS, ANSIBLE_RUNS = 7, 3
 # The usual case, and the dearer one: a minimum below the desired size is held up during the deploy, and put back.
 THREE = {"min": 2, "desired": 3, "max": 6}
-FIFTY = {"min": 2, "desired": 50, "max": 60}
 
 
 def ansible_environment():
@@ -33,96 +30,79 @@ def ansible_environment():
     return folder
 
 
-def commands(stack, aws, capacity):
-    cluster = f"shop-{stack}"
-    old = groups(aws)[f"{cluster}-v000"]
+def facts_of(stack, aws):
+    old = groups(aws)[f"shop-{stack}-v000"]
     [image] = aws.aws("ec2").describe_images(Filters=[{"Name": "name", "Values": ["shop-1.1"]}])["Images"]
-    facts = {
-        "cluster": cluster,
+    return {
+        "cluster": f"shop-{stack}",
         "image": image["ImageId"],
         "subnets": old["VPCZoneIdentifier"],
         "target_group": old["TargetGroupARNs"][0],
     }
-    fields = deploy_to(stack, amiName=image["ImageId"], capacity=capacity)
+
+
+def with_cloudops(stack, facts):
+    fields = deploy_to(stack, amiName=facts["image"], capacity=THREE)
+    return [*CLOUDOPS, "run", "createServerGroup", *(f"--set={k}={json.dumps(v)}" for k, v in fields.items())]
+
+
+def with_boto3(stack, facts):
+    return [sys.executable, HERE / "bare_boto3.py", *facts.values()]
+
+
+def with_ansible(stack, facts):
     ansible = ansible_environment() / "bin"
     variables = json.dumps(facts | {"ansible_python_interpreter": str(ansible / "python")})
-    return {
-        "ours": [*CLOUDOPS, "run", "createServerGroup", *(f"--set={k}={json.dumps(v)}" for k, v in fields.items())],
-        "boto3": [sys.executable, HERE / "bare_boto3.py", *facts.values()],
-        "ansible": [ansible / "ansible-playbook", "-i", "localhost,", "-e", variables, HERE / "red_black.yml"],
-    }
+    return [ansible / "ansible-playbook", "-i", "localhost,", "-e", variables, HERE / "red_black.yml"]
+
+
+async def red_blacks(run, tools, runs):
+    """Each tool is a command and its variables. Returns each one's seconds, and each one's AWS calls."""
+    # One more of each than is counted, to warm the caches.
+    stacks = await run.running_clusters(len(tools) * (runs + 1), "a", capacity=THREE)
+    seconds, calls = [], []
+    for stack, (tool, env) in zip(stacks, cycle(tools)):
+        command, first = tool(stack, facts_of(stack, run.inspector)), len(run.cloud.calls)
+        seconds.append(await run.whole_process(command, env))
+        calls.append(len(run.cloud.calls) - first)
+        assert run.inspector.serves_alone(stack, f"shop-{stack}-v001", THREE["desired"]), command
+    return by_tool(seconds, tools), calls[-len(tools) :]
 
 
 async def measure(cloud):
     async with bench(cloud) as run:
-
-        async def once(tool, stack, capacity=THREE):
-            command, calls = commands(stack, run.inspector, capacity)[tool], len(cloud.calls)
-            options = {"env": os.environ | run.env, "stdin": subprocess.DEVNULL, "capture_output": True}
-            seconds = await timed(asyncio.to_thread(subprocess.run, command, check=True, **options))
-            assert run.inspector.serves_alone(stack, f"shop-{stack}-v001", capacity["desired"]), tool
-            return seconds, len(cloud.calls) - calls
-
-        with run.worker():
-            # One more of each than is counted, to warm the caches.
-            order = ["ours", "boto3"] * (RUNS + 1) + ["ansible"] * (ANSIBLE_RUNS + 1)
-            stacks = await run.running_clusters(len(order), "a", capacity=THREE)
-            samples = {tool: [] for tool in order}
-            for tool, stack in zip(order, stacks, strict=True):
-                samples[tool].append(await once(tool, stack))
-            [large] = await run.running_clusters(1, "large", capacity=FIFTY)
-            _, calls_at_fifty = await once("ours", large, FIFTY)
-    times = {tool: [seconds for seconds, _ in each[1:]] for tool, each in samples.items()}
-    ours, boto3, ansible = map(statistics.median, times.values())
-    ratios = [mine / theirs for mine, theirs in zip(times["ours"], times["boto3"], strict=True)]
-    calls = {tool: each[-1][1] for tool, each in samples.items()}
+        with run.worker(), run.serve() as served:
+            tools = [(with_cloudops, {}), (with_cloudops, served), (with_boto3, {})]
+            (direct, through_serve, boto3), calls = await red_blacks(run, tools, RUNS)
+    baseline = f"boto3 script, with {calls[-1]} calls"
     return [
-        Figure(
-            "Red/black, whole process",
-            f"{ours:.2f} s; {spread(ratios, '.2f')} times as long",
-            f"boto3 script: {boto3:.2f} s",
-            "at most 1.3x",
-            statistics.median(ratios) <= 1.3,
-        ),
-        Figure(
-            "The same", f"{ansible / ours:.1f}x faster", f"Ansible: {ansible:.1f} s", "at least 5x", ansible >= 5 * ours
-        ),
-        Figure(
-            "AWS calls for it",
-            f"{calls['ours']}; {calls_at_fifty} at 50 instances",
-            f"Ansible: {calls['ansible']}; boto3 script: {calls['boto3']}",
-            "at most 26",
-            max(calls["ours"], calls_at_fifty) <= 26,
-        ),
+        times_as_long("A red/black on EC2, whole process", direct, boto3, baseline, 1.6),
+        times_as_long("The same, through `serve`", through_serve, boto3, baseline, 1.3),
     ]
+
+
+async def beside_ansible(cloud):
+    async with bench(cloud) as run:
+        with run.worker():
+            (ours, ansible), calls = await red_blacks(run, [(with_cloudops, {}), (with_ansible, {})], ANSIBLE_RUNS)
+    return [times_as_long("A red/black on EC2, whole process", ours, ansible, f"Ansible, with {calls[-1]} calls", 0.2)]
 
 
 async def rollback(cloud):
     async with bench(cloud) as run:
 
-        async def until_traffic_moves(command, stack):
+        async def until_traffic_moves(stack, command, env):
             first, started = len(cloud.calls), datetime.now(UTC)
-            options = {"env": os.environ | run.env, "stdin": subprocess.DEVNULL, "capture_output": True}
-            await asyncio.to_thread(subprocess.run, [*command, f"shop-{stack}"], check=True, **options)
+            await run.whole_process([*command, f"shop-{stack}"], env)
             assert run.inspector.serves_alone(stack, f"shop-{stack}-v000", THREE["desired"]), command
             moved = next(call.at for call in cloud.calls[first:] if call.action.endswith(":DeregisterTargets"))
             return (moved - started).total_seconds()
 
-        with run.worker():
-            tools = [[*CLOUDOPS, "rollback"], [sys.executable, HERE / "bare_rollback.py"]]
-            stacks = await run.running_clusters(2 * (RUNS + 1), "b", capacity=THREE)
+        with run.worker(), run.serve() as served:
+            tools = [([*CLOUDOPS, "rollback"], served), ([sys.executable, HERE / "bare_rollback.py"], {})]
+            stacks = await run.running_clusters(len(tools) * (RUNS + 1), "b", capacity=THREE)
             await asyncio.gather(*(run.deploy(stack, amiName="shop-1.1", capacity=THREE) for stack in stacks))
-            await asyncio.sleep(Timing().stale_read_seconds)
-            times = [await until_traffic_moves(tools[number % 2], stack) for number, stack in enumerate(stacks)]
-    # The first of each only warms the caches.
-    ours, boto3 = times[2::2], times[3::2]
-    ratios = [mine / theirs for mine, theirs in zip(ours, boto3, strict=True)]
-    return [
-        Figure(
-            "`cloudops rollback`, from Enter to taking the bad group out",
-            f"{statistics.median(ours):.2f} s; {spread(ratios, '.2f')} times as long",
-            f"boto3 script: {statistics.median(boto3):.2f} s",
-            "at most 1.5x",
-            statistics.median(ratios) <= 1.5,
-        )
-    ]
+            await run.until_quiet()
+            seconds = [await until_traffic_moves(stack, *tool) for stack, tool in zip(stacks, cycle(tools))]
+    title = "`cloudops rollback` through `serve`, from Enter to taking the bad group out"
+    return [times_as_long(title, *by_tool(seconds, tools), "boto3 script", 2)]

@@ -1,19 +1,19 @@
-"""Prints what a red/black costs when AWS takes as long as it really does. It runs on the code of any release."""
+"""One deploy when AWS takes as long as it really does. It uses a virtual clock."""
 
-import json
-import random
-import sys
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from providers.local.cloud import LocalCloud
+from tests.benchmarks.calls import calls_of
 from tests.support.inline import INLINE_DELAYS, Inline, InlineRuntime
+from tests.support.services import EAST, PLAIN_ECS
+from tests.support.shop import succeeded
 
 BOOT, HEALTH, DRAIN = 180, 60, 300
-EXAMPLES = {"EC2": ("deploy.yaml", "CreateAutoScalingGroup"), "ECS": ("ecs.yaml", "CreateService")}
+IN_PLACE, ON_ECS, ON_EC2 = "deploy in place on ECS", "red/black on ECS", "red/black on EC2"
+EXAMPLES = {ON_ECS: "ecs.yaml", ON_EC2: "deploy.yaml"}
 CAPACITY = {"min": 2, "desired": 3, "max": 6}
 
 
@@ -23,35 +23,43 @@ class AtAWorkersPace(InlineRuntime):
         if self.executor.poll(step, type(attempt)(run_id=self.run_id)):
             return
         for pause in self.pauses():
-            polling = getattr(attempt, "polling", None)
-            self.clock.sleep(max(pause, polling.rest_seconds if polling else 0))
+            self.clock.sleep(max(pause, attempt.polling.rest_seconds))
             if self.executor.poll(step, attempt):
                 return
 
 
-def stage_for(provider):
-    return YAML(typ="safe").load(Path("docs/examples", EXAMPLES[provider][0])) | {"capacity": CAPACITY}
-
-
-def deploy_once(cloud, provider, jitter):
-    stage, creation = stage_for(provider), EXAMPLES[provider][1]
+def made(cloud, kind):
+    """Returns the service's `Inline`, and the request that deploys it again."""
     cloud.reset()
     inline = Inline(cloud)
-    assert inline.run("createServerGroup", stage).succeeded
+    if kind == IN_PLACE:
+        PLAIN_ECS.make(inline, size=CAPACITY["desired"])
+        inline.settle()
+        succeeded(inline.run("deployService", PLAIN_ECS.deploy("1.1")))
+        request = "deployService", PLAIN_ECS.deploy("2", regions=[EAST], ecsCluster="shop")
+    else:
+        stage = YAML(typ="safe").load(Path(__file__).parents[2] / "docs/examples" / EXAMPLES[kind])
+        request = "createServerGroup", stage | {"capacity": CAPACITY}
+        succeeded(inline.run(*request))
     inline.settle()
-    # So that the polls fall anywhere.
+    return inline, request
+
+
+def slow_down(cloud, jitter=0):
+    """`jitter` lets the polls fall anywhere."""
     cloud.delays = replace(INLINE_DELAYS, boot=BOOT + jitter, health_check=HEALTH, drain=DRAIN)
-    inline.runtime_class, first = AtAWorkersPace, len(cloud.calls)
-    assert inline.run("createServerGroup", stage).succeeded
-    calls = cloud.calls[first:]
-    created = next(call.at for call in calls if call.action.endswith(f":{creation}"))
+
+
+def deploy_once(cloud, kind, jitter=0):
+    """Returns its calls."""
+    inline, request = made(cloud, kind)
+    slow_down(cloud, jitter)
+    inline.runtime_class = AtAWorkersPace
+    return calls_of(inline, *request)
+
+
+def reaction(calls, jitter):
+    """In a red/black, the seconds from the last target turning healthy to the next write."""
+    created = next(call.at for call in calls if call.action.endswith((":CreateAutoScalingGroup", ":CreateService")))
     healthy = created + timedelta(seconds=BOOT + jitter + HEALTH)
-    reaction = next(call.at for call in calls if call.write and call.at > healthy) - healthy
-    return {"calls": [call.action for call in calls], "reaction": reaction.total_seconds()}
-
-
-if __name__ == "__main__":
-    source = random.Random(1)
-    with LocalCloud() as cloud:
-        jitters = [source.uniform(0, 15) for _ in range(int(sys.argv[1]))]
-        print(json.dumps({name: [deploy_once(cloud, name, jitter) for jitter in jitters] for name in EXAMPLES}))
+    return (next(call.at for call in calls if call.write and call.at > healthy) - healthy).total_seconds()

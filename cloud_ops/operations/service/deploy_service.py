@@ -159,7 +159,8 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
             await context.checkpoint()
 
     async def _try_out(self, input: DeployServiceInput, target: Target[Any], tasks: Sequence[int]) -> None:
-        region = await self._read_again(input, target)
+        with target.context.moment.reusing_reads():
+            region = await self._read_again(input, target)
         for number in tasks:
             await self._task(input, target, await release_for(input, region), number).run()
         rollout = await self._start(input, region, waited=False)

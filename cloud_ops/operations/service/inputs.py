@@ -24,7 +24,7 @@ MAX_COMMAND_LENGTH = 7000
 IN_PLACE = "rollingpush"
 MAX_IMAGES = 10
 # Each adds to one run's history, in each of its regions.
-MAX_SERVICES = 10
+MAX_SERVICES = 20
 # Stands for `service` in a request that has `services`.
 SEVERAL = "*"
 MAX_LINK = 300

@@ -213,19 +213,6 @@ def test_an_ami_goes_to_the_groups_that_run_one(inline, made):
     assert running(inline, PLAIN_EC2, WORKER) == ["1.1 1.1", "2"]
 
 
-def test_steps_and_calls_grow_in_line_with_the_services(inline):
-    parts = [type(WORKER)(f"shop-{number}", f"shop-{number}").make(inline) for number in "abcd"]
-    inline.settle()
-    costs = []
-    succeeded(deploy(inline, "1.1", *parts))
-    for count in (2, 4):
-        inline.cloud.calls.clear()
-        succeeded(deploy(inline, f"{count}", *parts[:count]))
-        costs.append((len(inline.steps), len(inline.cloud.calls)))
-
-    assert all(four <= 2.2 * two for two, four in zip(*costs, strict=True)), costs
-
-
 def test_services_and_a_schedule_that_share_a_family_each_get_their_own_settings(inline, made):
     made(WEB), made(NIGHTLY, family=f"{WEB.name}-family", follows=True), made(WORKER)
     inline.aws("ecs").update_service(cluster="shop", service=WORKER.name, taskDefinition=f"{WEB.name}-family")
