@@ -62,7 +62,7 @@ def test_only_what_has_served_in_every_region_is_promoted(inline, staging, made)
     succeeded(stage(inline, WORKER, "2", regions=[EAST]))
     assert codes(promote(inline, WORKER).errors) == ["NOT_SERVED"]
 
-    stage(inline, WORKER, "2", stopping_at(named("AwaitEcsServiceHealthy", "Healthy")), regions=[OTHER])
+    stage(inline, WORKER, "2", stopping_at(named("AwaitEcsTasksReplaced")), regions=[OTHER])
     inline.settle()
     assert "stopped part way" in promote(inline, WORKER).errors[0].message
 
