@@ -18,6 +18,7 @@ from providers.local.seed import REGIONS
 from providers.retries import give_up_time, poll_pauses, retry_delay
 from providers.settings import Timing
 from providers.steps import WaitStep, result_adapter
+from providers.watch.steps import WatchRelease
 from runner.contract import result_of
 from runner.resolver import Resolver
 from runner.systems import systems_for
@@ -40,6 +41,7 @@ INLINE_DELAYS = Delays(
     stale_read=Timing().stale_read_seconds,
     late_write=Timing().late_write_seconds,
 )
+LOOKS_IN_A_PHASE = 6
 
 
 class InlineRuntime:
@@ -132,8 +134,13 @@ class InlineRuntime:
             self.raise_if_interrupted()
             if WAITS_END_WHEN.get()():
                 return
-            # A long wait is polled more thinly than a worker would, or half an hour would cost a test seconds.
-            self.clock.sleep(max(pause, min((self.now() - start).total_seconds() / 8, self.longest_pause)))
+            self.clock.sleep(max(pause, min(self._thinly(step, start).total_seconds(), self.longest_pause)))
+
+    def _thinly(self, step, start):
+        """A long wait is polled more thinly than a worker would, or half an hour would cost a test seconds."""
+        if isinstance(step, WatchRelease) and self.now() < step.phase.end and not self.person:
+            return min((step.phase.end - step.phase.start) / LOOKS_IN_A_PHASE, step.phase.end - self.now())
+        return (self.now() - start) / 8
 
 
 def continues_at_once(holds, now):

@@ -14,7 +14,7 @@ from providers.aws.ec2.group_writes import CreateAutoScalingGroup
 from providers.outcomes import OperationFailed
 from tests.sequences import search
 from tests.sweep import jobs
-from tests.sweep.fault_sweep import FaultSweep
+from tests.sweep.fault_sweep import CANCEL, FaultSweep
 from tests.sweep.interference.sweep import WAIT, InterferenceSweep
 
 READING_AGAIN = "the re-read before a harmful write"
@@ -99,7 +99,8 @@ def _while_undoing(cloud, scenario, change):
 def _under_faults(cloud, scenario, change):
     sweep = FaultSweep(cloud, scenario)
     writes = {number for number, call in enumerate(sweep.reference.calls, start=1) if call.write}
-    # Faults at writes come first, only because they find it sooner.
-    ordered = sorted(sweep.single_strikes(), key=lambda strikes: strikes[0][0] not in writes)
+    # Faults at writes come first, and these two before the others, only because they find it sooner.
+    likely = [((number, kind),) for number in writes for kind in ("lost_reply", CANCEL)]
+    ordered = sorted(sweep.single_strikes(), key=lambda strikes: (strikes not in likely, strikes[0][0] not in writes))
     with change():
         return next((problem for strikes in [(), *ordered] for problem in sweep.check(*strikes)), None)

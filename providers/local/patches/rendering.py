@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
@@ -20,6 +20,7 @@ from moto.core.utils import get_value
 from providers.local.patches import replaces
 
 PLAIN_SERIALIZERS = (QuerySerializer, EC2Serializer, JSONSerializer)
+PLAIN_TYPES = {"string": str, "integer": int, "long": int, "boolean": bool}
 REQUEST_ID = re.compile("<RequestId>.*</RequestId>")
 _ABSENT = object()
 
@@ -29,8 +30,21 @@ class Field(NamedTuple):
     shape: Any
     # Under which names an object may hold it. With none, moto finds it and writes it.
     names: tuple[str, ...]
-    # Its name in the reply, if text goes there as it is.
-    text_name: str | None
+    # The class of a value that goes into the reply as it is, and its name there.
+    plain_type: type | None = None
+    plain_name: str = ""
+
+
+@replaces(ResponseSerializer)
+def _serialize(self: Any, serialized: Any, value: Any, shape: Any, key: str) -> None:
+    self.path.append(key or shape.name)
+    _writer(self.__class__, shape.type_name)(self, serialized, value, shape, key)
+    self.path.pop()
+
+
+@cache
+def _writer(serializer: Any, type_name: str) -> Any:
+    return getattr(serializer, f"_serialize_type_{type_name}", serializer._default_serialize)
 
 
 @replaces(ResponseSerializer)
@@ -39,14 +53,14 @@ def _serialize_type_structure(self: Any, serialized: Any, value: Any, shape: Any
         return
     written = {} if key else serialized
     find = value.get if type(value) is dict else partial(get_value if hasattr(value, "__getitem__") else getattr, value)
-    for member_key, member, names, text_name in _fields(self, value, shape):
+    for member_key, member, names, plain_type, plain_name in _fields(self, value, shape):
         if not names:
             self._serialize_structure_member(written, value, member, member_key)
         for name in names:
             if (found := find(name, _ABSENT)) is _ABSENT:
                 continue
-            if text_name and type(found) is str:
-                written[text_name] = found
+            if type(found) is plain_type:
+                written[plain_name] = found
             elif found is not None:
                 self._serialize(written, found, member, member_key)
             break
@@ -68,13 +82,14 @@ def _field(serializer: Any, value: Any, parent: Any, key: str) -> Field:
     shape, picker = parent.members[key], serializer._value_picker
     shape.parent = parent
     if type(serializer) not in PLAIN_SERIALIZERS or type(picker) is not XFormedAttributePicker:
-        return Field(key, shape, (), None)
+        return Field(key, shape, ())
     names = tuple(dict.fromkeys(picker.get_possible_keys(AttributePickerContext(value, key, shape))))
     transformed = any(key.endswith(path.rpartition(".")[2]) for path in picker.response_transformers)
     if transformed or any("." in name for name in names):
-        return Field(key, shape, (), None)
-    is_text = shape.type_name == "string" and not shape.serialization.keys() & {"xmlNamespace", "xmlAttribute"}
-    return Field(key, shape, names, serializer.get_serialized_name(shape, key) if is_text else None)
+        return Field(key, shape, ())
+    if shape.serialization.keys() & {"xmlNamespace", "xmlAttribute"}:
+        return Field(key, shape, names)
+    return Field(key, shape, names, PLAIN_TYPES.get(shape.type_name), serializer.get_serialized_name(shape, key))
 
 
 @replaces(QuerySerializer)
@@ -89,7 +104,7 @@ def _serialize_document(self: Any, body: dict[str, Any]) -> str:
 
 def _element(name: str, value: Any) -> str:
     if type(value) is str:
-        return f"<{name}>{escape(value)}</{name}>"
+        return f"<{name}>{escape(value) if '&' in value or '<' in value or '>' in value else value}</{name}>"
     if isinstance(value, list):
         return "".join([_element(name, each) for each in value])
     if not isinstance(value, dict):

@@ -1,7 +1,8 @@
 """Changes no behaviour: drops work that moto repeats on every call, or that grows with the account."""
 
 import pickle
-from functools import cache
+import time
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -20,6 +21,7 @@ from providers.local.sessions import fake_session
 
 # What moto calls a key that does not look like one of AWS's.
 DEFAULT_KEY = "AKIAEXAMPLE"
+_date = lru_cache(maxsize=1)(http_date)
 
 vars(responses)["camelcase_to_underscores"] = cache(camelcase_to_underscores)
 vars(responses)["method_names_from_class"] = cache(lambda cls: frozenset(dir(cls)))
@@ -38,7 +40,7 @@ def setup_class(original: Any, self: Any, request: Any, *others: Any, **keywords
     if known := vars(request).get("taken_apart"):
         fields, params = known
         vars(self).update(fields | pickle.loads(params))
-        self.response_headers = fields["response_headers"] | {"date": http_date()}
+        self.response_headers = fields["response_headers"] | {"date": _date(int(time.time()))}
         return
     original(self, request, *others, **keywords)
     # The account of any other key is looked up in the cloud's state.
