@@ -1,4 +1,4 @@
-"""Runs the benchmarks that are named, or all of them, and prints the table of docs/performance.md."""
+"""Runs the benchmarks that are named, or all of them, and prints the table of docs/project/performance.md."""
 
 import asyncio
 import sys
