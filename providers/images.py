@@ -58,3 +58,7 @@ def pinned(image: str, digest: str | None) -> str:
 def in_registry_of(other: str, image: str) -> str:
     """The image's tag or digest, in the repository that `other` is pulled from."""
     return repository_of(other) + image.removeprefix(repository_of(image))
+
+
+def same_repository(image: str, other: str) -> bool:
+    return parse_address(image).shares_repository_with(parse_address(other))

@@ -185,14 +185,31 @@ def promotion(document: Bag, source: str, destination: str) -> Bag:
 
 def complete(bag: Bag, folder: Path, given: Mapping[str, Any]) -> None:
     """Reads its task definitions from `folder`, and replaces each ${var.NAME}. `given` wins over its `variables`."""
-    shared = variables_of(bag.pop("variables", None))
+    shared, known = variables_of(bag.pop("variables", None)), set[str]()
     for each in [*listed(bag), bag]:
-        variables = shared | variables_of(each.pop("variables", None)) | variables_of(dict(given))
+        written = shared | variables_of(each.pop("variables", None))
+        variables = _Variables(written | variables_of(dict(given)), known)
+        known.update(written)
         for key in [key for key in each if key != "services"]:
             if key == "taskDefinition":
                 each[key] = load_definition(each[key], variables, folder)
             else:
                 each[key] = filled_in(each[key], variables, key)
+    # A misspelt one would leave the file's own value in force.
+    if unused := sorted(set(given) - known):
+        _refuse(f"Nothing uses the variable {unused[0][:100]}. The known ones: {', '.join(sorted(known)) or 'none'}.")
+
+
+class _Variables(dict[str, str]):
+    """Adds to `used` each name that is looked up."""
+
+    def __init__(self, values: Mapping[str, str], used: set[str]) -> None:
+        super().__init__(values)
+        self._used = used
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self._used.add(name)
+        return super().get(name, default)
 
 
 def _refuse(message: str) -> NoReturn:

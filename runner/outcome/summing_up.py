@@ -198,6 +198,9 @@ def _verdict(result: WorkflowResult, outcome: RunOutcome) -> str:
         )
     if result.succeeded:
         return "It did what was asked." if outcome.kept or outcome.undone else "It changed nothing in the cloud."
+    if outcome.kept and service_output(result) and all(each.status in NO_CHANGE for each in outcome.services):
+        stays = "Its tasks have run, and their work stays." if outcome.tasks else "What it tidied up first stays so."
+        return f"Every service is as it was. {stays}"
     if outcome.kept:
         return "Some of its changes stand, and the rest were undone." if outcome.undone else "Its changes so far stand."
     return "Everything that it changed was undone." if outcome.undone else "It changed nothing in the cloud."

@@ -21,7 +21,7 @@ def refuse_stale_build(region: Region, build: int | None) -> None:
     if build is not None and (serving := build_in_service(region.state)) is not None and build < serving:
         message = (
             f"Build {serving} serves {region.state.service} in {region.target.at}, so build {build} is not deployed. "
-            "To go back, use rollback. If the numbers have started again, add --force once."
+            "To go back, use rollback --to. If the numbers have started again, add --force once."
         )
         if not region.context.force:
             raise OperationFailed("STALE_BUILD", message, "build")

@@ -18,10 +18,11 @@ from cloud_ops.operations.service.inputs import (
 )
 from cloud_ops.operations.service.list_versions import ListVersions
 from cloud_ops.operations.service.outputs import ServiceOutput
-from cloud_ops.operations.service.promotion import NOT_SERVED, Served, addresses_for, served_in
+from cloud_ops.operations.service.promotion import Served, addresses_for, require_served, served_in
 from cloud_ops.operations.service.region import Region
 from cloud_ops.operations.service.sharing_out import images_to_amend
 from providers.aws.ec2.images import RequireCopyOfImage
+from providers.images import same_repository
 from providers.outcomes import Notice, OperationFailed, invalid
 
 
@@ -105,12 +106,14 @@ class PromoteService(DeployService):
             regions += await ListVersions(self.context.branch(trial=True)).read_regions(name, credentials.source)
         found = served_in(regions)
         served = {service: found[name.service] for service, name in names.items()}
-        expected = [(image, list(served)) for image in input.image]
-        expected += [(image, [each.service]) for each in input.each_service for image in each.image if input.services]
-        for image, among in expected:
-            if not any(each.is_called(image) for service in among for each in served[service].images):
-                has = "; ".join(str(served[service]) for service in among)
-                raise OperationFailed(NOT_SERVED, f"{image} is not what serves. That is {has}.", "image")
+        own = {each.service: each.image if input.services else [] for each in input.each_service}
+        for service, images in own.items():
+            for image in images:
+                require_served(image, [served[service]])
+        for image in input.image:
+            # As in a deploy, an image that a service names for itself wins over a shared one of that repository.
+            others = [name for name in served if not any(same_repository(image, each) for each in own[name])]
+            require_served(image, [served[name] for name in others])
         return served
 
     async def _images(

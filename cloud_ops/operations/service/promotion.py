@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cloud_ops.operations.service.region import Region
 from cloud_ops.release.going_back import described
 from cloud_ops.release.history import Verdict
-from providers.images import in_registry_of, parse_address, pinned, readable
+from providers.images import in_registry_of, parse_address, pinned, readable, same_repository
 from providers.outcomes import OperationFailed
 from providers.versions import Source, VersionImage
 
@@ -58,6 +58,19 @@ def served_in(regions: Sequence[Region]) -> dict[str, Served]:
             raise OperationFailed(NOT_SERVED, message, "fromRegions")
         served[state.service] = Served(first.where, first.images, {**first.ids, at.region: images[0].id}, first.source)
     return served
+
+
+def require_served(image: str, services: Sequence[Served]) -> None:
+    """Every service of the image's repository must have just that image. AMIs count as one repository."""
+
+    def concerns(each: VersionImage) -> bool:
+        return same_repository(image, each.id) if each.container else ":" not in image
+
+    concerned = [(service, each) for service in services for each in service.images if concerns(each)]
+    lacking = [service for service, each in concerned if not each.is_called(image)]
+    if lacking or not any(each.is_called(image) for service in services for each in service.images):
+        has = "; ".join(dict.fromkeys(map(str, lacking or services)))
+        raise OperationFailed(NOT_SERVED, f"{image} is not what serves. That is {has}.", "image")
 
 
 def _images_of(region: Region) -> list[VersionImage]:

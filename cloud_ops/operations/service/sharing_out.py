@@ -6,7 +6,7 @@ from cloud_ops.core.context import Context
 from cloud_ops.operations.service.inputs import DeployServiceInput
 from cloud_ops.operations.service.region import Region
 from cloud_ops.release.model import VersionChange
-from providers.images import parse_address
+from providers.images import same_repository
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.versions import VersionImage
 
@@ -26,7 +26,7 @@ async def share_out(
         for image in input.image:
             for name in _takers(image, has, input):
                 # An image that the service names for itself wins over a shared one of that repository.
-                if not any(_fits(image, each) for each in own[name]):
+                if not any(same_repository(image, each) for each in own[name]):
                     services[name] = _with_image(services[name], image, has[name])
     getting = {name: each for name, each in services.items() if each.changes_something}
     for name in [each.service for each in input.services if each.service not in getting]:
@@ -44,12 +44,10 @@ async def images_to_amend(input: DeployServiceInput, region: Region) -> list[Ver
     return await region.target.images_to_amend(input.service, state.versions[state.group.name].launches, change)
 
 
-def _fits(image: str, address: str) -> bool:
-    return parse_address(image).shares_repository_with(parse_address(address))
-
-
 def _takers(image: str, has: dict[str, list[VersionImage]], input: DeployServiceInput) -> list[str]:
-    if names := [name for name, own in has.items() if any(each.container and _fits(image, each.id) for each in own)]:
+    if names := [
+        name for name, own in has.items() if any(each.container and same_repository(image, each.id) for each in own)
+    ]:
         return names
     # An AMI has no repository. Services that run the same one are taken to be built from the same source.
     without_own = [each.service for each in input.each_service if not each.image]
@@ -67,7 +65,7 @@ def _takers(image: str, has: dict[str, list[VersionImage]], input: DeployService
 def _with_image(input: DeployServiceInput, image: str, has: list[VersionImage]) -> DeployServiceInput:
     own, containers = input.image, input.container
     if own and containers:
-        more = sorted({each.container or "" for each in has if _fits(image, each.id)} - set(containers))
+        more = sorted({each.container or "" for each in has if same_repository(image, each.id)} - set(containers))
         images = [*own * (len(containers) if len(own) == 1 else 1), *[image] * len(more)]
         return input.model_copy(update={"image": images, "container": [*containers, *more]})
     return input.model_copy(update={"image": [*own, image]})

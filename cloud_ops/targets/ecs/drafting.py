@@ -39,7 +39,8 @@ async def draft_version(
         for privilege in drafted.privileges:
             context.gate.check_privilege(service, privilege)
         for name in drafted.not_set:
-            context.warn("NOT_SET", f"{service} in {at} has no variable {name} to remove.", "unsetEnv")
+            message = f"{service} in {at} has no variable {name} to remove. For a sidecar's, add --container."
+            context.warn("NOT_SET", message, "unsetEnv")
         start, differences = drafted.version, drafted.differences
         runs_on = {"architecture": drafted.architecture or ""}
         resolved = {"definition": drafted.revision or settings.definition, "containers": drafted.containers}

@@ -87,6 +87,7 @@ def test_an_environment_amends_one_services_fields():
         ("", "", ["--environment", "staging", "--account", "prod"], "leave out --account"),
         ("", "", ["--environment", "staging", "shop-wb"], "shop-wb is not one of"),
         ("{db_host: db.staging", "{dbhost: db.staging", ["--environment", "staging"], "${var.db_host}"),
+        ("", "", ["--environment", "staging", "--var", "dbhost=x"], "Nothing uses the variable dbhost"),
         ("prod, regions:", "prod, regoins:", ["--environment", "staging"], "environments.prod.regoins"),
         ("{account: staging,", "{", ["--environment", "staging"], "needs an account"),
         ("staging, variables", "staging, services: {web: {}}, variables", ["--environment", "staging"], "services.web"),

@@ -110,3 +110,16 @@ def test_an_ami_is_found_by_its_copy_or_else_its_name(inline, staging, made, cop
     succeeded(promote(inline, PLAIN_EC2))
 
     assert PLAIN_EC2.serving(inline) == ["copy" if copied else "1.1"]
+
+
+def test_the_image_that_is_named_must_serve_in_every_service_of_its_repository(inline, staging, made):
+    for service in (WEB, WORKER):
+        service.make(staging), made(service)
+    succeeded(stage(inline, WEB, "8")), succeeded(stage(inline, WORKER, "9"))
+    before = [each.images(inline) for each in (WEB, WORKER)]
+    request = {"account": "local", "fromAccount": "staging", "services": [WEB.name, WORKER.name]}
+
+    refused = inline.run("promoteService", request | {"image": WEB.image("8")})
+
+    assert codes(refused.errors) == ["NOT_SERVED"] and WORKER.name in refused.errors[0].message
+    assert [each.images(inline) for each in (WEB, WORKER)] == before
