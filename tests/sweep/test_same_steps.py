@@ -1,8 +1,11 @@
 """The sweep's runtime stands in for Temporal's, so the two must take an operation through the same steps."""
 
+import math
+
 import pytest
 
 from cloud_ops.core.context import Context
+from cloud_ops.core.moment import Moment
 from orchestrator.local.settings import LOCAL_TIMING
 from providers.local.clock import Delays, VirtualClock
 from tests.histories.scenarios import ClockFrom
@@ -15,6 +18,8 @@ from tests.sweep.fault_sweep import FaultSweep
     [(jobs.RED_BLACK, "elasticloadbalancing:DeregisterTargets"), ("ecs-resizeServerGroup", "ecs:UpdateService")],
 )
 def test_whole_retried_and_undone(idle_stack, monkeypatch, scenario, last_write):
+    # A read is reused only while it is fresh, which on the wall clock depends on the machine's load.
+    monkeypatch.setattr("cloud_ops.core.context.Moment", lambda _, now: Moment(math.inf, now))
     cloud = idle_stack._servers.cloud
     sweep = FaultSweep(cloud, jobs.scenario_named(scenario))
     perform, steps = Context._perform, []
