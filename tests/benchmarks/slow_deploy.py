@@ -28,6 +28,10 @@ class AtAWorkersPace(InlineRuntime):
                 return
 
 
+def stage_for(kind):
+    return YAML(typ="safe").load(Path(__file__).parents[2] / "docs/examples" / EXAMPLES[kind]) | {"capacity": CAPACITY}
+
+
 def made(cloud, kind):
     """Returns the service's `Inline`, and the request that deploys it again."""
     cloud.reset()
@@ -38,8 +42,7 @@ def made(cloud, kind):
         succeeded(inline.run("deployService", PLAIN_ECS.deploy("1.1")))
         request = "deployService", PLAIN_ECS.deploy("2", regions=[EAST], ecsCluster="shop")
     else:
-        stage = YAML(typ="safe").load(Path(__file__).parents[2] / "docs/examples" / EXAMPLES[kind])
-        request = "createServerGroup", stage | {"capacity": CAPACITY}
+        request = "createServerGroup", stage_for(kind)
         succeeded(inline.run(*request))
     inline.settle()
     return inline, request

@@ -6,7 +6,17 @@ from datetime import timedelta
 
 import pytest
 
-from tests.benchmarks.slow_deploy import BOOT, DRAIN, HEALTH, AtAWorkersPace, deploy_once, stage_for
+from tests.benchmarks.slow_deploy import (
+    BOOT,
+    DRAIN,
+    HEALTH,
+    ON_EC2,
+    ON_ECS,
+    AtAWorkersPace,
+    deploy_once,
+    reaction,
+    stage_for,
+)
 from tests.support.inline import INLINE_DELAYS
 from tests.support.shop import codes, groups, serving, succeeded
 
@@ -14,7 +24,7 @@ from tests.support.shop import codes, groups, serving, succeeded
 @pytest.fixture
 def slow(inline):
     """A cluster that serves, in a cloud that from now on takes minutes."""
-    succeeded(inline.run("createServerGroup", stage_for("EC2")))
+    succeeded(inline.run("createServerGroup", stage_for(ON_EC2)))
     inline.cloud.delays = replace(INLINE_DELAYS, boot=BOOT, health_check=HEALTH, drain=DRAIN)
     inline.runtime_class = AtAWorkersPace
     return inline
@@ -32,12 +42,12 @@ def once_after(inline, seconds, act):
     inline.clock.sleep = sleep_then_act
 
 
-@pytest.mark.parametrize(("provider", "most"), [("EC2", 103), ("ECS", 211)])
-def test_a_nine_minute_deploy_makes_few_calls_and_reacts_within_a_poll(cloud, provider, most):
-    run = deploy_once(cloud, provider, jitter=0)
+@pytest.mark.parametrize(("kind", "most"), [(ON_EC2, 103), (ON_ECS, 211)])
+def test_a_nine_minute_deploy_makes_few_calls_and_reacts_within_a_poll(cloud, kind, most):
+    calls = deploy_once(cloud, kind)
 
-    assert len(run["calls"]) <= most, Counter(run["calls"])
-    assert run["reaction"] < 3.5
+    assert len(calls) <= most, Counter(call.action for call in calls)
+    assert reaction(calls, jitter=0) < 3.5
 
 
 @pytest.mark.parametrize("denied", [False, True])
@@ -46,7 +56,7 @@ def test_the_end_of_a_drain_is_not_overslept(slow, denied):
         slow.faults.refuse("elasticloadbalancing:DescribeTargetGroupAttributes")
     start = slow.clock.now()
 
-    succeeded(slow.run("createServerGroup", stage_for("EC2")))
+    succeeded(slow.run("createServerGroup", stage_for(ON_EC2)))
 
     assert (slow.clock.now() - start).total_seconds() < BOOT + HEALTH + DRAIN + (35 if denied else 15)
     assert serving(slow) == {"shop-main-v001": 3}
@@ -57,7 +67,7 @@ def test_a_change_that_no_glance_shows_still_stops_the_deploy(slow, seconds):
     disable = {"AutoScalingGroupName": "shop-main-v001", "ScalingProcesses": ["AddToLoadBalancer"]}
     once_after(slow, seconds, lambda: slow.aws("autoscaling").suspend_processes(**disable))
 
-    result = slow.run("createServerGroup", stage_for("EC2"))
+    result = slow.run("createServerGroup", stage_for(ON_EC2))
 
     assert codes(result.errors) == ["CHANGED_MEANWHILE"]
     assert serving(slow) == {"shop-main-v000": 3} and list(groups(slow)) == ["shop-main-v000"]
@@ -71,7 +81,7 @@ def test_a_rest_never_passes_the_deadline(slow):
         if runtime.undo_deadline and not failed_at:
             failed_at.append(slow.clock.now())
 
-    result = slow.run("createServerGroup", stage_for("EC2") | {"stageTimeoutMs": 100_000}, note_the_undo)
+    result = slow.run("createServerGroup", stage_for(ON_EC2) | {"stageTimeoutMs": 100_000}, note_the_undo)
 
     assert codes(result.errors) == ["UNHEALTHY"]
     assert 100 <= (failed_at[0] - start).total_seconds() < 108
