@@ -1,6 +1,7 @@
 """The sweep's runtime stands in for Temporal's, so the two must take an operation through the same steps."""
 
 import math
+from contextlib import nullcontext
 
 import pytest
 
@@ -39,6 +40,8 @@ def test_whole_retried_and_undone(idle_stack, monkeypatch, scenario, last_write)
         return result.status, list(steps), [each.type for each in result.changes + result.rolled_back]
 
     monkeypatch.setattr(Context, "_perform", performing)
+    # Whether a read is reused depends on how quickly the steps follow each other.
+    monkeypatch.setattr(Moment, "reusing_reads", lambda moment: nullcontext())
     faults = {
         "SUCCEEDED": lambda: cloud.faults.inject("lost_reply", last_write),
         "FAILED": lambda: cloud.faults.refuse(last_write, times=1),
