@@ -16,6 +16,10 @@ class Followers(ABC):
         """Before a deploy: keeps them on what they run now, and notes each in the journal as `Detained`."""
 
     @abstractmethod
+    async def keep_apart(self, service: str, serving: Version) -> Version | None:
+        """Before a restart: holds them back if they run another version than the service, and returns that one."""
+
+    @abstractmethod
     async def take_back(self, service: str, destination: Version) -> None:
         """Before a rollback: has them run its destination. It warns rather than fail."""
 

@@ -1,6 +1,6 @@
 """Where a rollback goes. Every command that goes back asks here, and nothing here reads the cloud."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -32,6 +32,8 @@ class RollbackRequest:
     unknown_since: datetime | None = None
     # Whether an earlier group of the same version will do, where there is no other version. Spinnaker goes by groups.
     by_group: bool = False
+    # The same command for only these regions.
+    command_in: Callable[[Sequence[str]], str] | None = None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from cloud_ops.release.going_back import ALREADY_ROLLED_BACK, RollbackRequest, States, Way, described, ways_back
 from cloud_ops.release.history import History, Kind, Outcome, Together, Verdict
 from providers.outcomes import OperationFailed
+from providers.versions import Version
 
 # By service, and then by region.
 Ways = dict[str, dict[str, Way]]
@@ -85,22 +86,26 @@ def _refuse_if_overlaid(
 ) -> None:
     """Where someone has put another version on top of the release's, either may be what is to go."""
     for name, states in services.items():
-        for region, state in states.items():
-            history, event = state.history, state.history.unfinished
-            brought = [each for each in history.entries if each.together == release]
-            if not (brought and brought[-1].verdict in (Verdict.SERVED, Verdict.UNVERIFIED)):
-                continue
-            later = history.entries[history.entries.index(brought[-1]) + 1 :]
-            on_top = [each.version for each in later if each.version.same_as(history.in_service)]
-            if event and event.kind is Kind.DEPLOY and event.version and event.together != release:
-                on_top += [] if event.version.same_as(event.before) else [event.version]
-            if on_top:
-                message = (
-                    f"Nothing was changed: {name} in {region} has been given {described(state, on_top[-1])} since the "
-                    f"last release of these services. Take that back first, with `{requests[name].command}`. "
-                    "If the release is to go too, then run this again."
-                )
-                raise OperationFailed("AMBIGUOUS", message, "services")
+        if overlaid := {region: top for region, state in states.items() if (top := _on_top(state.history, release))}:
+            (region, version), request = next(iter(overlaid.items())), requests[name]
+            command = request.command_in(list(overlaid)) if request.command_in else request.command
+            message = (
+                f"Nothing was changed: {name} in {region} has been given {described(states[region], version)} since "
+                f"the last release of these services. Take that back first, with `{command}`. "
+                "If the release is to go too, then run this again."
+            )
+            raise OperationFailed("AMBIGUOUS", message, "services")
+
+
+def _on_top(history: History, release: Together) -> Version | None:
+    brought, event = [each for each in history.entries if each.together == release], history.unfinished
+    if not (brought and brought[-1].verdict in (Verdict.SERVED, Verdict.UNVERIFIED)):
+        return None
+    later = history.entries[history.entries.index(brought[-1]) + 1 :]
+    on_top = [each.version for each in later if each.version.same_as(history.in_service)]
+    if event and event.kind is Kind.DEPLOY and event.version and event.together != release:
+        on_top += [] if event.version.same_as(event.before) else [event.version]
+    return on_top[-1] if on_top else None
 
 
 def _after_stopping(

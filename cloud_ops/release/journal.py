@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from cloud_ops.core.saga import CleanupTask
-from cloud_ops.release.model import ReleaseResult
+from cloud_ops.release.model import Release, ReleaseResult
 from cloud_ops.release.released_marks import marked_pin
 from cloud_ops.release.temporary import SizeChange, TemporaryChange, Twinned, size_change
 from providers.outcomes import OperationFailed
 from providers.server_groups import Capacity, ServerGroup
-from providers.versions import Version
 
 
 class Journal:
@@ -52,8 +51,8 @@ class Journal:
     async def mend(self) -> None:
         """Before a release: lifts the holds that a stopped run left, and takes the traffic off its twin."""
 
-    async def shield_followers(self, version: Version | None) -> None:
-        """Before a release of this version: keeps whatever follows the service from one that is unproven or bad."""
+    async def shield_followers(self, release: Release) -> None:
+        """Before a release: keeps whatever follows the service from a version that is unproven or bad."""
 
     async def await_quiet(self, leaving: Sequence[ServerGroup]) -> None:
         """Waits until weights that a stopped run moved can no longer send these groups a request."""

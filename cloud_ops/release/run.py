@@ -140,7 +140,7 @@ class _Run:
             target.context.approach += approach_of(rollout)
         try:
             await target.journal.mend()
-            await target.journal.shield_followers(rollout.release.version)
+            await target.journal.shield_followers(rollout.release)
             result = await target.journal.verified(await rollout.roll_out())
             if not (target.rolling_back or target.context.planning):
                 await rollout.require_traffic()

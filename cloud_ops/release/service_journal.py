@@ -16,7 +16,7 @@ from cloud_ops.release.followers import Followers
 from cloud_ops.release.history import Event, History, Kind, Together, Verdict
 from cloud_ops.release.journal import Journal
 from cloud_ops.release.mending import LeftByStoppedRun
-from cloud_ops.release.model import ReleaseResult
+from cloud_ops.release.model import Release, ReleaseResult
 from cloud_ops.release.released_marks import marked_size_changes
 from cloud_ops.release.target import Target
 from cloud_ops.release.temporary import Detained, Pinned, Shifting, Surge, TemporaryChange, Twinned
@@ -53,6 +53,8 @@ class ServiceJournal(Journal):
         self._failure = Verdict.FAILED
         self._closed = False
         self._followers: Followers | None = None
+        # What they ran before a restart, if that is not the service's version.
+        self._followers_keep: Version | None = None
 
     @classmethod
     async def open(
@@ -145,10 +147,12 @@ class ServiceJournal(Journal):
             self._drop(change)
         await self._left.withdraw_twin()
 
-    async def shield_followers(self, version: Version | None) -> None:
-        event = self._own_event()
+    async def shield_followers(self, release: Release) -> None:
+        event, version = self._own_event(), release.version
         self._followers = self.target.followers() if (event or version) and not began_before_v3() else None
-        if self._followers and event and event.before:
+        if self._followers and version and release.restarts:
+            self._followers_keep = await self._followers.keep_apart(release.state.group.name, version)
+        elif self._followers and event and event.before:
             if event.kind is Kind.DEPLOY:
                 await self._followers.hold_back(event.group, event.before)
             elif version := version or event.version:
@@ -195,9 +199,9 @@ class ServiceJournal(Journal):
             return []
 
         async def let_go() -> None:
-            serving = result.version or self.history.in_service
+            serving = self._followers_keep or result.version or self.history.in_service
             good = not self.history.unfinished and self.history.verdict(serving) in (Verdict.SERVED, Verdict.UNVERIFIED)
-            if serving and (good or self._context.planning or not self.readable):
+            if serving and (good or self._followers_keep or self._context.planning or not self.readable):
                 await followers.let_go(result.group, detained, serving)
                 await self.save()
 

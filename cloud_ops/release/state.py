@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from cloud_ops.release.following import with_changes_of, with_verdicts_of
 from cloud_ops.release.history import History, Verdict
 from cloud_ops.release.marks import DEPLOYED_BY, VERDICT, GroupVerdict, served_well, serving_since
 from cloud_ops.release.model import ServiceState
@@ -45,8 +46,11 @@ async def read_state(
 
 
 async def _caught_up(target: Target[Any], state: ServiceState) -> History:
-    history, newest, last = state.history, state.newest, state.history.last
-    unfinished = history.unfinished
+    history, newest, current = state.history, state.newest, state.versions[state.newest.name].current
+    leaders = await target.leaders(newest, history, current)
+    for leader in leaders:
+        history = with_changes_of(leader, history, current, newest.name)
+    last, unfinished = history.last, history.unfinished
     accounted_for = state.version_of(newest).same_as(history.in_service) or (
         unfinished and unfinished.group == newest.name
     )
@@ -71,13 +75,19 @@ async def _caught_up(target: Target[Any], state: ServiceState) -> History:
     proven = served_well(newest) and (healthy or (last is None and not newest.capacity.desired))
     # With nothing that keeps running, to have been put into service is all that can be known of a version.
     proven = proven or bool(target.lacks_capacity)
+    current = running.current
+    for leader in leaders:
+        # Only the service's tasks have shown which tag a digest stands for.
+        current = leader.as_deployed(current)
     now = Sighting(
-        version=running.current,
+        version=current,
         at=max(running.since or newest.created, serving_since(newest)),
         evidence=Evidence.HEALTHY if proven else Evidence.NONE,
         group=newest.name,
     )
     history = history.seeing(now, alone=state.runs_only(running.current))
+    for leader in leaders:
+        history = with_verdicts_of(leader, history)
     return history if last else _credited(history, state)
 
 

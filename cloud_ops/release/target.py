@@ -165,6 +165,14 @@ class Target(ABC, Generic[G]):
         """What else would run a version as soon as it is made, if this provider has such things."""
         return None
 
+    def follows(self, group: G) -> str | None:
+        """What the group runs the newest version of, if it is a follower."""
+        return None
+
+    async def leaders(self, group: G, history: History, running: Version) -> list[History]:
+        """The records of the services whose releases change what the group runs."""
+        return []
+
     def why_unverified(self, group: G) -> str:
         """Why nothing has run the version of a group that has no capacity."""
         return f"{group.name} in {self.at} has a size of 0, so nothing shows that this version works."

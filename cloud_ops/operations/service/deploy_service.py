@@ -1,6 +1,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 from cloud_ops.core.branches import side_by_side
@@ -98,6 +99,7 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
     async def _before_any_region(self, input: DeployServiceInput, credentials: Credentials, asked: Asked) -> None:
         """Refuses what any region would refuse, notes the intent in each, and then runs the first one's tasks."""
         releases = {each: await release_for(asked[each], each) for each in asked if each.key not in self.done_earlier}
+        _refuse_to_part_followers(releases)
         changing = [region for region, release in releases.items() if not is_needless(release)]
         self._due = due = self._tasks_due(input, credentials, asked, {each.name for each in changing})
         if not self.context.planning:
@@ -170,6 +172,8 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
     def _in(self, name: str, credentials: Credentials, asked: Asked, *, waited: bool) -> list[RegionRelease]:
         """The services' releases in one region. The first begins with the tasks that are still due there."""
         regions = [each for each in asked if each.name == name]
+        # A follower runs whatever is made last, so it comes after the services that it may follow.
+        regions.sort(key=lambda each: bool(each.follows))
 
         async def start(region: Region) -> Rollout[Any]:
             await self._run_tasks(
@@ -187,7 +191,7 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         ]
 
     async def _start(self, input: DeployServiceInput, region: Region, *, waited: bool) -> Rollout[Any]:
-        target, journal = region.target, region.journal
+        target, journal, followed = region.target, region.journal, region.follows
         if waited:
             # Earlier waves may have taken hours.
             self.context.progress(f"Deploying {input.service} to {region.name}")
@@ -196,7 +200,8 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
                 message = f"Someone has taken {before.name} in {target.at} out of its load balancers meanwhile."
                 raise OperationFailed(CHANGED_MEANWHILE, message)
         release = await release_for(input, region)
-        if is_needless(release):
+        # A follower that an earlier service has held back would get that one's version once it is let go.
+        if is_needless(release) and followed == region.follows:
             same = ", with these settings" * bool(input.settings)
             message = f"{release.new_images[0]} already serves {input.service} in {target.at}{same}."
             target.context.warn("NOTHING_CHANGED", message, "image")
@@ -240,6 +245,17 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
             images,
             release.new_settings,
         )
+
+
+def _refuse_to_part_followers(releases: Mapping[Region, Release]) -> None:
+    for (one, first), (other, second) in combinations(releases.items(), 2):
+        alike = one.follows and (one.name, one.follows) == (other.name, other.follows)
+        if alike and first.version and not first.version.same_as(second.version):
+            message = (
+                f"{one.state.service} and {other.state.service} in {one.target.at} both run the newest revision of "
+                f"{one.follows}, so they cannot have different versions. Give them the same images and settings."
+            )
+            raise OperationFailed("CONSTRAINT_NOT_MET", message, "services")
 
 
 def _tasks_of(input: DeployServiceInput) -> list[int]:

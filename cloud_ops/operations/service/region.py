@@ -48,6 +48,10 @@ class Region:
     def context(self) -> Context:
         return self.target.context
 
+    @property
+    def follows(self) -> str | None:
+        return self.target.follows(self.state.group)
+
     def differs(self, detail: str) -> None:
         self.context.differences.append(self.target.at.change("service", self.state.service, detail))
 

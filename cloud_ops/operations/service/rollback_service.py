@@ -61,8 +61,10 @@ class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
 
     def _ways(self, input: RollbackServiceInput, credentials: Credentials, regions: list[Region]) -> dict[Region, Way]:
         def request_for(asked: RollbackServiceInput) -> RollbackRequest:
+            command_in = partial(self.command, asked, credentials, ["rollback", *asked.names_in_a_command])
             return RollbackRequest(
-                self.command(asked, credentials, ["rollback", *asked.names_in_a_command], asked.all_regions),
+                command_in(asked.all_regions),
+                command_in=command_in,
                 to=input.to,
                 further=input.further,
                 stopped=self.context.stopped_deploys,

@@ -79,6 +79,14 @@ class FollowingSchedules(Followers):
                     raise
                 context.warn(NOT_HELD, f"{message} {failure}")
 
+    async def keep_apart(self, service: str, serving: Version) -> Version | None:
+        if await self._is_newest(serving):
+            return None
+        await self.hold_back(service, serving)
+        # The restart's revision is no later release, so `let_go` must put theirs on top of it.
+        theirs, self._newest_before = self._newest_before, None
+        return await self._version(f"{family_of(serving.reference)}:{theirs}") if theirs else None
+
     async def take_back(self, service: str, destination: Version) -> None:
         family = family_of(destination.reference)
         try:
@@ -129,8 +137,11 @@ class FollowingSchedules(Followers):
         family = family_of(version.reference)
         if (reference := f"{family}:{await self._newest(family)}") == version.reference:
             return True
+        return version.same_as(await self._version(reference))
+
+    async def _version(self, reference: str) -> Version | None:
         step = FindEcsRevisions(at=self._at, service="", balanced=None, references=[reference])
-        return version.same_as((await self._context.read(step))[0])
+        return (await self._context.read(step))[0]
 
     async def _make_newest(self, service: str, version: Version) -> None:
         # A tag is spelt as it was unless ECR says that it has moved, since a schedule pulls it anew each time anyway.
@@ -155,17 +166,22 @@ class FollowingSchedules(Followers):
 
     async def _undo(self, service: str, note: Detained) -> None:
         """A failed release may keep its revision, as one does that only disables its new service."""
-        step = FindEcsRevisions(at=self._at, service="", balanced=None, references=[last_part(note.held_at)])
-        if (held := (await self._context.read(step))[0]) and not await self._is_newest(held):
+        if (held := await self._version(last_part(note.held_at))) and not await self._is_newest(held):
             await self._make_newest(service, held)
         await self._release(note)
+        await self.journal.save()
 
     async def _release(self, note: Detained) -> None:
-        """One that someone has since given another revision stays, unless following means that very one."""
-        address, family = Address._make(note.follower), last_part(note.follows)
+        """One that someone has since given another revision stays, unless following means the same version."""
+        address = Address._make(note.follower)
         now = await self._context.read(ReadScheduleTarget(at=self._at, address=address))
         if now and not now.follows and not has_ended(self._context, now):
             held = now.task_definition == note.held_at
-            if held or last_part(now.task_definition) == f"{family}:{await self._newest(family)}":
+            given = (
+                None
+                if held or now.family != last_part(note.follows)
+                else await self._version(last_part(now.task_definition))
+            )
+            if held or (given and await self._is_newest(given)):
                 await repoint(self._context, self._at, address, now.task_definition, note.follows)
         await self.journal.forget(note)

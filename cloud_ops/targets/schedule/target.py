@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from cloud_ops.core.context import Context
+from cloud_ops.core.naming import cluster_of
 from cloud_ops.core.operation import Credentials
+from cloud_ops.core.runtime import RetriesExhausted
 from cloud_ops.release.changes import Update
 from cloud_ops.release.followers import Followers
 from cloud_ops.release.history import History
 from cloud_ops.release.model import Draft, Release, Strategy, VersionChange
+from cloud_ops.release.service_journal import NOT_RECORDED, parse_record
 from cloud_ops.release.target import Target
+from cloud_ops.release.temporary import Detained
 from cloud_ops.targets.aws.monitoring import AwsMonitoring
 from cloud_ops.targets.aws.record_store import ParameterStore
 from cloud_ops.targets.ecs.drafting import draft_version
@@ -20,6 +24,7 @@ from cloud_ops.targets.ecs.target import EcsTarget
 from cloud_ops.targets.schedule.iam import IAM_ACTIONS
 from cloud_ops.targets.schedule.update import ScheduleUpdate
 from providers.aws.ecr import ReadImageDigests
+from providers.aws.ecs.family import FindEcsServicesOfFamily
 from providers.aws.ecs.versions import FindEcsRevisions, family_of
 from providers.aws.schedules.tasks import (
     AwaitScheduledRevision,
@@ -50,6 +55,8 @@ class ScheduleTarget(Target[ScheduledTask]):
         self.ecs = EcsTarget(context, credentials, region, scope)
         # Finding one takes several calls, and reading it again only two.
         self._known: dict[str, ScheduledTask] = {}
+        # The names of the records of its family's services, once they have been looked for.
+        self._leaders: list[str] | None = None
 
     @property
     def store(self) -> ParameterStore:
@@ -160,6 +167,32 @@ class ScheduleTarget(Target[ScheduledTask]):
     def followers(self) -> Followers:
         own = [each.address for task in self._known.values() for each in task.targets]
         return FollowingSchedules(self.ecs, self.journal, own)
+
+    def follows(self, group: ScheduledTask) -> str | None:
+        return next((each.family for each in group.targets if each.follows), None)
+
+    async def leaders(self, group: ScheduledTask, history: History, running: Version) -> list[History]:
+        """One that is held back names a revision, so a change that its record does not explain is looked into too."""
+        family, follows = group.targets[0].family, self.follows(group)
+        if not follows and (history.last is None or running.same_as(history.in_service)):
+            return []
+        try:
+            if self._leaders is None:
+                step = FindEcsServicesOfFamily(at=self.at, family=family, ecs_cluster=group.ecs_cluster)
+                found = await self.context.read(step)
+                self._leaders = sorted({parameter_name("ecs", place, cluster_of(name)) for place, name in found})
+            texts = await self.context.read(self.store.reading(self._leaders, briefly=True)) if self._leaders else {}
+        except (OperationFailed, RetriesExhausted) as error:
+            message = f"It is not known which versions of {family} in {self.at} its services have rolled back. {error}"
+            self.context.warn(NOT_RECORDED, message)
+            return []
+        own = [list(each.address) for each in group.targets]
+        return [
+            # An entry with no reference is of a deploy that failed before it had a revision.
+            record.but(entries=[each for each in record.entries if family_of(each.version.reference) in (family, "")])
+            for record in filter(None, map(parse_record, texts.values()))
+            if follows or any(isinstance(each, Detained) and each.follower in own for each in record.temporary)
+        ]
 
     def monitoring(self, name: str) -> AwsMonitoring:
         return AwsMonitoring(

@@ -159,7 +159,7 @@ def test_a_fix_on_top_of_the_release_has_to_go_first(shop):
 
     [error] = rollback(shop).errors
     assert (error.code, running(shop)) == ("AMBIGUOUS", ["2", "2-fix"])
-    assert "`cloudops rollback shop-web --account local`" in error.message
+    assert "`cloudops rollback shop-web --account local --region us-east-1`" in error.message
 
     succeeded(shop.run("rollbackService", WEB.stage())), succeeded(rollback(shop))
     assert running(shop) == ["1.0", "1.0"]
