@@ -7,6 +7,7 @@ from providers.local.schedule_seed import add_job_definition
 from tests.support.delivery import ALARM, Sides, once, watching
 from tests.support.provider_ecs import Ecs
 from tests.support.releases import NIGHTLY, REPOSITORY, WEB, WORKER, Nightly, release, tag_of
+from tests.support.services import EAST, OTHER
 from tests.support.shop import succeeded
 from tests.support.subjects import WATCHED, stopping_at
 from tests.sweep.state import recorded_versions
@@ -206,3 +207,21 @@ def test_two_that_follow_one_family_are_not_given_different_versions(inline):
     assert shop.at_rest(WORKER, HOURLY, NIGHTLY) == ["1.0"] * 3
     shop.ship("2", HOURLY, WORKER, NIGHTLY)
     assert shop.at_rest(WORKER, HOURLY, NIGHTLY) == ["2"] * 3
+
+
+def test_a_refusal_names_only_the_regions_that_have_had_another_version(inline):
+    for region in (EAST, OTHER):
+        WORKER.make(inline, region)
+        HOURLY.make(inline, region, family=FAMILY, follows=True)
+    inline.settle()
+    both = release(WORKER, HOURLY, regions=[EAST, OTHER])
+    succeeded(inline.run("deployService", both | {"image": WORKER.image("2")}))
+    succeeded(inline.run("deployService", WORKER.deploy("3", regions=[OTHER])))
+
+    assert f"--account local --region {OTHER}`" in inline.run("rollbackService", both).errors[0].message
+    succeeded(inline.run("rollbackService", WORKER.stage(regions=[OTHER])))
+    succeeded(inline.run("rollbackService", both))
+
+    inline.settle()
+    for region in (EAST, OTHER):
+        assert WORKER.serving(inline, region) == HOURLY.serving(inline, region) == ["1.0"]
