@@ -36,7 +36,11 @@ async def with_policy_growth(target: Target[Any], surge: Surge, now: Capacity) -
 
 
 def say_mended(target: Target[Any], what: str) -> None:
-    target.context.warn(MENDED, f"A run that was stopped in {target.at} left {what}.")
+    # A plan takes no lock, so the run that made the change may still be at work.
+    if target.context.planning:
+        target.context.warn(MENDED, f"Unless it is still under way, an earlier run in {target.at} left {what}.")
+    else:
+        target.context.warn(MENDED, f"A run that was stopped in {target.at} left {what}.")
 
 
 class LeftByStoppedRun:

@@ -29,7 +29,10 @@ from providers.versions import Version
 
 def intend(target: Target[Any], state: ServiceState, version: Version | None) -> None:
     """Holds the run to the version that a person was shown, if one was."""
-    since = state.history.asked_for_at if not (version and state.runs_only(version)) else None
+    history = state.history
+    # A region whose turn has come finds the intent that this very run noted at its start.
+    ours = history.last is not None and history.last.run == target.context.owner
+    since = None if ours or (version and state.runs_only(version)) else history.asked_for_at
     target.context.intend(Intent(region=target.at.region, name=state.service, version=version, replaces_since=since))
 
 

@@ -15,6 +15,7 @@ from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.followers import Followers
 from cloud_ops.release.history import Event, History, Kind, Together, Verdict
 from cloud_ops.release.journal import Journal
+from cloud_ops.release.last_release import LastRelease
 from cloud_ops.release.mending import LeftByStoppedRun
 from cloud_ops.release.model import Release, ReleaseResult
 from cloud_ops.release.released_marks import marked_size_changes
@@ -45,6 +46,8 @@ class ServiceJournal(Journal):
         self.together: Together | None = None
         # What the request says of its deploy, as fields of the event.
         self.asked: dict[str, Any] = {}
+        # How the deploy ships, which the record keeps if it passes.
+        self.shipping: LastRelease | None = None
         self.target, self._context, self._name = target, target.context, name
         self._required = required
         self._saved = history
@@ -241,6 +244,7 @@ class ServiceJournal(Journal):
             else:
                 healthy = bool(result.capacity.desired or self.target.lacks_capacity)
                 self.history = self.history.finished(result.version, self._context.now(), healthy=healthy)
+                self.history = self.history.but(last_release=self.shipping or self.history.last_release)
             # These are forgotten only once they have been put back, which follows the commit and may fail.
             own = [
                 each

@@ -220,8 +220,9 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         rollout = await prepare_deploy(
             target, replace(release, state=region.state), checks_weights=not (strays and target.context.planning)
         )
-        last = LastRelease.of(input, self.context.now(), len(input.before))
-        journal.history = journal.history.but(last_release=last)
+        journal.shipping = LastRelease.of(input, self.context.now(), len(input.before))
+        # One that fails must not replace the safeguards of one that passed.
+        journal.history = journal.history.but(last_release=journal.history.last_release or journal.shipping)
         await begin_deploy(journal, rollout)
         return rollout
 

@@ -6,14 +6,16 @@ from datetime import UTC, datetime
 from starlette.responses import Response
 
 from orchestrator.client.attention import top_level, troubled
-from orchestrator.client.calls import freezes
+from orchestrator.client.calls import freezes, runs
 from orchestrator.client.transport import Empty
-from orchestrator.client.views import RUNNING
+from orchestrator.client.views import RUNNING, RunSummary
 from orchestrator.console.fleet import ListedService, read_fleet, recent_runs, services_of
 from orchestrator.console.page_request import PageRequest, page
 from runner.contract import DeployedGroup
 
 PAGE_SIZE = 50
+# Each is asked whether it is held. Those that wait for a person are among the oldest.
+RUNS_ASKED = 10
 
 
 @page("/")
@@ -33,6 +35,7 @@ async def services_page(page_request: PageRequest) -> Response:
     asked = query.get("page", "")[:6]
     number = min(max(int(asked), 1), last) if asked.isdecimal() else 1
     shown = top_level(recent)
+    running = [run for run in shown if run.status == RUNNING]
     return await page_request.show(
         "services.html",
         every=5,
@@ -45,9 +48,18 @@ async def services_page(page_request: PageRequest) -> Response:
         regions=sorted({region for each in readable for region in page_request.caller.settings.accounts[each].regions}),
         waiting=waiting,
         troubled=troubled(shown, datetime.now(UTC)),
-        running=[run for run in shown if run.status == RUNNING],
+        running=running,
+        held=await _held(page_request, running),
         freezes=frozen.freezes if frozen else [],
     )
+
+
+async def _held(page_request: PageRequest, running: list[RunSummary]) -> list[RunSummary]:
+    asked = sorted((run for run in running if not run.is_plan), key=lambda run: run.started)[:RUNS_ASKED]
+    statuses = await asyncio.gather(
+        *(page_request.read("Runs", runs.status, runs.RunAttempt(id=run.operation_id)) for run in asked)
+    )
+    return [run for run, each in zip(asked, statuses, strict=True) if each and each.progress and each.progress.holds]
 
 
 def _has(service: ListedService, words: list[str]) -> bool:

@@ -23,6 +23,7 @@ def test_a_deploy_ships_as_the_last_release_did_and_is_continued_from_its_page(l
     shift = {"percentages": [25], "pause": 1, "compareErrors": False}
     watch = {"duration": 2, "alarms": [ALARM], "allowFiring": True}
     shop.succeeded(stack.run("deployService", service.deploy("1.1", shift=shift, watch=watch)))
+    assert not stack.run("deployService", service.deploy("unhealthy", stageTimeoutMs=1000)).succeeded
 
     form = pages.form("deploy", service)
     filled = {"shift": "25", "pause": "1s", "watch_for": "2s", "alarms": ALARM}
@@ -36,6 +37,7 @@ def test_a_deploy_ships_as_the_last_release_did_and_is_continued_from_its_page(l
     id = pages.confirm(plan)
     held = pages.open("/run", "Waiting for a person", "· read", id=id)
     assert service.image("1.2") in held["facts"].text
+    pages.open("/", "Needs attention", "Held")
     assert "1 service" in pages.open("/", "(twin)", without="another tool").text
     assert "Deploy order-api in local, by" in pages.plan(pages.form("scale", service), desired="3")["plan"].text
     (go_on,) = held["state"].all("form")
@@ -43,6 +45,8 @@ def test_a_deploy_ships_as_the_last_release_did_and_is_continued_from_its_page(l
     assert "Nothing was done" in pages.send(go_on).text
     shop.succeeded(runs.wait(stack, id))
     assert service.serving(stack) == ["1.2"] * 2
+    listed = stack.run("listVersions", service.stage()).output
+    assert listed["lastRelease"]["fields"]["shift"]["percentages"] == [25, "manual"]
 
     back = pages.open(
         pages.open("/service", "Versions", account="local", name=service.name).link(

@@ -1,9 +1,11 @@
 """What was shown is what runs."""
 
+from datetime import UTC, datetime
 from unittest.mock import patch
 
 import pytest
 
+from cloud_ops.core.shown import Shown
 from tests.support import pipelines
 from tests.support.cli import cloudops, eventually
 from tests.support.policy import decide, governed, pending
@@ -104,6 +106,17 @@ def test_a_plan_that_was_confirmed_at_a_terminal_binds_its_run(local_stack, mean
 
     assert [each["code"] for each in ran.json["errors"]] == ["PLAN_CHANGED"] * meanwhile
     assert subject.sizes() == ["1/3/3" if meanwhile else "1/1/3"]
+
+
+def test_a_confirmed_deploy_does_not_take_its_own_first_region_for_a_later_request(local_stack):
+    subject = serving(local_stack, "regional-ecs")
+    stage = subject.stage(image=subject.site.publish("1.1"))
+    planned_at = datetime.now(UTC)
+    shown = Shown.in_plan(succeeded(local_stack.run("deployService", stage, plan=True)).output, planned_at)
+
+    succeeded(wait(local_stack, start(local_stack, "deployService", stage, shown=shown)))
+
+    assert [subject.serving(region) for region in (0, 1)] == [["1.1"]] * 2
 
 
 def test_a_run_is_held_to_what_was_shown_though_it_cannot_be_planned_again(guarded):
