@@ -49,7 +49,7 @@ async def connect(runtime: Runtime | None = None, *, plaintext: bool = True, **o
         raise Unavailable(
             "NO_TEMPORAL",
             f"Cannot reach Temporal at {address} ({_gist(error)}). "
-            "Set TEMPORAL_ADDRESS, or start one with `cloudops dev`.",
+            "Set TEMPORAL_ADDRESS, or add --standalone to do without. For the local cloud, start `cloudops dev`.",
         ) from None
 
 

@@ -1,6 +1,7 @@
 """A result, for people."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -69,6 +70,10 @@ def result_lines(
         yield outcome.verdict
     on_service = service_output(result) is not None
     yield from [] if on_service else _output_lines(result.output)
+    if "--standalone" in sys.argv:
+        outcome = outcome.model_copy(
+            update={"undo_commands": [f"{each} --standalone" for each in outcome.undo_commands]}
+        )
     yield from outcome_lines(outcome, now)
     for heading, changes in (("Changed", outcome.kept), ("Rolled back", outcome.undone)):
         if changes and (verbose or (len(changes) <= FEW and not on_service)):

@@ -53,7 +53,9 @@ class Region:
         return self.target.follows(self.state.group)
 
     def differs(self, detail: str) -> None:
-        self.context.differences.append(self.target.at.change("service", self.state.service, detail))
+        # Two containers may have one image.
+        if (change := self.target.at.change("service", self.state.service, detail)) not in self.context.differences:
+            self.context.differences.append(change)
 
     def images_differ(self, before: Version, after: Version) -> None:
         """Lists, for a plan, the service's own image and any other that changes."""

@@ -50,7 +50,7 @@ def command(
         print_json({"path": str(path), "account": name, "accountId": account.account_id, "regions": account.regions})
     else:
         show(f"Wrote {path}: account {name!r} is {account.account_id} in {', '.join(account.regions)}, as {arn}.")
-        show("Next, see what is deployed there: cloudops dev --aws -- cloudops clusters")
+        show("Next, see what is deployed there: cloudops clusters --standalone")
 
 
 def _append(path: Path, text: str) -> None:

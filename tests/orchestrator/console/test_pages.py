@@ -52,7 +52,7 @@ def test_a_deployer_deploys_once_however_often_they_click_and_then_goes_back(con
         page.get_by_role("button", name="Deploy web-store").click()
     headers = {"Origin": console.site.url, "Content-Type": "application/x-www-form-urlencoded"}
     assert page.request.post(sent.value.url, data=sent.value.post_data, headers=headers).url == page.url
-    expect(page.get_by_text("Waiting for an approval")).to_be_visible()
+    expect(page.get_by_text("Waiting for an approval").first).to_be_visible()
     expect(page.locator("#facts")).to_contain_text(HOSTILE.replace("\u202e", "\\u202e"))
 
     (run,) = runs_of(console, "deployService")

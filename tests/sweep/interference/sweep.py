@@ -173,6 +173,8 @@ class InterferenceSweep:
             if (each.before.groups.get(name), each.before.served_by(name))
             != (each.after.groups.get(name), each.after.served_by(name))
         }
+        # ECS replaces a service's tasks after the write, which so shows no change by itself.
+        touched |= {self.stage_context.get("service")} & set(run.start.groups)
         changes = [*CHANGES, *[REWEIGH, APPLY] * any(each.after.routes != run.start.routes for each in run.moments)]
         changes += UNROUTING * self.scenario.puts_into_service + OF_ALARMS * (ALARM in str(self.stage_context))
         changes += [DEREGISTER] * (self.scenario.provider == "ecs" and self.scenario.operation_type != "runTask")
