@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from cloud_ops.core.context import Context
+from cloud_ops.core.execution import outcome_from_exception
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.runtime import RetriesExhausted
 from cloud_ops.core.saga import CleanupTask
@@ -41,8 +42,8 @@ class ServiceJournal(Journal):
 
     def __init__(self, target: Target[Any], name: str, history: History, *, required: bool) -> None:
         self.history = history
-        # False where the record could not be read. It is then never written, and only the cloud is believed.
-        self.readable = True
+        # Why the record could not be read. It is then never written, and only the cloud is believed.
+        self.unread: list[Notice] = []
         self.together: Together | None = None
         # What the request says of its deploy, as fields of the event.
         self.asked: dict[str, Any] = {}
@@ -77,22 +78,26 @@ class ServiceJournal(Journal):
             if (history := parse_record(text)) is None:
                 message = f"{name} in {target.at} is not a record that this release can read. Restore it, or delete it."
                 raise OperationFailed(RECORD_DAMAGED, message)
-            readable = True
+            unread: list[Notice] = []
         except (OperationFailed, RetriesExhausted) as error:
             if required:
                 raise
             context.warn(NOT_RECORDED, f"The record of {service}'s versions in {target.at} could not be read. {error}")
-            text, history, readable = None, History(), False
+            text, history, unread = None, History(), outcome_from_exception(error).errors
         if text is None:
             history = history.but(temporary=marked_size_changes(groups))
         journal = target.journal = cls(target, name, history, required=required)
-        journal.readable = readable
+        journal.unread = unread
         journal.history = history.but(temporary=await journal._left.still_there(groups, all_groups))
         return journal
 
     @property
     def part(self) -> str:
         return f"/{self._name.rpartition('/')[2][-100:]}" if self.together else ""
+
+    @property
+    def readable(self) -> bool:
+        return not self.unread
 
     @property
     def follows_a_stopped_release(self) -> bool:

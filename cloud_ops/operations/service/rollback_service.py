@@ -14,6 +14,7 @@ from cloud_ops.release.model import HealthRule, Release, Strategy, StrategyOptio
 from cloud_ops.release.planning import check_going_back, start_finishing, start_going_back, warn_of_doubts
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.run import RegionRelease, run_waves
+from providers.outcomes import OperationFailed
 
 
 class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
@@ -31,7 +32,13 @@ class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
 
     async def operate(self, input: RollbackServiceInput, credentials: Credentials) -> ServiceOutput:
         regions = await self.read_regions(input, credentials, kept=[input.to] if input.to else [])
-        ways = self._ways(input, credentials, regions)
+        try:
+            ways = self._ways(input, credentials, regions)
+        except OperationFailed as refusal:
+            if refusal.notices[0].code == "NOT_FOUND":
+                # The record may well have known an earlier version.
+                refusal.notices += [notice for each in regions for notice in each.journal.unread]
+            raise
         starts = {each: self._staying(each) for each in regions if input.to and each not in ways}
 
         async def check(region: Region, way: Way) -> None:

@@ -295,3 +295,11 @@ def test_the_commands_find_it_by_its_name_alone(local_stack):
     assert task.name in ran("clusters")
     assert "no task has run it" in ran("deploy", task.name, "--image", task.image("1.1"))
     assert task.serving(local_stack) == ["1.1"]
+
+
+def test_a_rollback_that_cannot_read_the_record_names_the_denial(inline):
+    task = NIGHTLY_RULE.make(inline)
+    succeeded(inline.run("deployService", task.deploy("1.1")))
+    inline.faults.refuse("ssm:GetParameters")
+
+    assert codes(inline.run("rollbackService", task.stage()).errors) == ["NOT_FOUND", "ACCESS_DENIED"]
