@@ -145,7 +145,7 @@ def test_variables_change_with_no_image(inline, service):
     ]
     assert serving_definition(inline, service) == before
     assert [each.message for each in result.warnings if each.code == "NOT_SET"] == [
-        f"{service} in local/{EAST} has no variable TYPO to remove."
+        f"{service} in local/{EAST} has no variable TYPO to remove. For a sidecar's, add --container."
     ]
 
 
