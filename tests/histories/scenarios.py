@@ -18,6 +18,8 @@ from tests.support.shop import succeeded
 from tests.sweep.fault_sweep import DENIED_ONCE, FaultSweep
 
 DELAY = re.compile("delayBefore.*|waitTime|pause|duration")
+# A scenario is run many times, and alarms and ECS's own strategies take whole minutes.
+pytestmark = pytest.mark.timeout(3600)
 
 
 class ClockFrom(WallClock):
@@ -79,7 +81,7 @@ def test_scenario(idle_stack, scenario):
             runs.wait(stack, start(lambda: cloud.faults.refuse(action, call=call, times=1))[0])  # noqa: B023
         for _, action, call in {writes[len(writes) // 2], writes[-1]} if writes else ():
             id, held = start(lambda: cloud.faults.hold(action, call=call))  # noqa: B023
-            held.wait()
+            held.wait(600)
             stack.call(stack.client.cancel(id))
             held.release()
             runs.wait(stack, id)
