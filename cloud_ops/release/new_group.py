@@ -80,7 +80,9 @@ class NewGroup(Rollout[GroupTarget[Any]]):
         rollout, context = cls(target, release, launch, name, source), target.context
         if checks_weights and not context.atomic:
             await rollout.choose_target_group()
-        idle = checks_weights and not rollout.shift and await warn_if_idle(target, launch.balancers)
+        # A twin that a stopped run left may have all the traffic, until this run takes it back.
+        weighed = checks_weights and not (rollout.shift or target.journal.left_twin)
+        idle = weighed and await warn_if_idle(target, launch.balancers)
         rollout.capacity, rollout._size_for = size_for(source), size_for if follows_source else None
         shifts = [rollout.shift] if rollout.shift else []
         rollout.watcher = await Watcher.prepare(target, name, release.watch, launch.balancers, shifts)

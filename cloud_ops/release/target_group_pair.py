@@ -57,6 +57,8 @@ async def has_pair(target: GroupTarget[Any], shift: Shift, groups: Sequence[Serv
     if shift.target_groups or marked_pair(groups):
         return True
     routing = await target.weights.read(own.target_groups)
+    if left := target.journal.left_twin:
+        routing.routes = [left.without_twin(route) for route in routing.routes]
     return any(map(routing.partners, own.target_groups))
 
 

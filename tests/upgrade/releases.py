@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.local.conda import cache_directory
+from providers.settings import Timing
 
 ROOT = Path(__file__).parents[2]
 # By format version.
@@ -39,3 +40,9 @@ def installed(commit):
         subprocess.run([*install, source, source / PLUGIN], check=True)
         complete.touch()
     return Release(source, [str(python), "-I"])
+
+
+def without_newer_keys(settings):
+    """The second release refuses a key that it does not know, and a key at its default is left out of the file."""
+    timing = settings.timing.model_copy(update=Timing().model_dump(include={"metric_delay_seconds"}))
+    return settings.model_copy(update={"timing": timing})

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from orchestrator import Refused
+from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.local.temporal_server import free_ports
 from runner.approvals.contract import Decision
 from tests.support import pipelines, policy
@@ -15,7 +16,7 @@ from tests.support.cli import CLOUDOPS, finished, process, with_settings
 from tests.support.runs import wait
 from tests.support.shop import deploy, serving, succeeded
 from tests.support.sign_in import SECRETS, ServerWithSignIn, issuing, whoami
-from tests.upgrade.releases import installed
+from tests.upgrade.releases import installed, without_newer_keys
 
 # As the release's manual has them. The policy is last, so that a line can be added to it.
 TABLES = """
@@ -60,7 +61,12 @@ def test_the_file_loads_doctor_says_who_has_lost_what_and_its_lines_give_that_ba
     serve = ("serve", "--port", port)
     with issuing() as issuer:
         site = ServerWithSignIn(f"http://127.0.0.1:{port}", issuer)
-        env = with_settings(stack.environment | SECRETS, tmp_path, more=TABLES.format(port=port, issuer=issuer.url))
+        env = with_settings(
+            stack.environment | SECRETS,
+            tmp_path,
+            without_newer_keys(LOCAL_SETTINGS),
+            more=TABLES.format(port=port, issuer=issuer.url),
+        )
         ship = pipelines.stage("2", "deploy", "1", clusters=[deploy(amiName="shop-1.1")])
         request = pipelines.request(pipelines.stage("1", "manualJudgment"), ship)
         (pipeline := tmp_path / "pipeline.json").write_text(json.dumps(request.pipeline))

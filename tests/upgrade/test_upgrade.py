@@ -17,7 +17,7 @@ from tests.support.provider_ecs import Ecs
 from tests.support.runs import status, wait
 from tests.support.services import SERVICES
 from tests.support.shop import codes, deploy, groups, serving, size, succeeded, target, templates
-from tests.upgrade.releases import PLUGIN, RELEASES, ROOT, installed
+from tests.upgrade.releases import PLUGIN, RELEASES, ROOT, installed, without_newer_keys
 
 EAST_2 = {"availabilityZones": {"us-east-2": ["us-east-2a"]}}
 # A key at its default is left out of the settings file. A release refuses a key that it does not know.
@@ -137,7 +137,7 @@ def test_todays_worker_finishes_what_the_release_began(release, with_plugin, idl
 
 def test_services_that_the_second_release_deployed_roll_back_rightly(idle_stack, tmp_path):
     stack, release = idle_stack, installed(RELEASES[2])
-    env = with_settings(stack.environment, tmp_path, timed())
+    env = with_settings(stack.environment, tmp_path, without_newer_keys(timed()))
     old = CommandLine(release.cloudops, env, tmp_path)
     with process("worker", env=env, command=release.cloudops, stderr=subprocess.DEVNULL) as worker:
         for service in SERVICES:

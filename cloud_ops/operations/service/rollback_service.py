@@ -57,6 +57,10 @@ class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
             if self.context.stopped_deploys and region.target in report.committed
             if region.state.runs_only(way.destination) and not way.destination.same_as(way.leaving)
         }
+        gone_back = {each.name for each in ways if each.target in report.committed}
+        for region in [each for each in ways if each.name in gone_back and each.target not in report.committed]:
+            detail = "still has the release that the other services have left. Run the rollback again"
+            self.context.saga.left_behind.append(region.target.change(region.state.newest.name, detail))
         results = {}
         for each in regions:
             result = each.result(report, RegionStatus.ROLLED_BACK, each.state.newest, undone.get(each))

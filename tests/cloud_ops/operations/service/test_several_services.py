@@ -179,7 +179,10 @@ def test_one_that_cannot_go_back_holds_up_no_other_and_a_repeat_finishes_it(shop
     succeeded(deploy(shop, "2")), succeeded(deploy(shop, "3"))
     shop.faults.refuse("ecs:UpdateService", times=1)
 
-    assert (rollback(shop).status, running(shop)) == ("FAILED", ["2", "3"])
+    halfway = rollback(shop)
+
+    assert (halfway.status, running(shop)) == ("FAILED", ["2", "3"])
+    assert [each.name for each in halfway.left_behind] == [WEB.name]
 
     succeeded(rollback(shop))
     assert running(shop) == ["2", "2"]

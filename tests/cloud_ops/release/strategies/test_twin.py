@@ -220,6 +220,17 @@ def test_what_outlasts_the_twin_is_listed_if_it_cannot_be_deleted(subject):
     subject.ends_with("1.1")
 
 
+@pytest.mark.parametrize("how", [{"strategy": "redblack"}, {"shift": SHIFT}], ids=["redblack", "shift"])
+def test_a_numbered_cluster_is_deployed_though_a_stopped_runs_twin_has_all_its_traffic(inline, how):
+    subject = Shifted(inline, "numbered-ec2", size=(1, 2, 4))
+    subject.shift("1.1", stopping_at(watching("100%")))
+
+    succeeded(subject.deploy("1.2", **how))
+
+    assert (subject.serving(), round(subject.requests().dropped), subject.sizes()) == (["1.2"], 0, ["1/2/4"])
+    assert subject.surroundings()["rules"] == subject.before["rules"]
+
+
 def test_a_twin_that_is_all_that_serves_stays_until_the_original_does(inline):
     subject = Shifted(inline, "plain-ecs")
     subject.shift("1.1", stopping_at(watching("100%")))
