@@ -57,7 +57,9 @@ class DeployRules:
 
     def _failures(self, states, ends, failing, ending, failed):
         def in_region(index, state):
-            alike = [end for code, end in ends[index] if code == ending]
+            # Each region commits by itself, and an apply may come too early or too late to harm it.
+            endings = (ending, SUCCEEDED) if ending == CHANGED_MEANWHILE else (ending,)
+            alike = [end for code, end in ends[index] if code in endings]
             return [failed] if index == failing else alike + self.not_started(state)
 
         untouched = ending in EARLY_FAILURES and all(each.settled for each in states)

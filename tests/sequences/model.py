@@ -5,6 +5,7 @@ judge keeps those that the cloud bears out.
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 SUCCEEDED = "SUCCEEDED"
@@ -139,11 +140,23 @@ def back_at(state, version, event):
 def noticed(state):
     """What cloudops should make of the service when a command looks at it."""
     states = after_other_tools(state) if state.unseen else [state]
+    if len(state.unseen) > 2:
+        # For about an hour, EC2 lists the instances that show a version in between to have served.
+        states += _one_by_one(state)
     if state.unseen and not state.met:
         # On EC2 nothing says whether the versions from before the first command ever served.
         states.append(State(state.size, state.current, (state.current,)))
     has_capacity = state.size.desired and not state.unfinished and state.current.image != NEVER_HEALTHY
     return [replace(served(each) if has_capacity else each, met=True) for each in states]
+
+
+def _one_by_one(state):
+    states = [state]
+    for before, after in pairwise(state.unseen):
+        states = [
+            new for each in states for new in after_other_tools(replace(each, current=after, unseen=(before, after)))
+        ]
+    return states
 
 
 def after_other_tools(state):
