@@ -160,7 +160,7 @@ class _Run:
         self.report.committed[target] = result
         self.rollouts.append(rollout)
         recording, clean_up = target.journal.closing(result), list(result.clean_up)
-        self.waited |= bool(clean_up or result.unpinning)
+        self.waited |= bool(clean_up or result.unpinning or target.journal.left_twin)
         if any(later.copies_from == target.at for later in self._regions[self._regions.index(region) + 1 :]):
             self.postponed += self._context.postpone(clean_up)
             clean_up = []

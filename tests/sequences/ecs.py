@@ -166,7 +166,9 @@ class EcsSite:
 
     def sources(self):
         arns = self.ecs.list_task_definitions(status="ACTIVE")["taskDefinitionArns"]
-        return {f"the family {arn.rpartition('/')[2].partition(':')[0]}" for arn in arns}
+        families = {arn.rpartition("/")[2].partition(":")[0] for arn in arns}
+        # A one-off task's revision stays registered if its run is stopped. No later run removes it.
+        return {f"the family {each}" for each in families if not each.endswith("-task")}
 
     def _definition(self, arn):
         return self.ecs.describe_task_definition(taskDefinition=arn)["taskDefinition"]

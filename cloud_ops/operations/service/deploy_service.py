@@ -199,6 +199,9 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
             if before.balancers and not (region.state.group.balancers or began_before_v3()):
                 message = f"Someone has taken {before.name} in {target.at} out of its load balancers meanwhile."
                 raise OperationFailed(CHANGED_MEANWHILE, message)
+            if before.capacity.desired and not (region.state.group.capacity.desired or began_before_v3()):
+                message = f"Something has emptied {before.name} in {target.at} meanwhile, so the version was not tried."
+                raise OperationFailed(CHANGED_MEANWHILE, message)
         release = await release_for(input, region)
         # A follower that an earlier service has held back would get that one's version once it is let go.
         if is_needless(release) and followed == region.follows:
