@@ -98,6 +98,20 @@ def test_a_rollback_goes_no_further_than_its_plan_showed(local_stack, pages):
     assert "order-api:1.1 → example.com/order-api:1.0" in pages.plan(refused, further="yes")["plan"].text
 
 
+def test_a_rollback_that_was_planned_while_a_deploy_failed_goes_no_further(local_stack, pages):
+    stack, service = local_stack, PLAIN_ECS.make(local_stack)
+    shop.succeeded(stack.run("deployService", service.deploy("1.1")))
+    failing = runs.start(stack, "deployService", service.deploy("1.2", watch={"duration": "1h"}))
+    eventually(lambda: runs.status(stack, failing).watches)
+    plan = pages.plan(pages.form("rollback", service))
+    assert "order-api:1.2 → example.com/order-api:1.1" in plan["plan"].text
+    stack.call(stack.client.cancel(failing))
+    runs.wait(stack, failing)
+
+    assert "It changed nothing" in pages.ended(pages.confirm(plan))["state"].text
+    assert service.serving(stack) == ["1.1"] * 2
+
+
 def test_what_staging_has_is_marked_and_promoted_and_a_service_is_restarted(local_stack, soon_due):
     stack, service = local_stack, PLAIN_ECS.make(local_stack)
     stack.add_account("staging", [EAST])

@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.local.sample import CANARY
 from tests.support import pipelines, policy, runs, shop
-from tests.support.cli import cloudops, eventually
+from tests.support.cli import cloudops, eventually, timed
 from tests.support.delivery import Sides
 from tests.support.hook import Hook
 from tests.support.pages import Pages
@@ -97,6 +97,21 @@ def test_a_run_that_ends_unfinished_says_what_a_fresh_read_shows_and_can_be_ackn
     pages.send(page["acknowledge"], reason="Looked")
     assert "needs a person" not in pages.open("/run", "has dealt with that", id=id).text
     pages.open("/", without="Needs attention")
+
+
+def test_a_run_whose_retries_give_out_and_its_retry(idle_stack, soon_due):
+    stack, service = idle_stack, NUMBERED_EC2.make(idle_stack)
+    with stack._worker(timed(retry_window_seconds=5)), served(stack) as http:
+        pages, env = Pages(http), stack.environment
+        deploy = ("deploy", service.name, "--image", service.image("1.1"), "--id", "once", "--retry-failed")
+        stack.faults.inject("throttle", "autoscaling:CreateAutoScalingGroup", times=None)
+        assert "RETRIES_EXHAUSTED" in cloudops(*deploy, env=env).out
+        check(stack, pages, "once", service, UNDONE, [{"1.0"}])
+
+        stack.faults.clear()
+        assert cloudops(*deploy, env=env).code == 0
+        eventually(lambda: said_to_serve(pages.ended("once")) == {EAST: {"1.1"}})
+        assert set(service.serving(stack)) == {"1.1"}
 
 
 def test_a_shift_whose_weights_were_changed_from_outside_names_all_that_serves(local_stack, pages):
