@@ -1,6 +1,7 @@
 """Turns an untyped request into an operation class and its typed input, or into a list of all that is wrong."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -21,6 +22,7 @@ from runner.limits import MAX_DEPTH, MAX_FORWARDED_BYTES, MAX_REQUEST_BYTES, exc
 from runner.lock.messages import ClusterKey
 from runner.policy.contract import NOT_ALLOWED
 from runner.policy.rules import AccountRules
+from runner.refused_deploys import refusal_ids
 from runner.settings import Settings
 from runner.stage_context import (
     account_of,
@@ -58,6 +60,10 @@ class Resolution(BaseModel):
     format: int = FIRST_FORMAT
     # None for a plan, for a request that is refused, and in runs of format 1.
     policy: AccountRules | None = None
+    # Where a deploy notes that it was refused, and where a rollback looks for that. See `runner/refused_deploys.py`.
+    notes_refusal_as: list[str] = []
+    looks_for_refusal: list[str] = []
+    deploy_refused_at: datetime | None = None
 
     def accounts_at_stake(self, request: OperationRequest) -> list[str]:
         """Where it may write. Our own writes are each checked as they are made, but Clouddriver's cannot be."""
@@ -149,6 +155,10 @@ class Resolver:
         credentials = self._credentials(input_type, bag, resolution.errors)
         if operation is None:
             return
+        if operation.role == "deploy" and not (request.plan or request.atomic):
+            resolution.notes_refusal_as = refusal_ids(request)
+        elif operation.role == "rollback":
+            resolution.looks_for_refusal = refusal_ids(request)
         for is_error, notice in judge_stray_keys(input_type, bag, self._registry.field_names):
             (resolution.errors if is_error else resolution.warnings).append(notice)
         input = self._parse(input_type, request, resolution)

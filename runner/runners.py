@@ -1,7 +1,7 @@
 """The one interface that hides which engine runs an operation, and the engine that is ours."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 from temporalio import workflow
@@ -48,6 +48,7 @@ class Job:
     operation: OperationClass
     input: OperationInput
     credentials: Credentials
+    deploy_refused_at: datetime | None = None
 
     @property
     def mode(self) -> Mode:
@@ -124,4 +125,5 @@ class TemporalRunner:
         context = Context(runtime, run_id, mode, runtime.timing, job.input.stage_timeout_ms / 1000)
         context.actor = identity_of(job.request.identity, job.request.actor).name
         context.asked_at, context.stopped_deploys = asked_at(job.request), self._stopped_deploys
+        context.deploy_refused_at = job.deploy_refused_at
         return job.operation(context)

@@ -27,6 +27,7 @@ from runner.lock.activities import LOCK_ACTIVITIES, await_lock_holder_end
 from runner.lock.workflow import ClusterLock
 from runner.metrics import aws_call_counter
 from runner.policy.lookup import PolicyLookup
+from runner.refused_deploys import RefusedDeploy, last_refused, note_refused_deploy
 from runner.resolver import Resolution, Resolver
 from runner.service_versions import DescribeVersions, ServiceVersions
 from runner.settings import Settings
@@ -35,7 +36,14 @@ from runner.systems import systems_for
 from runner.workflow import RESOLVE_ACTIVITY, Unresolved, UntypedCloudOperationRunner
 from runner.workflow_support.naming import wait_queue
 
-RUNNER_WORKFLOWS = (UntypedCloudOperationRunner, ClusterLock, DescribeClusters, DescribeVersions, ExplainRoute)
+RUNNER_WORKFLOWS = (
+    UntypedCloudOperationRunner,
+    ClusterLock,
+    RefusedDeploy,
+    DescribeClusters,
+    DescribeVersions,
+    ExplainRoute,
+)
 
 CALL_SLOTS = 32
 LOCAL_ACTIVITY_SLOTS = 100
@@ -87,6 +95,7 @@ async def running_worker(
             resolution.errors, resolution.operation = resolution.errors + refusal, None
         if not resolution.errors and not (request := OperationRequest.model_validate(unresolved.argument)).plan:
             resolution.policy = await policy.rules_for(request, resolution.accounts_at_stake(request))
+        resolution.deploy_refused_at = await last_refused(resolution.looks_for_refusal)
         return resolution
 
     executor = Executor(systems_for(settings, sessions), settings.timing)
@@ -108,6 +117,7 @@ async def running_worker(
                 policy.may_steer,
                 start_recording,
                 start_row,
+                note_refused_deploy,
                 ServiceStates(settings, executor).read,
                 Explainer(resolver.rules).explain,
                 clouddriver.submit,

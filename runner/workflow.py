@@ -32,6 +32,7 @@ from runner.lock.holder import LockHolder
 from runner.lock.messages import STATUS_SIGNAL, LockStatus
 from runner.metrics import count_operation
 from runner.oversight import ChangeOversight, Oversight
+from runner.refused_deploys import note_if_refused
 from runner.resolver import Resolution
 from runner.runners import CloudOperationRunner, Job, TemporalRunner
 from runner.stage_context import memo_of, without
@@ -107,6 +108,11 @@ class UntypedCloudOperationRunner:
             summary="Check the request and choose the operation",
         )
         adopt_format(resolution.format)
+        outcome = await self._run_resolved(argument, resolution)
+        await note_if_refused(resolution.notes_refusal_as, outcome)
+        return outcome
+
+    async def _run_resolved(self, argument: Any, resolution: Resolution) -> Outcome:
         self._runtime.timing = resolution.timing
         self._searchable = resolution.searchable
         job = _job(argument, resolution)
@@ -184,4 +190,4 @@ def _job(argument: Any, resolution: Resolution) -> Job | None:
     operation = installed_operations().by_key[resolution.operation]
     request = OperationRequest.model_validate(argument)
     input = parse_accepted(operation.input_type(), without(request.stage_context, resolution.unusable))
-    return Job(request, operation, input, resolution.credentials)
+    return Job(request, operation, input, resolution.credentials, resolution.deploy_refused_at)

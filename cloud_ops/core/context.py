@@ -80,6 +80,8 @@ class Context:
         self.changed_by_preemptors: dict[str, str] = {}
         # The run ids of the deploys that held the lock when this rollback was asked for, and that it stopped.
         self.stopped_deploys: list[str] = []
+        # When a deploy of this service by whoever asks for this rollback was refused, if that was just now.
+        self.deploy_refused_at: datetime | None = None
         self.moment = Moment(timing.stale_read_seconds, runtime.now)
         self._unanswered = UnansweredWrites(timing, runtime.now)
         self._after_undo: list[Action] = []

@@ -27,6 +27,8 @@ class RollbackRequest:
     further: bool = False
     # The run ids of the deploys that this rollback stopped.
     stopped: Collection[str] = ()
+    # When the same caller's last deploy of this service was refused, if that was just now.
+    refused_at: datetime | None = None
     # For a retry: whether the run before it had committed, or when it began if it was terminated.
     committed_earlier: bool = False
     unknown_since: datetime | None = None
@@ -56,10 +58,25 @@ def ways_back(states: States, request: RollbackRequest) -> dict[str, Way]:
     if (ways := _after_retry(states, request)) or (ways := _after_stopping(states, request)):
         return ways
     if ways := _plain(states, request):
+        stay_after_refusal(states.values(), request)
         return ways
     if request.further:
         return _one_more(states, request)
     raise _already_back(states, request)
+
+
+def stay_after_refusal(states: Collection[ServiceState], request: RollbackRequest) -> None:
+    """A deploy that was refused has failed and left the earlier version serving, though the record cannot say so."""
+    refused = request.refused_at
+    if refused is None or request.further:
+        return
+    if all(_last(each).outcome is Outcome.DONE and _last(each).at <= refused for each in states):
+        serving = ", ".join(dict.fromkeys(described(each, each.version_of(each.newest)) for each in states))
+        message = (
+            f"Nothing was changed. Your last deploy was refused, at {refused:%H:%M} UTC, so what served before it "
+            f"still does: {serving}. To go back from that: `{request.command} --further`."
+        )
+        raise OperationFailed(ALREADY_ROLLED_BACK, message)
 
 
 def _last(state: ServiceState) -> Event:

@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from cloud_ops.release.going_back import ALREADY_ROLLED_BACK, RollbackRequest, States, Way, described, ways_back
+from cloud_ops.release.going_back import (
+    ALREADY_ROLLED_BACK,
+    RollbackRequest,
+    States,
+    Way,
+    described,
+    stay_after_refusal,
+    ways_back,
+)
 from cloud_ops.release.history import History, Kind, Outcome, Together, Verdict
 from providers.outcomes import OperationFailed
 from providers.versions import Version
@@ -47,6 +55,7 @@ def ways_back_together(
         # A retry confirms what the run before it had taken back.
         asking = {name: each for name, each in requests.items() if _is_retried(services[name], each, release)} | asking
         if asking:
+            stay_after_refusal([state for name in asking for state in services[name].values()], whole)
             return release, {name: ways_back(services[name], request) for name, request in asking.items()}
     serving = "; ".join(
         f"{name} has {described(state, state.version_of(state.newest))} in {region}"

@@ -79,6 +79,7 @@ class RollbackService(ServiceOperation[RollbackServiceInput, ServiceOutput]):
                 to=input.to,
                 further=input.further,
                 stopped=self.context.stopped_deploys,
+                refused_at=self.context.deploy_refused_at,
                 committed_earlier=any(asked.service in (service, SEVERAL) for service, _ in self.done_earlier),
                 unknown_since=self.context.earlier.unknown_since,
             )

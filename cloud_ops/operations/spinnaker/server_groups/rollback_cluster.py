@@ -84,6 +84,7 @@ class RollbackCluster(ServerGroupOperation[RollbackInput, RollbackOutput]):
             to=input.restore_server_group_name,
             further=input.further,
             stopped=context.stopped_deploys,
+            refused_at=context.deploy_refused_at,
             committed_earlier=bool(done),
             unknown_since=context.earlier.unknown_since,
             by_group=True,
