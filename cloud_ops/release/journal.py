@@ -62,7 +62,11 @@ class Journal:
         return result
 
     def closing(self, result: ReleaseResult) -> list[CleanupTask]:
-        """The tasks that record a release which has committed, and mend what is left of a stopped one."""
+        """The task that records a release which has committed."""
+        return []
+
+    def putting_back(self, result: ReleaseResult) -> list[CleanupTask]:
+        """The tasks that follow that: they let followers go, and mend what is left of a stopped release."""
         return []
 
     async def failing(self, error: OperationFailed) -> None:

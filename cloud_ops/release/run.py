@@ -159,9 +159,10 @@ class _Run:
         rollout, result = self._passed[target]
         self.report.committed[target] = result
         self.rollouts.append(rollout)
-        recording, clean_up = target.journal.closing(result), list(result.clean_up)
-        self.waited |= bool(clean_up or result.unpinning or target.journal.left_twin)
+        recording, mending = target.journal.closing(result), target.journal.putting_back(result)
+        clean_up = list(result.clean_up)
+        self.waited |= bool(result.unpinning or mending or clean_up)
         if any(later.copies_from == target.at for later in self._regions[self._regions.index(region) + 1 :]):
             self.postponed += self._context.postpone(clean_up)
             clean_up = []
-        return [*result.unpinning, *recording, *clean_up]
+        return [*result.unpinning, *recording, *mending, *clean_up]

@@ -197,8 +197,10 @@ class ServiceJournal(Journal):
     def closing(self, result: ReleaseResult) -> list[CleanupTask]:
         self._closed = True
         unfinished = self.target.at.change("parameter", self._name, "does not yet say that this release finished")
-        recording = self._context.always(CleanupTask(unfinished, partial(self._record, result)))
-        return [recording, *self._letting_go(result), *self._left.putting_back(self, result)]
+        return [self._context.always(CleanupTask(unfinished, partial(self._record, result)))]
+
+    def putting_back(self, result: ReleaseResult) -> list[CleanupTask]:
+        return [*self._letting_go(result), *self._left.putting_back(self, result)]
 
     def _letting_go(self, result: ReleaseResult) -> list[CleanupTask]:
         """Also of the followers that a stopped run held back, once what serves is known to be good."""

@@ -17,7 +17,7 @@ class SizeHold:
         return self._target.context.undone_by(f"let {self.name} scale in again", self.lift)
 
     async def renew(self) -> Any:
-        """Raises the group's minimum to the size that it has now, and returns the group as it was read."""
+        """Raises the group's minimum to the size that it has now, and returns the group as that leaves it."""
         target = self._target
         group = await target.fresh(self.name)
         size = group.capacity
@@ -31,6 +31,7 @@ class SizeHold:
             await target.journal.note(self._pin)
             with self.registered():
                 await target.set_minimum(self.name, size.min, size.desired)
+            return group.model_copy(update={"capacity": size.model_copy(update={"min": size.desired})})
         return group
 
     async def lift(self) -> None:

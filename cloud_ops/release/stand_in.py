@@ -88,7 +88,7 @@ async def grow_to_take_back(
     wanted = sum(each.capacity.desired for each in old) + extra
     lacking = wanted - sum(each.capacity.desired for each in taking)
     group = max(taking, key=lambda each: each.capacity.desired, default=None)
-    if extra > 0 and lacking > 0 and group:
+    if extra > 0 and group:
         version = state.version_of(group) if group.name in state.versions else None
         await grow_to_carry(target, group, group.capacity.desired + lacking, version)
 
@@ -96,7 +96,7 @@ async def grow_to_take_back(
 async def grow_to_carry(target: GroupTarget[Any], group: ServerGroup, desired: int, version: Version | None) -> None:
     """Grows a group that is about to take the traffic back, with this version if its settings may have moved on."""
     # Whoever has emptied it does not want it back.
-    if not group.capacity.desired:
+    if not 0 < group.capacity.desired < desired:
         return
     size = Capacity(min=group.capacity.min, desired=desired, max=max(group.capacity.max, desired))
     target.context.progress(f"{group.name} grows to {desired} before it takes the traffic back")

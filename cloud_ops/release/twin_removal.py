@@ -56,7 +56,9 @@ class TwinRemoval:
                     f"{route.label} sent to {self.note.twin}, which is going, so it now sends to {self.note.group}."
                 )
                 self._context.warn("TRAFFIC_MOVED", message)
-            await self._grow_original()
+            twin, group = [await self._target.look_up(name) for name in (self.note.twin, self.note.group)]
+            if twin and group:
+                await grow_to_carry(self._target, group, min(twin.capacity.desired, group.capacity.max), None)
             with self._context.justified_by(self._require_original):
                 await self._write(changes)
             self._moved_at = self._context.now()
@@ -68,11 +70,6 @@ class TwinRemoval:
         known = [arn for pair in pairs for arn in pair if arn in routing.target_groups]
         healthy = await self._target.weights.healthy_targets(known)
         return all(healthy.get(live) or not healthy[side] for live, side in pairs)
-
-    async def _grow_original(self) -> None:
-        twin, group = [await self._target.look_up(name) for name in (self.note.twin, self.note.group)]
-        if twin and group and (desired := min(twin.capacity.desired, group.capacity.max)) > group.capacity.desired:
-            await grow_to_carry(self._target, group, desired, None)
 
     async def _require_original(self) -> None:
         if not await self.original_can_serve():

@@ -37,13 +37,6 @@ class InPlace(Rollout[Target[Any]]):
             await rollout.require_traffic()
         return rollout
 
-    @classmethod
-    async def checked(cls, target: Target[Any], release: Release, group: ServerGroup, update: Update) -> Self:
-        """For a group whose traffic is elsewhere meanwhile, and whose caller keeps the watch."""
-        rollout = cls(target, release, group, update)
-        await rollout.check()
-        return rollout
-
     async def check(self) -> None:
         """May refuse, before anything is written in any region."""
 

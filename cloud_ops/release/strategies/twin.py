@@ -50,7 +50,8 @@ class Twin(Rollout[GroupTarget[Any]]):
         state, group = release.state, release.state.group
         note, routing = await plan_twin(target, release)
         unwatched = replace(release, watch=None, strategy=target.in_place)
-        update = await in_place.checked(target, unwatched, group, await target.update(group, unwatched))
+        update = in_place(target, unwatched, group, await target.update(group, unwatched))
+        await update.check()
         launch = await target.clone(state.service, group, release)
         launch.become_twin(note.twin)
         launch.marks = {TWIN_OF: group.name}
@@ -60,6 +61,7 @@ class Twin(Rollout[GroupTarget[Any]]):
             watch = release.watch or Watch(allow_firing=True)
             release = replace(release, watch=watch.model_copy(update={"alarms": [*watch.alarms, *launch.own_alarms]}))
         rollout = cls(update, release, launch, note)
+        # A copy has no ARN until it is made, and a watch that cannot see the twin must be refused before that.
         await rollout._prepare_watch(
             {live: routing.find(name) or planned_target_group(live, name) for live, name in note.sides.items()}
         )
@@ -157,8 +159,7 @@ class Twin(Rollout[GroupTarget[Any]]):
         self.newcomer = self.name
         self.context.progress(f"{self.twin} has passed, and carries the traffic while {self.name} is updated")
         if not self.context.planning:
-            await self._hold.renew()
-            group = await target.fresh(self.name)
+            group = await self._hold.renew()
             if group.launches_from != checked.source.launches_from:
                 message = (
                     f"Something else has changed what {self.name} in {target.at} runs. See who else deploys there."
@@ -168,9 +169,8 @@ class Twin(Rollout[GroupTarget[Any]]):
             if set(group.balancers) != set(checked.source.balancers):
                 message = f"Something else has changed which target groups {self.name} in {target.at} is in."
                 raise OperationFailed(CHANGED_MEANWHILE, message)
-            self._in_place = await checked.checked(
-                target, checked.release, group, await target.update(group, checked.release)
-            )
+            self._in_place = type(checked)(target, checked.release, group, await target.update(group, checked.release))
+            await self._in_place.check()
         await self._in_place.roll_out()
         await self._require_what_was_watched()
 
@@ -200,10 +200,9 @@ class Twin(Rollout[GroupTarget[Any]]):
         if self.context.planning or (group := await self.target.look_up(self.name)) is None:
             return
         await self._follow_the_load(group)
-        if (desired := min(self._whole, group.capacity.max)) > group.capacity.desired:
-            former = None if updated else self.release.state.version_of(group)
-            with self._hold.registered():
-                await grow_to_carry(self.target, group, desired, former)
+        former = None if updated else self.release.state.version_of(group)
+        with self._hold.registered():
+            await grow_to_carry(self.target, group, min(self._whole, group.capacity.max), former)
 
     async def _follow_the_load(self, original: ServerGroup) -> None:
         """Adds to what all the traffic needs whatever scaling has added to either side."""

@@ -6,6 +6,8 @@ from typing import Self
 
 from cloud_ops.core.naming import cluster_of, parse_name
 from cloud_ops.core.saga import CleanupTask
+from cloud_ops.release.changes import Update
+from cloud_ops.release.model import Release
 from cloud_ops.targets.ecs.services import EcsServices
 from providers.aws.ecr import ReadImageDigests
 from providers.aws.ecs.revisions import ListOwnEcsTaskDefinitions, OwnRevisions, RegisterEcsTaskDefinition, revision_of
@@ -13,6 +15,7 @@ from providers.aws.ecs.task_definition import ServiceIdentity, TaskDefinitionSpe
 from providers.aws.ecs.versions import FindActiveEcsRevision, FindEcsRevisions, ReadNewestEcsRevision, family_of
 from providers.images import parse_address, repository_of
 from providers.outcomes import OperationFailed
+from providers.server_groups import Instance
 from providers.versions import SettingsChange, Version
 
 
@@ -98,6 +101,24 @@ class ExistingRevision:
 
     async def discard(self) -> None:
         """It is not ours to deregister."""
+
+
+class UpdateToRevision(Update):
+    """Gives a service or a scheduled task a revision, which its `apply` registers."""
+
+    def __init__(self, revision: NewRevision | ExistingRevision, release: Release) -> None:
+        self._new, self._release = revision, release
+        self._revision: str | None = None
+
+    async def discard(self) -> None:
+        await self._new.discard()
+
+    @property
+    def launches_from(self) -> str | None:
+        return self._revision
+
+    def made(self, instance: Instance) -> bool:
+        return instance.launched_from == self._revision
 
 
 async def images_as_they_ran(

@@ -8,11 +8,11 @@ from typing import Any, Self
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import cluster_of
 from cloud_ops.core.saga import UndoDeclined
-from cloud_ops.release.changes import Placement, Update
+from cloud_ops.release.changes import Placement
 from cloud_ops.release.model import Release
 from cloud_ops.release.rollout import health_goal
 from cloud_ops.release.temporary import BorrowedLimits
-from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, revision_for
+from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, UpdateToRevision, revision_for
 from cloud_ops.targets.ecs.service_fields import ServiceFields
 from cloud_ops.targets.ecs.service_spec import ServiceSpec
 from cloud_ops.targets.ecs.services import EcsServices
@@ -31,7 +31,7 @@ from providers.aws.ecs.service_writes import RedeployEcsService
 from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.tasks import last_part
 from providers.outcomes import Notice, OperationFailed
-from providers.server_groups import HealthGoal, Instance
+from providers.server_groups import HealthGoal
 from providers.watching import Sources
 
 # The settings that a push may change, each with the value that stands for its absence.
@@ -100,7 +100,7 @@ async def warn_if_alarms_fire(groups: EcsServices, service: EcsService, alarms: 
                 groups.context.warn("ALARM_ALREADY_FIRING", message)
 
 
-class RevisionUpdate(Update):
+class RevisionUpdate(UpdateToRevision):
     """Moves a service to a new revision, with `changed` settings for good and `borrowing` limits until it has."""
 
     def __init__(
@@ -111,10 +111,9 @@ class RevisionUpdate(Update):
         healthy: int = 0,
         settings: dict[str, Any] | None = None,
     ) -> None:
+        super().__init__(revision, release)
         self.changed: dict[str, Any] = {}
         self.borrowing: dict[str, int] = {}
-        self._new = revision
-        self._release = release
         self._groups = revision.groups
         self._context = revision.groups.context
         self._service = service
@@ -122,7 +121,6 @@ class RevisionUpdate(Update):
         self._healthy_before = healthy
         self._settings = settings or {}
         self._left_borrowed = bool(revision.groups.left_borrowed(service))
-        self._revision: str | None = None
         self._former: str | None = None
         # What is borrowed just now.
         self._noted: BorrowedLimits | None = None
@@ -174,16 +172,6 @@ class RevisionUpdate(Update):
         if isinstance(revision, NewRevision):
             revision.purpose = "/undo"
         return await revision.register(self._service.name)
-
-    async def discard(self) -> None:
-        await self._new.discard()
-
-    @property
-    def launches_from(self) -> str | None:
-        return self._revision
-
-    def made(self, instance: Instance) -> bool:
-        return instance.launched_from == self._revision
 
     async def _redeploy(self, before: str, after: str, settings: dict[str, Any], goal: HealthGoal) -> None:
         redeploy = partial(RedeployEcsService, **self._address, after=after)

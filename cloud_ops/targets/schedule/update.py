@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 
 from cloud_ops.core.saga import UndoDeclined
-from cloud_ops.release.changes import Update
 from cloud_ops.release.model import Release
 from cloud_ops.release.target import Target
 from cloud_ops.targets.ecs.followers import has_ended, repoint
-from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision
+from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, UpdateToRevision
 from providers.aws.ecs.tasks import last_part
 from providers.aws.schedules.roles import CheckScheduleRole
 from providers.aws.schedules.targets import TaskTarget
 from providers.aws.schedules.tasks import ScheduledTask
 from providers.aws.schedules.writes import ReadScheduleTarget
 from providers.outcomes import Notice, OperationFailed
-from providers.server_groups import CHANGED_MEANWHILE, Instance
+from providers.server_groups import CHANGED_MEANWHILE
 
 
-class ScheduleUpdate(Update):
+class ScheduleUpdate(UpdateToRevision):
     """A target that follows its family is not written. It has the revision once that is the newest."""
 
     def __init__(
@@ -27,9 +26,8 @@ class ScheduleUpdate(Update):
         release: Release,
         revision: NewRevision | ExistingRevision,
     ) -> None:
-        self._target, self._context, self._at = target, target.context, target.at
-        self._task, self._release, self._new = task, release, revision
-        self._revision: str | None = None
+        super().__init__(revision, release)
+        self._target, self._context, self._at, self._task = target, target.context, target.at, task
         # As they were just before each was written.
         self._written: list[TaskTarget] = []
 
@@ -107,13 +105,3 @@ class ScheduleUpdate(Update):
                 theirs = last_part(now.task_definition)
         if theirs:
             raise UndoDeclined(f"someone else has since moved it to {theirs}")
-
-    async def discard(self) -> None:
-        await self._new.discard()
-
-    @property
-    def launches_from(self) -> str | None:
-        return self._revision
-
-    def made(self, instance: Instance) -> bool:
-        return instance.launched_from == self._revision
