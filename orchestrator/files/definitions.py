@@ -10,7 +10,7 @@ from orchestrator.errors import Refused
 from orchestrator.files.documents import read_document
 from providers.aws.ecs.documents import REVISION_NAME
 from providers.outcomes import INVALID_INPUT
-from providers.variables import unknown_variables, with_variables
+from providers.variables import variables_problem, with_variables
 
 # ecspresso's template functions. Shipped as they are, they would be a variable's value.
 TEMPLATE = re.compile(r"\{\{-?\s*(must_env|env|tfstatef?|ssm|cfn_output|cfn_export|secretsmanager_arn)\s")
@@ -33,7 +33,7 @@ def load_definition(given: Any, variables: Mapping[str, str], folder: Path = Pat
 
 
 def filled_in(document: Any, variables: Mapping[str, str], name: str) -> Any:
-    if problem := unknown_variables(document, variables):
+    if problem := variables_problem(document, variables):
         raise Refused(INVALID_INPUT, f"In {name}, {problem}")
     return with_variables(document, variables)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import statistics
+from collections import Counter
 from datetime import timedelta
 from itertools import repeat
 from unittest.mock import patch
@@ -11,7 +12,7 @@ from temporalio import workflow
 from cloud_ops.core.execution import Outcome
 from orchestrator import OperationRequest
 from providers.executor import Executor
-from providers.steps import result_adapter
+from providers.steps import WriteStep, result_adapter
 from runner.contract import RUNNER_WORKFLOW, TASK_QUEUE
 from runner.lock.holder import LockHolder
 from runner.lock.messages import STATUS_SIGNAL, LockStatus
@@ -64,15 +65,21 @@ class Parent:
 
 
 class InstantCloud:
-    """Answers every step as the cloud answered it once, for a cluster of another name."""
+    """Answers every step as the cloud answered it after as many writes, for a cluster of another name."""
 
     def __init__(self):
         self.answers = {}
+        self.writes = Counter()
+
+    def _moment(self, step, attempt):
+        self.writes[attempt.operation_id] += isinstance(step, WriteStep) and attempt.number == 1
+        return self.writes[attempt.operation_id]
 
     def recording(self, real=Executor.run):
         def run(executor, step, attempt):
             result = real(executor, step, attempt)
-            self.answers.setdefault(type(step), result_adapter(type(step)).dump_json(result).decode())
+            answer = result_adapter(type(step)).dump_json(result).decode()
+            self.answers.setdefault(type(step), {})[self._moment(step, attempt)] = answer
             return result
 
         return patch.object(Executor, "run", run)
@@ -80,7 +87,10 @@ class InstantCloud:
     def replaying(self, recorded):
         def run(executor, step, attempt):
             stack = attempt.operation_id.removesuffix("-child")
-            return result_adapter(type(step)).validate_json(self.answers[type(step)].replace(recorded, stack))
+            answers, now = self.answers[type(step)], self._moment(step, attempt)
+            # A slower run reads again what the recorded one still knew.
+            answer = answers[max((moment for moment in answers if moment <= now), default=min(answers))]
+            return result_adapter(type(step)).validate_json(answer.replace(recorded, stack))
 
         return patch.multiple(Executor, run=run, poll=lambda *_: True)
 

@@ -5,6 +5,7 @@ A target returns the call to make. That call may refuse the input in the reader'
 
 import copy
 import json
+import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from cloud_ops.core.registry import installed_operations
 from orchestrator.errors import Refused
 from orchestrator.files.documents import parse_document
+from orchestrator.files.service_file import ServiceFile, in_environment, only
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.pipelines.contract import PipelineRequest
 from orchestrator.pipelines.expressions.evaluation import evaluate, holds, render
@@ -54,6 +56,19 @@ ODD_VALUES = [
     *("${", "${1}", "${#root}", "9" * 5000, "a" * 100_000, [], {}, [[]], [None], [{}], {"": ""}, [0] * 20_000),
     *(list(map(str, range(10_000))), dict.fromkeys(map(str, range(12_000)), 1), json.loads("[" * 25 + "]" * 25)),
 ]
+VARIABLE_TEXTS = [
+    "${var.db_host}",
+    "${var.db_host}" * 10_000,
+    "${var." + " " * 100_000,
+    "${" + " " * 100_000,
+    "${var.}",
+]
+# What the example's environments leave out.
+OVERRIDES = {
+    "ecsCluster": "shop",
+    "setEnv": {"DB": "${var.db_host}"},
+    "services": {"shop-web": {"service": "web", "regions": ["us-east-1"], "setEnv": {"A": "1"}, "variables": {"a": 1}}},
+}
 
 
 def damaged_text(source, text):
@@ -65,7 +80,7 @@ def damaged_text(source, text):
     return text
 
 
-def damaged_document(source, document):
+def damaged_document(source, document, odd_values=ODD_VALUES):
     document = copy.deepcopy(document)
     for _ in range(source.randint(1, 3)):
         holder = document
@@ -77,7 +92,7 @@ def damaged_document(source, document):
             value = holder.pop(key) if isinstance(holder, dict) and source.random() < 0.2 else holder[key]
             repeated = value * 300 if isinstance(value, list | str) and len(value) < 100 else [value]
             spelt = "${" + expression(source) + "}"
-            holder[key] = copy.deepcopy(source.choice([*source.choices(ODD_VALUES, k=4), repeated, spelt]))
+            holder[key] = copy.deepcopy(source.choice([*source.choices(odd_values, k=4), repeated, spelt]))
             break
     return document
 
@@ -135,6 +150,47 @@ def pipelines(source):
     return pipeline, read
 
 
+def service_files(source):
+    document = copy.deepcopy(_example("shop/shop.yaml"))
+    document["environments"][source.choice(["staging", "prod"])] |= OVERRIDES
+    if source.random() < 0.3:
+        # A file for one service.
+        document = document.pop("services")[1] | document
+    document = damaged_document(source, document, ODD_VALUES + VARIABLE_TEXTS * 2)
+    file = ServiceFile(document, EXAMPLES / "shop")
+
+    def read():
+        if excess(document):
+            return
+        for request in (
+            lambda: file.deploy("prod", image="shop:42"),
+            lambda: file.promote("staging", "prod"),
+            lambda: file.rollback("staging"),
+            lambda: ServiceFile(only(in_environment(document, "prod"), "shop-web"), file.folder).deploy(),
+        ):
+            with suppress(Refused):
+                _resolver().resolve(request().to_wire()).model_dump_json()
+
+    return document, read
+
+
+def task_definitions(source):
+    definition = _example("shop/ecs/web.json")
+    if source.random() < 0.3:
+        text = damaged_text(source, json.dumps(definition))
+    else:
+        text = json.dumps(damaged_document(source, definition, ODD_VALUES + VARIABLE_TEXTS * 4))
+    variables = {"db_host": source.choice(["db", "db", '"}', "a" * 100_000, *source.choices(ODD_VALUES, k=1)])}
+    document = {"service": "shop-web", "account": "local", "taskDefinition": "web.json", "variables": variables}
+
+    def read():
+        with tempfile.TemporaryDirectory() as folder, suppress(Refused):
+            Path(folder, "web.json").write_bytes(text.encode(errors="surrogatepass"))
+            _resolver().resolve(ServiceFile(document, Path(folder)).deploy().to_wire()).model_dump_json()
+
+    return (text, variables), read
+
+
 @cache
 def _example(name):
     return parse_document((EXAMPLES / name).read_bytes(), name, is_json=False)
@@ -142,7 +198,10 @@ def _example(name):
 
 @cache
 def _resolver():
-    return Resolver(installed_operations(), LOCAL_SETTINGS)
+    accounts = dict.fromkeys(["local", "staging", "prod"], LOCAL_SETTINGS.accounts["local"])
+    return Resolver(installed_operations(), LOCAL_SETTINGS.model_copy(update={"accounts": accounts}))
 
 
-TARGETS = {target.__name__: target for target in (expressions, files, requests, pipelines)}
+TARGETS = {
+    target.__name__: target for target in (expressions, files, requests, pipelines, service_files, task_definitions)
+}

@@ -14,7 +14,7 @@ from cloud_ops.release.watch_and_shift import Shift, StrictFields, Watch
 from providers.aws.ecs.documents import REVISION_NAME
 from providers.durations import Duration
 from providers.outcomes import Notice, invalid
-from providers.variables import unknown_variables, with_variables
+from providers.variables import variables_problem, with_variables
 from providers.versions import SettingsChange, Source
 
 MAX_TASKS = 10
@@ -299,7 +299,7 @@ class DeployServiceInput(DeploySettings, ServicesInput):
     def problems_as_one_of_several(self, atomic: bool) -> Iterator[Notice]:
         yield from super().problems_as_one_of_several(atomic)
         for field, value in (("taskDefinition", self.task_definition), ("setEnv", self.set_env)):
-            if problem := unknown_variables(value, self.variables):
+            if problem := variables_problem(value, self.variables):
                 yield invalid(field, f"In {field}, {problem}")
         if both := sorted(set(self.set_env) & set(self.unset_env)):
             yield invalid("unsetEnv", f"{both[0]} is in both setEnv and unsetEnv.")

@@ -34,7 +34,7 @@ def made(stack):
 
 
 def test_only_variables_are_replaced_and_values_stay_as_they_are_written(tmp_path):
-    text = "a: ${var.db}:5432\nb: ${HOME} $x\nc: True\nd: 1.50\ne: 007\nf:\n"
+    text = "a: ${ var.db }:5432\nb: ${HOME} $x\nc: True\nd: 1.50\ne: 007\nf:\n"
     (tmp_path / "web.yaml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
 
     loaded = load_definition("web.yaml", {"db": 'a", "b": "c'}, tmp_path)
@@ -51,6 +51,11 @@ def test_a_file_that_is_no_plain_definition_is_refused(tmp_path, text, said):
 
     with pytest.raises(Refused, match=said):
         load_definition("web.json", {}, tmp_path)
+
+
+def test_variables_cannot_swell_a_definition_past_a_requests_size():
+    with pytest.raises(Refused, match="values come to over 256 KiB"):
+        load_definition({"family": "${var.db}" * 300}, {"db": "a" * 1000})
 
 
 def test_gitlab_supplies_what_neither_the_file_nor_an_option_does(monkeypatch):
