@@ -1,4 +1,8 @@
-"""Parses YAML into nodes, in time that grows no faster than the text."""
+"""Parses YAML into nodes, in time that grows no faster than the text.
+
+It takes two parsers to read what people write. libyaml, through PyYAML, refuses a few forms of YAML 1.2, such as a dot
+in an anchor's name. ruamel.yaml reads those, but refuses a tab between or after words, and is 35 times slower.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +13,8 @@ import yaml
 from runner.limits import MAX_DEPTH
 
 CORE_TAG = "tag:yaml.org,2002:"
+# Past this size ruamel.yaml can take more than a second.
+MAX_SECOND_READING_BYTES = 48 * 1024
 
 
 @dataclass(slots=True)
@@ -37,19 +43,37 @@ def parse_yaml(data: bytes) -> list[Node]:
     """Returns each document's root. Raises ValueError for bad syntax, and RecursionError for too deep a nesting."""
     try:
         return _composed(yaml.parse(data, yaml.CSafeLoader))
-    except yaml.MarkedYAMLError as error:
+    except yaml.YAMLError as error:
         if "nesting depth" in str(error):
             raise RecursionError from None
-        where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        if "cannot start any token" in str(error):
-            raise ValueError(f"found a tab in the indentation, or a ` or @ that needs quotes,{where}") from None
-        raise ValueError(" ".join(filter(None, [error.problem, error.context])) + where) from None
-    except yaml.YAMLError as error:
-        raise ValueError(str(error).partition("\n")[0]) from None
+        refusals: list[Exception] = [error]
+    if len(data) <= MAX_SECOND_READING_BYTES:
+        from ruamel.yaml import YAML, YAMLError
+
+        try:
+            return _composed(YAML(typ="safe", pure=True).parse(data))
+        except (YAMLError, AssertionError, OverflowError) as error:
+            # The last two are for a version of YAML, or an escape, that does not exist.
+            refusals.append(error)
+    # The parser that stopped first may have stopped at valid YAML.
+    raise ValueError(_in_words(max(refusals, key=_line_of)))
+
+
+def _line_of(error: Exception) -> int:
+    mark = getattr(error, "problem_mark", None)
+    return mark.line + 1 if mark else 0
+
+
+def _in_words(error: Any) -> str:
+    if not (line := _line_of(error)):
+        return str(error).partition("\n")[0]
+    if "cannot start any token" in str(error):
+        return f"found a tab in the indentation, or a ` or @ that needs quotes, at line {line}"
+    return f"{' '.join(filter(None, [error.problem, error.context]))} at line {line}"
 
 
 def _composed(events: Iterable[Any]) -> list[Node]:
-    """PyYAML's own composer would not say which tags the text gave, and it recurses without a limit."""
+    """Takes either parser's events. Their own composers would not say which tags the text gave, and have no limit."""
     roots: list[Node] = []
     unclosed = [roots]
     anchors: dict[str, Node] = {}

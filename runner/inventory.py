@@ -1,39 +1,30 @@
 """Says what is deployed. A worker does the reading, so that a client needs no AWS keys."""
 
 import asyncio
-import math
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from temporalio import activity, workflow
-from temporalio.common import RetryPolicy
 from temporalio.service import RPCError
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from cloud_ops.core.context import Context
-from cloud_ops.core.mode import Mode
 from cloud_ops.core.naming import application_pattern, cluster_of
 from cloud_ops.release.marks import service_of, serving_since
 from cloud_ops.release.running import read_running
 from cloud_ops.release.target import Target
 from cloud_ops.targets.providers import LAST_RESORT, TARGETS, USUAL
-from providers.attempts import Attempt, Transient
+from providers.attempts import Transient
 from providers.executor import Executor
 from providers.outcomes import Notice, OperationFailed, invalid
 from providers.server_groups import Health, ServerGroup
-from providers.steps import ReadStep, Step
 from runner.contract import CLUSTERS_WORKFLOW, ClusterQuery, Deployed, DeployedGroup
 from runner.lock.messages import LOCK_WORKFLOW, lock_id
 from runner.lock.workflow import ClusterLock
+from runner.read_only import reading_context
 from runner.settings import Settings
-from runner.workflow_support.naming import wait_queue
+from runner.workflow_support.reads import read_on_worker
 
 INVENTORY_ACTIVITY = "TakeInventory"
-READ_ATTEMPTS = 6
-LISTING_THREADS = ThreadPoolExecutor(16, "listing")
 
 
 @workflow.defn(name=CLUSTERS_WORKFLOW)
@@ -41,61 +32,7 @@ class DescribeClusters:
     @workflow.run
     async def run(self, query: ClusterQuery) -> Deployed:
         # One activity, since the instances of a whole region would not fit in a history.
-        deployed: Deployed = await workflow.execute_activity(
-            INVENTORY_ACTIVITY,
-            query,
-            result_type=Deployed,
-            task_queue=wait_queue(workflow.info().task_queue),
-            schedule_to_close_timeout=timedelta(minutes=10),
-            retry_policy=RetryPolicy(maximum_attempts=2),
-        )
-        return deployed
-
-
-class ReadOnlyRuntime:
-    """As much of a runtime as reading takes. Someone is waiting at a prompt, so it gives up soon."""
-
-    def __init__(self, executor: Executor, *, gives_way: bool = False) -> None:
-        """One that `gives_way` holds up no operation: it has threads of its own, and is last in a throttled line."""
-        self._executor = executor
-        self._threads = LISTING_THREADS if gives_way else None
-        self._began = math.inf if gives_way else -math.inf
-
-    async def perform(self, step: Step) -> Any:
-        assert isinstance(step, ReadStep)
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Transient),
-            stop=stop_after_attempt(READ_ATTEMPTS),
-            wait=wait_exponential(self._executor.timing.first_retry_seconds / 4),
-            reraise=True,
-        )
-
-        async def read() -> Any:
-            attempt = Attempt(operation_began=self._began)
-            return await asyncio.get_running_loop().run_in_executor(self._threads, self._executor.run, step, attempt)
-
-        return await retrying(read)
-
-    async def sleep(self, seconds: float, why: str) -> None:
-        await asyncio.sleep(seconds)
-
-    def now(self) -> datetime:
-        return datetime.now(UTC)  # noqa: TID251 (it runs in an activity)
-
-    def patched(self, change: str) -> bool:
-        return True
-
-    def raise_if_interrupted(self) -> None: ...
-
-    def went_unanswered(self, step: Step) -> bool:
-        return False
-
-    def begin_undo(self) -> None: ...
-
-    def branch(self) -> "ReadOnlyRuntime":
-        return self
-
-    def report(self, progress: str) -> None: ...
+        return await read_on_worker(INVENTORY_ACTIVITY, query, Deployed)
 
 
 class Inventory:
@@ -141,8 +78,7 @@ class Inventory:
         )
 
     async def _region(self, account: str, region: str, query: ClusterQuery, providers: list[str]) -> Deployed:
-        runtime = ReadOnlyRuntime(self._executor, gives_way=True)
-        context = Context(runtime, "", Mode(plan=True), self._settings.timing, 0)
+        context = reading_context(self._executor, gives_way=True)
         found: list[DeployedGroup] = []
         failures: list[Notice] = []
         for name in providers:

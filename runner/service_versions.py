@@ -1,22 +1,17 @@
 """Lists a service's versions for a page that keeps asking. Unlike the operation, it is on no list of runs."""
 
-from datetime import timedelta
-
 from pydantic import ValidationError
 from temporalio import activity, workflow
-from temporalio.common import RetryPolicy
 
-from cloud_ops.core.context import Context
-from cloud_ops.core.mode import Mode
 from cloud_ops.operations.service.inputs import NamedServiceInput
 from cloud_ops.operations.service.list_versions import ListVersions
 from providers.attempts import Transient
 from providers.executor import Executor
 from providers.outcomes import Notice, OperationFailed, invalid
-from runner.inventory import ReadOnlyRuntime
 from runner.questions import NOT_LISTED, VERSIONS_WORKFLOW, VersionsAnswer, VersionsQuery
+from runner.read_only import reading_context
 from runner.settings import Settings, listed_problems
-from runner.workflow_support.naming import wait_queue
+from runner.workflow_support.reads import read_on_worker
 
 VERSIONS_ACTIVITY = "ReadServiceVersions"
 
@@ -25,15 +20,7 @@ VERSIONS_ACTIVITY = "ReadServiceVersions"
 class DescribeVersions:
     @workflow.run
     async def run(self, query: VersionsQuery) -> VersionsAnswer:
-        answer: VersionsAnswer = await workflow.execute_activity(
-            VERSIONS_ACTIVITY,
-            query,
-            result_type=VersionsAnswer,
-            task_queue=wait_queue(workflow.info().task_queue),
-            schedule_to_close_timeout=timedelta(minutes=10),
-            retry_policy=RetryPolicy(maximum_attempts=2),
-        )
-        return answer
+        return await read_on_worker(VERSIONS_ACTIVITY, query, VersionsAnswer)
 
 
 class ServiceVersions:
@@ -45,8 +32,7 @@ class ServiceVersions:
     async def read(self, query: VersionsQuery) -> VersionsAnswer:
         if query.account not in self._settings.accounts:
             return VersionsAnswer(error=invalid("account", "The worker's settings list no such account."))
-        runtime = ReadOnlyRuntime(self._executor, gives_way=True)
-        operation = ListVersions(Context(runtime, "", Mode(plan=True), self._settings.timing, 0))
+        operation = ListVersions(reading_context(self._executor, gives_way=True))
         try:
             input = NamedServiceInput.model_validate(query.model_dump(exclude_none=True))
             return VersionsAnswer(found=await operation.operate(input, self._settings.credentials(query.account)))

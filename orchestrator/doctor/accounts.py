@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from botocore.exceptions import ClientError
-
 from cloud_ops.core.registry import installed_operations
 from orchestrator.doctor.findings import Finding, ok, problem, warning
 from orchestrator.iam_policy import PASS_ROLE, VERSION_PARAMETERS, iam_policy, needed_actions
@@ -16,6 +14,10 @@ from providers.outcomes import OperationFailed
 from providers.steps import Location
 
 GRANT = "Give the role what `cloudops operations --iam-policy` prints."
+WHEN_UNCHECKED = {
+    Kind.DENIED: "Allow the role iam:GetRole and iam:SimulatePrincipalPolicy on itself.",
+    **dict.fromkeys((Kind.THROTTLED, Kind.TRANSIENT, Kind.EXPIRED), "Try again."),
+}
 # What the policy can be narrowed to when it is printed.
 PROVIDERS = {None: "", "aws": " on EC2", "ecs": " on ECS"}
 DEPLOY = "deployService"
@@ -64,8 +66,7 @@ def check_permissions(subject: str, aws: Aws, caller: str) -> Iterator[Finding]:
         refused = simulator.refused_in(iam_policy(needed_actions(registry.current)))
         passes_any_role = simulator.passes_any_role()
     except AWS_ERRORS as error:
-        denied = isinstance(error, ClientError) and classify(error) is Kind.DENIED
-        remedy = "Allow the role iam:GetRole and iam:SimulatePrincipalPolicy on itself." if denied else "Try again."
+        remedy = WHEN_UNCHECKED.get(classify(error), "Compare the role with `cloudops operations --iam-policy`.")
         yield warning(subject, f"Permissions to write were not checked: {explain(error)}", remedy)
         return
     if passes_any_role:

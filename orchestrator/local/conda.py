@@ -1,4 +1,7 @@
-"""Fetches programs from conda-forge into the user's cache, once."""
+"""Fetches programs from conda-forge into the user's cache, once.
+
+py-rattler is large, but as an extra it would leave `demo` and `--standalone` with no Temporal after a plain install.
+"""
 
 import asyncio
 import fcntl

@@ -6,17 +6,18 @@ from typing import Any
 
 from pydantic import BaseModel
 from temporalio import activity, workflow
-from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
-from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import FailureError
 
 from runner.approvals.contract import Approval, ApprovalStatus
-from runner.contract import TASK_QUEUE, ChangeNote, ChangeTarget, OperationRequest, ServiceState
+from runner.contract import ChangeNote, ChangeTarget, OperationRequest, ServiceState
 from runner.history.contract import ENTRY_MEMO, RECORD_FREEZE_WORKFLOW, FreezeRecording
 from runner.history.service_state import STATES_ACTIVITY, StateQuery
 from runner.identity import identity_of
 from runner.lock.messages import ClusterKey
 from runner.stage_context import images_named, regions_of, services_named, source_named, subject_of
 from runner.workflow_support.naming import clipped
+from runner.workflow_support.starting import start_once_only
 
 RECORD_WORKFLOW = "RecordChange"
 START_ACTIVITY = "StartRecordChange"
@@ -44,14 +45,7 @@ class Recording(BaseModel):
 
 @activity.defn(name=START_ACTIVITY)
 async def start_recording(recording: Recording) -> None:
-    with suppress(WorkflowAlreadyStartedError):
-        await activity.client().start_workflow(
-            RECORD_WORKFLOW,
-            recording,
-            id=f"record/{recording.run_id}",
-            task_queue=TASK_QUEUE,
-            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-        )
+    await start_once_only(RECORD_WORKFLOW, recording, f"record/{recording.run_id}")
 
 
 class Row(BaseModel):
@@ -61,15 +55,8 @@ class Row(BaseModel):
 
 @activity.defn(name=START_ROW_ACTIVITY)
 async def start_row(row: Row) -> None:
-    with suppress(WorkflowAlreadyStartedError):
-        await activity.client().start_workflow(
-            RECORD_FREEZE_WORKFLOW,
-            row.recording,
-            id=f"record/{row.id}",
-            task_queue=TASK_QUEUE,
-            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-            memo={ENTRY_MEMO: row.recording.entry} if row.recording.entry else None,
-        )
+    memo = {ENTRY_MEMO: row.recording.entry} if row.recording.entry else None
+    await start_once_only(RECORD_FREEZE_WORKFLOW, row.recording, f"record/{row.id}", memo)
 
 
 class NoteTaker:

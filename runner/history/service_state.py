@@ -6,15 +6,13 @@ from contextlib import suppress
 from pydantic import BaseModel
 from temporalio import activity
 
-from cloud_ops.core.context import Context
-from cloud_ops.core.mode import Mode
 from cloud_ops.release.running import read_running
 from cloud_ops.targets.providers import TARGETS, USUAL
 from providers.attempts import Transient
 from providers.executor import Executor
 from providers.outcomes import OperationFailed
 from runner.contract import ServiceState
-from runner.inventory import ReadOnlyRuntime
+from runner.read_only import reading_context
 from runner.settings import Settings
 
 STATES_ACTIVITY = "ReadServiceStates"
@@ -46,7 +44,7 @@ class ServiceStates:
         if ":" in service:
             # The lock on a load balancer or a security group.
             return None
-        context = Context(ReadOnlyRuntime(self._executor), "", Mode(plan=True), self._settings.timing, 0)
+        context = reading_context(self._executor, gives_way=False)
         unread = set(USUAL)
         for name in sorted(TARGETS, key=lambda name: name != query.cloud_provider):
             groups = TARGETS[name](

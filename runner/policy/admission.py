@@ -1,7 +1,7 @@
 """Admits a run to its account, or refuses it, and then holds it to what it was admitted for."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from cloud_ops.core.execution import Status
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.gate import Gate
 from cloud_ops.core.runtime import Interrupted, RetriesExhausted
-from cloud_ops.core.shown import PLAN_CHANGED, Intent, Shown
+from cloud_ops.core.shown import Intent, Shown
 from cloud_ops.release.going_back import ALREADY_ROLLED_BACK
 from providers.outcomes import INVALID_INPUT, Notice, OperationFailed
 from providers.steps import WriteStep
@@ -28,6 +28,7 @@ from runner.policy.contract import APPROVAL_DENIED, NOT_ALLOWED, NOT_APPROVED, F
 from runner.policy.lookup import FREEZES_ACTIVITY, FreezeFilter
 from runner.policy.preview import Preview
 from runner.policy.rules import AccountRules
+from runner.policy.shown_plans import ShownPlans
 from runner.stage_context import regions_of
 from runner.steps.runtime import TemporalRuntime
 
@@ -71,14 +72,9 @@ class Admission(Gate):
         self._exempt = False
         # What stands in the way of any write that does not restore service.
         self._obstacle: Notice | None = None
-        # What was shown to whoever confirmed, judged or approved the run.
-        self._shown = [request.shown] if request.shown else []
+        self._held_to = ShownPlans([request.shown] if request.shown else [])
         if request.origin and request.origin.judged and not began_before_v3():
-            self._shown.append(Shown(at=asked_at(request)))
-        # How the plan has changed since. It is raised from inside the operation, which then records its refusal.
-        self._objection: str | None = None
-        # The run's own intents so far. They stand in for the plan, if that could not be made again.
-        self._unplanned: list[Intent] | None = []
+            self._held_to.shown.append(Shown(at=asked_at(request)))
 
     def check_caller(self) -> None:
         request, rules = self._request, self._rules
@@ -133,20 +129,13 @@ class Admission(Gate):
 
     async def compare_plans(self) -> None:
         """Plans again under the locks, so that a run which would do more than was shown changes nothing at all."""
-        with_plans = [each for each in self._shown if each.intents is not None]
-        if with_plans and self._planner and (preview := await self._preview()).planned:
-            plan = Shown.in_plan(preview.outcome.output, asked_at(self._request))
-            self._unplanned = None
-            self._objection = next(filter(None, (each.objection_to_plan(plan) for each in with_plans)), None)
+        if self._held_to.plans and self._planner and (preview := await self._preview()).planned:
+            self._held_to.planned_again(Shown.in_plan(preview.outcome.output, asked_at(self._request)))
         if not self._ours:
-            self._refuse_if_changed(())
+            self._held_to.refuse_if_changed()
 
     def check_intent(self, intent: Intent) -> None:
-        self._refuse_if_changed(each.objection_to(intent) for each in self._shown)
-        if self._unplanned is not None:
-            self._unplanned.append(intent)
-            so_far = Shown(at=asked_at(self._request), intents=self._unplanned)
-            self._refuse_if_changed(each.objection_to_plan(so_far) for each in self._shown if each.intents is not None)
+        self._held_to.check_intent(intent, asked_at(self._request))
 
     def check_privilege(self, service: str, privilege: str) -> None:
         if not (self._rules.may_deploy or self._request.break_glass):
@@ -155,10 +144,6 @@ class Admission(Gate):
                 "the account's deployers, and not only a deployer of the service."
             )
             raise OperationFailed(NOT_ALLOWED, message, "taskDefinition")
-
-    def _refuse_if_changed(self, objections: Iterable[str | None]) -> None:
-        if objection := self._objection or next(filter(None, objections), None):
-            raise OperationFailed(PLAN_CHANGED, f"{objection}. That is not what was shown, so run it again.")
 
     async def checkpoint(self) -> None:
         if not (self._exempt or self._obstacle) and (frozen := await self._frozen()):
@@ -170,7 +155,7 @@ class Admission(Gate):
         if self._obstacle and not recovering:
             raise OperationFailed.of([self._obstacle])
         images = step.shipped_images()
-        self._refuse_if_changed(each.objection_to_images(images) for each in self._shown)
+        self._held_to.check_images(images)
         self.shipped += [image for image in images if image not in self.shipped]
 
     def _restores_service(self, preview: Preview) -> bool:
@@ -223,7 +208,7 @@ class Admission(Gate):
         self.approval = decided
         if preview.planned:
             shown = Shown.in_plan(preview.outcome.output, asked_at(self._request))
-            self._shown.append(shown.model_copy(update={"intents": None}) if began_before_v3() else shown)
+            self._held_to.shown.append(shown.model_copy(update={"intents": None}) if began_before_v3() else shown)
         self._runtime.report(sentence)
 
     async def _unless_interrupted(self, task: asyncio.Future[T], stop: Callable[[], object]) -> T:

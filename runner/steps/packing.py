@@ -1,4 +1,7 @@
-"""Keeps a step's argument and result within Temporal's limits, however many instances they list."""
+"""Keeps a step's argument and result within Temporal's limits, however many instances they list.
+
+A `PayloadCodec` cannot do this: released histories hold packed values as plain JSON, and every client would need it.
+"""
 
 import base64
 import json

@@ -31,6 +31,11 @@ def test_yaml_may_have_tabs_between_and_after_its_words(tmp_path):
     assert read(tmp_path, "a:\t&x {on: tRUE}\t# why\nb: *x\t\n") == {"a": {"on": "tRUE"}, "b": {"on": "tRUE"}}
 
 
+def test_yaml_may_have_a_dot_in_an_anchor_and_a_colon_at_the_end_of_a_word(tmp_path):
+    text = "a: &x.y {on: tRUE}\nb: *x.y\nc: [d:, :e]"
+    assert read(tmp_path, text) == {"a": {"on": "tRUE"}, "b": {"on": "tRUE"}, "c": ["d:", ":e"]}
+
+
 def test_a_long_yaml_file_is_read(tmp_path):
     assert read(tmp_path, "[" + "1," * 30_000 + "]") == [1] * 30_000
     with pytest.raises(Refused, match=r"not valid YAML: .* line 2"):
@@ -61,7 +66,7 @@ def doubling(line):
         ("f.yaml", doubling("a{n}: &a{n} [{last}, {last}]\n"), "aliases are expanded"),
         ("f.yaml", doubling("a{n}: &a{n} {{<<: [{last}, {last}]}}\n"), "aliases are expanded"),
         ("f.yaml", "[" * 100_000, "more than 32 deep"),
-        ("f.yaml", "a: 1\nb: &x.y 2", "an anchor at line 2"),
+        ("f.yaml", "a: &x.y 1\nb: 2\n c: 3", "not valid YAML: .*line 3"),
         ("f.yaml", "a:\n\tb: 1", "a tab in the indentation.* line 2"),
         ("f.yaml", "a: *b", "undefined alias 'b' at line 1"),
         ("f.yaml", "a: &a {? " + "k" * 100_000 + ": 1}\nb: [" + "*a," * 30_000 + "]", "aliases are expanded"),

@@ -160,3 +160,12 @@ def test_a_policy_for_one_provider_deploys_there_and_writes_nothing_of_the_other
     needed = {call.action for call in stack.calls} - {"sts:GetCallerIdentity", "iam:SimulatePrincipalPolicy"}
     assert needed - granted == set()
     assert not [action for action in granted - only_reads(granted) if action.startswith(others)]
+
+
+@pytest.mark.parametrize(("code", "helps"), [("Throttling", True), ("LocalCloudUnsupported", False)])
+def test_doctor_says_to_try_again_only_where_that_may_help(code, helps):
+    iam = fake_session().create_client("iam", "us-east-1")
+    with Stubber(iam) as stubber:
+        stubber.add_client_error("get_role", code, http_status_code=400)
+        (finding,) = findings_of(iam)
+    assert ("Try again" in finding.remedy) is helps
