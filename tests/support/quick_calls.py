@@ -19,6 +19,7 @@ from providers.local import cloud, sessions, transport
 KEPT = 2000
 
 
+@cache
 def install():
     cloud.connect_in_process = sessions.connect_in_process = connect_in_process
     # Each test's worker makes its clients anew, and these come out the same every time.

@@ -11,6 +11,7 @@ from providers.aws.steps import Wait
 from providers.local.cloud import LocalCloud
 from providers.local.faults import REFUSALS, kinds_for
 from tests.scenarios import scenarios
+from tests.support import quick_calls
 from tests.support.inline import InlineRuntime
 from tests.sweep import bound
 from tests.sweep.fault_sweep import LAG, FaultSweep
@@ -51,6 +52,7 @@ class NoRetries(InlineRuntime):
 def cloud():
     # Collecting as often as usual would cost a tenth of the time.
     gc.set_threshold(50_000)
+    quick_calls.install()
     return LocalCloud().__enter__()
 
 

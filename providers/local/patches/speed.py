@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from moto.core import responses
-from moto.core.base_backend import AccountSpecificBackend
+from moto.core.base_backend import AccountSpecificBackend, BackendDict
 from moto.core.common_models import BaseModel
 from moto.core.model import ServiceModel
 from moto.core.utils import camelcase_to_underscores
@@ -32,6 +32,14 @@ replaces(BaseModel, "__new__")(staticmethod(lambda cls, *_, **__: object.__new__
 
 # Its own session would parse each service's model once more, to learn the regions.
 replaces(AccountSpecificBackend, "get_session")(staticmethod(cache(fake_session)))
+
+
+@replaces(BackendDict, "__getitem__")
+def _account(self: Any, account_id: str) -> Any:
+    """moto takes a lock and searches its list of services each time, though only a new account needs either."""
+    if account_id not in self:
+        self._create_account_specific_backend(account_id)
+    return dict.__getitem__(self, account_id)
 
 
 @wraps(responses.BaseResponse)

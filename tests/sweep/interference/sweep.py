@@ -1,6 +1,7 @@
 """Runs one scenario again and again, each time with an outside change, with two, or with one during a fault."""
 
 import random
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain, repeat
@@ -152,13 +153,22 @@ class InterferenceSweep:
 
     def turn_to_the_undo(self):
         """From now on each run is cancelled as late as it can still be undone. Returns False if it never can."""
-        moments = self.reference.moments
-        # The last writes are tried first. One that follows a commit leaves an output, or undoes nothing.
-        for number in [number for number in range(len(moments), 0, -1) if moments[number - 1].write]:
+        writes = [number for number, each in enumerate(self.reference.moments, start=1) if each.write]
+
+        @cache
+        def cancelled_at(number):
             self.cancel_at = number
-            self.reference = self.run()
-            result = self.reference.result
-            if result.status == "CANCELLED" and result.rolled_back and not (result.output or result.left_behind):
+            return self.run()
+
+        def is_too_late(number):
+            result = cancelled_at(number).result
+            return result.status != "CANCELLED" or bool(result.output)
+
+        # What has committed stays in the output, so the first write that is too late can be found by halving.
+        for number in reversed(writes[: bisect_left(writes, True, key=is_too_late)]):
+            run = cancelled_at(number)
+            if run.result.rolled_back and not (is_too_late(number) or run.result.left_behind):
+                self.cancel_at, self.reference = number, run
                 return True
         return False
 
