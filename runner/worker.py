@@ -33,6 +33,7 @@ from runner.service_versions import DescribeVersions, ServiceVersions
 from runner.settings import Settings
 from runner.steps.activities import StepActivities
 from runner.systems import systems_for
+from runner.version import installed_version
 from runner.workflow import RESOLVE_ACTIVITY, Unresolved, UntypedCloudOperationRunner
 from runner.workflow_support.naming import wait_queue
 
@@ -101,6 +102,8 @@ async def running_worker(
     executor = Executor(systems_for(settings, sessions), settings.timing)
     steps = step_types().values()
     heartbeats = timedelta(seconds=settings.timing.heartbeat_seconds / 2)
+    # The SDK's own is a hash of every module that is loaded, which takes half a second.
+    build_id = installed_version()
     async with AsyncExitStack() as held:
         call_threads = held.enter_context(ThreadPoolExecutor(CALL_SLOTS + LOCAL_ACTIVITY_SLOTS, "call"))
         poll_threads = held.enter_context(ThreadPoolExecutor(POLL_THREADS, "poll"))
@@ -110,6 +113,7 @@ async def running_worker(
             client,
             task_queue=TASK_QUEUE,
             identity=identity,
+            build_id=build_id,
             workflows=[*RUNNER_WORKFLOWS, *extras.workflows],
             activities=[
                 resolve,
@@ -142,6 +146,7 @@ async def running_worker(
             client,
             task_queue=wait_queue(TASK_QUEUE),
             identity=identity,
+            build_id=build_id,
             activities=[
                 await_lock_holder_end,
                 clouddriver.follow,

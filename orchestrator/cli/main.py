@@ -97,8 +97,9 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # httpx would load a command line of its own, with click, rich and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    # Imports make many objects that all stay. At Python's own threshold, they are searched again and again.
-    gc.set_threshold(50_000)
+    # Imports make many objects that all stay, so the first search for garbage waits until they are over.
+    gc.set_threshold(750_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     code = run(sys.argv[1:])
     # Collecting what is about to go anyway would add a tenth of a second to every command.
     gc.freeze()

@@ -98,8 +98,8 @@ def operate_on_service(request: OperationRequest, options: ServiceOptions, **fie
 
     async def run() -> None:
         client = await Client.connect()
-        await add_account(client, bag)
-        await (submit_plan if options.plan else submit)(client, request, options)
+        asked_a_worker = await add_account(client, bag)
+        await (submit_plan if options.plan else submit)(client, request, options, worker_answered=asked_a_worker)
 
     asyncio.run(run())
 
@@ -108,9 +108,11 @@ def one_or_several(values: list[str] | None) -> str | list[str] | None:
     return values[0] if values and len(values) == 1 else values or None
 
 
-async def add_account(client: Client, bag: dict[str, Any]) -> None:
-    if bag.keys().isdisjoint(("account", "credentials")):
+async def add_account(client: Client, bag: dict[str, Any]) -> bool:
+    """Says whether it had to ask a worker."""
+    if missing := bag.keys().isdisjoint(("account", "credentials")):
         bag["account"] = await _account_of(client, bag)
+    return missing
 
 
 async def _account_of(client: Client, bag: dict[str, Any]) -> str:

@@ -17,13 +17,15 @@ from orchestrator.errors import CloudOpsError
 from providers.outcomes import Notice
 from runner.approvals.wording import moment
 from runner.contract import OperationRequest
-from runner.policy.roles import SERVICE_OPERATIONS
 from runner.stage_context import listed_services
 
 
-async def submit(client: Client, request: OperationRequest, options: RunOptions) -> None:
+async def submit(
+    client: Client, request: OperationRequest, options: RunOptions, *, worker_answered: bool = False
+) -> None:
+    """With `worker_answered`, one has just done so, and need not be looked for."""
     id = options.id
-    if not options.detach:
+    if not (options.detach or worker_answered):
         await client.require_worker(id)
     earlier = await client.status(id) if id is not None and await client.exists(id) else None
     retries = earlier and options.retry_failed and earlier.result and not earlier.result.succeeded
@@ -43,9 +45,12 @@ async def submit(client: Client, request: OperationRequest, options: RunOptions)
     await _see_through(client, started, options)
 
 
-async def submit_plan(client: Client, request: OperationRequest, options: RunOptions) -> None:
+async def submit_plan(
+    client: Client, request: OperationRequest, options: RunOptions, *, worker_answered: bool = False
+) -> None:
     """A plan always gets an id of its own, so that --id stays free for the run."""
-    await client.require_worker()
+    if not worker_answered:
+        await client.require_worker()
     await _see_through(client, await client.start(request.model_copy(update={"plan": True})), options)
 
 
@@ -58,6 +63,9 @@ async def _see_through(client: Client, id: str, options: RunOptions) -> None:
 
 async def _stored_result_notice(client: Client, request: OperationRequest, earlier: RunStatus) -> Notice:
     """An id is run once, and the service may have been deployed again since."""
+    # It loads the worker's settings, which no other command that starts a run needs.
+    from runner.policy.roles import SERVICE_OPERATIONS
+
     message = (
         f"Nothing was run: this is the stored result of {earlier.operation_id}, which ended {moment(earlier.ended)}."
     )

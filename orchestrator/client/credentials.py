@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 
 from orchestrator.errors import Refused, Unavailable
+from providers.http import async_client
 from runner.auth_settings import origin_of
 
 NOT_SIGNED_IN = "NOT_SIGNED_IN"
@@ -39,11 +40,11 @@ class BearerToken:
         self._job_token = ""
         self._job_token_expires = 0.0
 
-    async def token(self, http: httpx.AsyncClient) -> str | None:
+    async def token(self, timeout: httpx.Timeout) -> str | None:
         if self._given:
             token = self._given
         elif "ACTIONS_ID_TOKEN_REQUEST_URL" in os.environ:
-            token = await self._from_github(http)
+            token = await self._from_github(timeout)
         else:
             token = saved_token(self._url)
         if not re.fullmatch(r"[ -~]*", token):
@@ -51,12 +52,13 @@ class BearerToken:
             raise Refused(NOT_SIGNED_IN, "The token has characters that no token has. Check CLOUDOPS_TOKEN.")
         return token or None
 
-    async def _from_github(self, http: httpx.AsyncClient) -> str:
+    async def _from_github(self, timeout: httpx.Timeout) -> str:
         if time.monotonic() >= self._job_token_expires:
             url = httpx.URL(os.environ["ACTIONS_ID_TOKEN_REQUEST_URL"]).copy_merge_params({"audience": self._url})
             headers = {"Authorization": f"Bearer {os.environ.get('ACTIONS_ID_TOKEN_REQUEST_TOKEN', 'none')}"}
             try:
-                self._job_token = str((await http.get(url, headers=headers)).raise_for_status().json()["value"])
+                async with async_client(timeout) as http:
+                    self._job_token = str((await http.get(url, headers=headers)).raise_for_status().json()["value"])
             except (httpx.HTTPError, ValueError, KeyError) as error:
                 message = f"GitHub gave this job no token ({type(error).__name__}). Try again."
                 raise Unavailable("NO_JOB_TOKEN", message) from None

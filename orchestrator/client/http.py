@@ -1,5 +1,6 @@
 """The transport that goes through `cloudops serve`."""
 
+import ssl
 from typing import Any
 
 import httpx
@@ -22,6 +23,8 @@ class HttpTransport:
     def __init__(self, url: str, token: str | None = None) -> None:
         self.url = server_url(url)
         self._credentials = BearerToken(self.url, token)
+        # A server on this machine may do without TLS. This trusts nobody, and so has no certificates to load.
+        self._tls = None if self.url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
     async def send(self, call: Call[Argument, Answer], argument: Argument) -> Answer:
         fields = argument.model_dump(mode="json", exclude_defaults=True)
@@ -51,9 +54,9 @@ class HttpTransport:
         self, method: str, path: str, gives: type[Answer], advice: str, content: dict[str, Any], *, signed: bool
     ) -> Answer:
         try:
-            async with async_client(TIMEOUT) as http:
-                token = await self._credentials.token(http) if signed else None
-                headers = {"Authorization": f"Bearer {token}"} if token else {}
+            token = await self._credentials.token(TIMEOUT) if signed else None
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            async with async_client(TIMEOUT, tls=self._tls) as http:
                 reply = await http.request(method, self.url + path, headers=headers, **content)
         except httpx.HTTPError as error:
             cause = str(error) or type(error).__name__

@@ -7,8 +7,8 @@ from typing import Any
 
 import botocore.session
 from botocore.config import Config
-from botocore.loaders import create_loader
 
+from providers.aws.client.parsing import with_quick_parsing
 from providers.aws.client.sessions import Sessions
 from providers.local.transport import Serve, connect_in_process
 from providers.settings import Account, Timing
@@ -20,13 +20,10 @@ NO_USER_CONFIG = {
     "config_file": (None, None, os.devnull, None),
     "credentials_file": (None, None, os.devnull, None),
 }
-# Shared, since parsing the service models again would cost each new session half a second.
-_LOADER = create_loader()
 
 
 def fake_session() -> botocore.session.Session:
-    session = botocore.session.Session(session_vars=NO_USER_CONFIG)
-    session.register_component("data_loader", _LOADER)
+    session = with_quick_parsing(botocore.session.Session(session_vars=NO_USER_CONFIG))
     session.set_credentials(FAKE_KEY, FAKE_KEY)
     return session
 

@@ -42,10 +42,10 @@ class Child:
 
 async def read_outcome(temporal: Temporal, id: str, run_id: str | None = None) -> RunOutcome:
     """Of the attempt and all before it. It waits for a run that has not ended."""
-    await result_of_run(temporal, id, run_id)
+    ending = await result_of_run(temporal, id, run_id)
     attempts, parts, undoing = [], [], False
     for run, argument in await attempts_of(temporal, id, run_id):
-        result = await result_of_run(temporal, id, run.run_id)
+        result = ending if run.run_id == run_id else await result_of_run(temporal, id, run.run_id)
         by = await acknowledger_of(temporal, run.run_id) if result.needs_attention else None
         attempts.append(
             Attempt(

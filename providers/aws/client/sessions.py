@@ -16,6 +16,7 @@ from providers.aws.client.clients import Aws
 from providers.aws.client.coalescing import ReadCoalescer
 from providers.aws.client.hooks import watch
 from providers.aws.client.memo import ReadMemo
+from providers.aws.client.parsing import with_quick_parsing
 from providers.aws.client.roles import OperationCredentials
 from providers.outcomes import INVALID_INPUT, OperationFailed
 from providers.settings import Account, Timing
@@ -75,7 +76,7 @@ class Sessions:
 
     def source_session(self, account: Account) -> botocore.session.Session:
         """Where an account's keys come from, before any role is assumed."""
-        return botocore.session.Session(profile=account.profile)
+        return with_quick_parsing(botocore.session.Session(profile=account.profile))
 
     def create_client(self, session: botocore.session.Session, service: str, region: str, **keys: Any) -> Any:
         return session.create_client(service, region_name=region, config=self._config, **keys)
