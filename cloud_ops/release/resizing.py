@@ -71,8 +71,26 @@ class Resize(Rollout[GroupTarget[Any]]):
             patience = None if size.desired > before.desired else self.context.timing.patience_seconds
             await target.await_healthy(self.name, self._serving(self.goal_for(size.desired).at_any_size()), patience)
         state = self.release.state
+        for stray in state.strays:
+            if stray.name != self.name:
+                await self._cap(await target.fresh(stray.name))
         version = state.current if state.runs_only(state.current) else None
         return ReleaseResult(self.name, size, version=version, changed=size != before)
+
+    async def _cap(self, stray: ServerGroup) -> None:
+        """Shrinks a group that a stopped run left in service, or the next run would go back to its size."""
+        target, own = self.target, self.target.journal.resting(stray)
+        size = Capacity(
+            min=min(own.min, self._size.min),
+            desired=min(own.desired, self._size.desired),
+            max=min(own.max, self._size.max),
+        )
+        if size == own or stray.disabled:
+            return
+        target.intend_to_remove(stray.name, own.desired - size.desired)
+        guard = TrafficGuard(target, {stray.name: Removal(size.desired)})
+        await guard.check({stray.name: stray.capacity.desired - size.desired if size.desired else EVERYTHING})
+        await resize_group(target, stray, size, self.release.health, guard.check_again, settle=False)
 
     async def confirm(self, *, waited: bool) -> None:
         if waited and self._size.desired:

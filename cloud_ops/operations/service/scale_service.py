@@ -46,8 +46,9 @@ class ScaleService(ServiceOperation[ScaleServiceInput, ServiceOutput]):
         target, state, group = with_capacity(region.target), region.state, _serving(region)
         before = state.size_of(group)
         size = target.sized(group, CapacityFields(min=input.min, desired=input.desired, max=input.max)).over(before)
-        if others := ", ".join(each.name for each in state.enabled if each is not group):
-            self.context.warn("OTHERS_SERVING", f"{others} in {target.at} is enabled too. Only {group.name} is sized.")
+        for other in [each for each in state.enabled if each is not group]:
+            fate = f"It is kept no larger than {group.name}" if other in state.strays else f"Only {group.name} is sized"
+            self.context.warn("OTHERS_SERVING", f"{other.name} in {target.at} is enabled too. {fate}.")
         if (event := state.history.unfinished) and event.version and not state.runs_only(event.before):
             message = (
                 f"A {event.kind} of {described(state, event.version)} in {target.at} was stopped part way, and this "

@@ -136,3 +136,16 @@ def test_scaling_in_keeps_the_workers_that_are_warm(inline):
     succeeded(subject.run("scaleService", desired=2))
 
     assert subject.site.look().ids == warm
+
+
+@pytest.mark.parametrize("name", ["numbered-ec2", "numbered-ecs"])
+def test_a_size_that_was_asked_for_outlasts_the_group_that_a_stopped_deploy_left(inline, name):
+    subject = sized(inline, name, 1, 3, 4)
+    stop = stopping_at(lambda _: len(subject.site.look().groups) > 1)
+    assert codes(subject.deploy("1.1", stop, strategy="redblack").errors) == ["PREEMPTED"]
+
+    succeeded(subject.run("scaleService", desired=1))
+    assert [each.size.desired for each in subject.site.look().groups] == [1, 1]
+
+    succeeded(subject.deploy("1.2", strategy="highlander"))
+    assert [str(each.size) for each in subject.site.look().groups] == ["1/1/4"]
