@@ -22,6 +22,7 @@ class Cluster:
         self.made = []
         self.serving, self.previous, self.size = None, None, 2
         self.previous_size = None
+        self.images = {}
         self.has_served = False
 
     def next_operation(self, random):
@@ -30,9 +31,12 @@ class Cluster:
         if kind == "deploy" or not self.serving:
             self.made.append(f"{self.name}-v{len(self.made):03d}")
             self.serving, self.previous, self.previous_size = self.made[-1], self.serving, self.size
+            # A rollback passes over a group of the same version.
+            image = random.choice([each for each in ("1.0", "1.1", "1.2") if each != self.images.get(self.previous)])
+            self.images[self.serving] = image
             mappings = {"targetGroupMappings": [{"targetGroup": self.name, "containerPort": 8080}]}
             return "createServerGroup", self.provider.deploy(
-                image=random.choice(["1.0", "1.1", "1.2"]),
+                image=image,
                 stack=self.stack,
                 capacity=capacity(self.size, self.size, 4),
                 maxRemainingAsgs=KEPT,

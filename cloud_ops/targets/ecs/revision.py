@@ -139,24 +139,32 @@ async def images_as_they_ran(
 
 
 async def revision_for(
-    groups: EcsServices, version: Version, *, trusted: Collection[str] = (), reusable: bool = True
+    groups: EcsServices,
+    version: Version,
+    *,
+    trusted: Collection[str] = (),
+    reusable: bool = True,
+    container: str | None = None,
 ) -> NewRevision | ExistingRevision:
     """A revision that runs exactly this version: its own, unless that is deregistered or a tag in it may have moved.
 
     ECS resolves every tag again at each deployment. So a tag is replaced by the digest that ran, unless ECR says that
-    it still means that one. The tags in `trusted` are replaced only if ECR says that they do not.
+    it still means that one. The tags in `trusted` are replaced only if ECR says that they do not. `container` is
+    the name by which a numbered service's load balancer knows its lone container.
     """
     context, at = groups.context, groups.at
     [written] = await context.read(FindEcsRevisions(at=at, service="", balanced=None, references=[version.reference]))
     if written is None:
         raise OperationFailed("NOT_FOUND", f"The task definition {version.reference} in {at} has been deleted.")
     images = await images_as_they_ran(groups, version, written, trusted)
+    renamed = container and len(written.images) == 1 and written.images[0].container != container
     if (
         reusable
-        and not images
+        and not (images or renamed)
         and (arn := await context.read(FindActiveEcsRevision(at=at, revision=version.reference)))
     ):
         return ExistingRevision(groups, arn)
     revision = await NewRevision.copying(groups, version.reference, family_of(version.reference), images)
     revision.images = revision.images or [version.images[0].id]
+    revision.spec.lone_container = container if renamed else None
     return revision

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from cloud_ops.core.naming import cluster_of
 from cloud_ops.release.changes import Launch, Placement, SourceGroup, Update
 from cloud_ops.release.followers import Followers
 from cloud_ops.release.history import History
@@ -108,7 +109,11 @@ class EcsTarget(EcsServices):
             # ECS starts no deployment for the revision that a service has, whatever its tasks pulled.
             current = release.state.versions[group.name].current
             reusable = release.version.reference != last_part(arn) or current.same_as(release.version)
-            revision = await revision_for(self, release.version, reusable=reusable and not release.restarts)
+            numbered = cluster_of(group.name) != group.name
+            container = current.images[0].container if numbered and len(current.images) == 1 else None
+            revision = await revision_for(
+                self, release.version, reusable=reusable and not release.restarts, container=container
+            )
         if group.own_strategy:
             return await StrategyUpdate.prepare(revision, release, group)
         return await RevisionUpdate.launching_first(revision, release, group)

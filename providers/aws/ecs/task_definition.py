@@ -85,6 +85,8 @@ class TaskDefinitionSpec(BaseModel):
     # The one container whose exit ends the task.
     only_essential: str | None = None
     variables: SettingsChange | None = None
+    # A new name for a lone container that Spinnaker's conventions named after another group.
+    lone_container: str | None = None
 
     def with_settings(self, settings: SettingsChange | None) -> Self:
         if settings is None:
@@ -132,6 +134,8 @@ class TaskDefinition:
                 _introduce(container, identity)
             if spec.only_essential:
                 container["essential"] = container["name"] == spec.only_essential
+            if spec.lone_container and GROUP_LABEL in container.get("dockerLabels", {}):
+                container["name"] = spec.lone_container
         self.guessed_execution_role = False
         if not spec.faithful and "executionRoleArn" not in self.arguments:
             self._choose_execution_role()
