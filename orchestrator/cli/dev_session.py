@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 from temporalio.client import Client as Temporal
@@ -24,6 +25,7 @@ from orchestrator.errors import CloudOpsError, Refused
 from orchestrator.local.temporal_server import LOOPBACK, TemporalServer, free_ports
 from orchestrator.worker import account_problems, full_worker
 from providers.aws.client.sessions import Sessions
+from runner.auth_settings import is_loopback
 from runner.errors import SettingsError
 from runner.settings import HistorySettings, Notifications, Settings, load_settings, settings_path
 
@@ -80,7 +82,7 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool, *
     settings = load_settings()
     sessions = Sessions(settings.accounts, settings.timing)
     tell(
-        f"Using REAL AWS accounts: {', '.join(settings.accounts) or 'none'}. Cluster locks are private to this "
+        f"Using {_whose_accounts()}: {', '.join(settings.accounts) or 'none'}. Cluster locks are private to this "
         "process, so they do not keep out a colleague or CI. A team needs a shared Temporal."
     )
     with _own_database() as database:
@@ -113,6 +115,13 @@ async def on_aws(child: list[str] | None, resume_unasked: bool, as_json: bool, *
                         await signals.get()
                     await _let_work_finish(client, signals)
                     return code
+
+
+def _whose_accounts() -> str:
+    endpoint = urlsplit(os.environ.get("AWS_ENDPOINT_URL", ""))
+    if is_loopback(endpoint.hostname or ""):
+        return f"accounts at AWS_ENDPOINT_URL ({endpoint.netloc.rpartition('@')[2]})"
+    return "REAL AWS accounts"
 
 
 def _console(

@@ -29,10 +29,18 @@ REPEAT_AFTER_REFRESHES = 60
 Picture = Callable[[RunStatus], list[str]]
 
 
+def lines_so_far(status: RunStatus, *, verbose: bool = False) -> list[str]:
+    """Unless `verbose`, a write that was made again, as the record's is, appears once."""
+    lines = status.progress.lines if status.progress else []
+    return [
+        line for at, line in enumerate(lines) if verbose or not line.startswith(DETAIL_INDENT) or line not in lines[:at]
+    ]
+
+
 def recent_lines(status: RunStatus) -> list[str]:
     if status.progress and status.progress.stages:
         return graph_picture(status)
-    return status.progress.lines[-LIVE_LINES:] if status.progress else []
+    return lines_so_far(status)[-LIVE_LINES:]
 
 
 async def follow(

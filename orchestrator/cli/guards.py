@@ -16,7 +16,9 @@ VariablesOption = Annotated[
 
 @dataclass(frozen=True)
 class GuardOptions:
-    strategy: Annotated[str | None, typer.Option(help="By default redblack, or in place for a plain name.")] = None
+    strategy: Annotated[
+        str | None, typer.Option(help="By default in place, or redblack for numbered groups like shop-v001.")
+    ] = None
     watch_alarm: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Undo the deploy if this alarm fires. May be repeated.")
     ] = None

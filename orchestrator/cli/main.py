@@ -8,9 +8,10 @@ from collections.abc import Collection
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperGroup
 
 from orchestrator.cli import commands
+from orchestrator.cli.help import Command
 from orchestrator.cli.output import print_json, show, tell
 from orchestrator.cli.standalone import ClientCommand, StandaloneFlag
 from orchestrator.errors import CloudOpsError, Refused
@@ -61,8 +62,8 @@ def build(loaded: Collection[str]) -> typer.Typer:
     return app
 
 
-def _class_of(command: str) -> type[TyperCommand]:
-    return TyperCommand if command in commands.NOT_CLIENTS else ClientCommand
+def _class_of(command: str) -> type[Command]:
+    return Command if command in commands.NOT_CLIENTS else ClientCommand
 
 
 def run(arguments: list[str]) -> int:

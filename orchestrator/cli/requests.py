@@ -23,16 +23,20 @@ def _justification(text: str | None) -> str | None:
 
 IdArgument = Annotated[str, typer.Argument(help="The run's id, as `cloudops list` shows it.")]
 TypeArgument = Annotated[str | None, typer.Argument(metavar="[TYPE]", help="Defaults to the file's `type`.")]
-FileOption = Annotated[str | None, typer.Option("--file", "-f", help="A JSON or YAML stage context; - is stdin.")]
+FileOption = Annotated[
+    str | None, typer.Option("--file", "-f", help="Read the request from a JSON or YAML file. - is stdin.")
+]
 SetOption = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a field. Keys may be dotted.")
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a field, as in watch.duration=15m.")
 ]
 IdOption = Annotated[
-    str | None, typer.Option("--id", help="The idempotency key: the same id and request attach to the earlier run.")
+    str | None, typer.Option("--id", help="A name for the run. Repeating the command with it runs nothing twice.")
 ]
 DetachOption = Annotated[bool, typer.Option("--detach", help="Print the id and do not wait.")]
-ForceOption = Annotated[bool, typer.Option("--force", help="Override the guards.")]
-PreemptOption = Annotated[bool, typer.Option("--preempt", help="Stop the lock's holder, without undo, and go next.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Override safety checks, such as that on lost capacity.")]
+PreemptOption = Annotated[
+    bool, typer.Option("--preempt", help="Stop the run that is in the way, without undoing it, and go next.")
+]
 ReasonOption = Annotated[str | None, typer.Option("--reason", help="Why, for the record.")]
 BreakGlassOption = Annotated[
     str | None,

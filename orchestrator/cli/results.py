@@ -1,7 +1,6 @@
 """A result, for people."""
 
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -10,6 +9,7 @@ import typer
 
 from orchestrator.cli.output import print_json, show, table
 from orchestrator.cli.pipelines import stage_lines
+from orchestrator.cli.variables import is_standalone
 from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError
 from orchestrator.pipelines.contract import StageView
@@ -60,7 +60,12 @@ def plan_lines(output: dict[str, Any], *, only_harmful: bool = False) -> Iterato
 
 
 def result_lines(
-    result: WorkflowResult, outcome: RunOutcome | None = None, *, verbose: bool = False, now: str = "now"
+    result: WorkflowResult,
+    outcome: RunOutcome | None = None,
+    *,
+    verbose: bool = False,
+    now: str = "now",
+    standalone: bool = False,
 ) -> Iterator[str]:
     """With no `outcome`, it says what the result alone shows."""
     outcome, planned = outcome or sum_up(result), result.succeeded and "plan" in result.output
@@ -70,7 +75,7 @@ def result_lines(
         yield outcome.verdict
     on_service = service_output(result) is not None
     yield from [] if on_service else _output_lines(result.output)
-    if "--standalone" in sys.argv:
+    if standalone:
         outcome = outcome.model_copy(
             update={"undo_commands": [f"{each} --standalone" for each in outcome.undo_commands]}
         )
@@ -129,7 +134,9 @@ async def finish(client: Client, result: WorkflowResult, as_json: bool, *, verbo
         if stored:
             # It ended earlier, and the service may have moved on.
             outcome.undo_commands = []
-        show(*result_lines(result, outcome, verbose=verbose, now="then" if stored else "now"))
+        show(
+            *result_lines(result, outcome, verbose=verbose, now="then" if stored else "now", standalone=is_standalone())
+        )
     raise typer.Exit(result.exit_code)
 
 

@@ -15,7 +15,6 @@ from orchestrator.cli.run_options import RunOptions
 from orchestrator.cli.submitting import submit, submit_plan
 from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError, Refused
-from orchestrator.files.service_file import DEPLOY_KEYS as DEPLOY_KEYS
 from orchestrator.files.service_file import Bag, in_environment, only, passing_over
 from providers.outcomes import INVALID_INPUT
 from providers.service_names import NameSearch, no_such_service
@@ -44,7 +43,10 @@ class ServiceOptions(RunOptions):
     account: AccountOption = None
     regions: Annotated[
         list[str] | None,
-        typer.Option("--region", help="May be repeated. In a deploy, A,B is a wave. By default, all that have it."),
+        typer.Option(
+            "--region",
+            help="May be repeated. A deploy takes them in turn, and A,B at once. By default, all that have it.",
+        ),
     ] = None
     provider: ProviderOption = None
     ecs_cluster: EcsClusterOption = None

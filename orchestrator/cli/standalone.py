@@ -5,18 +5,18 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
+from orchestrator.cli.help import Command
 from orchestrator.cli.variables import CONSOLE_VARIABLE
 
-HELP = "Start a Temporal and a worker for this command alone, on the real accounts of cloudops.toml."
+HELP = "Start a Temporal and a worker for this command alone, on the accounts of cloudops.toml."
 StandaloneFlag = Annotated[bool, typer.Option("--standalone", help=HELP)]
 
 
 def _takes_the_flag(standalone: StandaloneFlag = False) -> None: ...
 
 
-class ClientCommand(TyperCommand):
+class ClientCommand(Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Typer makes an option only from a function's signature.

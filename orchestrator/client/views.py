@@ -49,6 +49,11 @@ class RunSummary(Wire):
     def is_plan(self) -> bool:
         return self.summary.startswith("plan ")
 
+    @property
+    def is_change(self) -> bool:
+        """It is neither a plan nor the listing that `cloudops versions` runs."""
+        return not self.is_plan and self.summary.partition(" ")[0] != "listVersions"
+
     @classmethod
     async def of(cls, run: "WorkflowExecution") -> Self:
         memo = await run.memo_value(MEMO_KEY, RunMemo(), type_hint=RunMemo)

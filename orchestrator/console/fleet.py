@@ -88,9 +88,9 @@ class Inventory:
 
 
 async def recent_runs(page_request: PageRequest) -> list[RunSummary]:
-    """Newest first, without the plans."""
+    """The changes, newest first."""
     page = await page_request.read("Runs", runs.list_runs, RECENT)
-    changes = [run for run in (page.runs if page else []) if not run.is_plan]
+    changes = [run for run in (page.runs if page else []) if run.is_change]
     return sorted(changes, key=lambda run: run.started, reverse=True)
 
 

@@ -64,6 +64,7 @@ class Proposal(BaseModel):
     nonce: str = ""
     provider: str | None = None
     ecs_cluster: str | None = None
+    # One, or several with commas between them.
     region: str | None = None
     image: str | None = None
     # The account that a promotion takes its images from.
@@ -101,7 +102,8 @@ class Proposal(BaseModel):
         return f"plan-{self.run_id}"
 
     def request(self, **flags: Any) -> OperationRequest:
-        where = {"account": self.account, "cloudProvider": self.provider, "regions": self.region and [self.region]}
+        regions = (self.region or "").replace(",", " ").split()
+        where = {"account": self.account, "cloudProvider": self.provider, "regions": regions}
         if self.verb == "enable":
             bag = _given(where | {"serverGroupName": self.group})
             return OperationRequest(operation_type="enableServerGroup", stage_context=bag, **flags)

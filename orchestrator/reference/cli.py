@@ -88,7 +88,7 @@ def _placeholder(argument: Any) -> str:
 def _spelling(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
         return code([_placeholder(parameter)])
-    value = "" if parameter.is_flag else f" {parameter.metavar or parameter.opts[0].removeprefix('--').upper()}"
+    value = "" if parameter.is_flag else f" {parameter.metavar}"
     return code([parameter.opts[0] + value, *parameter.opts[1:], *parameter.secondary_opts])
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from cloud_ops.core.execution import Status
 from cloud_ops.operations.service.outputs import RegionStatus, Running, ServiceOutput, ServiceResult
 from cloud_ops.release.watch_and_shift import WatchReport
 from providers.server_groups import CHANGED_MEANWHILE
@@ -73,9 +74,7 @@ def sum_up(
             if later.region != ANY_REGION:
                 services.pop((later.account, later.service, ANY_REGION), None)
             services[key] = _after(services.get(key), later)
-    outcome.services = [
-        each.model_copy(update={"words": WORDS.get(each.status, each.status.value)}) for each in services.values()
-    ]
+    outcome.services = [*services.values()]
     owed = [each for each in attempts if each.needs_attention]
     outcome.needs_attention = bool(owed) if attempts else result.needs_attention
     outcome.verdict = _verdict(result, outcome) + (" Some of its operations are still stopping." if undoing else "")
@@ -132,6 +131,7 @@ def _reported(part: Part, outputs: list[ServiceResult]) -> Iterator[ServiceOutco
                 cloud_provider=output.cloud_provider,
                 ecs_cluster=part.ecs_cluster,
                 status=region.status,
+                words=_words(region.status, part.result),
                 serving=[_serving(region, sized)] if sure and region.status is not RegionStatus.UNFINISHED else None,
                 previous=region.previous and _serving(region.previous, sized),
                 watch=region.watch,
@@ -153,6 +153,7 @@ def _unreported(part: Part, known: dict[tuple[str, str, str], ServiceOutcome]) -
                     region=region,
                     ecs_cluster=part.ecs_cluster,
                     status=RegionStatus.UNFINISHED,
+                    words=WORDS[RegionStatus.UNFINISHED],
                 )
         elif result.changes:
             yield from (each.model_copy(update={"serving": None}) for each in earlier)
@@ -161,15 +162,22 @@ def _unreported(part: Part, known: dict[tuple[str, str, str], ServiceOutcome]) -
 def _after(earlier: ServiceOutcome | None, later: ServiceOutcome) -> ServiceOutcome:
     if earlier is None:
         return later
-    status = earlier.status if later.status in NO_CHANGE and earlier.status not in NO_CHANGE else later.status
+    decisive = earlier if later.status in NO_CHANGE and earlier.status not in NO_CHANGE else later
     return later.model_copy(
         update={
-            "status": status,
-            "serving": None if status is RegionStatus.UNFINISHED else later.serving,
+            "status": decisive.status,
+            "words": decisive.words,
+            "serving": None if decisive.status is RegionStatus.UNFINISHED else later.serving,
             "previous": earlier.previous or later.previous,
             "watch": later.watch or earlier.watch,
         }
     )
+
+
+def _words(status: RegionStatus, result: WorkflowResult) -> str:
+    if status is RegionStatus.FAILED and result.status is Status.CANCELLED:
+        return "cancelled, and is as it was"
+    return WORDS.get(status, status.value)
 
 
 def _serving(running: Running, sized: bool) -> Serving:

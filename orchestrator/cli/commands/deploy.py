@@ -18,7 +18,10 @@ def command(
         list[str] | None, typer.Option(help="An AMI's name or id, or a container image's address. May be repeated.")
     ] = None,
     container: Annotated[
-        list[str] | None, typer.Option(help="On ECS, where no container has the image's repository. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            help="On ECS, the container that gets the image, if its repository does not say. May be repeated."
+        ),
     ] = None,
     task_definition: Annotated[
         str | None, typer.Option(metavar="FILE|FAMILY[:N]", help="On ECS, ship this definition. --image amends it.")
@@ -31,7 +34,8 @@ def command(
         list[str] | None, typer.Option(metavar="NAME", help="On ECS, remove a variable. May be repeated.")
     ] = None,
     build: Annotated[
-        str | None, typer.Option(metavar="N", help="A rising number. One below that of what serves is refused.")
+        str | None,
+        typer.Option(metavar="N", help="The build's number. A build older than the one that serves is refused."),
     ] = None,
     commit: Annotated[str | None, typer.Option(metavar="SHA", help="Kept with the version. CI supplies it.")] = None,
     link: Annotated[str | None, typer.Option(metavar="URL", help="Kept with the version. CI supplies it.")] = None,
@@ -39,7 +43,7 @@ def command(
     guards: GuardOptions,
     options: services.ServiceOptions,
 ) -> None:
-    """Give a service, or a file's services as one, another image, task definition or variables."""
+    """Deploy a new image, task definition or variables to a service, or to all the services of a file together."""
     request = services.read_request("deployService", options, service=service)
     bag = request.stage_context
     apply_guards(bag, guards)

@@ -22,7 +22,9 @@ def command(
     status: Annotated[str | None, typer.Option(help=f"One of {', '.join(STATUSES)}.")] = None,
     left_behind: Annotated[bool, typer.Option("--left-behind", help="Only what needs cleaning up after.")] = False,
     limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 100,
-    plans: Annotated[bool, typer.Option("--plans", help="Show plans too. JSON always has them.")] = False,
+    plans: Annotated[
+        bool, typer.Option("--plans", help="Show plans and listings of versions too. JSON always has them.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List operations and pipelines, newest first."""
@@ -43,7 +45,7 @@ def command(
     runs = asyncio.run(ask())
     if as_json:
         print_json({"operations": runs})
-    elif shown := [run for run in runs if plans or not run.is_plan]:
+    elif shown := [run for run in runs if plans or run.is_change]:
         show(*table(["ID", "STATUS", "STARTED", "BY", "WHAT"], map(_row, shown)))
     else:
         show("Nothing to list.")

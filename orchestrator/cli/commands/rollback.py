@@ -6,6 +6,7 @@ from orchestrator.cli import services
 from orchestrator.cli.completion import complete_service
 from orchestrator.cli.run_options import with_option_groups
 from orchestrator.errors import Refused
+from orchestrator.files.service_file import DEPLOY_KEYS
 from providers.outcomes import INVALID_INPUT
 
 
@@ -29,7 +30,7 @@ def command(
     options: services.ServiceOptions,
 ) -> None:
     """Take a service, or a release of several, back to what last served, in all regions. It is safe to repeat."""
-    request = services.read_request("rollbackService", options, services.DEPLOY_KEYS)
+    request = services.read_request("rollbackService", options, DEPLOY_KEYS)
     service, several = (None, names) if names and len(names) > 1 else (next(iter(names or []), None), None)
     if several and options.file:
         raise Refused(INVALID_INPUT, "With a file, name one of its services, or none to take back the whole release.")

@@ -4,6 +4,7 @@ import typer
 
 from orchestrator.cli import services
 from orchestrator.cli.run_options import with_option_groups
+from orchestrator.files.service_file import DEPLOY_KEYS
 
 
 @with_option_groups
@@ -16,7 +17,7 @@ def command(
     options: services.ServiceOptions,
 ) -> None:
     """Size the group that serves a service, and wait until it is healthy."""
-    request = services.read_request("scaleService", options, services.DEPLOY_KEYS)
+    request = services.read_request("scaleService", options, DEPLOY_KEYS)
     if desired is None and service and service.isdecimal() and "service" in request.stage_context:
         desired = int(service)
         service = None

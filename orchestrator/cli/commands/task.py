@@ -4,6 +4,7 @@ import typer
 
 from orchestrator.cli import services
 from orchestrator.cli.run_options import with_option_groups
+from orchestrator.files.service_file import DEPLOY_KEYS
 
 
 @with_option_groups
@@ -18,7 +19,7 @@ def command(
     options: services.ServiceOptions,
 ) -> None:
     """Run one ECS task with a service's settings, exactly once, and judge it by its exit code."""
-    request = services.read_request("runTask", options, services.DEPLOY_KEYS - {"image", "container"}, service=service)
+    request = services.read_request("runTask", options, DEPLOY_KEYS - {"image", "container"}, service=service)
     # Where the file names the service, the first word belongs to the command.
     if service is not None and request.stage_context.get("service", service) != service:
         words = [service, *(words or [])]

@@ -21,7 +21,7 @@ async def runs_page(page_request: PageRequest) -> Response:
         "runs.html",
         every=5,
         listed=listed,
-        runs=top_level([run for run in listed.runs if not run.is_plan]) if listed else [],
+        runs=top_level([run for run in listed.runs if run.is_change]) if listed else [],
         filters=filters,
         accounts=[*page_request.caller.roles()],
     )

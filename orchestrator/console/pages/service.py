@@ -18,11 +18,9 @@ async def service_page(page_request: PageRequest) -> Response:
     query = page_request.query
     name, account = query.get("name", ""), query.get("account", "")
     view = await read_service(page_request, account, name, query.get("provider"), query.get("ecs_cluster"))
+    latest = HistoryQuery(service=name, accounts=[account], limit=HISTORY_ROWS)
     versions, past = await asyncio.gather(
-        read_versions(page_request, view),
-        page_request.read(
-            "History", history.history, HistoryQuery(service=name, accounts=[account], limit=HISTORY_ROWS)
-        ),
+        read_versions(page_request, view), page_request.read("History", history.history, latest)
     )
     return await page_request.show(
         "service.html",
@@ -31,8 +29,15 @@ async def service_page(page_request: PageRequest) -> Response:
         versions=versions,
         versions_read_at=page_request.read_at.get(VERSIONS),
         by_version=_by_version,
+        only_in=only_in,
         past=past,
     )
+
+
+def only_in(version: list[ListedVersion], regions: list[str]) -> str | None:
+    """The regions that list the version, as a form takes them. None if that is all of the service's."""
+    having = [each.region for each in version]
+    return None if set(having) >= set(regions) else ", ".join(having)
 
 
 def _by_version(listed: list[ListedVersion]) -> list[list[ListedVersion]]:

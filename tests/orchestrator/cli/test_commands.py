@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import tomllib
@@ -133,3 +134,10 @@ def test_the_catalogue_gives_fields_schema_and_a_least_privilege_policy():
     assert all(
         action.split(":")[1].startswith(("Describe", "Get", "BatchGet", "List")) for action in allowed("--read-only")
     )
+
+
+@pytest.mark.parametrize("words", ["deploy", "rollback", "dev", "pipeline run"])
+def test_help_names_values_and_not_their_python_types(words):
+    shown = cloudops(*words.split(), "--help").out
+    assert "Options:" in shown
+    assert not re.findall(r"<(?:str|int|float|list|path)", shown)

@@ -33,6 +33,13 @@ def test_a_deploy_and_its_rollback_need_no_other_process(cloud, tmp_path):
     assert deployed.json["status"] == "SUCCEEDED"
     assert service.serving(aws) == ["1.1", "1.1"]
 
+    assert "accounts at AWS_ENDPOINT_URL (127.0.0.1:" in deployed.err
+    assert "REAL AWS" not in deployed.err
+
+    status = finished("--standalone", "status", deployed.json["operationId"], env=env)
+    (back,) = [line for line in status.out.splitlines() if line.startswith("To go back")]
+    assert back.endswith(" --standalone")
+
     assert finished("--standalone", "rollback", service, env=env).code == 0
     assert service.serving(aws) == ["1.0", "1.0"]
 

@@ -47,6 +47,9 @@ def test_a_job_that_is_run_again_says_that_its_result_is_stored_and_what_serves(
 
     assert re.search(r"stored result of job-102.* Now: example.com/app:build-101 \(serving\)", again.out + again.err)
     assert subject.serving() == ["build-101"]
+    # What serves was read by a run too, which is no change.
+    eventually(lambda: "listVersions" in cloudops("list", "--plans", env=local_stack.environment).out)
+    assert "listVersions" not in cloudops("list", env=local_stack.environment).out
 
 
 def test_one_name_in_two_ecs_clusters_is_two_services(local_stack):

@@ -1,10 +1,12 @@
 """The forms and the plans, each checked in the cloud. These need no browser."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator import Client
+from orchestrator.console.pages.service import only_in
 from orchestrator.errors import Unavailable
 from tests.support import pipelines, policy, runs, shop
 from tests.support.cli import eventually
@@ -13,7 +15,7 @@ from tests.support.pages import Pages, parsed
 from tests.support.provider_ecs import Ecs
 from tests.support.releases import InAccount
 from tests.support.serve import served
-from tests.support.services import EAST, NUMBERED_EC2, PLAIN_ECS, Ec2Service
+from tests.support.services import EAST, NUMBERED_EC2, OTHER, PLAIN_ECS, Ec2Service
 from tests.support.sign_in import browser, issuing, site_on, team_settings
 
 
@@ -226,3 +228,25 @@ def test_pages_name_the_part_that_is_down_and_pass_off_no_old_reading_as_new(idl
         monkeypatch.setattr(type(stack._temporal.service_client), "_rpc_call", unreachable)
         assert parsed(http.get("/run", params={"id": id}))["problem"].text.startswith("Temporal")
         monkeypatch.undo()
+
+
+def test_going_back_is_offered_only_in_the_regions_that_had_the_version(local_stack, pages):
+    had = [SimpleNamespace(region=each) for each in (EAST, OTHER)]
+    assert only_in(had, [EAST, OTHER]) is None
+    stack, service = local_stack, PLAIN_ECS.make(local_stack)
+    service.make(stack, OTHER)
+    shop.succeeded(stack.run("deployService", service.deploy("1.1")))
+
+    form = pages.form("rollback", service, to=service.image("1.0"), region=only_in(had, [EAST, OTHER, "eu-west-1"]))
+    id = pages.confirm(pages.plan(form))
+
+    shop.succeeded(runs.wait(stack, id))
+    assert runs.status(stack, id).regions == [EAST, OTHER]
+    assert service.serving(stack) == service.serving(stack, OTHER) == ["1.0"] * 2
+
+
+def test_a_name_that_no_service_can_have_begins_no_read_of_its_versions(pages, monkeypatch):
+    begun = []
+    monkeypatch.setattr("orchestrator.console.pages.service.read_versions", lambda *given: begun.append(given))
+    reply = pages.http.get("/service", params={"account": "local", "name": "x" * 501})
+    assert (reply.status_code, begun) == (400, [])

@@ -58,9 +58,12 @@ def test_a_run_that_succeeds_is_refused_is_undone_or_stops_between_regions(local
     check(stack, pages, halfway, service, "Some of its changes stand", [{"1.1"}, {"1.0"}], both)
 
     cancelled = watched(stack, service, regions=[OTHER])
+    lines = cloudops("status", cancelled, env=stack.environment).out.splitlines()
+    assert len([line for line in lines if "the record of versions" in line]) == 1
     assert "Regions that it has finished stay" in pages.open("/run", id=cancelled)["cancel"].text
     pages.send(pages.open("/run", id=cancelled)["cancel"])
-    check(stack, pages, cancelled, service, UNDONE, [{"1.0"}], [OTHER])
+    row = check(stack, pages, cancelled, service, UNDONE, [{"1.0"}], [OTHER])["serving"].text
+    assert "Cancelled, and is as it was" in row
 
     done = stack.run("deployService", service.deploy("1.1")).operation_id
     assert "When it ended" in check(stack, pages, done, service, "", [{"1.1"}] * 2, both)["serving"].text
