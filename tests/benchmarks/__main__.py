@@ -2,6 +2,8 @@
 
 import asyncio
 import sys
+import time
+import traceback
 
 from providers.local.cloud import LocalCloud
 from tests.benchmarks import (
@@ -50,16 +52,28 @@ BENCHMARKS = QUICK | {
     "history": history.measure,
     "console": console.measure,
 }
+# Several times what the longest takes. A run that is stuck retries for ever.
+MAX_SECONDS = 900
+
+
+def reached(name, cloud):
+    """Prints its figures. One that breaks does not stop the rest."""
+    started = time.monotonic()
+    try:
+        figures = asyncio.run(asyncio.wait_for(BENCHMARKS[name](cloud), MAX_SECONDS))
+    except Exception:
+        print(f"{name} broke: {traceback.format_exc()}", file=sys.stderr)
+        return False
+    print(*figures, sep="\n", flush=True)
+    print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+    return all(figure.reached for figure in figures)
+
 
 if __name__ == "__main__":
     names = [name for word in sys.argv[1:] for name in (QUICK if word == "quick" else [word])]
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from quick, {', '.join(BENCHMARKS)}.")
     print("| Measure | cloudops | Baseline | Target | Reached |\n|---|---|---|---|---|", flush=True)
-    missed = False
     with LocalCloud() as cloud:
-        for name in names or BENCHMARKS:
-            for figure in asyncio.run(BENCHMARKS[name](cloud)):
-                print(figure, flush=True)
-                missed |= not figure.reached
-    sys.exit(missed)
+        missed = [name for name in names or BENCHMARKS if not reached(name, cloud)]
+    sys.exit(f"Missed or broken: {', '.join(missed)}" if missed else 0)
