@@ -8,12 +8,14 @@ from temporalio import workflow
 
 from cloud_ops.core.context import Context
 from cloud_ops.core.execution import Outcome, Status, execute
+from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.gate import Gate
 from cloud_ops.core.holds import Holds
 from cloud_ops.core.inputs import OperationInput
 from cloud_ops.core.mode import Mode
 from cloud_ops.core.operation import CloudOperation, Credentials
 from cloud_ops.core.registry import OperationClass
+from cloud_ops.operations.service.operation import ServiceOperation
 from cloud_ops.operations.wrong_provider import point_to_ecs
 from providers.outcomes import INVALID_INPUT, Notice
 from runner.asked_at import asked_at
@@ -21,8 +23,9 @@ from runner.contract import OperationRequest
 from runner.identity import identity_of
 from runner.lock.holder import LockHolder
 from runner.lock.messages import ClusterKey
+from runner.outcome.mended import Mended, report_mended
 from runner.policy.preview import Preview
-from runner.stage_context import names_provider
+from runner.stage_context import listed_services, names_provider, regions_of
 from runner.steps.runtime import TemporalRuntime
 
 # Looking for more mistakes in a request is a courtesy, and must not hold up the answer.
@@ -115,7 +118,16 @@ class TemporalRunner:
         outcome = await execute(self._operation, job.input, job.credentials)
         if not names_provider(job.request.stage_context):
             await point_to_ecs(self._operation, job.input, job.credentials, outcome)
+        if outcome.status is Status.SUCCEEDED and not outcome.left_behind:
+            await self._report_mended()
         return outcome
+
+    async def _report_mended(self) -> None:
+        operation = self._operation
+        if isinstance(operation, ServiceOperation) and (run_ids := operation.mended_runs()) and not began_before_v3():
+            bag, places = self._job.request.stage_context, sorted(each.key for each in operation.regions_read)
+            everywhere = not any(map(regions_of, [bag, *listed_services(bag)]))
+            await report_mended(Mended(run_ids=run_ids, places=places, everywhere=everywhere))
 
     def quiet_seconds(self) -> float:
         return self._operation.context.seconds_until_quiet()

@@ -26,6 +26,7 @@ from runner.inventory import DescribeClusters, Inventory
 from runner.lock.activities import LOCK_ACTIVITIES, await_lock_holder_end
 from runner.lock.workflow import ClusterLock
 from runner.metrics import aws_call_counter
+from runner.outcome.mended import acknowledge_mended
 from runner.policy.lookup import PolicyLookup
 from runner.refused_deploys import RefusedDeploy, last_refused, note_refused_deploy
 from runner.resolver import Resolution, Resolver
@@ -121,6 +122,7 @@ async def running_worker(
                 policy.may_steer,
                 start_recording,
                 start_row,
+                acknowledge_mended,
                 note_refused_deploy,
                 ServiceStates(settings, executor).read,
                 Explainer(resolver.rules).explain,

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from itertools import chain
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -25,8 +26,11 @@ class LastRelease(BaseModel):
     tasks: int = 0
 
     @classmethod
-    def of(cls, request: BaseModel, at: datetime, tasks: int) -> Self:
-        """Leave to ship past a firing alarm was for that release alone."""
+    def of(cls, request: BaseModel, at: datetime, tasks: int, earlier: "LastRelease | None") -> Self:
+        """Leave to ship past a firing alarm was for that release alone.
+
+        One that goes to only some of the regions says nothing of their order, so it keeps that of the `earlier` one.
+        """
         fields = request.model_dump(
             mode="json",
             by_alias=True,
@@ -34,4 +38,7 @@ class LastRelease(BaseModel):
             include=SHIPPING_FIELDS,
             exclude={"watch": {"allow_firing"}},
         )
+        order = (earlier.fields or {}).get("regions", []) if earlier else []
+        if fields.get("regions") and set(chain(*fields["regions"])) < set(chain(*order)):
+            fields["regions"] = order
         return cls(at=at, fields=fields if len(json.dumps(fields)) <= MAX_KEPT_CHARACTERS else None, tasks=tasks)

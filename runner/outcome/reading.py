@@ -26,6 +26,7 @@ from runner.outcome.model import Attempt, RunOutcome, ServiceOutcome
 from runner.outcome.summing_up import ANY_REGION, Part, as_read, sum_up
 from runner.results import result_of_run, started_with
 
+ACKNOWLEDGEMENT_WORKFLOW = "cloudops.Acknowledgement"
 # Someone is waiting for the answer, and can do without this part of it.
 READ_SECONDS = 20
 
@@ -84,7 +85,7 @@ async def attempts_of(
     found: list[tuple[WorkflowExecutionDescription, Any]] = []
     earlier = await read(run_id)
     with unless_gone():
-        while earlier and _is_run_id(earlier):
+        while earlier and is_run_id(earlier):
             earlier = await read(earlier)
     return found
 
@@ -165,7 +166,7 @@ def _stage_context(argument: Any) -> dict[str, Any]:
     return bag if isinstance(bag, dict) else {}
 
 
-def _is_run_id(text: str) -> bool:
+def is_run_id(text: str) -> bool:
     try:
         uuid.UUID(text)
     except ValueError:

@@ -223,7 +223,7 @@ class DeployService(ServiceOperation[DeployServiceInput, ServiceOutput]):
         rollout = await prepare_deploy(
             target, replace(release, state=region.state), checks_weights=not (strays and target.context.planning)
         )
-        journal.shipping = LastRelease.of(input, self.context.now(), len(input.before))
+        journal.shipping = LastRelease.of(input, self.context.now(), len(input.before), journal.history.last_release)
         # One that fails must not replace the safeguards of one that passed.
         journal.history = journal.history.but(last_release=journal.history.last_release or journal.shipping)
         await begin_deploy(journal, rollout)

@@ -40,6 +40,9 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
         super().__init__(context)
         # By service.
         self._locations: dict[str, ServiceLocation] = {}
+        self.regions_read: list[Region] = []
+        # The runs whose releases were unfinished when those were read.
+        self._stopped_runs: set[str] = set()
         earlier = context.earlier.output
         self.tasks = [task for task in map(TaskResult.model_validate, earlier.get("tasks", [])) if task.succeeded]
         # By service and region, what the run before this retry had committed.
@@ -77,6 +80,12 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
         location = self._locations[input.service]
         return location.provider(branch, credentials, region, location.ecs_clusters.get(region))
 
+    def mended_runs(self) -> list[str]:
+        """After it has succeeded: the stopped runs that it found, unless anything is unfinished still."""
+        journals = [each.journal for each in self.regions_read]
+        unsettled = any(each.unread or each.history.unfinished or each.history.temporary for each in journals)
+        return [] if unsettled or self.context.planning else sorted(self._stopped_runs)
+
     def refuse_to_run_tasks_twice(self) -> None:
         if self.context.earlier.unknown_since:
             message = (
@@ -113,6 +122,9 @@ class ServiceOperation(CloudOperation[Asked, Output], Generic[Asked, Output]):
         async def read_one(service: Asked, name: str, branch: Context) -> None:
             if region := await self.read_region(service, self.target(service, credentials, name, branch), kept):
                 read[region.key], region.journal.together = region, together
+                self.regions_read.append(region)
+                if (stopped := region.journal.history.unfinished) and stopped.run:
+                    self._stopped_runs.add(stopped.run)
                 if self.kind:
                     region.journal.close_on_failure(self.context, self.kind, region.state.current)
 

@@ -17,10 +17,14 @@ from orchestrator.errors import Refused
 from runner.contract import RUNNER_WORKFLOW, RunMemo
 from runner.identity import identity_of
 from runner.lock.activities import unless_gone
-from runner.outcome.reading import acknowledgement_id, acknowledger_of, attempts_of, children_of
+from runner.outcome.reading import (
+    ACKNOWLEDGEMENT_WORKFLOW,
+    acknowledgement_id,
+    acknowledger_of,
+    attempts_of,
+    children_of,
+)
 from runner.results import result_of_run
-
-ACKNOWLEDGEMENT_WORKFLOW = "cloudops.Acknowledgement"
 
 Summary = TypeVar("Summary", bound=RunSummary)
 
