@@ -15,6 +15,7 @@ from cloud_ops.core.context_variables import set_for_block
 from cloud_ops.core.earlier_run import EarlierRun
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.gate import Gate
+from cloud_ops.core.guarded import AFTER_WAIT
 from cloud_ops.core.holds import Holds
 from cloud_ops.core.justified_writes import removes_capacity, send_while_justified
 from cloud_ops.core.mode import Mode
@@ -168,6 +169,7 @@ class Context:
             deadline = self.now() + timedelta(seconds=lasting_seconds + min(seconds, at_most_seconds or seconds))
             self.moment.end()
             await self._perform(step.model_copy(update={"deadline": deadline}))
+            AFTER_WAIT.get()()
         elif at_most_seconds is None and step.timeout_code != "NOT_CONFIRMED":
             self.plan_wait(step.summary())
 

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Self
 
 from cloud_ops.core.formats import began_before_v3
+from cloud_ops.core.guarded import guarded
 from cloud_ops.core.holds import Position
 from cloud_ops.core.naming import cluster_of
+from cloud_ops.core.saga import Action
 from cloud_ops.release.capabilities import Monitoring
 from cloud_ops.release.error_comparison import WatchTripped, comparison_of, require_readable, warn_unless_compared
 from cloud_ops.release.target import Target
@@ -120,6 +123,13 @@ class Watcher:
         """Watches a release that stays where it is. It can fail, but has nothing more to prove."""
         await self._watch(goal, seconds, title)
 
+    async def stand_during(self, work: Action, goal: HealthGoal, title: str) -> None:
+        """Like `stand`, for as long as the work takes. A trip ends the work."""
+        if self.context.planning:
+            await work()
+        else:
+            await guarded(work, partial(self._watch, goal, self.context.wait_seconds, title, quietly=True))
+
     async def hold_with_all_traffic(self, goal: HealthGoal) -> None:
         """Watches for the watch's duration, unless that has been done."""
         if self.watch and not self._has_had_all_traffic:
@@ -168,7 +178,15 @@ class Watcher:
     def _monitoring(self) -> Monitoring:
         return self.target.monitoring(self.name)
 
-    async def _watch(self, goal: HealthGoal, seconds: float, title: str, evidence_from: datetime | None = None) -> None:
+    async def _watch(
+        self,
+        goal: HealthGoal,
+        seconds: float,
+        title: str,
+        evidence_from: datetime | None = None,
+        *,
+        quietly: bool = False,
+    ) -> None:
         if self.context.planning:
             if seconds:
                 self.context.plan_wait(f"Watch {self.name} {title} for {format_duration(seconds)}")
@@ -179,6 +197,7 @@ class Watcher:
             self._values_from = self._values_from or (
                 None if self.position and self.position.idle_target_groups else now
             )
+        if seconds and not quietly:
             self.context.progress(f"Watching {self.name} {title} for {format_duration(seconds)}")
         moved = any(route.sends_to(shift.destination) for shift in self.shifts for route in shift.current)
         if self.compares_errors and moved and not self._comparison:

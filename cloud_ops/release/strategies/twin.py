@@ -76,7 +76,7 @@ class Twin(Rollout[GroupTarget[Any]]):
             await shift.confirm()
         goal = self._twin_goal(self._whole)
         await self.watcher.conclude(goal)
-        await self._update_original()
+        await self.watcher.stand_during(self._update_original, goal, f"while {self.name} is updated")
         await self.watcher.hold(goal, 0, f"before {self.name} takes the traffic back")
         await self._hand_back()
         await self.watcher.look_after_hand_back(goal)
