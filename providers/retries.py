@@ -29,7 +29,7 @@ def heartbeat_timeout(timing: Timing, step: Step, *, undoing: bool) -> timedelta
 
 def poll_pauses(timing: Timing) -> Iterator[float]:
     """Seconds between polls: short at first, since many waits only confirm a write."""
-    pause = timing.poll_seconds / 8
+    pause = timing.poll_seconds / 4
     while True:
         yield pause
         pause = min(pause * 2, timing.poll_seconds)
