@@ -1,7 +1,8 @@
 """The caller's side. Each name is loaded when it is first used, so that `cloudops --help` pays for none."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from providers.lazy_names import loaded_on_use
 
 if TYPE_CHECKING:
     from cloud_ops.core.execution import Status
@@ -13,6 +14,21 @@ if TYPE_CHECKING:
     from runner.contract import OperationRequest, WorkflowResult
     from runner.history.contract import HistoryQuery
     from runner.policy.contract import FreezeRequest, UnfreezeRequest
+else:
+    __getattr__ = loaded_on_use(
+        __name__,
+        {
+            "cloud_ops.core.execution": ["Status"],
+            "orchestrator.client.client": ["Client"],
+            "orchestrator.errors": ["CloudOpsError", "Refused", "Unavailable"],
+            "orchestrator.files.service_file": ["ServiceFile"],
+            "orchestrator.pipelines.contract": ["PipelineRequest"],
+            "providers.outcomes": ["Change", "Notice"],
+            "runner.contract": ["OperationRequest", "WorkflowResult"],
+            "runner.history.contract": ["HistoryQuery"],
+            "runner.policy.contract": ["FreezeRequest", "UnfreezeRequest"],
+        },
+    )
 
 __all__ = [
     "Change",
@@ -30,27 +46,3 @@ __all__ = [
     "UnfreezeRequest",
     "WorkflowResult",
 ]
-
-_MODULES = {
-    "Change": "providers.outcomes",
-    "Client": "orchestrator.client.client",
-    "CloudOpsError": "orchestrator.errors",
-    "FreezeRequest": "runner.policy.contract",
-    "HistoryQuery": "runner.history.contract",
-    "Notice": "providers.outcomes",
-    "OperationRequest": "runner.contract",
-    "PipelineRequest": "orchestrator.pipelines.contract",
-    "Refused": "orchestrator.errors",
-    "ServiceFile": "orchestrator.files.service_file",
-    "Status": "cloud_ops.core.execution",
-    "Unavailable": "orchestrator.errors",
-    "UnfreezeRequest": "runner.policy.contract",
-    "WorkflowResult": "runner.contract",
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_MODULES[name]), name)

@@ -1,16 +1,18 @@
 """What every provider can say about the versions that a service runs, and those that it ran."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from providers.images import parse_address
 
 ID_LENGTH = 8
+MAX_LINK = 300
 # Stands for the author of a change that was not made through us.
 ANOTHER_TOOL = "another tool"
 
@@ -114,6 +116,22 @@ class SettingsChange(BaseModel):
     unset_env: list[str] = []
     # Those whose variables change. By default, the service's own.
     containers: list[str] = []
+
+
+def _web_address(text: str) -> str:
+    if not (
+        re.fullmatch(r"https?://[^/@?#]+([/?#].*)?", text)
+        and re.fullmatch(r"[^\s<>\"`|\\]+", text)
+        and text.isprintable()
+    ):
+        raise ValueError("should be an http or https address, with no space, quote or password in it")
+    return text
+
+
+# What a request may give for the parts of a `Source`.
+Build = Annotated[int, Field(ge=0, lt=2**53), BeforeValidator(lambda value: None if isinstance(value, bool) else value)]
+Commit = Annotated[str, Field(pattern=r"^[0-9A-Za-z][0-9A-Za-z._+-]{0,63}$")]
+Link = Annotated[str, Field(max_length=MAX_LINK), AfterValidator(_web_address)]
 
 
 class Source(BaseModel):

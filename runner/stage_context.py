@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from cloud_ops.core.formats import began_before_v3, began_under_v1
 from cloud_ops.core.naming import cluster_name, cluster_of
-from cloud_ops.operations.service.inputs import Build, Commit, Link
+from providers.versions import Build, Commit, Link
 from runner.contract import MAX_IN_MEMO, OperationRequest, RunMemo
 from runner.workflow_support.naming import clipped
 

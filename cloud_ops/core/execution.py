@@ -1,15 +1,20 @@
 """Runs an operation to one of its four endings."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cloud_ops.core.context import Context
-from cloud_ops.core.inputs import OperationInput
-from cloud_ops.core.operation import CloudOperation, Credentials
 from cloud_ops.core.runtime import Interrupted, RetriesExhausted
 from cloud_ops.core.shown import Shown
 from providers.outcomes import Change, Notice, OperationFailed
+
+# Every client needs the endings, and none needs the engine.
+if TYPE_CHECKING:
+    from cloud_ops.core.context import Context
+    from cloud_ops.core.inputs import OperationInput
+    from cloud_ops.core.operation import CloudOperation, Credentials
 
 
 class Status(StrEnum):

@@ -1,11 +1,14 @@
 """The little that an operation needs from whatever runs it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import datetime
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from providers.steps import Step, WriteStep
+if TYPE_CHECKING:
+    from providers.steps import Step, WriteStep
 
 # A wait step that begins while this is set is given up, with no error, as soon as the condition holds.
 WAITS_END_WHEN: ContextVar[Callable[[], bool]] = ContextVar("waits_end_when", default=lambda: False)
@@ -46,7 +49,7 @@ class Runtime(Protocol):
     def begin_undo(self) -> None:
         """Starts the undo: from here on only preemption interrupts, and all steps share one retry window."""
 
-    def branch(self) -> "Runtime":
+    def branch(self) -> Runtime:
         """The same runtime for one part of the operation, except that its undo begins when that part's does."""
 
     def report(self, progress: str) -> None: ...

@@ -9,9 +9,10 @@ from cloud_ops.release.going_back import described
 from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.history import KNOWN_BAD, Kind, Verdict
 from cloud_ops.release.mending import say_mended
-from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, VersionChange
+from cloud_ops.release.model import Draft, Release, ServiceState, Strategy, StrategyOptions, VersionChange
 from cloud_ops.release.planning import intend
 from cloud_ops.release.target_group_pair import has_pair
+from cloud_ops.release.watch_and_shift import Shift
 from providers.outcomes import OperationFailed
 from providers.versions import Version, VersionImage
 
@@ -30,7 +31,7 @@ async def release_for(input: DeployServiceInput, region: Region) -> Release:
     version, settings = draft.start.with_images(images), draft.settings if draft.differences else None
     if {each.container for each in version.images} != {each.container for each in base.images}:
         settings = draft.settings
-    release = Release(state, version, strategy, input.watch, images, input.options, new_settings=settings)
+    release = Release(state, version, strategy, input.watch, images, _options(input), new_settings=settings)
     if is_needless(release):
         credit_build(region, input.source)
     else:
@@ -83,7 +84,7 @@ async def _strategy_for(input: DeployServiceInput, region: Region) -> str:
         return named
     if named == Strategy.WEIGHTED:
         swaps = state.numbered and await has_pair(
-            with_capacity(region.target), input.options.shift, state.groups, state.group
+            with_capacity(region.target), input.shift or Shift(), state.groups, state.group
         )
         return named if swaps else Strategy.TWIN
     if not state.numbered:
@@ -183,3 +184,15 @@ def _review(input: DeployServiceInput, region: Region, strategy: str) -> None:
             f"Unless {tool} is told to ignore the image, its next run will bring the old one back."
         )
         context.warn("MANAGED_ELSEWHERE", message)
+
+
+def _options(input: DeployServiceInput) -> StrategyOptions:
+    return StrategyOptions(
+        delay_before_disable=input.delay_before_disable_sec,
+        scale_down=input.scale_down,
+        empties_older=not began_before_v3(),
+        delay_before_scale_down=input.delay_before_scale_down_sec,
+        max_remaining=input.max_remaining_asgs,
+        percentages=input.target_percentages,
+        shift=input.shift or Shift(),
+    )

@@ -1,21 +1,19 @@
 """What the operations on a service are asked. Unlike Spinnaker's stage contexts, these are strict."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from cloud_ops.core.formats import Since, began_before_v3
+from cloud_ops.core.formats import Since
 from cloud_ops.core.inputs import Count, Fields, Names, OperationInput, Percent, Text, either
-from cloud_ops.release.model import StrategyOptions
 from cloud_ops.release.watch_and_shift import Shift, StrictFields, Watch
 from providers.aws.ecs.documents import REVISION_NAME
 from providers.durations import Duration
 from providers.outcomes import Notice, invalid
 from providers.variables import variables_problem, with_variables
-from providers.versions import SettingsChange, Source
+from providers.versions import Build, Commit, Link, SettingsChange, Source
 
 MAX_TASKS = 10
 # ECS allows a task's overrides 8,192 characters, with their punctuation.
@@ -27,7 +25,6 @@ MAX_IMAGES = 10
 MAX_SERVICES = 20
 # Stands for `service` in a request that has `services`.
 SEVERAL = "*"
-MAX_LINK = 300
 
 
 def _trimmed(text: str) -> str:
@@ -62,16 +59,6 @@ def _definition(value: Any) -> Any:
     return value
 
 
-def _web_address(text: str) -> str:
-    if not (
-        re.fullmatch(r"https?://[^/@?#]+([/?#].*)?", text)
-        and re.fullmatch(r"[^\s<>\"`|\\]+", text)
-        and text.isprintable()
-    ):
-        raise ValueError("should be an http or https address, with no space, quote or password in it")
-    return text
-
-
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
@@ -89,9 +76,6 @@ Containers = Annotated[
 ]
 Definition = Annotated[dict[str, Any] | str, BeforeValidator(_definition)]
 VariableName = Annotated[Word, Field(pattern=r"^[^=]+$")]
-Build = Annotated[int, Field(ge=0, lt=2**53), BeforeValidator(lambda value: None if isinstance(value, bool) else value)]
-Commit = Annotated[str, Field(pattern=r"^[0-9A-Za-z][0-9A-Za-z._+-]{0,63}$")]
-Link = Annotated[str, Field(max_length=MAX_LINK), AfterValidator(_web_address)]
 Command = Annotated[list[Text], Field(min_length=1), AfterValidator(_runnable)]
 Wave = Annotated[list[Word], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=Word | list[Word])]
 Waves = Annotated[list[Wave], BeforeValidator(_as_list, json_schema_input_type=Word | list[Wave])]
@@ -319,18 +303,6 @@ class DeployServiceInput(DeploySettings, ServicesInput):
     def source(self) -> Source | None:
         source = Source(build=self.build, commit=self.commit, link=self.link)
         return source if source != Source() else None
-
-    @property
-    def options(self) -> StrategyOptions:
-        return StrategyOptions(
-            delay_before_disable=self.delay_before_disable_sec,
-            scale_down=self.scale_down,
-            empties_older=not began_before_v3(),
-            delay_before_scale_down=self.delay_before_scale_down_sec,
-            max_remaining=self.max_remaining_asgs,
-            percentages=self.target_percentages,
-            shift=self.shift or Shift(),
-        )
 
 
 class RollbackServiceInput(ServicesInput):

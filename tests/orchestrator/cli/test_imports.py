@@ -19,6 +19,7 @@ NO_CLIENT_NEEDS = {
     *("boto3", "botocore", "moto", "fastapi", "uvicorn", "sqlalchemy", "rattler", "lark", "ruamel", "yaml"),
     *("rapidfuzz", "rich", "cloud_ops.targets"),
 }
+ENGINE = {"cloud_ops.core.context", "cloud_ops.release.model", "providers.steps", "runner.settings"}
 # These run the engine's own checks in the client.
 CHECK_BY_THEMSELVES = {"doctor", "route"}
 
@@ -42,14 +43,15 @@ def test_version_and_help_load_typer_and_no_other_library(flag):
 
     assert ran.returncode == 0
     assert {name.partition(".")[0] for name in modules - typers} - sys.stdlib_module_names <= {"typer", *OURS}
-    assert not [name for name in modules if name.startswith(("orchestrator.cli.commands.", "cloud_ops", "providers"))]
+    heavy = ("orchestrator.cli.commands.", "cloud_ops", "providers.")
+    assert [name for name in modules if name.startswith(heavy)] == ["providers.lazy_names"]
 
 
-def test_a_deploy_through_serve_loads_no_temporal():
+def test_a_deploy_through_serve_loads_neither_temporal_nor_the_engine():
     ran, modules = loaded_by_command("deploy", "orders", "--image", "x:1", CLOUDOPS_URL="http://127.0.0.1:9")
 
     assert "did not answer" in ran.stderr
-    assert modules & {*NO_CLIENT_NEEDS, "temporalio", "nexusrpc"} == set()
+    assert modules & {*NO_CLIENT_NEEDS, *ENGINE, "temporalio", "nexusrpc"} == set()
 
 
 def test_no_client_command_or_public_name_loads_temporal():
