@@ -75,10 +75,6 @@ class Routing(BaseModel):
     def gets_traffic(self, target_group: str) -> bool:
         return any(route.sends_to(target_group) for route in self.routes)
 
-    def is_idle(self, target_group: str) -> bool:
-        """Whether rules name it, so that its targets are checked and turn healthy, but only with a weight of 0."""
-        return bool(self.naming(target_group)) and not self.gets_traffic(target_group)
-
 
 class WeightChange(BaseModel):
     """New weights for a route, which must still have one of those `expected`."""

@@ -23,7 +23,7 @@ from providers.outcomes import Notice, invalid
 MAX_SECONDS = 30 * 24 * 3600
 
 
-def _no_boolean(value: Any) -> Any:
+def no_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number, not true or false")
     return value
@@ -37,9 +37,9 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-Count = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(_no_boolean)]
-Percent = Annotated[int, Field(ge=0, le=100), BeforeValidator(_no_boolean)]
-Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS), BeforeValidator(_no_boolean)]
+Count = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(no_boolean)]
+Percent = Annotated[int, Field(ge=0, le=100), BeforeValidator(no_boolean)]
+Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS), BeforeValidator(no_boolean)]
 Name = Annotated[str, Field(min_length=1, max_length=2048)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Text = Annotated[str, BeforeValidator(_as_text)]

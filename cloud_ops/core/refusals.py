@@ -12,3 +12,11 @@ def refuse_unless_forced(
     if not (context.force or began_before_v3()):
         raise OperationFailed(code, f"{problem} {remedy} To go ahead all the same, use force.", field)
     context.warn(warning, problem, field)
+
+
+def guard_is_on(context: Context) -> bool:
+    return not (context.atomic or context.force)
+
+
+def traffic_guard(problem: str) -> OperationFailed:
+    return OperationFailed("TRAFFIC_GUARD", f"{problem} If you mean it, use force.")

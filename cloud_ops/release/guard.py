@@ -9,7 +9,7 @@ from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import cluster_of
 from cloud_ops.core.reading import read_confirming_absence
-from cloud_ops.core.refusals import refuse_unless_forced
+from cloud_ops.core.refusals import guard_is_on, refuse_unless_forced, traffic_guard
 from cloud_ops.core.saga import UndoDeclined
 from cloud_ops.release.capacity import in_service
 from cloud_ops.release.group_target import GroupTarget
@@ -115,7 +115,7 @@ class TrafficGuard:
                 serving_before_and_after(cluster, health, removed)[1]
                 and all(left_in(balancer, health, removed) for balancer in self._relied_on[name])
             ):
-                raise _refusal(f"The rest of {name} in {self.target.at} has stopped serving since this began.")
+                raise traffic_guard(f"The rest of {name} in {self.target.at} has stopped serving since this began.")
 
     async def check_idle(self, name: str) -> None:
         """For a group that is out of service: fails if it is back, or if what took over from it has stopped serving."""
@@ -138,7 +138,7 @@ class TrafficGuard:
 
         if count := bisect(range(1, len(instance_ids) + 1), False, key=lambda count: bool(problem(count))):
             return count
-        raise UndoDeclined(problem(1)) if context.undoing else _refusal(problem(1))
+        raise UndoDeclined(problem(1)) if context.undoing else traffic_guard(problem(1))
 
     def problem(self, cluster: Sequence[ServerGroup], health: Mapping[str, Health], removed: Mapping[str, int]) -> str:
         """Says why the cluster cannot lose these units. It is empty if it can."""
@@ -166,7 +166,7 @@ class TrafficGuard:
 
     def _clusters(self, names: Collection[str]) -> list[str]:
         context = self.target.context
-        if context.atomic or context.force or context.undoing:
+        if context.undoing or not guard_is_on(context):
             return []
         return sorted({cluster_of(name) for name in names if name not in self.exempt})
 
@@ -174,7 +174,7 @@ class TrafficGuard:
         self, name: str, cluster: Sequence[ServerGroup], health: Mapping[str, Health], removed: Mapping[str, int]
     ) -> None:
         if problem := self.problem(cluster, health, removed):
-            raise _refusal(problem)
+            raise traffic_guard(problem)
         if any(health[each].serving for each in health if removed.get(each) and each not in self.exempt):
             kept = {each for each in self._losing(health, removed) if left_in(each, health, removed)}
             self._relied_on.setdefault(name, set()).update(kept)
@@ -189,10 +189,6 @@ class TrafficGuard:
             if covered is None
             else sorted({name for each in losers for name in each.serving_in} - {*covered, *vacated})
         )
-
-
-def _refusal(problem: str) -> OperationFailed:
-    return OperationFailed("TRAFFIC_GUARD", f"{problem} If you mean it, use force.")
 
 
 async def guard_traffic(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Final, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator, model_validator
 
 from cloud_ops.core.formats import Since
-from cloud_ops.core.inputs import Count, Fields, Name, Names, Percent, Text, wire_names
+from cloud_ops.core.inputs import Count, Fields, Name, Names, Percent, Text, no_boolean, wire_names
 from providers.durations import Duration
 from providers.watching import ComparedErrors, Reading
 
@@ -18,12 +18,6 @@ MANUAL: Final = "manual"
 STATISTIC = r"^(Average|Sum|Minimum|Maximum|SampleCount|p(100|[0-9]{1,2}(\.[0-9]{1,2})?))$"
 
 
-def _number(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number, not true or false")
-    return value
-
-
 def _step(value: Any, validate: Any) -> Any:
     try:
         return validate(value)
@@ -32,7 +26,7 @@ def _step(value: Any, validate: Any) -> Any:
 
 
 ShiftStep = Annotated[Percent | Literal["manual"], WrapValidator(_step)]
-Limit = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
+Limit = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(no_boolean)]
 
 
 class StrictFields(Fields):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cloud_ops.core.context import Context
 from cloud_ops.core.inputs import Name, Names, OperationInput
-from providers.outcomes import Notice, OperationFailed, invalid
+from providers.outcomes import Notice, invalid
 from providers.steps import Location
 
 
@@ -29,11 +29,3 @@ def locks_on(kind: str, name: str, regions: list[str]) -> list[tuple[str, str]]:
 
 def warn_missing(context: Context, what: str, at: Location) -> None:
     context.warn("NOTHING_CHANGED", f"There is no {what} in {at}, so nothing changed.")
-
-
-def guard_is_on(context: Context) -> bool:
-    return not (context.atomic or context.force)
-
-
-def traffic_guard(problem: str) -> OperationFailed:
-    return OperationFailed("TRAFFIC_GUARD", f"{problem} If you mean it, use force.")

@@ -6,7 +6,7 @@ from functools import partial
 
 from cloud_ops.core.context import Context
 from cloud_ops.core.reading import read_confirming_absence
-from cloud_ops.operations.resources.operation import guard_is_on, traffic_guard
+from cloud_ops.core.refusals import guard_is_on, traffic_guard
 from providers.aws.edits import ID, Edit, Existence
 from providers.aws.elb.elbv2 import SetUpTargetGroup
 from providers.aws.elb.listeners import target_groups_in

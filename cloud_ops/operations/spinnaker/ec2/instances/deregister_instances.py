@@ -1,6 +1,6 @@
 from cloud_ops.core.operation import Credentials
+from cloud_ops.core.refusals import guard_is_on, traffic_guard
 from cloud_ops.operations.edits import Editor
-from cloud_ops.operations.resources.operation import guard_is_on, traffic_guard
 from cloud_ops.operations.spinnaker.ec2.instances.base import EXAMPLE_INSTANCES, Fleet, InstancesOperation
 from cloud_ops.operations.spinnaker.ec2.instances.registration import (
     REGISTRATION_ACTIONS,
