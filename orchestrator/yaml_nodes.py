@@ -55,8 +55,11 @@ def parse_yaml(data: bytes) -> list[Node]:
         except (YAMLError, AssertionError, OverflowError) as error:
             # The last two are for a version of YAML, or an escape, that does not exist.
             refusals.append(error)
+    # Text that is copied from a web page has these. They cannot be seen, and the parsers stop at a later line.
+    before, pasted, _ = data.partition(":\N{NO-BREAK SPACE}".encode())
+    advice = f", and line {len((before + pasted).splitlines())} has a no-break space after a colon" if pasted else ""
     # The parser that stopped first may have stopped at valid YAML.
-    raise ValueError(_in_words(max(refusals, key=_line_of)))
+    raise ValueError(_in_words(max(refusals, key=_line_of)) + advice)
 
 
 def _line_of(error: Exception) -> int:

@@ -17,8 +17,8 @@ def async_client(
     return httpx.AsyncClient(timeout=timeout, verify=tls or _public_authorities(), trust_env=proxies, **options)
 
 
-def client(timeout: Timeout, *, tls: ssl.SSLContext) -> httpx.Client:
-    return httpx.Client(timeout=timeout, verify=tls)
+def client(timeout: Timeout, *, tls: ssl.SSLContext | None = None) -> httpx.Client:
+    return httpx.Client(timeout=timeout, verify=tls or _public_authorities())
 
 
 def private_tls(ca_file: Path | None, certificate: Path | None = None) -> ssl.SSLContext:

@@ -121,7 +121,8 @@ class Watcher:
 
     async def stand(self, goal: HealthGoal, seconds: float, title: str) -> None:
         """Watches a release that stays where it is. It can fail, but has nothing more to prove."""
-        await self._watch(goal, seconds, title)
+        # `seconds` is only the longest that it may be held, so it is not announced.
+        await self._watch(goal, seconds, title, quietly=True)
 
     async def stand_during(self, work: Action, goal: HealthGoal, title: str) -> None:
         """Like `stand`, for as long as the work takes. A trip ends the work."""

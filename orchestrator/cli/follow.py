@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import typer
 
 from orchestrator.cli.output import plain, print_json, show, tell
-from orchestrator.cli.pipelines import graph_picture
 from orchestrator.cli.signals import signal_before, stop_signals
+from orchestrator.cli.stages import graph_picture
 from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RUNNING, RunStatus, current_step

@@ -1,14 +1,13 @@
-"""The arguments that the pipeline commands share, and how a pipeline is drawn."""
+"""The arguments that the pipeline commands share, and the request that they add up to."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
 
-from orchestrator.client.views import RunStatus
 from orchestrator.errors import Refused
 from orchestrator.files.documents import read_document
-from orchestrator.pipelines.contract import EVERYWHERE, MAX_PIPELINE_BYTES, PipelineRequest, StageStatus, StageView
+from orchestrator.pipelines.contract import EVERYWHERE, MAX_PIPELINE_BYTES, PipelineRequest
 from providers.outcomes import INVALID_INPUT
 
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="A pipeline, task or stage, in JSON or YAML.")]
@@ -26,14 +25,17 @@ OutputsOption = Annotated[
     typer.Option("--outputs", metavar="STAGE=FILE", help="Leave out this stage, and take its outputs from the file."),
 ]
 
-LIVE_STAGES = 20
-MARKS = {
-    StageStatus.NOT_STARTED: " ",
-    StageStatus.RUNNING: ">",
-    StageStatus.SUCCEEDED: "+",
-    StageStatus.SKIPPED: "-",
-    StageStatus.CANCELED: "-",
-}
+
+@dataclass(frozen=True)
+class PipelineOptions:
+    params: ParamOption = None
+    trigger: TriggerOption = None
+    images: ImageOption = None
+    skip: SkipOption = None
+    outputs: OutputsOption = None
+
+    def request(self, file: str) -> PipelineRequest:
+        return build_pipeline(file, self.params, self.trigger, self.images, self.skip, self.outputs)
 
 
 def build_pipeline(
@@ -89,29 +91,3 @@ def _pairs(flag: str, given: list[str]) -> dict[str, Any]:
         if pairs.setdefault(key, value) != value:
             raise Refused(INVALID_INPUT, f"{flag} gives {key!r} two different values.")
     return pairs
-
-
-def stage_lines(stages: Sequence[StageView]) -> list[str]:
-    """One for each stage, saying what it comes after unless that is the line above."""
-    # A stage with no name goes by its type, which several may share.
-    names = {each.ref_id: f"{each.ref_id} ({each.type})" if each.name == each.type else each.name for each in stages}
-    width = min(40, max(map(len, names.values()), default=0))
-    lines = []
-    for place, stage in enumerate(stages):
-        parents = stage.requisite_stage_ref_ids
-        in_line = parents == [each.ref_id for each in stages[max(0, place - 1) : place]]
-        after = (
-            "" if in_line else f"[after {', '.join(names[ref] for ref in parents)}]" if parents else "[at the start]"
-        )
-        label = names[stage.ref_id].ljust(width)
-        words = [MARKS.get(stage.status, "!"), label, stage.status.ljust(15), after, stage.detail]
-        lines.append(" ".join(word for word in words if word).rstrip())
-    return lines
-
-
-def graph_picture(status: RunStatus) -> list[str]:
-    """The part of the graph where the work is."""
-    stages = status.progress.stages if status.progress else []
-    busy = next((place for place, stage in enumerate(stages) if stage.status is StageStatus.RUNNING), 0)
-    first = max(0, min(busy - 3, len(stages) - LIVE_STAGES))
-    return stage_lines(stages)[first : first + LIVE_STAGES]

@@ -7,14 +7,14 @@ from typing import Any, NoReturn
 
 import typer
 
-from orchestrator.cli.output import print_json, show, table
-from orchestrator.cli.pipelines import stage_lines
+from orchestrator.cli.output import print_json, show
+from orchestrator.cli.stages import stage_lines
 from orchestrator.cli.variables import is_standalone
 from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError
 from orchestrator.pipelines.contract import StageView
 from providers.outcomes import Change, Notice
-from runner.contract import Deployed, DeployedGroup, WorkflowResult
+from runner.contract import WorkflowResult
 from runner.outcome.model import RunOutcome
 from runner.outcome.summing_up import service_output, sum_up
 from runner.outcome.text import outcome_lines
@@ -138,36 +138,3 @@ async def finish(client: Client, result: WorkflowResult, as_json: bool, *, verbo
             *result_lines(result, outcome, verbose=verbose, now="then" if stored else "now", standalone=is_standalone())
         )
     raise typer.Exit(result.exit_code)
-
-
-def _capacity_cells(group: DeployedGroup) -> list[str | None]:
-    return [
-        f"{group.capacity.min}/{group.capacity.desired}/{group.capacity.max}",
-        f"{group.healthy} of {group.instances}",
-        None if group.traffic is None else f"{group.traffic:g}%",
-    ]
-
-
-def cluster_lines(deployed: Deployed) -> list[str]:
-    if not deployed.server_groups:
-        return [] if deployed.errors else ["No server groups."]
-    ecs_clusters = {group.ecs_cluster for group in deployed.server_groups if group.ecs_cluster}
-    rows = [
-        [
-            f"{group.account}/{group.region}",
-            f"{group.cloud_provider} ({group.ecs_cluster})"
-            if len(ecs_clusters) > 1 and group.ecs_cluster
-            else group.cloud_provider,
-            group.cluster,
-            group.name,
-            group.state,
-            *([None] * 3 if group.cloud_provider == "schedule" else _capacity_cells(group)),
-            f"{group.image_name} ({group.image})" if group.image_name else group.image,
-            f"{(group.since or group.created).astimezone():%Y-%m-%d %H:%M}",
-            group.deployed_by,
-            group.lock_holder,
-        ]
-        for group in deployed.server_groups
-    ]
-    headings = ["WHERE", "ON", "SERVICE", "GROUP", "STATE", "MIN/DESIRED/MAX", "HEALTHY", "TRAFFIC", "IMAGE"]
-    return table([*headings, "SINCE", "BY", "LOCKED BY"], rows)

@@ -17,6 +17,7 @@ from orchestrator.history.store import HistoryStore
 from providers.attempts import Attempt
 from providers.aws.client.sessions import Sessions
 from providers.executor import Executor
+from providers.http import client
 from providers.outcomes import OperationFailed
 from providers.prometheus.client import PrometheusError, PrometheusSystem
 from providers.steps import Step
@@ -99,7 +100,8 @@ def _database(history: HistorySettings | None) -> list[Finding]:
 
 def _issuer(issuer: str) -> list[Finding]:
     try:
-        reply = httpx.get(f"{issuer.rstrip('/')}/.well-known/openid-configuration", timeout=10)
+        with client(10) as http:
+            reply = http.get(f"{issuer.rstrip('/')}/.well-known/openid-configuration")
         calls_itself = reply.raise_for_status().json()["issuer"]
     except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
         detail = f"{issuer} did not answer as an OpenID Connect issuer ({type(error).__name__})."

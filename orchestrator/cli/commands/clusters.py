@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.cli.clusters import cluster_lines
 from orchestrator.cli.output import JsonFlag, print_json, show, tell
-from orchestrator.cli.results import cluster_lines, notice_line
+from orchestrator.cli.results import notice_line
 from orchestrator.client.client import Client
 from runner.contract import Deployed
 

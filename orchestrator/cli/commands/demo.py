@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 import typer
 
 from cloud_ops.operations.service.outputs import VersionsOutput
+from orchestrator.cli.clusters import cluster_lines
 from orchestrator.cli.follow import follow
 from orchestrator.cli.output import JsonFlag, print_json, show, tell
-from orchestrator.cli.results import cluster_lines, result_lines
+from orchestrator.cli.results import result_lines
 from orchestrator.cli.versions import list_versions, version_lines
 from orchestrator.client.client import Client
 from runner.contract import OperationRequest

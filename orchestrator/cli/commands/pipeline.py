@@ -7,6 +7,7 @@ import typer
 from orchestrator.cli import follow, pipelines, requests
 from orchestrator.cli.output import JsonFlag, VerboseFlag, print_json, show, tell
 from orchestrator.cli.results import finish
+from orchestrator.cli.run_options import with_option_groups
 from orchestrator.client.client import Client
 from orchestrator.errors import Refused
 from providers.outcomes import Notice
@@ -15,13 +16,11 @@ command = typer.Typer(help="Check, plan, run and resume pipelines.", no_args_is_
 
 
 @command.command()
+@with_option_groups
 def validate(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Pipelines, in JSON or YAML.")],
-    params: pipelines.ParamOption = None,
-    trigger: pipelines.TriggerOption = None,
-    images: pipelines.ImageOption = None,
-    skip: pipelines.SkipOption = None,
-    outputs: pipelines.OutputsOption = None,
+    *,
+    given: pipelines.PipelineOptions,
     as_json: JsonFlag = False,
 ) -> None:
     """Say of each file whether it runs, needs flags or is unsupported, and what is dropped. It contacts nothing."""
@@ -31,7 +30,7 @@ def validate(
     reports: list[dict[str, Any]] = []
     for file in files:
         try:
-            findings = validation.validate(pipelines.build_pipeline(file, params, trigger, images, skip, outputs))
+            findings = validation.validate(given.request(file))
         except Refused as error:
             findings = Findings(errors=[Notice(code=error.code, message=str(error))])
         reports.append(
@@ -68,18 +67,16 @@ def _show_reports(reports: list[dict[str, Any]]) -> None:
 
 
 @command.command()
+@with_option_groups
 def plan(
     file: pipelines.FileArgument,
-    params: pipelines.ParamOption = None,
-    trigger: pipelines.TriggerOption = None,
-    images: pipelines.ImageOption = None,
-    skip: pipelines.SkipOption = None,
-    outputs: pipelines.OutputsOption = None,
+    *,
+    given: pipelines.PipelineOptions,
     verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show what a run would do in the real accounts, as far as that can be known. It changes nothing."""
-    request = pipelines.build_pipeline(file, params, trigger, images, skip, outputs)
+    request = given.request(file)
     request.plan = True
 
     async def start() -> None:
@@ -92,15 +89,13 @@ def plan(
 
 
 @command.command()
+@with_option_groups
 def run(
     file: pipelines.FileArgument,
     id: requests.IdOption = None,
     detach: requests.DetachOption = False,
-    params: pipelines.ParamOption = None,
-    trigger: pipelines.TriggerOption = None,
-    images: pipelines.ImageOption = None,
-    skip: pipelines.SkipOption = None,
-    outputs: pipelines.OutputsOption = None,
+    *,
+    given: pipelines.PipelineOptions,
     reason: requests.ReasonOption = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Resume if this id's last run failed.")] = False,
     break_glass: requests.BreakGlassOption = None,
@@ -109,7 +104,7 @@ def run(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a pipeline, and wait for its result."""
-    request = pipelines.build_pipeline(file, params, trigger, images, skip, outputs)
+    request = given.request(file)
     request.reason, request.break_glass = reason, break_glass
 
     async def start() -> None:

@@ -7,10 +7,12 @@ from orchestrator.cli import pipelines
 from orchestrator.cli.follow import follow
 from orchestrator.cli.output import JsonFlag, print_json, show, tell
 from orchestrator.cli.results import result_lines
+from orchestrator.cli.run_options import with_option_groups
 from orchestrator.client.client import Client
 from runner.contract import WorkflowResult
 
 
+@with_option_groups
 def command(
     file: pipelines.FileArgument,
     faults: Annotated[
@@ -22,15 +24,12 @@ def command(
         bool, typer.Option("--flaky-image", help="The new image is healthy, and fails half its requests.")
     ] = False,
     fail: Annotated[list[str] | None, typer.Option(metavar="STAGE", help="Make this refId or name fail.")] = None,
-    params: pipelines.ParamOption = None,
-    trigger: pipelines.TriggerOption = None,
-    images: pipelines.ImageOption = None,
-    skip: pipelines.SkipOption = None,
-    outputs: pipelines.OutputsOption = None,
+    *,
+    given: pipelines.PipelineOptions,
     as_json: JsonFlag = False,
 ) -> None:
     """Run an operation or a pipeline on a throwaway local cloud. Nothing leaves this machine."""
-    request = pipelines.build_pipeline(file, params, trigger, images, skip, outputs)
+    request = given.request(file)
     from orchestrator.local.rehearsal.rehearse import FaultOptions, rehearse
 
     async def watch(client: Client, id: str) -> WorkflowResult:

@@ -149,3 +149,14 @@ def test_a_plan_lists_the_manual_step(ec2, sides):
 def test_steps_that_make_no_sense_are_refused(percentages, words):
     with pytest.raises(ValidationError, match=words):
         Shift(percentages=percentages)
+
+
+def test_the_longest_that_a_step_may_be_held_is_not_announced_as_the_length_of_its_watch(ec2, sides, monkeypatch):
+    said = []
+    monkeypatch.setattr(ec2.stack.runtime_class, "report", lambda runtime, line: said.append(line))
+
+    succeeded(release(ec2, sides, [5, "manual"], continues_at_once, timeout="1d"))
+
+    at_five = [line.partition(" at 5% of the traffic")[2] for line in said if " at 5% of the traffic" in line]
+    assert at_five == [" for 1m", ""]
+    assert sides.split() == (0, 100)

@@ -68,10 +68,11 @@ def doubling(line):
         ("f.yaml", "[" * 100_000, "more than 32 deep"),
         ("f.yaml", "a: &x.y 1\nb: 2\n c: 3", "not valid YAML: .*line 3"),
         ("f.yaml", "a:\n\tb: 1", "a tab in the indentation.* line 2"),
+        ("f.yaml", "a:\N{NO-BREAK SPACE}1\nb: 2", "line 1 has a no-break space"),
         ("f.yaml", "a: *b", "undefined alias 'b' at line 1"),
         ("f.yaml", "a: &a {? " + "k" * 100_000 + ": 1}\nb: [" + "*a," * 30_000 + "]", "aliases are expanded"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, cause):
     with pytest.raises(Refused, match=cause):

@@ -7,7 +7,7 @@ import pytest
 
 from cloud_ops.core.inputs import wire_names
 from cloud_ops.operations.service.inputs import DeployServiceInput, ServicesInput
-from orchestrator.cli.pipelines import stage_lines
+from orchestrator.cli.stages import stage_lines
 from orchestrator.files.service_file import DEPLOY_KEYS
 from orchestrator.local.settings import LOCAL_SETTINGS
 from orchestrator.pipelines.contract import StageView
