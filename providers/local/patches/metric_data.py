@@ -100,6 +100,9 @@ def get_metric_data(
 def _points(backend: Any, wanted: Any, start: datetime, end: datetime) -> list[tuple[datetime, float]]:
     metric, period = wanted["Metric"], timedelta(seconds=int(wanted["Period"]))
     start, end = start.replace(tzinfo=UTC), end.replace(tzinfo=UTC)
+    # Where a load balancer's counts come at once, a release takes seconds, and a whole minute would mix several.
+    if simulation.delays.metric or metric["Namespace"] != "AWS/ApplicationELB":
+        start = _rounded_down(start, period)
     dimensions = {each["Name"]: each["Value"] for each in metric.get("Dimensions", [])}
     series = SeriesKey(metric["Namespace"], metric["MetricName"], frozenset(dimensions.items()))
     moments = [start + period * count for count in range(math.ceil((end - start) / period))]
@@ -108,6 +111,15 @@ def _points(backend: Any, wanted: Any, start: datetime, end: datetime) -> list[t
         return [(at, value) for at, value in values if value is not None]
     level = _level(backend, set(dimensions.values()))
     return [(at, level * (1 + 0.05 * math.sin(at.timestamp()))) for at in moments if level]
+
+
+def _rounded_down(start: datetime, period: timedelta) -> datetime:
+    """Source: StartTime in GetMetricData's reference."""
+    days = (simulation.now() - start).days
+    unit = 3600 if days >= 63 else 300 if days >= 15 else 60
+    if period.total_seconds() in (5, 10, 20, 30):
+        unit = period.seconds
+    return datetime.fromtimestamp(start.timestamp() // unit * unit, UTC)
 
 
 def _statistic(name: str, values: list[float]) -> float:
