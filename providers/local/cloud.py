@@ -102,11 +102,11 @@ class LocalCloud:
                 self._gateway.forget_replies()
 
     @contextmanager
-    def observed(self) -> Iterator[None]:
-        """Like `paused`, for a block that changes nothing. It leaves the calls that follow cheaper."""
+    def observed(self) -> Iterator[int]:
+        """Like `paused`, for a block that changes nothing. It gives the same number until more than time has moved."""
         with self._gateway.lock:
             self._gateway.catch_up()
-            yield
+            yield self._gateway.changes
 
     def add_registries(self, hosts: Iterable[str]) -> None:
         """From now on a task shows a made-up digest for an image of one of these."""

@@ -74,6 +74,8 @@ class Gateway:
         self._past: deque[tuple[datetime, bytes]] = deque()
         # The replies to reads since the last change. A wait asks the same thing many times over.
         self._replies: dict[tuple[str, ...], Reply] = {}
+        # Grows with every change but that of the time.
+        self.changes = 0
 
     def reset(self) -> None:
         self.faults.clear()
@@ -84,6 +86,7 @@ class Gateway:
 
     def forget_replies(self) -> None:
         self._replies.clear()
+        self.changes += 1
 
     def catch_up(self) -> None:
         simulation.catch_up(self._remember)

@@ -3,6 +3,7 @@
 import socket
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, cast
 
@@ -65,17 +66,20 @@ def connect_in_process(client: Any, serve: Serve) -> None:
     """The client still writes and parses AWS's wire format, but opens no socket."""
     region = client.meta.region_name.replace("aws-global", "us-east-1")
 
-    def send(request: Any, **_: Any) -> AWSResponse:
+    @lru_cache(maxsize=1000)
+    def on_the_wire(request: Any, key: str) -> Request:
         headers = {
             name.lower(): value.decode() if isinstance(value, bytes) else value
             for name, value in request.headers.items()
         }
         # The gateway reads who is calling what from here, and checks no signature.
-        key = client._get_credentials().get_frozen_credentials().access_key
         scope = f"{key}/0/{region}/{client.meta.service_model.signing_name}"
         headers["authorization"] = f"AWS4-HMAC-SHA256 Credential={scope}/aws4_request"
         body = request.body.encode() if isinstance(request.body, str) else request.body or b""
-        reply = serve(Request(request.method, request.url, headers, body))
+        return Request(request.method, request.url, headers, body)
+
+    def send(request: Any, **_: Any) -> AWSResponse:
+        reply = serve(on_the_wire(request, client._get_credentials().get_frozen_credentials().access_key))
         if reply is None:
             raise ConnectionClosedError(endpoint_url=request.url)
         response: Any = AWSResponse(request.url, reply.status, cast(Any, reply.headers), None)

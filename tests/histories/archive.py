@@ -104,7 +104,12 @@ async def replay_failures(histories):
     # As a worker does. Importing every operation within the first workflow task could pass for a deadlock.
     installed_operations()
     replayer = Replayer(
-        workflows=WORKFLOWS, data_converter=pydantic_data_converter, workflow_runner=UnsandboxedWorkflowRunner()
+        workflows=WORKFLOWS,
+        data_converter=pydantic_data_converter,
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        # Otherwise the SDK hashes every module, and hands each workflow task to another thread.
+        build_id="replay",
+        debug_mode=True,
     )
     async with replayer.workflow_replay_iterator(each()) as results:
         return [result.replay_failure async for result in results]

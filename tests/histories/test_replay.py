@@ -87,23 +87,22 @@ def test_every_workflow_and_operation_has_a_history(recorded):
     assert operations - {operation_key(history) for history in recorded.values()} == set(), advice
 
 
-def breaks_a_replay(recorded, operation):
+def breaks_a_replay(operation):
     """Whether any of the first release's runs of the operation no longer replays."""
 
-    async def first_failure(histories):
-        for some in batches(histories, 10):
-            if failure := next(filter(None, await replay_failures(some)), None):
+    async def first_failure(paths):
+        for some in batches(paths, 10):
+            if failure := next(filter(None, await replay_failures(map(load, some))), None):
                 return failure
         return None
 
-    prefix = f"release-1/UntypedCloudOperationRunner-{operation}-"
-    histories = [history for name, history in recorded.items() if name.startswith(prefix)]
-    assert histories
-    return isinstance(asyncio.run(first_failure(histories)), workflow.NondeterminismError)
+    paths = sorted(FOLDER.glob(f"release-1/UntypedCloudOperationRunner-{operation}-*"))
+    assert paths
+    return isinstance(asyncio.run(first_failure(paths)), workflow.NondeterminismError)
 
 
 @pytest.mark.parametrize("patched", [False, True])
-def test_a_new_read_in_shared_code_needs_a_patch(recorded, monkeypatch, patched):
+def test_a_new_read_in_shared_code_needs_a_patch(monkeypatch, patched):
     start = NewGroup.start_healthy_group
 
     async def with_a_read(rollout):
@@ -112,7 +111,7 @@ def test_a_new_read_in_shared_code_needs_a_patch(recorded, monkeypatch, patched)
         await start(rollout)
 
     monkeypatch.setattr(NewGroup, "start_healthy_group", with_a_read)
-    assert breaks_a_replay(recorded, "aws-cloneServerGroup") is not patched
+    assert breaks_a_replay("aws-cloneServerGroup") is not patched
 
 
 @pytest.mark.parametrize(
@@ -125,9 +124,9 @@ def test_a_new_read_in_shared_code_needs_a_patch(recorded, monkeypatch, patched)
         (ServiceLaunch, "discard", "ecs-cloneServerGroup"),
     ],
 )
-def test_a_replay_notices_a_changed_undo(recorded, monkeypatch, owner, method, operation):
+def test_a_replay_notices_a_changed_undo(monkeypatch, owner, method, operation):
     async def broken(*_):
         raise RuntimeError
 
     monkeypatch.setattr(owner, method, broken)
-    assert breaks_a_replay(recorded, operation)
+    assert breaks_a_replay(operation)

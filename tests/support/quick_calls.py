@@ -5,14 +5,15 @@ still reaches the gateway, through the product's hooks. A worker's clients use a
 """
 
 import pickle
-from functools import cache, lru_cache
+import threading
+from functools import cache
 
 from botocore.client import ClientCreator
-from botocore.hooks import EventAliaser
+from botocore.hooks import EventAliaser, first_non_none_response
 from botocore.parsers import ResponseParserFactory
-from botocore.utils import parse_timestamp
 
 from providers.aws.client.hooks import is_write
+from providers.aws.client.parsing import timestamp
 from providers.local import cloud, sessions, transport
 
 # How many requests a client remembers, and how many replies.
@@ -42,7 +43,7 @@ def _once_for_each_service(make):
 def connect_in_process(client, serve):
     transport.connect_in_process(client, serve)
     client._endpoint._response_parser_factory = Parsers()
-    Requests(client)
+    Calls(client)
     # Each is a class of its own, made on demand. It keeps nothing between calls.
     client.get_paginator = cache(client.get_paginator)
 
@@ -54,45 +55,58 @@ def keep(memory, key, value):
     return value
 
 
-class Requests:
+class Calls:
+    """A read that has been made before skips all of botocore but the hooks around the call."""
+
     def __init__(self, client):
-        self._endpoint, self._addresses, self._written = client._endpoint, {}, {}
+        self._client, self._endpoint, self._addresses, self._reads = client, client._endpoint, {}, {}
+        self._latest = threading.local()
+        self._call, client._make_api_call = client._make_api_call, self.call
         self._resolve, client._resolve_endpoint_ruleset = client._resolve_endpoint_ruleset, self.resolve
-        self._write, client._convert_to_request_dict = client._convert_to_request_dict, self.write
-        self._send, self._endpoint.make_request = self._endpoint.make_request, self.send
+        self._send, self._endpoint._do_get_response = self._endpoint._do_get_response, self.send
 
     def resolve(self, model, params, context):
         if model not in self._addresses:
             self._addresses[model] = self._resolve(model, params, context)
         return self._addresses[model]
 
-    def write(self, api_params, operation_model, context, **others):
-        if is_write(operation_model.name):
-            return self._write(api_params, operation_model, context=context, **others)
-        key = operation_model, repr(api_params)
-        request = self._written.get(key) or keep(
-            self._written, key, self._write(api_params, operation_model, context=context, **others) | {"prepared": []}
-        )
-        return request | {"context": context}
+    def call(self, name, params):
+        key = self._latest.key = None if is_write(name) else (name, repr(params))
+        known = self._reads.get(key)
+        return self._again(*known) if known else self._call(name, params)
 
-    def send(self, model, request):
-        if (prepared := request.get("prepared")) is None:
-            return self._send(model, request)
-        if not prepared:
-            prepared.append(self._endpoint.create_request(request, model))
-        answer, error = self._endpoint._do_get_response(prepared[0], model, request["context"])
-        if error:
-            raise error
-        return answer
+    def send(self, request, model, context):
+        if key := self._latest.key:
+            keep(self._reads, key, (request, model, f"{model.service_model.service_id.hyphenize()}.{model.name}"))
+        return self._send(request, model, context)
+
+    def _again(self, request, model, event):
+        emit, context = self._client.meta.events.emit, {"client_region": self._client.meta.region_name}
+        emit(f"before-call.{event}", model=model, params={"headers": {}}, context=context)
+        try:
+            response = first_non_none_response(emit(f"before-send.{event}", request=request))
+        except Exception as error:
+            emit(f"after-call-error.{event}", exception=error, context=context)
+            raise
+        parser = self._endpoint._response_parser_factory.create_parser(model.service_model.resolved_protocol)
+        raw = {"status_code": response.status_code, "headers": response.headers, "body": response.content}
+        parsed = parser.parse(raw, model.output_shape)
+        if failed := response.status_code >= 300:
+            self._endpoint._add_modeled_error_fields(raw, parsed, model, parser)
+        emit(f"after-call.{event}", http_response=response, parsed=parsed, model=model, context=context)
+        if failed:
+            raise self._client.exceptions.from_code(parsed.get("Error", {}).get("Code"))(parsed, model.name)
+        return parsed
 
 
 class Parsers(ResponseParserFactory):
     def __init__(self):
         super().__init__()
-        self.set_parser_defaults(timestamp_parser=_timestamp)
+        self.set_parser_defaults(timestamp_parser=timestamp)
         self._parsed = {}
+        self.create_parser = cache(self._create_parser)
 
-    def create_parser(self, protocol_name):
+    def _create_parser(self, protocol_name):
         parser = super().create_parser(protocol_name)
         parse = parser.parse
 
@@ -105,6 +119,3 @@ class Parsers(ResponseParserFactory):
 
         parser.parse = parse_once
         return parser
-
-
-_timestamp = lru_cache(maxsize=10 * KEPT)(parse_timestamp)

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from moto.applicationautoscaling.models import applicationautoscaling_backends
 from moto.autoscaling.models import autoscaling_backends
@@ -66,12 +67,10 @@ class Observation:
 
 
 def observe(cloud):
-    with cloud.observed():
-        groups = dict([*_auto_scaling_groups(), *_services(), *_scheduled_tasks()])
+    with cloud.observed() as changes:
+        groups, routes, accessories = _as_of(cloud, changes)
         owners = {target: name for name, group in groups.items() for target in group.targets}
         target_groups = {each.name: each for each in elbv2_backends[ACCOUNT_ID][REGION].target_groups.values()}
-        classic = elb_backends[ACCOUNT_ID][REGION].load_balancers
-        routes = dict(_routes()) | {name: {name} for name in classic}
         routed = set().union(*routes.values())
         serving = {
             name: Counter(
@@ -79,9 +78,17 @@ def observe(cloud):
                 for target in vars(balancer).get("registrations", {})
                 if name in routed and health(balancer, target) == "healthy"
             )
-            for name, balancer in (target_groups | classic).items()
+            for name, balancer in (target_groups | elb_backends[ACCOUNT_ID][REGION].load_balancers).items()
         }
-        return Observation(groups, serving, routes, set(_accessories(groups)))
+        return Observation(groups, serving, routes, accessories)
+
+
+@lru_cache(maxsize=1)
+def _as_of(cloud, changes):
+    """All but health, which time alone can change."""
+    groups = dict([*_auto_scaling_groups(), *_services(), *_scheduled_tasks()])
+    routes = dict(_routes()) | {name: {name} for name in elb_backends[ACCOUNT_ID][REGION].load_balancers}
+    return groups, routes, set(_accessories(groups))
 
 
 def _short(balancer):
