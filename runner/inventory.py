@@ -78,15 +78,17 @@ class Inventory:
         )
 
     async def _region(self, account: str, region: str, query: ClusterQuery, providers: list[str]) -> Deployed:
-        context = reading_context(self._executor, gives_way=True)
-        found: list[DeployedGroup] = []
-        failures: list[Notice] = []
-        for name in providers:
+        async def listing(name: str) -> list[DeployedGroup] | Notice:
+            context = reading_context(self._executor, gives_way=True)
             try:
-                found += await _listed(name, TARGETS[name](context, self._settings.credentials(account), region), query)
+                return await _listed(name, TARGETS[name](context, self._settings.credentials(account), region), query)
             except (OperationFailed, Transient) as error:
                 message = f"Cannot list {name} groups in {account}/{region}: {error}"
-                failures.append(Notice(code="NOT_LISTED", message=message, field=name))
+                return Notice(code="NOT_LISTED", message=message, field=name)
+
+        listings = await asyncio.gather(*map(listing, providers))
+        failures = [each for each in listings if isinstance(each, Notice)]
+        found = [group for each in listings if isinstance(each, list) for group in each]
         if len(failures) == len(USUAL):
             return Deployed(errors=failures[:1])
         return Deployed(server_groups=found, warnings=failures)
