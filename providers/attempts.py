@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from providers.answers import Answers
 from providers.lease import LEASE_LAPSED, Lease
 from providers.polling import Polling
 from providers.rate_limit import AdaptiveRateLimiter
@@ -61,6 +62,10 @@ class Attempt:
     rate_limiters: Callable[[str, str], AdaptiveRateLimiter] | None = None
     operation_began: float = float("-inf")
     already_read: dict[str, Any] = field(default_factory=dict)
+    # Those of the look that is under way. A write has none, and reads anew each time.
+    answers: Answers | None = None
+    # A wait has paused since the step before it, whose answers are then too old.
+    paused: bool = False
     polling: Polling = field(default_factory=Polling)
     # The executor's clock, for a step that judges by the time.
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, TypeVar
 
+from providers.answers import Answers, Relay
 from providers.attempts import Abandoned, Attempt, Transient, current_attempt
 from providers.outcomes import NotYet, OperationFailed
 from providers.settings import Timing
-from providers.steps import READ_AGAIN, ReadStep, Step, WaitStep, WriteStep
+from providers.steps import READ_AGAIN, LookingStep, ReadStep, Step, WaitStep, WriteStep
 from providers.systems import Fail, Retry, System
 
 T = TypeVar("T")
@@ -24,16 +26,20 @@ class Executor:
         self.timing = timing
         self._systems = {system.name: system for system in systems}
         self._now = now
+        self._relay = Relay(timing.stale_read_seconds)
 
     def run(self, step: ReadStep[Any] | WriteStep[Any], attempt: Attempt) -> Any:
-        if isinstance(step, WriteStep) and self._outlasted_its_reason(step, attempt):
+        if isinstance(step, ReadStep):
+            return self._look(step, step.run, attempt, is_last=lambda _: True)
+        if self._outlasted_its_reason(step, attempt):
             raise OperationFailed(READ_AGAIN, f"{step.summary()}: what made it safe was read too long ago.")
         return self._attempt(step, step.run, attempt)
 
     def poll(self, step: WaitStep, attempt: Attempt, asked: datetime | None = None) -> bool:
         """One look; true when the wait is over. `asked` is when the look began, if a shared read came first."""
         asked = asked or self._now()
-        pending = self._attempt(step, lambda client: attempt.polling.look(step, client, asked, self.timing), attempt)
+        look = partial(attempt.polling.look, step, now=asked, timing=self.timing)
+        pending = self._look(step, look, attempt, is_last=lambda pending: pending is None)
         if pending is None:
             return True
         attempt.memory.detail = pending.detail
@@ -47,6 +53,18 @@ class Executor:
         if overdue:
             raise OperationFailed(step.timeout_code, f"{step.summary()}: timed out with {pending.detail}.")
         return False
+
+    def _look(self, step: LookingStep, action: Callable[[Any], T], attempt: Attempt, is_last: Callable[[T], bool]) -> T:
+        at_once = step.follows_look is not None and attempt.number == 1 and not attempt.paused
+        given = self._relay.take((attempt.run_id, step.follows_look), self._now()) if at_once else None
+        answers = attempt.answers = given or Answers(self._now())
+        try:
+            result = self._attempt(step, action, attempt)
+        finally:
+            attempt.answers, attempt.paused = None, True
+        if attempt.run_id and step.look_number is not None and is_last(result):
+            self._relay.leave((attempt.run_id, step.look_number), answers, self._now())
+        return result
 
     def _outlasted_its_reason(self, step: WriteStep[Any], attempt: Attempt) -> bool:
         # One that is partly done, or that AWS is making wait, would lose its place by starting again.

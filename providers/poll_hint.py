@@ -17,6 +17,8 @@ class PollHint:
     distant: bool = False
     # Nothing waits for us meanwhile, so the longer the wait has lasted, the more rarely it is looked at.
     unhurried: bool = False
+    # Its looks cannot share a read with other waits', so they thin out as it goes on, though less than if unhurried.
+    sparing: bool = False
     # The glance sees all that a whole check would, so those are made more rarely.
     thorough: bool = False
     # Reads how many seconds the whole wait should take, or gives None if that cannot be known.

@@ -7,14 +7,16 @@ from providers.poll_hint import PollHint
 from providers.settings import Timing
 from providers.steps import Pending, WaitStep
 
-# Nothing is put off for longer than this many times the wait's age, in case it ends sooner than expected.
+# A whole check is put off for this many times the wait's age.
 GROWTH = 4
 # The rest are in units of `poll_seconds`.
 LONGEST_DISTANT_REST = 6
 # An unhurried wait ends late by at most this share of its length, and this rest.
 UNHURRIED_SHARE, LONGEST_UNHURRIED_REST = 0.2, 10
+# A sparing wait rests for this share of its age while its end is distant, and for this once it is near.
+SPARING_DISTANT_SHARE, SPARING_SHARE = 3, 1 / 15
 # What is timed may have begun before the wait did, as draining does during a watch.
-LONGEST_TIMED_REST = 50
+TIMED_GROWTH, LONGEST_TIMED_REST = 8, 50
 # A whole check is made now and then whatever the glances show, for the changes that they cannot see.
 LEAST_BETWEEN_CHECKS, MOST_BETWEEN_CHECKS = 10, 40
 BETWEEN_CHECKS_IF_THOROUGH = 120
@@ -62,10 +64,14 @@ class Polling:
     def _rest(self, hint: PollHint, client: Any, age: float, poll_seconds: float) -> float:
         if hint.unhurried:
             return min(UNHURRIED_SHARE * age, LONGEST_UNHURRIED_REST * poll_seconds)
+        if hint.sparing and hint.distant:
+            return min(max(SPARING_DISTANT_SHARE * age, poll_seconds), LONGEST_UNHURRIED_REST * poll_seconds)
+        if hint.sparing and not hint.read_duration:
+            return min(SPARING_SHARE * age, LONGEST_UNHURRIED_REST * poll_seconds)
         if hint.read_duration and not self._asked_duration:
             if age <= ASK_DURATION_AFTER * poll_seconds:
-                return GROWTH * age
+                return max(TIMED_GROWTH * age, poll_seconds if hint.sparing else 0)
             self._duration, self._asked_duration = hint.read_duration(client), True
         if hint.read_duration and self._duration is not None:
-            return min(GROWTH * age, self._duration - age, LONGEST_TIMED_REST * poll_seconds)
+            return min(TIMED_GROWTH * age, self._duration - age, LONGEST_TIMED_REST * poll_seconds)
         return min(age, LONGEST_DISTANT_REST * poll_seconds) if hint.distant or hint.read_duration else 0

@@ -27,6 +27,12 @@ def heartbeat_timeout(timing: Timing, step: Step, *, undoing: bool) -> timedelta
     return timedelta(seconds=timing.heartbeat_seconds)
 
 
+def without_pause(timing: Timing, step: Step) -> float:
+    """A step that took less than these seconds was neither retried nor polled again."""
+    retry = retry_delay(timing, 1).total_seconds()
+    return min(retry, next(poll_pauses(timing))) if isinstance(step, WaitStep) else retry
+
+
 def poll_pauses(timing: Timing) -> Iterator[float]:
     """Seconds between polls: short at first, since many waits only confirm a write."""
     pause = timing.poll_seconds / 4

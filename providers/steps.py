@@ -63,7 +63,15 @@ class Step(BaseModel):
         return self.model_dump(mode="json", exclude=unused)
 
 
-class ReadStep(Step, Generic[T]):
+class LookingStep(Step):
+    """A read or a wait."""
+
+    # The context sets these: the step's number in its run, and that of the one whose answers it may use.
+    look_number: int | None = None
+    follows_look: int | None = None
+
+
+class ReadStep(LookingStep, Generic[T]):
     """Looks at an outside system and changes nothing."""
 
     @abstractmethod
@@ -75,6 +83,8 @@ class WriteStep(Step, Generic[T]):
 
     # Says why, where the system offers no way to make the call exactly once.
     may_repeat: ClassVar[str | None] = None
+    # It changes only labels that are for later runs, so what this run has read stays true.
+    only_marks: ClassVar[bool] = False
 
     # Until when the read that made it safe still counts. A later retry hands the step back, for a new read.
     justified_until: datetime | None = None
@@ -110,7 +120,7 @@ class Pending(BaseModel):
     hint: SkipValidation[PollHint | None] = None
 
 
-class WaitStep(Step):
+class WaitStep(LookingStep):
     """Polls until `check` returns None."""
 
     timeout_code: ClassVar[str] = "TIMED_OUT"

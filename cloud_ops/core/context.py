@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -21,6 +22,7 @@ from cloud_ops.core.justified_writes import removes_capacity, send_while_justifi
 from cloud_ops.core.mode import Mode
 from cloud_ops.core.moment import Moment
 from cloud_ops.core.plan import PlannedApproach, PlannedWait, PlannedWrite
+from cloud_ops.core.read_lag import ReadLag
 from cloud_ops.core.runtime import Interrupted, RetriesExhausted, Runtime
 from cloud_ops.core.saga import Action, CleanupTask, Saga, Undo, UndoDeclined
 from cloud_ops.core.shown import Intent
@@ -28,6 +30,7 @@ from cloud_ops.core.unanswered import UnansweredWrites
 from providers.activity_names import is_built_in
 from providers.durations import format_duration
 from providers.outcomes import Change, Notice, OperationFailed
+from providers.retries import without_pause
 from providers.settings import Timing
 from providers.steps import ReadStep, Step, WaitStep, WriteStep
 
@@ -86,12 +89,10 @@ class Context:
         self.moment = Moment(timing.stale_read_seconds, runtime.now)
         self._unanswered = UnansweredWrites(timing, runtime.now)
         self._after_undo: list[Action] = []
-        # When each note was written, on this context or any branch of it.
-        self._noted_at: list[datetime] = []
         self._runtime = runtime
         # The limit for each wait.
         self.wait_seconds = wait_seconds
-        self._reads_fresh_at: datetime | None = None
+        self._lag = ReadLag(timing, runtime.now)
         self._writes_in_flight: list[asyncio.Event] = []
         # True in the task that unwinds. Any other that is still running by then is refused its next step.
         self._unwinds: ContextVar[bool] = ContextVar("unwinds", default=False)
@@ -110,14 +111,14 @@ class Context:
                 setattr(branch, name, getattr(self, name))
             branch.gate, branch.holds = self.gate, self.holds
             self.saga.branches.append(branch.saga)
-        branch._reads_fresh_at, branch._unanswered = self._reads_fresh_at, self._unanswered
+        branch._lag, branch._unanswered = replace(self._lag), self._unanswered
         branch.actor, branch.changed_by_preemptors = self.actor, self.changed_by_preemptors
-        branch._noted_at, branch.asked_at, branch.moment = self._noted_at, self.asked_at, self.moment
+        branch.asked_at, branch.moment = self.asked_at, self.moment
         return branch
 
     def join(self, branch: "Context") -> None:
         """Makes later reads allow for the writes of a branch that has ended."""
-        self._reads_fresh_at = max(filter(None, [self._reads_fresh_at, branch._reads_fresh_at]), default=None)
+        self._lag.include(branch._lag)
 
     async def read(self, step: ReadStep[T]) -> T:
         return cast(T, await self.moment.read(step, self._perform))
@@ -154,28 +155,23 @@ class Context:
         """Writes something down for later runs. Policy, plans, the result and the undo all pass it over."""
         if not self.planning:
             await self._let_unanswered_writes_land(step)
-            # No read of this run's depends on it, so none need wait for it.
-            fresh_at = self._reads_fresh_at
-            try:
+            with self._lag.noting():
                 await self._send(step)
-            finally:
-                self._reads_fresh_at = fresh_at
-                self._noted_at.append(self.now())
 
     async def wait(self, step: WaitStep, at_most_seconds: float | None = None, *, lasting_seconds: float = 0) -> None:
         """Polls for up to `stageTimeoutMs`, beyond the time that the step is meant to last. A plan only lists it."""
         if not self.planning:
             seconds = self.timing.undo_wait_seconds if self.undoing else self.wait_seconds
             deadline = self.now() + timedelta(seconds=lasting_seconds + min(seconds, at_most_seconds or seconds))
-            self.moment.end()
-            await self._perform(step.model_copy(update={"deadline": deadline}))
+            await self.moment.wait(step.model_copy(update={"deadline": deadline}), self._perform)
             AFTER_WAIT.get()()
         elif at_most_seconds is None and step.timeout_code != "NOT_CONFIRMED":
             self.plan_wait(step.summary())
 
     async def sleep(self, seconds: float, why: str) -> None:
         if seconds > 0 and not self.planning:
-            await self._runtime.sleep(seconds, why)
+            with self.moment.pausing():
+                await self._runtime.sleep(seconds, why)
         elif seconds > self.timing.stale_read_seconds:
             self.plan_wait(f"{why} ({format_duration(seconds)})")
 
@@ -198,15 +194,16 @@ class Context:
 
     async def let_reads_catch_up(self) -> None:
         """Sleeps until a read is sure to show the last write. Call it before a read that may skip a write."""
+        if self._lag.seconds_left(beyond=self.timing.stale_read_seconds):
+            self.moment.end()
         await self.sleep(self.seconds_until_reads_are_fresh(), "Let AWS catch up with the last write")
 
     def seconds_until_reads_are_fresh(self) -> float:
-        return max(0.0, (self._reads_fresh_at - self.now()).total_seconds()) if self._reads_fresh_at else 0.0
+        return self._lag.seconds_left()
 
     def seconds_until_quiet(self) -> float:
         """How long the lock's next holder must wait: until reads are fresh, and no unanswered write is watched."""
-        notes = [self.timing.stale_read_seconds - (self.now() - at).total_seconds() for at in self._noted_at[-1:]]
-        return max(self.seconds_until_reads_are_fresh(), self._unanswered.left_for_all(), *notes)
+        return max(self._lag.seconds_left_for_later_runs(), self._unanswered.left_for_all())
 
     def yield_to_preemptor(self, group: str) -> None:
         """Ends the run as preempted, if a later request went ahead of it in the queue and changed the group."""
@@ -353,6 +350,7 @@ class Context:
 
     async def _confirm_justified(self, step: WriteStep[Any]) -> None:
         for check in self._checks_before(step):
+            self.moment.end()
             await check()
 
     def _checks_before(self, step: WriteStep[Any]) -> tuple[Action, ...]:
@@ -361,17 +359,23 @@ class Context:
         return checks if harmful and not self.began_under_v1 else ()
 
     async def _send_while_justified(self, step: WriteStep[T]) -> T:
+        if step.only_marks and not began_before_v3():
+            with self._lag.noting():
+                return await self._send(step)
         self.moment.end()
-        if not self._checks_before(step):
-            return await self._send(step)
-        return await send_while_justified(
-            step, self._send, partial(self._confirm_justified, step), self.timing, self.now
-        )
+        try:
+            if not self._checks_before(step):
+                return await self._send(step)
+            read_again = partial(self._confirm_justified, step)
+            return await send_while_justified(step, self._send, read_again, self.timing, self.now)
+        finally:
+            self.moment.end()
 
     async def _perform(self, step: Step) -> Any:
         if self.undoing and not self._unwinds.get():
             raise Interrupted
-        return await self._runtime.perform(step)
+        with self.moment.pausing(if_it_takes=without_pause(self.timing, step)):
+            return await self._runtime.perform(step)
 
     async def _send(self, step: WriteStep[T]) -> T:
         self._writes_in_flight.append(answered := asyncio.Event())
@@ -383,7 +387,7 @@ class Context:
             collected = True
             raise
         except Exception as error:
-            self._note_write(answered=isinstance(error, OperationFailed))
+            self._lag.wrote(answered=isinstance(error, OperationFailed))
             raise
         finally:
             self._writes_in_flight.remove(answered)
@@ -391,9 +395,5 @@ class Context:
             if not collected and self._runtime.went_unanswered(step) and self.patched("watch-unanswered-writes"):
                 notice = self._unanswered.add(step.change(), undoing=self.undoing)
                 self.warn(notice.code, notice.message)
-        self._note_write(answered=True)
+        self._lag.wrote(answered=True)
         return result
-
-    def _note_write(self, answered: bool) -> None:
-        lag = self.timing.stale_read_seconds + (0 if answered else self.timing.late_write_seconds)
-        self._reads_fresh_at = self.now() + timedelta(seconds=lag)

@@ -213,8 +213,12 @@ class GroupTarget(Target[G]):
             if noted:
                 await self.journal.forget(Pinned(group=name, pinned=pinned, real=original))
 
+        async def unpin_as_just_read() -> None:
+            with self.context.moment.reusing_reads():
+                await unpin()
+
         unfinished = self.change(name, PINNED.format(pinned=pinned, original=original))
-        return self.context.always(CleanupTask(unfinished, unpin))
+        return self.context.always(CleanupTask(unfinished, unpin_as_just_read))
 
     def is_finishing_work(self, name: str) -> bool:
         """Whether this run disabled the group, and has said that the platform keeps protected instances of it."""

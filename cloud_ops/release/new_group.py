@@ -61,7 +61,8 @@ class NewGroup(Rollout[GroupTarget[Any]]):
         self._unpinning: list[CleanupTask] = []
         self._doomed: Sequence[ServerGroup] = ()
         self._committing = False
-        self._alone = False
+        # Set once it has been seen to serve alone: how often the run had paused before that.
+        self._alone_after: int | None = None
 
     @classmethod
     async def prepare(
@@ -117,6 +118,10 @@ class NewGroup(Rollout[GroupTarget[Any]]):
     @property
     def first_changes(self) -> list[TemporaryChange]:
         return [pin] if self.starts_whole and not self.shift and (pin := self._pin()) else []
+
+    @property
+    def just_confirmed(self) -> bool:
+        return self._alone_after == self.context.moment.pauses and not began_before_v3()
 
     async def choose_target_group(self) -> None:
         await join_live_side(self.target, self.launch, self.existing, self.replaces_old_groups)
@@ -175,23 +180,26 @@ class NewGroup(Rollout[GroupTarget[Any]]):
         """Returns the cluster's other groups, and those of them that were active."""
         await self.serve_side_by_side()
         await self.target.journal.await_quiet(self.existing)
-        old = await self.keep_up_with_source()
-        health = await self.target.health(old)
+        moment = self.context.moment
+        with moment.reusing_reads():
+            old = await self.keep_up_with_source()
+            health = await self.target.health(old)
         active = [group for group in old if not group.disabled or health[group.name].registered]
         # Someone may have enabled one since the deploy was checked.
         self._guard_balancers(active, health)
         for group in active:
             self.context.progress(f"Disabling {group.name}")
             async with self.target.unless_gone(group.name):
-                with self.context.justified_by(self.confirm_still_healthy):
+                with self.context.justified_by(self.confirm_still_healthy), moment.reusing_reads():
                     await self.target.disable(group, health[group.name])
         # Ahead of the draining, which takes minutes in which a bad release would have all the traffic.
         await self.watcher.hold_with_all_traffic(self.goal)
-        for group in active:
-            async with self.target.unless_gone(group.name):
-                await self.target.await_drained(group.name)
-        await self.target.await_serving_alone(self.name, self.goal)
-        self._alone = True
+        with moment.reusing_reads():
+            for group in active:
+                async with self.target.unless_gone(group.name):
+                    await self.target.await_drained(group.name)
+            self._alone_after = moment.pauses
+            await self.target.await_serving_alone(self.name, self.goal)
         return old, active
 
     async def keep_up_with_source(self) -> list[ServerGroup]:
@@ -228,10 +236,13 @@ class NewGroup(Rollout[GroupTarget[Any]]):
     async def confirm(self, *, waited: bool) -> None:
         if self.context.atomic or self.context.began_under_v1:
             return
-        if await self.target.warn_unless_sized(self.name, self.capacity) and not waited:
+        pauses = self.context.moment.pauses
+        with self.context.moment.reusing_reads():
+            as_asked = await self.target.warn_unless_sized(self.name, self.capacity)
+        if as_asked and not waited and (pauses == self.context.moment.pauses or began_before_v3()):
             return
         async with self.target.checking_size_again(self.name, self.capacity):
-            if self._alone:
+            if self._alone_after is not None:
                 await self.target.await_serving_alone(self.name, self.goal.at_any_size())
                 await self._confirm_weights()
             else:
@@ -294,7 +305,8 @@ class NewGroup(Rollout[GroupTarget[Any]]):
         self.size = capacity
         self.goal = goal.model_copy(update={"launches_from": self.launch.launches_from})
         if not self.context.atomic:
-            await self.target.await_healthy(self.name, self.goal)
+            with self.context.moment.reusing_reads():
+                await self.target.await_healthy(self.name, self.goal)
             self.context.progress(f"{self.name} is healthy")
 
     def _goal_for(self, capacity: Capacity) -> HealthGoal:

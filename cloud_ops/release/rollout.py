@@ -67,6 +67,11 @@ class Rollout(ABC, Generic[T]):
         if not self.target.journal.left_twin:
             await refuse_if_idle(self.target, self.name, self.entrances)
 
+    @property
+    def just_confirmed(self) -> bool:
+        """Whether the run has not paused since it last saw the group healthy and serving alone."""
+        return False
+
     @abstractmethod
     async def roll_out(self) -> ReleaseResult:
         """Takes the region up to its commit."""

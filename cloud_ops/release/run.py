@@ -98,9 +98,11 @@ class _Run:
         self._passed: dict[Target[Any], tuple[Rollout[Any], ReleaseResult]] = {}
 
     async def confirm(self, rollout: Rollout[Any]) -> None:
-        await rollout.confirm(waited=self.waited)
+        unpinned = self.report.committed[rollout.target].unpinning
+        waited = self.waited or bool(unpinned and not rollout.just_confirmed)
+        await rollout.confirm(waited=waited)
         # A rollback is asked only now, after its commit. Its undo would bring the bad version back.
-        if rollout.target.rolling_back or (self.waited and not rollout.context.planning):
+        if rollout.target.rolling_back or (waited and not rollout.context.planning):
             await rollout.require_traffic()
 
     def in_one_region(self, services: list[RegionRelease]) -> tuple[Context, Action]:
@@ -143,7 +145,8 @@ class _Run:
             await target.journal.shield_followers(rollout.release)
             result = await target.journal.verified(await rollout.roll_out())
             if not (target.rolling_back or target.context.planning):
-                await rollout.require_traffic()
+                with target.context.moment.reusing_reads():
+                    await rollout.require_traffic()
         except OperationFailed as error:
             if isinstance(error, WatchTripped):
                 self.report.tripped[target] = error.report
@@ -161,7 +164,7 @@ class _Run:
         self.rollouts.append(rollout)
         recording, mending = target.journal.closing(result), target.journal.putting_back(result)
         clean_up = list(result.clean_up)
-        self.waited |= bool(result.unpinning or mending or clean_up)
+        self.waited |= bool(mending or clean_up)
         if any(later.copies_from == target.at for later in self._regions[self._regions.index(region) + 1 :]):
             self.postponed += self._context.postpone(clean_up)
             clean_up = []

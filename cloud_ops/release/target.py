@@ -190,6 +190,9 @@ class Target(ABC, Generic[G]):
         """Oldest first, without those being deleted."""
         return [group for group in await self.with_those_being_deleted(cluster) if not group.deleting]
 
+    async def others(self, cluster: str, name: str) -> list[G]:
+        return [group for group in await self.cluster(cluster) if group.name != name]
+
     async def with_those_being_deleted(self, cluster: str) -> list[G]:
         return await self.matching(naming.cluster_pattern(cluster))
 

@@ -34,7 +34,7 @@ class Withdrawal:
         self.context.reserve_undo(self._text(), self.withdraw)
 
     async def others(self) -> list[ServerGroup]:
-        return [group for group in await self.target.cluster(self._state.service) if group.name != self.name]
+        return await self.target.others(self._state.service, self.name)
 
     async def grow_old_groups(self) -> None:
         await grow_to_take_back(self.target, self.name, self.given, self._served, self._state)

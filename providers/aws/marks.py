@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import ClassVar
 
 from providers.aws.steps import Write
 from providers.outcomes import Change
@@ -30,6 +31,8 @@ def with_marks(tags: Mapping[str, str], marks: Mapping[str, str]) -> dict[str, s
 
 
 class MarksWrite(Write[None]):
+    only_marks: ClassVar[bool] = True
+
     group: str
     marks: dict[str, str]
     removed: list[str] = []

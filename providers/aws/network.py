@@ -94,6 +94,7 @@ class NetworkLookup:
                 self._report(field, f"Target group {name!r} is in {group['VpcId']}, but the subnets are in {vpc_id}.")
             else:
                 arns.append(group["TargetGroupArn"])
+                self._aws.known("target groups")[group["TargetGroupArn"]] = group
         return arns
 
     def classic_load_balancers(self, wanted: list[str]) -> list[str]:

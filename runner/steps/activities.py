@@ -131,7 +131,7 @@ class StepActivities:
 
     async def _wait(self, step: WaitStep, attempt: Attempt, heartbeat: Heartbeat) -> None:
         """Polls until the wait is over. It holds a thread only while it looks."""
-        failures = 0
+        failures, attempt.paused = 0, True
         for number, pause in enumerate(poll_pauses(self._timing)):
             # The runner has just had a look of its own.
             await asyncio.sleep(max(pause, attempt.polling.rest_seconds))

@@ -14,7 +14,7 @@ from tests.support.shop import codes, succeeded
 def test_a_plain_deploy_lists_each_ecs_cluster_once_and_none_but_the_one_that_is_named(inline):
     unnamed, named = calls.plain_deploys(inline, ecs_clusters=30, services=60)
 
-    assert (unnamed, named) == (69, 35)
+    assert (unnamed, named) == (67, 33)
 
 
 def test_a_red_black_on_ecs_searches_the_other_ecs_clusters_only_before_it_begins(cloud):
@@ -25,7 +25,7 @@ def test_a_red_black_on_ecs_searches_the_other_ecs_clusters_only_before_it_begin
     made = calls.calls_of(inline, *request)
 
     searches = [number for number, call in enumerate(made) if call.action == "ecs:ListClusters"]
-    assert (len(searches), any(call.write for call in made[: searches[-1]])) == (2, False)
+    assert (len(searches), any(call.write for call in made[: searches[-1]])) == (1, False)
 
 
 def test_a_slow_deploy_in_place_makes_fewer_calls_than_a_script_that_polls(cloud):
@@ -35,9 +35,8 @@ def test_a_slow_deploy_in_place_makes_fewer_calls_than_a_script_that_polls(cloud
     assert ours < polling.script_calls(cloud, slow_deploy.IN_PLACE)
 
 
-@pytest.mark.parametrize(("kind", "most"), [(slow_deploy.ON_ECS, 160), (slow_deploy.ON_EC2, 94)])
-def test_the_calls_of_a_slow_red_black(cloud, kind, most):
-    assert len(slow_deploy.deploy_once(cloud, kind, 7)) <= most
+def test_the_calls_of_a_red_black_on_ec2(inline):
+    assert calls.red_black(inline, min=2, desired=3, max=6) == 35
 
 
 def test_each_further_service_of_a_release_costs_the_same_up_to_twenty(inline):

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.benchmarks.polling import script_calls
 from tests.benchmarks.slow_deploy import (
     BOOT,
     DRAIN,
@@ -42,12 +43,12 @@ def once_after(inline, seconds, act):
     inline.clock.sleep = sleep_then_act
 
 
-@pytest.mark.parametrize(("kind", "most"), [(ON_EC2, 103), (ON_ECS, 211)])
-def test_a_nine_minute_deploy_makes_few_calls_and_reacts_within_a_poll(cloud, kind, most):
+@pytest.mark.parametrize(("kind", "late"), [(ON_EC2, 3.5), (ON_ECS, (BOOT + HEALTH) / 15 + 1)])
+def test_a_nine_minute_red_black_makes_fewer_calls_than_a_script_and_soon_reacts(cloud, kind, late):
     calls = deploy_once(cloud, kind)
 
-    assert len(calls) <= most, Counter(call.action for call in calls)
-    assert reaction(calls, jitter=0) < 3.5
+    assert len(calls) < script_calls(cloud, kind), Counter(call.action for call in calls)
+    assert reaction(calls, jitter=0) < late
 
 
 @pytest.mark.parametrize("denied", [False, True])

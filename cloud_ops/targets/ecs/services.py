@@ -81,8 +81,8 @@ class EcsServices(GroupTarget[EcsService]):
 
         return AwsMonitoring(self.context, self.at, name, step)
 
-    async def matching(self, pattern: str) -> list[EcsService]:
-        step = ListEcsServices(at=self.at, pattern=pattern, ecs_cluster=self._home_of(pattern))
+    async def matching(self, pattern: str, without: str | None = None) -> list[EcsService]:
+        step = ListEcsServices(at=self.at, pattern=pattern, ecs_cluster=self._home_of(pattern), without=without)
         self._listed = await self.context.read(step)
         self._found_in.setdefault(pattern, set()).update(each.ecs_cluster for each in self._listed)
         return self._listed
@@ -96,6 +96,12 @@ class EcsServices(GroupTarget[EcsService]):
 
     async def cluster(self, cluster: str) -> list[EcsService]:
         return self._distinct(await super().cluster(cluster))
+
+    async def others(self, cluster: str, name: str) -> list[EcsService]:
+        if began_before_v3():
+            return await super().others(cluster, name)
+        await self.matching(cluster_pattern(cluster), without=name)
+        return self.last_listed()
 
     def last_listed(self) -> list[EcsService]:
         return self._distinct([service for service in self._listed if not service.deleting])

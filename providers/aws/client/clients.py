@@ -34,6 +34,10 @@ class Aws:
     share: Callable[[str, Callable[[], Any]], Any]
     # Makes the named read once for the run. Use it only for what cannot change, and never to ask whether it exists.
     once: Callable[[str, Callable[[], Any]], Any]
+    # Gives `once` the named answer, which came with another read.
+    note: Callable[[str, Any], None]
+    # By name, the things of this kind that this look has already read. Whoever reads one adds it.
+    known: Callable[[str], dict[str, Any]]
     # An earlier attempt at this step may have taken effect.
     is_retry: bool = False
     # By name, what a wait's shared read has just found.

@@ -7,7 +7,7 @@ from copy import deepcopy
 from typing import Any
 
 # A few for each of the thousand runs that a worker may have waiting.
-MOST_ANSWERS = 4096
+MOST_ANSWERS = 8192
 
 
 class ReadMemo:
@@ -23,9 +23,12 @@ class ReadMemo:
         with self._lock:
             answer = self._answers.get(key)
         if answer := answer or read():
-            with self._lock:
-                self._answers[key] = answer
-                self._answers.move_to_end(key)
-                if len(self._answers) > self._size:
-                    self._answers.popitem(last=False)
+            self.note(key, answer)
         return deepcopy(answer)
+
+    def note(self, key: Hashable, answer: Any) -> None:
+        with self._lock:
+            self._answers[key] = answer
+            self._answers.move_to_end(key)
+            if len(self._answers) > self._size:
+                self._answers.popitem(last=False)

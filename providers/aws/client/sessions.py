@@ -59,6 +59,8 @@ class Sessions:
             elsewhere=lambda name, region: self.open(Location(account=name, region=region), attempt),
             share=lambda name, read: self._coalescer.read((at, name, gives_way), read),
             once=lambda name, read: memo.read((at, attempt.run_id, name), read),
+            note=lambda name, answer: memo.note((at, attempt.run_id, name), answer),
+            known=lambda kind: attempt.answers.of_kind((at, kind)) if attempt.answers else {},
             is_retry=attempt.number > 1,
             already_read=attempt.already_read,
         )

@@ -6,11 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from providers.answers import each_of
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.group_wait import GroupWait
 from providers.aws.managed_by import managing_tool
 from providers.aws.marks import is_mark, marks_in
 from providers.aws.steps import Read, SharedRead
+from providers.batching import batches
 from providers.server_groups import Capacity, Instance, ServerGroup
 from providers.service_names import NameSearch, NamesFound
 
@@ -140,6 +142,14 @@ def raw_groups(aws: Aws, **selection: Any) -> Iterator[Mapping[str, Any]]:
         yield from page["AutoScalingGroups"]
 
 
+def raw_groups_named(aws: Aws, names: list[str]) -> list[Mapping[str, Any]]:
+    def read(unknown: list[str]) -> dict[str, Mapping[str, Any]]:
+        found = (raw for batch in batches(unknown, 50) for raw in raw_groups(aws, AutoScalingGroupNames=batch))
+        return {raw["AutoScalingGroupName"]: raw for raw in found}
+
+    return each_of(aws.known("groups"), names, read)
+
+
 def every_raw_group(aws: Aws) -> list[Mapping[str, Any]]:
     groups: list[Mapping[str, Any]] = aws.share("auto scaling groups", lambda: list(raw_groups(aws)))
     return groups
@@ -148,13 +158,14 @@ def every_raw_group(aws: Aws) -> list[Mapping[str, Any]]:
 def find_group(aws: Aws, name: str) -> AutoScalingGroup | None:
     if name in aws.already_read:
         return AutoScalingGroup.model_validate(found) if (found := aws.already_read[name]) else None
-    return next((parse_group(raw) for raw in raw_groups(aws, AutoScalingGroupNames=[name])), None)
+    return next(map(parse_group, raw_groups_named(aws, [name])), None)
 
 
 def groups_matching(aws: Aws, pattern: str) -> list[AutoScalingGroup]:
     # Groups made by others carry no tag to filter on, so the whole region is listed.
-    groups = [parse_group(raw) for raw in every_raw_group(aws) if re.fullmatch(pattern, raw["AutoScalingGroupName"])]
-    return sorted(groups, key=lambda group: (group.created, group.name))
+    found = {name: raw for raw in every_raw_group(aws) if re.fullmatch(pattern, name := raw["AutoScalingGroupName"])}
+    aws.known("groups").update(found)
+    return sorted(map(parse_group, found.values()), key=lambda group: (group.created, group.name))
 
 
 class DescribeAutoScalingGroups(SharedRead):

@@ -34,6 +34,7 @@ def find_image(aws: Aws, name_or_id: str, trusted_owners: list[str]) -> Any:
         raise OperationFailed(INVALID_INPUT, f"Several images are named {name_or_id!r}. Give one of {ids}.", "amiName")
     if images[0]["State"] != "available":
         raise OperationFailed(INVALID_INPUT, f"Image {name_or_id!r} is {images[0]['State']}, not available.", "amiName")
+    aws.note(f"name of {images[0]['ImageId']}", images[0].get("Name"))
     return images[0]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
-from providers.aws.ec2.auto_scaling_groups import TemplateVersion, raw_groups, templates_of
+from providers.aws.ec2.auto_scaling_groups import TemplateVersion, raw_groups_named, templates_of
 from providers.aws.ec2.launch_settings import LaunchSettings, as_template_data, launch_settings_at
 from providers.aws.ec2.templates import UserDataSource, lasting_template_version, launch_data, template_version
 from providers.aws.steps import Read
@@ -101,7 +101,8 @@ class _Reader:
 
     def learn_names(self, versions: Iterable[Version]) -> None:
         ids = sorted({each.images[0].id for each in versions if each.images[0].id.startswith("ami-")})
-        for batch in batches(ids, 200):
+        self._names |= {id: name for id in ids if (name := self._aws.once(f"name of {id}", str))}
+        for batch in batches([id for id in ids if id not in self._names], 200):
             # A filter, unlike a list of ids, passes over an image that has been deregistered.
             reply = self._aws.ec2.describe_images(
                 Filters=[{"Name": "image-id", "Values": batch}], IncludeDeprecated=True
@@ -121,8 +122,7 @@ class ReadLaunchVersions(Read[dict[str, GroupVersions]]):
 
     def run(self, aws: Aws) -> dict[str, GroupVersions]:
         reader = _Reader(aws, self.at, in_use=True)
-        raws = [raw for batch in batches(self.groups, 50) for raw in raw_groups(aws, AutoScalingGroupNames=batch)]
-        raws = [raw for raw in raws if not (self.unless_deleting and raw.get("Status"))]
+        raws = [raw for raw in raw_groups_named(aws, self.groups) if not (self.unless_deleting and raw.get("Status"))]
         members = {raw["AutoScalingGroupName"]: self._members(raw) for raw in raws}
         sampled = [id for each in members.values() for ids in each.values() for id in ids[:INSTANCES_SAMPLED]]
         instances = self._describe(aws, sampled)

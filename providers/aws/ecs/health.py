@@ -1,6 +1,7 @@
 """Judges a service task by task: a task is healthy only where its own address and port are."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import ClassVar
 
@@ -23,6 +24,7 @@ from providers.aws.ecs.tasks import (
     is_alive,
     last_part,
     oldest_first,
+    running_tasks,
     stop_reason,
     tasks_of,
 )
@@ -43,6 +45,10 @@ ALARM_DETECTED = "alarm detected"
 TROUBLE_EVENTS = ("unable to", "failed to launch")
 # How long ECS lets a task with no health check run before it counts as healthy.
 PROVEN_AFTER = timedelta(seconds=40)
+# No task of a service this young has had time to fail.
+JUST_MADE = timedelta(seconds=2)
+# ECS makes a new service's first tasks within this.
+FIRST_LAUNCH = timedelta(seconds=10)
 
 
 def tolerated_failures(wanted: int) -> int:
@@ -106,7 +112,10 @@ class AwaitEcsServiceHealthy(ServiceWait):
         if raw["status"] != "ACTIVE":
             gone = Notice(code="NOT_FOUND", message=f"Someone else is deleting the service {self.group} in {self.at}.")
             return Pending(detail="the service being deleted", give_up=gone)
-        tasks = tasks_of(aws, raw) if self._minds_stopping_tasks() else tasks_of(aws, raw, ["RUNNING"])
+        if self._minds_stopping_tasks():
+            tasks = tasks_of(aws, raw)
+        else:
+            tasks = [] if self._has_yet_to_start(raw) else running_tasks(aws, raw)
         pending = self._alarmed(raw) or self.judge(aws, raw, tasks) or self._unfinished(aws, raw, tasks)
         rolling = primary_deployment(raw).get("rolloutState") == "IN_PROGRESS"
         if pending and pending.hint and self.to_completion and rolling:
@@ -114,14 +123,27 @@ class AwaitEcsServiceHealthy(ServiceWait):
             all_going = all(task["desiredStatus"] != "RUNNING" for task in of_earlier_deployments(raw, tasks))
             thorough = pending.hint.thorough or all_going
             pending.hint = PollHint(self._service_glance(raw, pending), unhurried=True, thorough=thorough)
+        elif pending and pending.hint and not self.is_urgent():
+            pending.hint = replace(pending.hint, sparing=True)
         return pending
+
+    def _has_yet_to_start(self, raw: Raw) -> bool:
+        """Its tasks would then say nothing, and the service changes as soon as they do."""
+        young = abs(current_attempt.get().clock() - raw["createdAt"]) < JUST_MADE
+        return young and not raw["runningCount"] and self.goal.platform and self.goal.units > 0
 
     def _minds_stopping_tasks(self) -> bool:
         """If not, they cannot keep it from passing, and are read only to say why it does not."""
         return self.to_completion
 
     def _with_stopped(self, aws: Aws, raw: Raw, tasks: Sequence[Raw]) -> Sequence[Raw]:
-        return tasks if self._minds_stopping_tasks() else oldest_first([*tasks, *tasks_of(aws, raw, ["STOPPED"])])
+        # While all the tasks that a new service began with still run, none has failed.
+        first = sum(
+            task["createdAt"] - raw["createdAt"] < FIRST_LAUNCH for task in tasks if task["lastStatus"] == "RUNNING"
+        )
+        if self._minds_stopping_tasks() or self._has_yet_to_start(raw) or first >= max(raw["desiredCount"], 1):
+            return tasks
+        return oldest_first([*tasks, *tasks_of(aws, raw, ["STOPPED"])])
 
     def _answers_for(self, deployment: Raw) -> bool:
         """Going back makes do with healthy tasks, whatever became of the deployment that once started them."""

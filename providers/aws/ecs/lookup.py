@@ -134,6 +134,9 @@ class FindEcsServiceResources(Read[ServiceResources]):
         )
 
     def _cluster(self, aws: Aws, network: NetworkLookup) -> Raw:
+        # One that has a service cannot be deleted, and its default providers matter only if none is asked for.
+        if self.runs_on and aws.known(f"services in {self.ecs_cluster}"):
+            return {"clusterName": self.ecs_cluster}
         for cluster in aws.ecs.describe_clusters(clusters=[self.ecs_cluster])["clusters"]:
             if cluster["status"] == "ACTIVE":
                 return cluster

@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.limits import given_back
-from providers.aws.ecs.services import describe_service, known_service, scalable, tags_of
+from providers.aws.ecs.services import arn_and_tag_count, describe_service, known_service, scalable, tags_of
 from providers.aws.ecs.sizing import PARKED_TAG, SCALING_KINDS, Bounds, Parked
 from providers.aws.ecs.tasks import last_part
 from providers.aws.steps import Write
@@ -132,7 +132,7 @@ class SetEcsParkedSize(ServiceWrite):
         return self.on_service(f"size to enable at: {before} -> {after}")
 
     def run(self, aws: Aws) -> None:
-        arn = known_service(aws, self.ecs_cluster, self.group)["serviceArn"]
+        arn, _ = arn_and_tag_count(aws, self.ecs_cluster, self.group)
         if self.after:
             aws.ecs.tag_resource(resourceArn=arn, tags=[{"key": PARKED_TAG, "value": self.after.tag()}])
         else:

@@ -1,9 +1,10 @@
 """Reads ECS services as server groups. An "ECS cluster" is where a service runs; a "cluster" is Spinnaker's."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from providers.answers import each_of, one_of
 from providers.aws.client.clients import OWNER_TAG, Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.ecs.containers import balanced_container
@@ -75,19 +76,28 @@ def primary_deployment(raw: Raw) -> Raw:
 
 def ecs_clusters(aws: Aws) -> list[str]:
     pages = aws.ecs.get_paginator("list_clusters").paginate()
-    return sorted(last_part(arn) for page in pages for arn in page["clusterArns"])
+    listed = (last_part(arn) for page in pages for arn in page["clusterArns"])
+    return one_of(aws.known("lists"), "ECS clusters", lambda: sorted(listed))
 
 
-def describe_services(aws: Aws, ecs_cluster: str, names: Sequence[str]) -> Iterator[Raw]:
+def describe_services(aws: Aws, ecs_cluster: str, names: Sequence[str]) -> list[Raw]:
     """Describes services, leaving out the deleted ones that ECS goes on listing as INACTIVE."""
-    with ignoring(Kind.MISSING):
-        for batch in batches(names, 10):
-            reply = aws.ecs.describe_services(cluster=ecs_cluster, services=batch, include=["TAGS"])
-            yield from (raw for raw in reply["services"] if raw["status"] != "INACTIVE")
+
+    def read(unknown: list[str]) -> dict[str, Raw]:
+        found: dict[str, Raw] = {}
+        with ignoring(Kind.MISSING):
+            for batch in batches(unknown, 10):
+                reply = aws.ecs.describe_services(cluster=ecs_cluster, services=batch, include=["TAGS"])
+                found |= {raw["serviceName"]: raw for raw in reply["services"] if raw["status"] != "INACTIVE"}
+        for name, raw in found.items():
+            aws.note(f"labels of {resource_id(ecs_cluster, name)}", (raw["serviceArn"], len(raw.get("tags", []))))
+        return found
+
+    return each_of(aws.known(f"services in {ecs_cluster}"), map(last_part, names), read)
 
 
 def describe_service(aws: Aws, ecs_cluster: str, name: str) -> Raw | None:
-    return next(iter(list(describe_services(aws, ecs_cluster, [name]))), None)
+    return next(iter(describe_services(aws, ecs_cluster, [name])), None)
 
 
 def known_service(aws: Aws, ecs_cluster: str, name: str) -> Raw:
@@ -96,6 +106,17 @@ def known_service(aws: Aws, ecs_cluster: str, name: str) -> Raw:
     if raw is None:
         raise NotYet(f"ECS does not list the service {name}")
     return raw
+
+
+def arn_and_tag_count(aws: Aws, ecs_cluster: str, name: str) -> tuple[str, int]:
+    """As this run last read them. The ARN cannot be worked out, since an old service's leaves out its ECS cluster."""
+
+    def read() -> tuple[str, int]:
+        raw = known_service(aws, ecs_cluster, name)
+        return raw["serviceArn"], len(raw.get("tags", []))
+
+    found: tuple[str, int] = aws.once(f"labels of {resource_id(ecs_cluster, name)}", read)
+    return found
 
 
 def service_names(aws: Aws, ecs_cluster: str) -> list[str]:
@@ -115,8 +136,17 @@ def services_matching(aws: Aws, pattern: str, only_in: str | None = None) -> lis
 
 def read_sizings(aws: Aws, services: Sequence[Raw]) -> list[Sizing]:
     ids = [resource_id(last_part(raw["clusterArn"]), raw["serviceName"]) for raw in services]
+    known = aws.known("bounds")
+    each_of(known, ids, lambda unknown: dict.fromkeys(unknown) | _read_bounds(aws, unknown))
+    return [
+        Sizing(count=raw["desiredCount"], bounds=known[id], parked=Parked.from_tag(tags_of(raw).get(PARKED_TAG, "")))
+        for raw, id in zip(services, ids, strict=True)
+    ]
+
+
+def _read_bounds(aws: Aws, ids: list[str]) -> dict[str, Bounds]:
     paginator = aws.application_autoscaling.get_paginator("describe_scalable_targets")
-    bounds = {
+    return {
         target["ResourceId"]: Bounds(
             min=target["MinCapacity"],
             max=target["MaxCapacity"],
@@ -126,12 +156,6 @@ def read_sizings(aws: Aws, services: Sequence[Raw]) -> list[Sizing]:
         for page in paginator.paginate(ResourceIds=batch, **DIMENSION)
         for target in page["ScalableTargets"]
     }
-    return [
-        Sizing(
-            count=raw["desiredCount"], bounds=bounds.get(id), parked=Parked.from_tag(tags_of(raw).get(PARKED_TAG, ""))
-        )
-        for raw, id in zip(services, ids, strict=True)
-    ]
 
 
 def sizing_for_health(aws: Aws, raw: Raw) -> Sizing:
@@ -271,9 +295,11 @@ class ListEcsServices(Read[list[EcsService]]):
     pattern: str
     # None looks in all of them.
     ecs_cluster: str | None = None
+    without: str | None = None
 
     def run(self, aws: Aws) -> list[EcsService]:
-        return read_services(aws, services_matching(aws, self.pattern, self.ecs_cluster))
+        found = services_matching(aws, self.pattern, self.ecs_cluster)
+        return read_services(aws, [raw for raw in found if raw["serviceName"] != self.without])
 
 
 class ReadEcsSizing(Read[Sizing]):

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
+from providers.answers import each_of, one_of
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.batching import batches
@@ -19,11 +21,43 @@ def last_part(arn: str) -> str:
 
 
 def describe_tasks(aws: Aws, ecs_cluster: str, tasks: Sequence[str]) -> list[Raw]:
-    return [
-        task
-        for batch in batches(tasks, 100)
-        for task in aws.ecs.describe_tasks(cluster=ecs_cluster, tasks=batch)["tasks"]
-    ]
+    """`tasks` are ARNs or ids."""
+    asked = {last_part(each): each for each in tasks}
+
+    def read(ids: list[str]) -> dict[str, Raw]:
+        return {
+            last_part(task["taskArn"]): task
+            for batch in batches([asked[id] for id in ids], 100)
+            for task in aws.ecs.describe_tasks(cluster=ecs_cluster, tasks=batch)["tasks"]
+        }
+
+    return each_of(aws.known(f"tasks in {last_part(ecs_cluster)}"), asked, read)
+
+
+def last_listed(aws: Aws, service: Raw) -> list[str]:
+    """The tasks that ECS wanted running when this run last asked. It says only which are worth describing first."""
+    arns: list[str] = aws.once(f"tasks of {service['serviceArn']}", list)
+    return arns
+
+
+def running_tasks(aws: Aws, service: Raw) -> list[Raw]:
+    """Those that ECS wants running. They are listed again unless the last ones all run, and make up its counts."""
+    listed = last_listed(aws, service)
+    at_rest = len(service.get("deployments", [])) == 1 and not service["pendingCount"]
+    if listed and at_rest and len(listed) == service["runningCount"] == service["desiredCount"]:
+        with ignoring(Kind.MISSING):
+            tasks = describe_tasks(aws, service["clusterArn"], listed)
+            if sum(task["lastStatus"] == task["desiredStatus"] == "RUNNING" for task in tasks) == len(listed):
+                return oldest_first(tasks)
+    return tasks_of(aws, service, ["RUNNING"])
+
+
+def _list_tasks(aws: Aws, service: Raw, status: str) -> list[str]:
+    selection: Any = {"cluster": service["clusterArn"], "serviceName": service["serviceName"], "desiredStatus": status}
+    arns = [arn for page in aws.ecs.get_paginator("list_tasks").paginate(**selection) for arn in page["taskArns"]]
+    if status == "RUNNING":
+        aws.note(f"tasks of {service['serviceArn']}", arns)
+    return arns
 
 
 def tasks_of(aws: Aws, service: Raw, statuses: Sequence[str] = ("RUNNING", "STOPPED")) -> list[Raw]:
@@ -32,11 +66,9 @@ def tasks_of(aws: Aws, service: Raw, statuses: Sequence[str] = ("RUNNING", "STOP
     with ignoring(Kind.MISSING):
         # RUNNING comes first, so that a task that is told to stop between the two calls is not missed.
         for status in statuses:
-            selection: Any = {"cluster": ecs_cluster, "serviceName": service["serviceName"], "desiredStatus": status}
-            arns += [
-                arn for page in aws.ecs.get_paginator("list_tasks").paginate(**selection) for arn in page["taskArns"]
-            ]
-    tasks = describe_tasks(aws, ecs_cluster, list(dict.fromkeys(arns)))
+            known = aws.known(f"{status} tasks")
+            arns += one_of(known, service["serviceArn"], partial(_list_tasks, aws, service, status))
+    tasks = describe_tasks(aws, ecs_cluster, arns)
     # ECS also lists the stopped tasks of a deleted service that had this name.
     return oldest_first(task for task in tasks if is_alive(task) or task["createdAt"] >= service["createdAt"])
 

@@ -12,7 +12,7 @@ from providers.aws.ecs.documents import PLAIN_SETTINGS
 from providers.aws.ecs.revisions import active_revisions, revision_of
 from providers.aws.ecs.services import EcsService, describe_service
 from providers.aws.ecs.task_definition import DESCRIBED_ONLY, GROUP_FACTS, GROUP_LABEL
-from providers.aws.ecs.tasks import Raw, TaskKind, describe_tasks, kinds_among, last_part, tasks_of
+from providers.aws.ecs.tasks import Raw, TaskKind, describe_tasks, kinds_among, last_part, running_tasks
 from providers.aws.steps import Read
 from providers.images import parse_address, readable
 from providers.settings_diff import differences, fingerprint
@@ -124,7 +124,7 @@ class FindEcsServiceVersions(Read[GroupVersions | None]):
         raw = describe_service(aws, self.ecs_cluster, self.group)
         if not (raw and raw["status"] == "ACTIVE" and definition_of(aws, raw["taskDefinition"])):
             return None
-        kinds = kinds_among(tasks_of(aws, raw, ["RUNNING"]))
+        kinds = kinds_among(running_tasks(aws, raw))
         return _versions(aws, self.group, balanced_container(raw), raw["taskDefinition"], kinds)
 
 

@@ -1,12 +1,14 @@
 """Waits on a service's shape."""
 
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from providers.aws.client.clients import Aws
 from providers.aws.ecs.protection import all_protected
 from providers.aws.ecs.services import describe_service, read_sizings, services_matching
 from providers.aws.ecs.sizing import Sizing
-from providers.aws.ecs.tasks import describe_tasks, is_alive, tasks_of
+from providers.aws.ecs.tasks import describe_tasks, is_alive, last_listed, tasks_of
 from providers.aws.elb.poll_hints import until_drained
 from providers.aws.group_wait import GroupWait
 from providers.steps import Pending
@@ -63,6 +65,24 @@ class AwaitEcsTasksDrained(ServiceWait):
         if raw is None:
             return self.unseen()
         allowed = raw["desiredCount"] if self.remaining is None else self.remaining
+        target_groups = [each["targetGroupArn"] for each in raw.get("loadBalancers", []) if "targetGroupArn" in each]
+
+        def glance(aws: Aws, listed: list[str]) -> str | None:
+            left = [task for task in describe_tasks(aws, self.ecs_cluster, listed) if is_alive(task)]
+            may_be_protected = self.spares_protected and all(task["desiredStatus"] == "RUNNING" for task in left)
+            return said(len(left)) if len(left) > allowed and not may_be_protected else None
+
+        def said(alive: int) -> str:
+            return f"{alive} tasks not stopped and {raw['desiredCount']} desired"
+
+        def draining(detail: str, listed: list[str]) -> Pending:
+            # A service that is enabled again takes no task back, so that is seen in time once these have gone.
+            hint = until_drained(target_groups, partial(glance, listed=listed))
+            return Pending(detail=detail, hint=replace(hint, sparing=True, thorough=bool(target_groups)))
+
+        listed = last_listed(aws, raw)
+        if raw["desiredCount"] <= allowed and (detail := glance(aws, listed)):
+            return draining(detail, listed)
         tasks = [task for task in tasks_of(aws, raw) if is_alive(task)]
         listed = [task["taskArn"] for task in tasks]
         alive = max(len(listed), raw["runningCount"] + raw["pendingCount"])
@@ -72,15 +92,7 @@ class AwaitEcsTasksDrained(ServiceWait):
             return self.enabled_again()
         if self.spares_protected and alive == len(tasks) and all_protected(aws, self.ecs_cluster, tasks):
             return None
-        detail = f"{alive} tasks not stopped and {raw['desiredCount']} desired"
-
-        def glance(aws: Aws) -> str | None:
-            left = [task for task in describe_tasks(aws, self.ecs_cluster, listed) if is_alive(task)]
-            may_be_protected = self.spares_protected and all(task["desiredStatus"] == "RUNNING" for task in left)
-            return detail if len(left) > allowed and not may_be_protected else None
-
-        target_groups = [each["targetGroupArn"] for each in raw.get("loadBalancers", []) if "targetGroupArn" in each]
-        return Pending(detail=detail, hint=until_drained(target_groups, glance))
+        return draining(said(alive), listed)
 
 
 class AwaitEcsServiceGone(ServiceWait):
@@ -109,8 +121,8 @@ class AwaitOnlyEnabledEcsService(GroupWait):
 
     def check(self, aws: Aws) -> Pending | None:
         active = [raw for raw in services_matching(aws, self.pattern, self.ecs_cluster) if raw["status"] == "ACTIVE"]
-        others = [raw for raw in active if raw["serviceName"] != self.group]
-        if len(others) == len(active):
+        if all(raw["serviceName"] != self.group for raw in active):
             return self.unseen()
-        sizings = zip(others, read_sizings(aws, others), strict=True)
+        # Its own size comes in the same call, and is wanted next.
+        sizings = zip(active, read_sizings(aws, active), strict=True) if len(active) > 1 else ()
         return self.rivals(raw["serviceName"] for raw, sizing in sizings if not sizing.disabled)

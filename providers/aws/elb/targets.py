@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
+from providers.answers import one_of
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 
@@ -50,7 +51,8 @@ def target_group_endpoints(aws: Aws, arn: str, /) -> dict[tuple[str, int | None]
     """Reads a target group's targets, by id and port."""
     targets: dict[tuple[str, int | None], RegisteredTarget] = {}
     with ignoring(Kind.MISSING):
-        for row in aws.elbv2.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]:
+        reply = one_of(aws.known("target health"), arn, lambda: aws.elbv2.describe_target_health(TargetGroupArn=arn))
+        for row in reply["TargetHealthDescriptions"]:
             health = row["TargetHealth"]
             if health.get("Reason") != "Target.NotRegistered":
                 state = _target_state(health["State"], health.get("Reason", ""))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
+from providers.answers import each_of
 from providers.aws.client.clients import Aws
 from providers.aws.client.errors import Kind, ignoring
 from providers.aws.elb.listeners import raw_listeners, raw_rules
@@ -187,8 +188,12 @@ class AwaitWeights(Wait):
 def _target_groups(aws: Aws, wanted: Iterable[str]) -> dict[str, TargetGroupInfo]:
     names = sorted(set(wanted))
     raws = [raw for name in names if not name.startswith("arn:") for raw in _described(aws, "Names", [name])]
-    for batch in batches([name for name in names if name.startswith("arn:")], TARGET_GROUPS_PER_CALL):
-        raws += _described(aws, "TargetGroupArns", batch)
+
+    def by_arn(arns: list[str]) -> dict[str, Any]:
+        found = (_described(aws, "TargetGroupArns", batch) for batch in batches(arns, TARGET_GROUPS_PER_CALL))
+        return {raw["TargetGroupArn"]: raw for batch in found for raw in batch}
+
+    raws += each_of(aws.known("target groups"), [name for name in names if name.startswith("arn:")], by_arn)
     return {
         raw["TargetGroupArn"]: TargetGroupInfo(
             arn=raw["TargetGroupArn"],

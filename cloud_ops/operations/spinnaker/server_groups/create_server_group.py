@@ -184,8 +184,10 @@ class DeployOperation(ServerGroupOperation[Deploy, DeployOutput], Generic[Deploy
         problems: list[Notice] = []
         committed = [each.location for each in self._committed(input)]
         for region in [region for region in input.zones_by_region if region not in committed]:
+            self.context.moment.end()
             try:
-                rollouts.append(await plan(input, self.groups(credentials, region)))
+                with self.context.moment.reusing_reads():
+                    rollouts.append(await plan(input, self.groups(credentials, region)))
             except OperationFailed as failure:
                 problems += failure.notices
         if problems:
