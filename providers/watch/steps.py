@@ -16,8 +16,9 @@ from providers.steps import Pending, ReadStep, WaitStep
 from providers.watch.alarms import FIRING, describe_alarms, judge_alarms
 from providers.watch.errors import judge_errors, read_minutes, summary_of
 from providers.watch.findings import Tripped, WatchFindings
+from providers.watch.requests import count_requests
 from providers.watch.system import MonitoringStep, Monitors
-from providers.watch.thresholds import LATENESS, count_requests, judge_threshold, read_values, reading_of, try_to_read
+from providers.watch.thresholds import LATENESS, judge_threshold, read_values, reading_of, try_to_read
 from providers.watching import (
     WATCH_FAILED,
     ComparedErrors,

@@ -1,4 +1,4 @@
-"""Holds metrics to their limits, and counts requests."""
+"""Holds metrics to their limits."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from providers.aws.cloudwatch.metrics import Series, read_points
 from providers.prometheus.client import TimeSeries, selector
 from providers.prometheus.queries import fill_query, fill_text
-from providers.routes import metric_dimensions
 from providers.watch.findings import Tripped, WatchFindings
 from providers.watch.system import Monitors
 from providers.watching import Phase, Point, Reading, Sources, Threshold, thinned
@@ -94,20 +93,6 @@ def reading_of(threshold: Threshold, values: Values) -> Reading:
     limits = {"min": threshold.min, "max": threshold.max}
     state += " (" + ", ".join(f"{key} {limit:g}" for key, limit in limits.items() if limit is not None) + ")"
     return Reading(name=threshold.name, kind="check", state=state, value=latest, points=thinned(points), **limits)
-
-
-def count_requests(monitors: Monitors, sources: Sources, start: datetime, found: WatchFindings) -> None:
-    wanted = [
-        Series("AWS/ApplicationELB", "RequestCount", "Sum", metric_dimensions(target_group, balancer))
-        for target_group, balancer in sources.target_groups.items()
-    ]
-    series = read_points(monitors.aws, wanted, start, monitors.now, 60) if start < monitors.now else []
-    count, needed = sum(value for points in series for _, value in points), sources.min_requests
-    found.readings.append(
-        Reading(name="requests", kind="requests", state=f"{count:.0f} (min {needed})", value=count, min=needed)
-    )
-    if count < needed:
-        found.awaited.append(f"{needed} requests")
 
 
 def _tripped(threshold: Threshold, series: TimeSeries, point: Point, how: str) -> Tripped:

@@ -69,3 +69,7 @@ def refused(result, code):
     assert (result.status, [each.code for each in result.errors]) == ("FAILED", [code]), result
     assert result.changes == result.left_behind == []
     return result.errors[0]
+
+
+def classic_listener(port, inner, **more):
+    return {"externalProtocol": "HTTP", "externalPort": port, "internalProtocol": "HTTP", "internalPort": inner} | more

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from cloud_ops.operations.service.inputs import DeployServiceInput, ImageName, NamedServiceInput, Word
+from cloud_ops.operations.service.inputs import DeployServiceInput, NamedServiceInput
+from cloud_ops.operations.service.values import ImageName, Word
 
 DELIVERY_FIELDS = {
     "watch",

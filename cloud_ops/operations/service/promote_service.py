@@ -12,8 +12,6 @@ from cloud_ops.operations.service.inputs import (
     DeployServiceInput,
     ListedDeploy,
     NamedServiceInput,
-    Waves,
-    Word,
     or_its_name,
 )
 from cloud_ops.operations.service.list_versions import ListVersions
@@ -21,6 +19,7 @@ from cloud_ops.operations.service.outputs import ServiceOutput
 from cloud_ops.operations.service.promotion import Served, addresses_for, require_served, served_in
 from cloud_ops.operations.service.region import Region
 from cloud_ops.operations.service.sharing_out import images_to_amend
+from cloud_ops.operations.service.values import Waves, Word
 from providers.aws.ec2.images import RequireCopyOfImage
 from providers.images import same_repository
 from providers.outcomes import Notice, OperationFailed, invalid

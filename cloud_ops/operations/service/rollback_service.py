@@ -11,7 +11,8 @@ from cloud_ops.release.going_back import RollbackRequest, Way, ways_back
 from cloud_ops.release.going_back_together import ways_back_together
 from cloud_ops.release.history import Kind, Together
 from cloud_ops.release.model import HealthRule, Release, Strategy, StrategyOptions
-from cloud_ops.release.planning import check_going_back, start_finishing, start_going_back, warn_of_doubts
+from cloud_ops.release.planning import start_finishing
+from cloud_ops.release.planning_back import check_going_back, start_going_back, warn_of_doubts
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.run import RegionRelease, run_waves
 from providers.outcomes import OperationFailed

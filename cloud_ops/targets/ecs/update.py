@@ -1,20 +1,15 @@
 """A change in place on ECS: the service gets a new revision, and ECS replaces its tasks."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 from cloud_ops.core.formats import began_before_v3
-from cloud_ops.core.naming import cluster_of
 from cloud_ops.core.saga import UndoDeclined
-from cloud_ops.release.changes import Placement
 from cloud_ops.release.model import Release
 from cloud_ops.release.rollout import health_goal
 from cloud_ops.release.temporary import BorrowedLimits
 from cloud_ops.targets.ecs.revision import ExistingRevision, NewRevision, UpdateToRevision, revision_for
-from cloud_ops.targets.ecs.service_fields import ServiceFields
-from cloud_ops.targets.ecs.service_spec import ServiceSpec
 from cloud_ops.targets.ecs.services import EcsServices
 from providers.aws.ecs.health import AwaitEcsTasksReplaced
 from providers.aws.ecs.limits import (
@@ -30,7 +25,7 @@ from providers.aws.ecs.limits import (
 from providers.aws.ecs.service_writes import RedeployEcsService
 from providers.aws.ecs.services import EcsService
 from providers.aws.ecs.tasks import last_part
-from providers.outcomes import Notice, OperationFailed
+from providers.outcomes import OperationFailed
 from providers.server_groups import HealthGoal
 from providers.watching import Sources
 
@@ -50,13 +45,6 @@ LAUNCH_FIRST = {FLOOR: 100, CEILING: 200}
 # How long going back waits for ECS to close its deployment, once the right tasks serve.
 CLOSING_SECONDS = 300
 CONFIGURATION = "deploymentConfiguration"
-FIELDS = {"loadBalancers": "targetGroupMappings", "serviceRegistries": "serviceDiscoveryAssociations"}
-
-
-def unordered(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: unordered(value[key]) for key in sorted(value) if value[key] not in (0, [])}
-    return sorted(map(unordered, value), key=str) if isinstance(value, list) else value
 
 
 def refuse_if_held_back(groups: EcsServices, service: EcsService) -> None:
@@ -230,48 +218,3 @@ class RevisionUpdate(UpdateToRevision):
 
     def _as_before(self, settings: dict[str, Any]) -> dict[str, Any]:
         return {key: self._settings.get(key, CHANGEABLE[key]) for key in settings}
-
-
-class ServiceUpdate(RevisionUpdate):
-    """Gives a service whatever a rollingpush asks for."""
-
-    def __init__(self, spec: ServiceSpec, release: Release, service: EcsService, healthy: int) -> None:
-        before, after = spec.inherited.settings, spec.settings(service.name)
-        super().__init__(spec.revision, release, service, healthy, before)
-        self.changed = {
-            key: after.get(key, CHANGEABLE.get(key))
-            for key in sorted({*before, *after})
-            if unordered(before.get(key)) != unordered(after.get(key))
-        }
-        self._spec = spec
-
-    @classmethod
-    async def prepare(
-        cls, groups: EcsServices, input: ServiceFields, placement: Placement, release: Release, service: EcsService
-    ) -> Self:
-        refuse_if_held_back(groups, service)
-        groups.refuse_own_strategy(service)
-        spec = await ServiceSpec.draw(groups, input, replace(placement, cluster=cluster_of(service.name)), service)
-        update = cls(spec, release, service, len((await groups.health([service]))[service.name].healthy))
-        update._check()
-        return update
-
-    def _check(self) -> None:
-        spec, service = self._spec, self._service
-        fixed = [FIELDS.get(key, key) for key in self.changed if key not in CHANGEABLE]
-        fixed += ["ecsClusterName"] * (spec.resources.ecs_cluster != service.ecs_cluster)
-        fixed += ["tags"] * (spec.tags != spec.inherited.tags)
-        advice = "Leave it out, or deploy a new service with another strategy."
-        refusals = [
-            Notice(code="UNSUPPORTED", message=f"rollingpush cannot change {field} on ECS. {advice}", field=field)
-            for field in fixed
-        ]
-        floor = spec.inherited.settings.get("deploymentConfiguration", {}).get("minimumHealthyPercent", 100)
-        if floor < 100 and not self._context.force:
-            message = (
-                f"{service.name} has minimumHealthyPercent {floor}, so ECS would stop tasks before their replacements "
-                "are healthy. If you mean it, use force."
-            )
-            refusals.append(Notice(code="TRAFFIC_GUARD", message=message))
-        if refusals:
-            raise OperationFailed.of(refusals)

@@ -1,6 +1,6 @@
-"""On AWS, policies, scheduled actions and lifecycle hooks belong to one group, and go with it.
+"""On AWS, scaling policies and scheduled actions belong to one group, and go with it.
 
-moto keys the first two by name alone, so copying one to a new group takes it from the old.
+moto keys them by name alone, so copying one to a new group takes it from the old.
 """
 
 import uuid
@@ -11,7 +11,7 @@ from moto.autoscaling.responses import AutoScalingResponse
 from moto.cloudwatch.models import cloudwatch_backends
 from moto.core.responses import ActionResult, EmptyResult
 
-from providers.local.patches import lifecycle_hooks, replaces
+from providers.local.patches import replaces
 from providers.local.patches.groups import alarms_near, drop_managed_alarms, named_group
 from providers.local.patches.policy_actions import adjusted, resize_by_policy
 
@@ -120,39 +120,3 @@ def execute_policy(self: Any) -> ActionResult:
     size = adjusted(group.desired_capacity, policy, policy["ScalingAdjustment"])
     resize_by_policy(group, policy, min(max(size, group.min_size), group.max_size), "a user request executed")
     return EmptyResult()
-
-
-@replaces(AutoScalingResponse)
-def put_lifecycle_hook(self: Any) -> ActionResult:
-    hooks, name = named_group(self).hooks, self.params["LifecycleHookName"]
-    hooks[name] = hooks.get(name, {}) | self.params
-    return EmptyResult()
-
-
-@replaces(AutoScalingResponse)
-def describe_lifecycle_hooks(self: Any) -> ActionResult:
-    group, names = named_group(self, to_change=False), self._get_param("LifecycleHookNames")
-    defaults = {"AutoScalingGroupName": group.name, **lifecycle_hooks.DEFAULTS}
-    hooks = [defaults | hook for name, hook in group.hooks.items() if not names or name in names]
-    return ActionResult({"LifecycleHooks": hooks})
-
-
-@replaces(AutoScalingResponse)
-def delete_lifecycle_hook(self: Any) -> ActionResult:
-    """The actions that it has under way are abandoned."""
-    group, name = named_group(self), self.params["LifecycleHookName"]
-    if group.hooks.pop(name, None) is None:
-        raise ValidationError(f"Lifecycle hook '{name}' not found")
-    for member in [each for each in group.instance_states if lifecycle_hooks.is_held(each, name)]:
-        lifecycle_hooks.abandon(group, member, name)
-    return EmptyResult()
-
-
-@replaces(AutoScalingResponse)
-def complete_lifecycle_action(self: Any) -> ActionResult:
-    group, name, wanted = named_group(self), self.params["LifecycleHookName"], self._get_param("InstanceId")
-    for member in group.instance_states:
-        if member.instance_id == wanted and lifecycle_hooks.is_held(member, name):
-            lifecycle_hooks.complete(group, member, name, self.params["LifecycleActionResult"])
-            return ActionResult({})
-    raise ValidationError(f"No active Lifecycle Action found with instance ID {wanted}")

@@ -7,8 +7,8 @@ from cloud_ops.operations.spinnaker.server_groups.deploy_output import DeployOut
 from cloud_ops.release.changes import Launch, SourceGroup, Update
 from cloud_ops.release.model import Release, Strategy
 from cloud_ops.targets.ecs.launch import ServiceLaunch
+from cloud_ops.targets.ecs.rolling_push import ServiceUpdate
 from cloud_ops.targets.ecs.target import EcsTarget
-from cloud_ops.targets.ecs.update import ServiceUpdate
 
 
 class CreateEcsServerGroup(DeployOperation[ServiceInput]):

@@ -13,7 +13,7 @@ from cloud_ops.operations.spinnaker.server_groups.operation import ServerGroupOp
 from cloud_ops.release.going_back import RollbackRequest, Way, ways_back
 from cloud_ops.release.history import Kind
 from cloud_ops.release.model import HealthRule, Release, ServiceState, Strategy, StrategyOptions
-from cloud_ops.release.planning import check_going_back, start_going_back, warn_of_doubts
+from cloud_ops.release.planning_back import check_going_back, start_going_back, warn_of_doubts
 from cloud_ops.release.run import RegionRelease, run_waves
 from cloud_ops.release.service_journal import ServiceJournal
 from cloud_ops.release.state import read_state
