@@ -34,6 +34,7 @@ class LocalCloud:
         self.endpoint = self._server.url
         self._session = fake_session()
         self._clients: dict[tuple[str, str], Any] = {}
+        self._role_clients: dict[tuple[str, str, str], Any] = {}
         self._in_process_clients: dict[tuple[str, str], Any] = {}
         self._seeded: bytes | None = None
 
@@ -90,6 +91,7 @@ class LocalCloud:
         """Also ends the faults and empties the log. The clock and the delays stay."""
         with self._gateway.lock:
             self._gateway.reset()
+            self._role_clients.clear()
             simulation.restore(snapshot)
 
     @contextmanager
@@ -174,12 +176,16 @@ class LocalCloud:
         """
         with self._gateway.lock:
             if role_arn:
-                keys = self.client("sts").assume_role(RoleArn=role_arn, RoleSessionName="owner")["Credentials"]
-                access = {"aws_access_key_id": keys["AccessKeyId"], "aws_secret_access_key": keys["SecretAccessKey"]}
-                return self._new_client(service, region, **access)
+                if (key := (service, region, role_arn)) not in self._role_clients:
+                    self._role_clients[key] = self._new_client(service, region, **self._keys_of(role_arn))
+                return self._role_clients[key]
             if (service, region) not in self._clients:
                 self._clients[service, region] = self._new_client(service, region)
             return self._clients[service, region]
+
+    def _keys_of(self, role_arn: str) -> dict[str, str]:
+        keys = self.client("sts").assume_role(RoleArn=role_arn, RoleSessionName="owner")["Credentials"]
+        return {"aws_access_key_id": keys["AccessKeyId"], "aws_secret_access_key": keys["SecretAccessKey"]}
 
     def _new_client(self, service: str, region: str, **keys: Any) -> Any:
         config = Config(retries={"total_max_attempts": 1}, proxies={})

@@ -64,6 +64,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 def connect_in_process(client: Any, serve: Serve) -> None:
     """The client still writes and parses AWS's wire format, but opens no socket."""
+    client.meta.events.register_first("choose-signer", lambda **_: UNSIGNED)
+    client.meta.events.register("before-send", sender(client, serve))
+
+
+def sender(client: Any, serve: Serve) -> Callable[..., AWSResponse]:
     region = client.meta.region_name.replace("aws-global", "us-east-1")
 
     @lru_cache(maxsize=1000)
@@ -86,5 +91,4 @@ def connect_in_process(client: Any, serve: Serve) -> None:
         response._content = reply.body
         return cast(AWSResponse, response)
 
-    client.meta.events.register_first("choose-signer", lambda **_: UNSIGNED)
-    client.meta.events.register("before-send", send)
+    return send

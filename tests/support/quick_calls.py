@@ -1,7 +1,8 @@
-"""Spares in-process clients the work that botocore would repeat, as a wait asks the same thing many times over.
+"""Spares clients the work that botocore would repeat, as a wait asks the same thing many times over.
 
 botocore still checks and writes each different request, and parses each different reply and every error. Every call
-still reaches the gateway, through the product's hooks. A worker's clients use a socket, and do it all.
+still reaches the gateway, through the product's hooks. A worker's clients sign each write and each new read, and send
+it over a socket. Once a test sets any fault, they send every call that way.
 """
 
 import pickle
@@ -16,13 +17,14 @@ from providers.aws.client.hooks import is_write
 from providers.aws.client.parsing import timestamp
 from providers.local import cloud, sessions, transport
 
-# How many requests a client remembers, and how many replies.
+# How many reads are remembered for a service in a region, and how many replies.
 KEPT = 2000
 
 
 @cache
 def install():
     cloud.connect_in_process = sessions.connect_in_process = connect_in_process
+    cloud.LocalCloud.sessions = _with_short_cuts(cloud.LocalCloud.sessions)
     # Each test's worker makes its clients anew, and these come out the same every time.
     ClientCreator._create_methods = _once_for_each_service(ClientCreator._create_methods)
     ClientCreator._create_name_mapping = _once_for_each_service(ClientCreator._create_name_mapping)
@@ -42,10 +44,34 @@ def _once_for_each_service(make):
 
 def connect_in_process(client, serve):
     transport.connect_in_process(client, serve)
-    client._endpoint._response_parser_factory = Parsers()
     Calls(client)
-    # Each is a class of its own, made on demand. It keeps nothing between calls.
-    client.get_paginator = cache(client.get_paginator)
+
+
+def _with_short_cuts(sessions_of):
+    def sessions(local, *arguments, in_process=False):
+        made = sessions_of(local, *arguments, in_process=in_process)
+        create, faults = made.create_client, local.faults
+
+        def create_client(*arguments, **keys):
+            client = create(*arguments, **keys)
+            send = transport.sender(client, local._gateway.serve)
+            client.meta.events.register(
+                "before-send", lambda request, again=False, **_: send(request) if again else None
+            )
+            Calls(client, in_full=lambda: faults._rules or faults._chance or faults._limit)
+            return client
+
+        if not in_process:
+            made.create_client = create_client
+        return made
+
+    return sessions
+
+
+@cache
+def _memory_for(*place):
+    """The reads made there and the replies parsed, which outlast a test's clients."""
+    return {}, Parsers()
 
 
 def keep(memory, key, value):
@@ -58,8 +84,12 @@ def keep(memory, key, value):
 class Calls:
     """A read that has been made before skips all of botocore but the hooks around the call."""
 
-    def __init__(self, client):
-        self._client, self._endpoint, self._addresses, self._reads = client, client._endpoint, {}, {}
+    def __init__(self, client, in_full=lambda: False):
+        self._client, self._endpoint, self._addresses, self._in_full = client, client._endpoint, {}, in_full
+        place = client.meta.endpoint_url, client.meta.service_model.service_name, client.meta.region_name
+        self._reads, self._endpoint._response_parser_factory = _memory_for(*place)
+        # Each is a class of its own, made on demand. It keeps nothing between calls.
+        client.get_paginator = cache(client.get_paginator)
         self._latest = threading.local()
         self._call, client._make_api_call = client._make_api_call, self.call
         self._resolve, client._resolve_endpoint_ruleset = client._resolve_endpoint_ruleset, self.resolve
@@ -73,7 +103,7 @@ class Calls:
     def call(self, name, params):
         key = self._latest.key = None if is_write(name) else (name, repr(params))
         known = self._reads.get(key)
-        return self._again(*known) if known else self._call(name, params)
+        return self._again(*known) if known and not self._in_full() else self._call(name, params)
 
     def send(self, request, model, context):
         if key := self._latest.key:
@@ -84,7 +114,7 @@ class Calls:
         emit, context = self._client.meta.events.emit, {"client_region": self._client.meta.region_name}
         emit(f"before-call.{event}", model=model, params={"headers": {}}, context=context)
         try:
-            response = first_non_none_response(emit(f"before-send.{event}", request=request))
+            response = first_non_none_response(emit(f"before-send.{event}", request=request, again=True))
         except Exception as error:
             emit(f"after-call-error.{event}", exception=error, context=context)
             raise
