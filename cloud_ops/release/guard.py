@@ -5,17 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cloud_ops.core.context import Context
 from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import cluster_of
 from cloud_ops.core.reading import read_confirming_absence
-from cloud_ops.core.refusals import guard_is_on, refuse_unless_forced, traffic_guard
+from cloud_ops.core.refusals import guard_is_on, traffic_guard
 from cloud_ops.core.saga import UndoDeclined
 from cloud_ops.release.capacity import in_service
 from cloud_ops.release.group_target import GroupTarget
 from cloud_ops.release.traffic import TrafficShift
 from providers.outcomes import OperationFailed
-from providers.server_groups import CHANGED_MEANWHILE, Health, HealthGoal, ServerGroup, target_group_name
+from providers.server_groups import CHANGED_MEANWHILE, Health, ServerGroup, target_group_name
 
 # As a number of units to remove from a group.
 EVERYTHING = 2**31
@@ -218,40 +217,3 @@ async def require_idle(target: GroupTarget[Any], name: str) -> None:
     if not await read_confirming_absence(target.context, is_idle, what=f"the disabling of {name}"):
         message = f"Something else has put {name} in {target.at} back into service, so it is left alone."
         raise OperationFailed(CHANGED_MEANWHILE, message)
-
-
-def guard_balancers(
-    context: Context, old: Sequence[ServerGroup], health: Mapping[str, Health], balancers: Collection[str]
-) -> None:
-    """Refuses to replace a group that serves in a load balancer with one that is not behind it."""
-    for group in old:
-        left = [each for each in group.load_balancers + group.target_groups if each not in balancers]
-        if left and group.instances and not group.disabled:
-            names = ", ".join(map(target_group_name, left))
-            message = f"{group.name} is behind {names}, and the new group is not, so nothing will serve in its place."
-            live = group.name in health and not set(left).isdisjoint(health[group.name].serving_in)
-            if live:
-                remedy = "Put the new group behind it too."
-                refuse_unless_forced(context, "TRAFFIC_GUARD", message, remedy, None, warning="BALANCER_DESERTED")
-            else:
-                context.warn("BALANCER_DESERTED", message)
-
-
-def warn_of_other_owners(target: GroupTarget[Any], old: list[ServerGroup]) -> None:
-    # A clone inherits the tags, but not the ownership.
-    for group in [each for each in old if each.managed_by and not (each.owner or each.disabled)]:
-        message = (
-            f"{group.name} in {target.at} is tagged as {group.managed_by}'s, and this takes it out of service, which "
-            f"{group.managed_by} may then undo. To keep it, use `cloudops deploy --strategy rollingpush`."
-        )
-        target.context.warn("MANAGED_ELSEWHERE", message, "strategy")
-
-
-def warn_of_unchecked_balancers(context: Context, goal: HealthGoal, balancers: Collection[str]) -> None:
-    if not all(goal.target_groups if each.startswith("arn:") else goal.classic for each in balancers):
-        context.warn(
-            "HEALTH_NOT_CHECKED",
-            "Instances count as healthy without passing their load balancers' checks. "
-            "Remove interestingHealthProviderNames to have those checked.",
-            "interestingHealthProviderNames",
-        )

@@ -10,17 +10,11 @@ from cloud_ops.release.capacity import share
 from cloud_ops.release.changes import Launch
 from cloud_ops.release.clean_up import CleanUp
 from cloud_ops.release.group_target import GroupTarget
-from cloud_ops.release.guard import (
-    EVERYTHING,
-    Newcomer,
-    guard_balancers,
-    guard_traffic,
-    warn_of_other_owners,
-    warn_of_unchecked_balancers,
-)
+from cloud_ops.release.guard import EVERYTHING, Newcomer, guard_traffic
 from cloud_ops.release.marks import VERDICT, GroupVerdict, last_good
 from cloud_ops.release.model import HealthRule, Release, ReleaseResult
 from cloud_ops.release.rollout import Rollout, health_goal
+from cloud_ops.release.successor import guard_balancers, warn_of_other_owners, warn_of_unchecked_balancers
 from cloud_ops.release.target_group_pair import join_live_side, pair_mark
 from cloud_ops.release.temporary import Held, Pinned, TemporaryChange
 from cloud_ops.release.traffic import TrafficShift

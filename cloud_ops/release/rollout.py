@@ -80,5 +80,5 @@ class Rollout(ABC, Generic[T]):
     async def confirm(self, *, waited: bool) -> None:
         """Reads what the release has come to, as its last act. `waited` says that the last look at health is old."""
 
-    def goal_for(self, desired: int, *, takes_traffic: bool = True) -> HealthGoal:
-        return health_goal(self.target, self.release.health, desired, takes_traffic=takes_traffic)
+    def goal_for(self, desired: int) -> HealthGoal:
+        return health_goal(self.target, self.release.health, desired)

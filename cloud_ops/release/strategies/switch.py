@@ -7,11 +7,12 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.clean_up import CleanUp
 from cloud_ops.release.group_target import GroupTarget
-from cloud_ops.release.guard import EVERYTHING, Newcomer, guard_traffic, require_idle, warn_of_unchecked_balancers
+from cloud_ops.release.guard import EVERYTHING, Newcomer, guard_traffic, require_idle
 from cloud_ops.release.marks import rolled_back_at
 from cloud_ops.release.model import Release, ReleaseResult
 from cloud_ops.release.rollout import Rollout
 from cloud_ops.release.stand_in import resize_with_care
+from cloud_ops.release.successor import warn_of_unchecked_balancers
 from cloud_ops.release.target_group_pair import shift_towards
 from cloud_ops.release.temporary import Pinned, TemporaryChange
 from cloud_ops.release.traffic import TrafficShift

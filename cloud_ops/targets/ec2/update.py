@@ -15,24 +15,26 @@ from cloud_ops.targets.ec2.template_fields import TemplateFields
 from providers.aws.ec2.auto_scaling_groups import ADD_TO_LOAD_BALANCER, AutoScalingGroup, TemplateVersion
 from providers.aws.ec2.in_place import (
     AwaitGroupLaunchSource,
-    AwaitProtectionLifted,
-    AwaitReplacedInstancesLeaving,
-    AwaitReplacementsHealthy,
     AwaitTemplateVersionGone,
     AwaitTemplateVersionNumber,
     CreateLaunchTemplateVersion,
     DeleteLaunchTemplateVersion,
     FindOwnTemplateVersion,
-    InstanceTermination,
-    ReadInstanceLaunchTimes,
     ReadTemplateVersionNumber,
     SetDefaultTemplateVersion,
     SetGroupLaunchSource,
-    TerminateForReplacement,
-    TerminateSurplus,
 )
 from providers.aws.ec2.launch_settings import LaunchSettings
 from providers.aws.ec2.lookup import FindLaunchResources
+from providers.aws.ec2.replacements import (
+    AwaitProtectionLifted,
+    AwaitReplacedInstancesLeaving,
+    AwaitReplacementsHealthy,
+    InstanceTermination,
+    ReadInstanceLaunchTimes,
+    TerminateForReplacement,
+    TerminateSurplus,
+)
 from providers.aws.ec2.templates import CreateLaunchTemplate, ListLaunchTemplateUsers
 from providers.aws.ec2.versions import ReadLaunchVersionSettings, ReadNextLaunchVersion
 from providers.batching import batches

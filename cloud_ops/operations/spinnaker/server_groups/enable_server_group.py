@@ -7,8 +7,8 @@ from cloud_ops.operations.spinnaker.server_groups.selection import (
     TargetsOutput,
     names_of,
 )
-from cloud_ops.release.guard import warn_of_unchecked_balancers
 from cloud_ops.release.marks import served_well
+from cloud_ops.release.successor import warn_of_unchecked_balancers
 from cloud_ops.release.target_group_pair import shift_to_share
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from providers.aws.ec2.in_place import TerminateForReplacement
+from providers.aws.ec2.replacements import TerminateForReplacement
 from tests.support import shop
 from tests.support.foreign_groups import hand_made, template_data, versions
 from tests.support.providers import V0, cancel_when, capacity

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from providers.aws.ec2.in_place import AwaitProtectionLifted, InstanceTermination
+from providers.aws.ec2.replacements import AwaitProtectionLifted, InstanceTermination
 from providers.aws.ec2.traffic import DeregisterGroupInstances
 from providers.aws.ec2.waits import AwaitGroupOutOfService
 from tests.support import shop
