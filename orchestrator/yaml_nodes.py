@@ -48,7 +48,8 @@ def parse_yaml(data: bytes) -> list[Node]:
             raise RecursionError from None
         refusals: list[Exception] = [error]
     if len(data) <= MAX_SECOND_READING_BYTES:
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
         try:
             return _composed(YAML(typ="safe", pure=True).parse(data))

@@ -51,3 +51,15 @@ def test_only_a_run_whose_every_service_and_region_was_put_right_counts(asked, c
         left_behind=[Change(type="service", account="local", region=each, name="shop", detail="") for each in left_in],
     )
     assert Mended(run_ids=[], places=[("shop", EAST)], everywhere=everywhere).covers(request, result) is covered
+
+
+def test_a_terminated_deploy_is_acknowledged_by_the_next(local_stack):
+    stack, service = local_stack, PLAIN_ECS.make(local_stack)
+    id = runs.start(stack, "deployService", service.deploy("1.1", watch={"duration": "1h"}))
+    eventually(lambda: runs.status(stack, id).watches)
+    stack.call(stack._temporal.get_workflow_handle(id).terminate())
+
+    later = succeeded(stack.run("deployService", service.deploy("1.2")))
+
+    assert set(service.serving(stack)) == {"1.2"}
+    assert runs.status(stack, id).acknowledged_by == later.operation_id
