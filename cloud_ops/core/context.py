@@ -128,7 +128,7 @@ class Context:
 
         A plugin's write with no undo counts as irreversible. One of ours has to say so.
         """
-        await self._let_unanswered_writes_land(step)
+        await self.let_unanswered_writes_land(step)
         await self._confirm_justified(step)
         self._runtime.raise_if_interrupted()
         if self.undoing:
@@ -154,7 +154,7 @@ class Context:
     async def note(self, step: WriteStep[None]) -> None:
         """Writes something down for later runs. Policy, plans, the result and the undo all pass it over."""
         if not self.planning:
-            await self._let_unanswered_writes_land(step)
+            await self.let_unanswered_writes_land(step)
             with self._lag.noting():
                 await self._send(step)
 
@@ -341,7 +341,7 @@ class Context:
             await self.let_reads_catch_up()
         await once()
 
-    async def _let_unanswered_writes_land(self, step: WriteStep[Any]) -> None:
+    async def let_unanswered_writes_land(self, step: WriteStep[Any]) -> None:
         """Holds a write back while an earlier one could still overwrite it. Restoring service is never held back."""
         restores_service = (self.undoing or self._recovering.get()) and not step.is_destructive()
         if not restores_service:

@@ -82,6 +82,7 @@ class Chaos:
             self.seconds[id] = time.monotonic() - started
         self.done[f"{operation_type} on {cluster.provider.cloud_provider}"] += 1
         self.unanswered += sum(warning.code == "WRITE_UNANSWERED" for warning in result.warnings)
+        cluster.announced_copies += sum("is registered again" in warning.message for warning in result.warnings)
         if not result.succeeded:
             return f"{operation_type} {id} ended {result.status}: {result.errors}"
         cluster.has_served = True

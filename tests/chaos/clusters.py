@@ -24,6 +24,8 @@ class Cluster:
         self.previous_size = None
         self.images = {}
         self.has_served = False
+        # A rollback that cannot list the schedules at once registers its revision again, and says so.
+        self.announced_copies = 0
 
     def next_operation(self, random):
         """Returns the operation's type and its stage context, and notes what it should lead to."""
@@ -106,9 +108,12 @@ class Fleet:
         }
         pages = ecs.get_paginator("list_task_definitions").paginate(status="ACTIVE")
         definitions = {arn for page in pages for arn in page["taskDefinitionArns"]}
+        unused = definitions - in_use
+        for cluster in self.clusters:
+            unused -= set(sorted(each for each in unused if f"/{cluster.name}:" in each)[: cluster.announced_copies])
         return [
             *self.inspector.orphans(kept & on_ec2),
             *sorted(services - kept),
             *(f"the scalable target of {name}" for name in sorted(set(self.ecs.scalable_targets()) - services)),
-            *sorted(definitions - in_use),
+            *sorted(unused),
         ]

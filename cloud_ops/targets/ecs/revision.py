@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Self
 
+from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.naming import cluster_of, parse_name
 from cloud_ops.core.saga import CleanupTask
 from cloud_ops.release.changes import Update
@@ -58,13 +59,14 @@ class NewRevision:
     async def register(self, service: str) -> str:
         """Leaves exactly one new revision, and returns its ARN."""
         groups = self.groups
-        registered = await groups.context.write(
-            RegisterEcsTaskDefinition(
-                at=groups.at, recipe=self.spec, identity=identity(service), own=self._own(), images=self.images
-            )
+        step = RegisterEcsTaskDefinition(
+            at=groups.at, recipe=self.spec, identity=identity(service), own=self._own(), images=self.images
         )
+        registered = await groups.context.write(step)
         self.known = [registered.arn]
         if registered.may_have_twin:
+            if not began_before_v3():
+                await groups.context.let_unanswered_writes_land(step)
             first, *twins = sorted(await self.registered(), key=revision_of)
             for twin in twins:
                 await groups.deregister(twin)

@@ -1,5 +1,7 @@
 """Deploys that must fail, fail early, and leave the old service serving."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.provider_ecs import address
@@ -125,6 +127,17 @@ def test_lost_replies_leave_one_revision_and_one_service(ecs, listing):
     assert ecs.writes().count("ecs:RegisterTaskDefinition") == (1 if listing == "fresh" else 2)
     assert ecs.revisions() == [ecs.services()["shop-ecs-v000"]["taskDefinition"].split("/")[-1]] == ["shop-ecs:1"]
     assert ecs.serving() == {"shop-ecs-v000": 2}
+
+
+def test_a_registration_that_lands_long_after_its_retry_leaves_one_revision(ecs):
+    cloud = ecs.stack.cloud
+    cloud.delays = replace(cloud.delays, late_write=40)
+    ecs.stack.faults.inject("late_write", "ecs:RegisterTaskDefinition")
+
+    succeeded(ecs.create())
+
+    ecs.stack.settle()
+    assert (ecs.writes().count("ecs:RegisterTaskDefinition"), ecs.revisions()) == (2, ["shop-ecs:1"])
 
 
 def test_a_service_that_someone_else_has_just_made_is_neither_adopted_nor_deleted(ecs):
