@@ -93,14 +93,20 @@ def app_exit_code(arguments: list[str]) -> int:
     return code if isinstance(code, int) else 0
 
 
+def _after_imports(*_: object) -> None:
+    gc.callbacks.remove(_after_imports)
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 def main() -> None:
     # A name that the locale cannot show must not cost the answer.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # httpx would load a command line of its own, with click, rich and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    # Imports make many objects that all stay, so the first search for garbage waits until they are over.
+    # Imports make many objects that all stay, so the first search for garbage waits for them, and skips them.
     gc.set_threshold(750_000)
-    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
+    gc.callbacks.append(_after_imports)
     code = run(sys.argv[1:])
     # Collecting what is about to go anyway would add a tenth of a second to every command.
     gc.freeze()

@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
+import providers.local.loading  # noqa: F401
+
+# isort: split
 from botocore.config import Config
 from moto.cloudwatch.models import cloudwatch_backends
 from moto.ecs.models import ecs_backends

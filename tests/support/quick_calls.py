@@ -10,7 +10,7 @@ import threading
 from functools import cache
 
 from botocore.client import ClientCreator
-from botocore.hooks import EventAliaser, first_non_none_response
+from botocore.hooks import BaseEventHooks, EventAliaser, first_non_none_response
 from botocore.parsers import ResponseParserFactory
 
 from providers.aws.client.hooks import is_write
@@ -29,6 +29,8 @@ def install():
     ClientCreator._create_methods = _once_for_each_service(ClientCreator._create_methods)
     ClientCreator._create_name_mapping = _once_for_each_service(ClientCreator._create_name_mapping)
     EventAliaser._alias_event_name = staticmethod(cache(EventAliaser(None)._alias_event_name))
+    # Each run registers its hooks again. One that took no keywords would fail when it is called.
+    BaseEventHooks._verify_accept_kwargs = lambda *_: None
 
 
 def _once_for_each_service(make):

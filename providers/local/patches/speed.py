@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
-from moto.core import responses
+from moto.core import responses, utils
 from moto.core.base_backend import AccountSpecificBackend, BackendDict
 from moto.core.common_models import BaseModel
 from moto.core.model import ServiceModel
@@ -25,6 +25,8 @@ _date = lru_cache(maxsize=1)(http_date)
 
 vars(responses)["camelcase_to_underscores"] = cache(camelcase_to_underscores)
 vars(responses)["method_names_from_class"] = cache(lambda cls: frozenset(dir(cls)))
+# Each new loader would list every service's folder again.
+vars(utils)["create_loader"] = cache(vars(utils)["create_loader"])
 replaces(ServiceModel, "operation_model")(cache(ServiceModel.operation_model))
 # moto keeps every object that it ever made, for a dashboard.
 replaces(BaseModel, "__new__")(staticmethod(lambda cls, *_, **__: object.__new__(cls)))
