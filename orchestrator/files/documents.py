@@ -22,6 +22,8 @@ def read_document(path: str, max_bytes: int = MAX_REQUEST_BYTES, *, as_text: boo
     that knows each field's type: True and 1.50 then stay as they are written.
     """
     name = "stdin" if path == "-" else path
+    if "\0" in path:
+        raise Refused(INVALID_INPUT, f"Cannot read {path!r}: no file has such a name. Check the path.")
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
             data = file.read(max_bytes + 1)

@@ -53,6 +53,11 @@ def test_a_file_that_is_no_plain_definition_is_refused(tmp_path, text, said):
         load_definition("web.json", {}, tmp_path)
 
 
+def test_a_path_that_no_file_can_have_is_refused():
+    with pytest.raises(Refused, match="Check the path"):
+        load_definition("web\0.json", {})
+
+
 def test_variables_cannot_swell_a_definition_past_a_requests_size():
     with pytest.raises(Refused, match="values come to over 256 KiB"):
         load_definition({"family": "${var.db}" * 300}, {"db": "a" * 1000})
