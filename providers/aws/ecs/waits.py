@@ -76,9 +76,11 @@ class AwaitEcsTasksDrained(ServiceWait):
             return f"{alive} tasks not stopped and {raw['desiredCount']} desired"
 
         def draining(detail: str, listed: list[str]) -> Pending:
-            # A service that is enabled again takes no task back, so that is seen in time once these have gone.
+            # Once ECS is stopping them, they go whatever becomes of the service, so only they need be looked at.
+            staying = sum(task["desiredStatus"] == "RUNNING" for task in describe_tasks(aws, self.ecs_cluster, listed))
+            thorough = bool(target_groups) and staying <= allowed
             hint = until_drained(target_groups, partial(glance, listed=listed))
-            return Pending(detail=detail, hint=replace(hint, sparing=True, thorough=bool(target_groups)))
+            return Pending(detail=detail, hint=replace(hint, sparing=True, thorough=thorough))
 
         listed = last_listed(aws, raw)
         if raw["desiredCount"] <= allowed and (detail := glance(aws, listed)):
