@@ -31,10 +31,12 @@ def refuse_to_adopt(step, existing):
     raise OperationFailed("NAME_TAKEN", f"{step.group} already exists.")
 
 
-def create_version_with_no_token(client, call, arguments, make_call=BaseClient._make_api_call):
+def create_version_with_no_token(client, api_params, operation_model, context, emit=BaseClient._emit_api_params):
     """botocore then makes up a fresh token for each attempt."""
-    dropped = "ClientToken" if call == "CreateLaunchTemplateVersion" else None
-    return make_call(client, call, {name: value for name, value in arguments.items() if name != dropped})
+    dropped = "ClientToken" if operation_model.name == "CreateLaunchTemplateVersion" else None
+    return emit(
+        client, {name: value for name, value in api_params.items() if name != dropped}, operation_model, context
+    )
 
 
 def newest_other_version(history, *but):
@@ -53,7 +55,7 @@ MUTATIONS = {
     "adopt-on-exists": (jobs.RED_BLACK, lambda: patch.object(CreateAutoScalingGroup, "_adopt", refuse_to_adopt)),
     "a client token": (
         "aws-updateLaunchTemplate",
-        lambda: patch.object(BaseClient, "_make_api_call", create_version_with_no_token),
+        lambda: patch.object(BaseClient, "_emit_api_params", create_version_with_no_token),
     ),
     "an undo": (jobs.RED_BLACK, lambda: patch.object(Withdrawal, "withdraw", nothing)),
     "the health wait": (jobs.RED_BLACK, lambda: patch.object(AutoScalingGroups, "await_healthy", nothing)),
