@@ -4,19 +4,21 @@ import os
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
+from temporalio.api.taskqueue.v1 import PollerInfo
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as Temporal
 from temporalio.client import WorkflowFailureError
 from temporalio.service import RPCError
 
 from orchestrator.client.client import URL_VARIABLE, Client
-from orchestrator.client.direct.liveness import recent_pollers, worker_is_polling
+from orchestrator.client.direct.liveness import recent_pollers
+from orchestrator.client.direct.starting import require_worker
 from orchestrator.client.runs import new_id
 from orchestrator.connection import connect, is_on_loopback, translate_rpc_errors
 from orchestrator.doctor.findings import Finding, ok, problem, warning
 from orchestrator.doctor.workers import check_keys, check_workers
 from orchestrator.doctor.workflow import CHECK_TIMEOUT, CheckRequest, CheckWorker
-from orchestrator.errors import CloudOpsError
+from orchestrator.errors import CloudOpsError, Unavailable
 from orchestrator.worker_identity import WorkerIdentity, key_ids
 from runner.approvals.contract import ENDPOINT, Reminder
 from runner.approvals.endpoint import create_command, find_endpoint
@@ -55,11 +57,22 @@ async def _through_serve() -> AsyncIterator[Finding]:
     yield ok("workers", f"One is polling. For the other checks, run this without {URL_VARIABLE}, beside a worker.")
 
 
+async def _pollers(temporal: Temporal) -> list[PollerInfo]:
+    """A worker that is starting gets as long as other commands give it."""
+    try:
+        await require_worker(temporal)
+    except Unavailable as error:
+        if error.code != "NO_WORKER":
+            raise
+        return []
+    with translate_rpc_errors(temporal):
+        return await recent_pollers(temporal)
+
+
 async def _through_temporal(settings: Settings | None) -> AsyncIterator[Finding]:
     temporal = await connect()
     yield await _namespace(temporal)
-    with translate_rpc_errors(temporal):
-        pollers = await recent_pollers(temporal) if await worker_is_polling(temporal) else []
+    pollers = await _pollers(temporal)
     workers = [WorkerIdentity.parse(poller.identity) for poller in pollers]
     for finding in check_workers(workers, installed_version()):
         yield finding

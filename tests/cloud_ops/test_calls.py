@@ -35,10 +35,6 @@ def test_a_slow_deploy_in_place_makes_fewer_calls_than_a_script_that_polls(cloud
     assert ours < polling.script_calls(cloud, slow_deploy.IN_PLACE)
 
 
-def test_the_calls_of_a_red_black_on_ec2(inline):
-    assert calls.red_black(inline, min=2, desired=3, max=6) == 35
-
-
 def test_each_further_service_of_a_release_costs_the_same_up_to_twenty(inline):
     inline.cloud.delays = INSTANT
     costs = [calls.release_of(inline, count) for count in (2, 3, 20)]

@@ -48,7 +48,7 @@ class Reader:
 
     def __init__(self, stack, folder):
         self.stack, self.folder, self.printed = stack, folder, ""
-        self.env = stack.environment | {CONSOLE_VARIABLE: "", "LOGNAME": "you"}
+        self.env = stack.environment | {CONSOLE_VARIABLE: "http://127.0.0.1:9", "LOGNAME": "you"}
         (folder / "docs").symlink_to(ROOT / "docs")
         (folder / "ecs").symlink_to(ROOT / "docs/examples/shop/ecs")
         self.save({"quick.yaml": "shift: {pause: 1s}"})

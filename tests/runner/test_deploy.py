@@ -91,7 +91,7 @@ def test_cancel_after_the_commit_keeps_the_new_group_serving(local_stack):
     assert wait(local_stack, id) == result
 
 
-@pytest.mark.parametrize(("minimum", "desired", "calls"), [(2, 3, 46), (2, 50, 46), (50, 50, 40)])
+@pytest.mark.parametrize(("minimum", "desired", "calls"), [(2, 3, 35), (2, 50, 35), (50, 50, 33)])
 def test_a_red_blacks_calls_do_not_grow_with_its_size(inline, minimum, desired, calls):
     inline.cloud.delays = Delays(boot=0, health_check=0, drain=0)
     stage = deploy(capacity={"min": minimum, "desired": desired, "max": 50})

@@ -2,12 +2,15 @@
 
 import base64
 from dataclasses import dataclass, field
+from functools import partial
 
 from moto.ecs.models import ecs_backends
 
+from orchestrator.local.testing import LocalStack
 from providers.local.patches.ecs_one_off_tasks import one_off_tasks
 from providers.local.seed import ACCOUNT_ID
 from tests.support import shop
+from tests.support.cli import eventually
 from tests.support.foreign_groups import image_id, security_group, subnets, template_data
 from tests.support.provider_ecs import Ecs, address
 
@@ -80,6 +83,8 @@ class Ec2Service(Service):
                 for key, value in ({"team": "payments"} | (tags or {})).items()
             ],
         )
+        if isinstance(stack, LocalStack):
+            eventually(lambda: len(self.serving(stack, region)) == size)
         return self
 
     def groups(self, stack, region=EAST):
@@ -149,6 +154,10 @@ class EcsService(Service):
             healthCheckGracePeriodSeconds=77,
             tags=[{"key": key, "value": value} for key, value in ({"team": "payments"} | (tags or {})).items()],
         )
+        # On a wall clock, a deploy that came at once could find the first version still unfinished.
+        if isinstance(stack, LocalStack):
+            describe = partial(ecs.describe_services, cluster="shop", services=[self.group])
+            eventually(lambda: describe()["services"][0]["deployments"][0]["rolloutState"] == "COMPLETED")
         return self
 
     def groups(self, stack, region=EAST):

@@ -110,4 +110,7 @@ def test_policy_holds_for_each_service_and_a_promotion_ships_what_its_approver_s
 
         freeze(stack, service=WEB.name, actor="dee")
         assert refusal(fromRegions=[EAST], regions=[OTHER], setEnv={"A": "1"}) == ["FROZEN"]
-        succeeded(stack.run("rollbackService", release(regions=[EAST]), actor="dee"))
+        back = stack.run("rollbackService", release(regions=[EAST]), actor="dee")
+        assert (codes(back.errors), running(stack)) == (["ALREADY_ROLLED_BACK"], ["3", "3"])
+        succeeded(stack.run("rollbackService", release(regions=[EAST], further=True), actor="dee"))
+        assert running(stack) == ["1.0", "1.0"]
