@@ -17,11 +17,13 @@ from cloud_ops.core.execution import Outcome, Status
 from runner.contract import TASK_QUEUE, OperationRequest
 from runner.identity import identity_of
 from runner.lock.activities import unless_gone
-from runner.stage_context import account_of, services_named
+from runner.stage_context import account_of, ecs_cluster_of, listed_services, services_named
 
 # A rollback that comes later than this is a decision of its own.
 REMEMBERED_FOR = timedelta(hours=1)
 MAX_SERVICES = 50
+# In place of an ECS cluster: the deploy named none, and the deploy named any or none.
+UNNAMED, WHEREVER = "", "*"
 
 
 class Refusal(BaseModel):
@@ -35,10 +37,30 @@ class RefusedDeploy:
         """Its id and its start time are all that it has to say."""
 
 
-def refusal_ids(request: OperationRequest) -> list[str]:
+def ids_to_note(deploy: OperationRequest) -> list[str]:
+    return [id for service, home in _services(deploy) for id in _ids(deploy, service, home, WHEREVER)]
+
+
+def ids_to_look_for(rollback: OperationRequest) -> list[str]:
+    """A namesake in another ECS cluster is another service. A request that names no ECS cluster may mean either."""
+    homes = [(service, (home, UNNAMED) if home else (WHEREVER,)) for service, home in _services(rollback)]
+    return [id for service, places in homes for id in _ids(rollback, service, *places)]
+
+
+def _services(request: OperationRequest) -> list[tuple[str, str]]:
+    bag = request.stage_context
+    named = {
+        (service, ecs_cluster_of(bag | part))
+        for part in listed_services(bag) or [bag]
+        for service in services_named(part)
+    }
+    return sorted(named)[:MAX_SERVICES]
+
+
+def _ids(request: OperationRequest, service: str, *ecs_clusters: str) -> list[str]:
     """Digests, since workflow ids are never encrypted."""
-    who, bag = identity_of(request.identity, request.actor).name, request.stage_context
-    keys = (f"{account_of(bag)}\n{service}\n{who}" for service in sorted(set(services_named(bag)))[:MAX_SERVICES])
+    who, account = identity_of(request.identity, request.actor).name, account_of(request.stage_context)
+    keys = (f"{account}\n{service}\n{ecs_cluster}\n{who}" for ecs_cluster in ecs_clusters)
     return [f"refused-deploy/{hashlib.sha256(key.encode()).hexdigest()[:32]}" for key in keys]
 
 

@@ -22,7 +22,7 @@ from runner.limits import MAX_DEPTH, MAX_FORWARDED_BYTES, MAX_REQUEST_BYTES, exc
 from runner.lock.messages import ClusterKey
 from runner.policy.contract import NOT_ALLOWED
 from runner.policy.rules import AccountRules
-from runner.refused_deploys import refusal_ids
+from runner.refused_deploys import ids_to_look_for, ids_to_note
 from runner.settings import Settings
 from runner.stage_context import (
     account_of,
@@ -156,9 +156,9 @@ class Resolver:
         if operation is None:
             return
         if operation.role == "deploy" and not (request.plan or request.atomic):
-            resolution.notes_refusal_as = refusal_ids(request)
+            resolution.notes_refusal_as = ids_to_note(request)
         elif operation.role == "rollback":
-            resolution.looks_for_refusal = refusal_ids(request)
+            resolution.looks_for_refusal = ids_to_look_for(request)
         for is_error, notice in judge_stray_keys(input_type, bag, self._registry.field_names):
             (resolution.errors if is_error else resolution.warnings).append(notice)
         input = self._parse(input_type, request, resolution)

@@ -129,6 +129,10 @@ def account_of(bag: dict[str, Any]) -> str:
     return str(bag.get("credentials") or bag.get("account") or "")
 
 
+def ecs_cluster_of(bag: dict[str, Any]) -> str:
+    return "".join(_texts(bag, "ecsCluster", "ecs_cluster")[:1])
+
+
 def applications_of(bag: dict[str, Any]) -> list[str]:
     """The applications that the bag is about, in lower case.
 

@@ -14,7 +14,7 @@ def _capacity_cells(group: DeployedGroup) -> list[str | None]:
 
 def cluster_lines(deployed: Deployed) -> list[str]:
     if not deployed.server_groups:
-        return [] if deployed.errors else ["No server groups."]
+        return [] if deployed.errors else ["Found no service. Check the name, the account and the region."]
     ecs_clusters = {group.ecs_cluster for group in deployed.server_groups if group.ecs_cluster}
     rows = [
         [

@@ -1,11 +1,15 @@
 """Everything that is printed goes through here, so that no one's text can drive a terminal."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
+
+from orchestrator.cli import commands
+from orchestrator.cli.variables import is_standalone
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 VerboseFlag = Annotated[bool, typer.Option("--verbose", "-v", help="Show every write.")]
@@ -16,16 +20,24 @@ def plain(text: object) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(text))
 
 
+def _for_this_session(line: str) -> str:
+    """A command that is suggested under --standalone would reach another Temporal without the flag, or none."""
+    if not is_standalone():
+        return line
+    clients = "|".join(name for name in commands.SUMMARIES if name not in commands.NOT_CLIENTS)
+    return re.sub(rf"(^ *|`|: )cloudops (?=({clients})\b(?! validate))", r"\1cloudops --standalone ", line)
+
+
 def show(*lines: object) -> None:
     """The answer, on stdout."""
     for line in lines:
-        print(plain(line), flush=True)
+        print(_for_this_session(plain(line)), flush=True)
 
 
 def tell(*lines: object) -> None:
     """Progress and complaints, on stderr."""
     for line in lines:
-        print(plain(line), file=sys.stderr, flush=True)
+        print(_for_this_session(plain(line)), file=sys.stderr, flush=True)
 
 
 def print_json(document: Any) -> None:

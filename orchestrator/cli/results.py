@@ -9,7 +9,6 @@ import typer
 
 from orchestrator.cli.output import print_json, show
 from orchestrator.cli.stages import stage_lines
-from orchestrator.cli.variables import is_standalone
 from orchestrator.client.client import Client
 from orchestrator.errors import CloudOpsError
 from orchestrator.pipelines.contract import StageView
@@ -60,12 +59,7 @@ def plan_lines(output: dict[str, Any], *, only_harmful: bool = False) -> Iterato
 
 
 def result_lines(
-    result: WorkflowResult,
-    outcome: RunOutcome | None = None,
-    *,
-    verbose: bool = False,
-    now: str = "now",
-    standalone: bool = False,
+    result: WorkflowResult, outcome: RunOutcome | None = None, *, verbose: bool = False, now: str = "now"
 ) -> Iterator[str]:
     """With no `outcome`, it says what the result alone shows."""
     outcome, planned = outcome or sum_up(result), result.succeeded and "plan" in result.output
@@ -75,10 +69,6 @@ def result_lines(
         yield outcome.verdict
     on_service = service_output(result) is not None
     yield from [] if on_service else _output_lines(result.output)
-    if standalone:
-        outcome = outcome.model_copy(
-            update={"undo_commands": [f"{each} --standalone" for each in outcome.undo_commands]}
-        )
     yield from outcome_lines(outcome, now)
     for heading, changes in (("Changed", outcome.kept), ("Rolled back", outcome.undone)):
         if changes and (verbose or (len(changes) <= FEW and not on_service)):
@@ -134,7 +124,5 @@ async def finish(client: Client, result: WorkflowResult, as_json: bool, *, verbo
         if stored:
             # It ended earlier, and the service may have moved on.
             outcome.undo_commands = []
-        show(
-            *result_lines(result, outcome, verbose=verbose, now="then" if stored else "now", standalone=is_standalone())
-        )
+        show(*result_lines(result, outcome, verbose=verbose, now="then" if stored else "now"))
     raise typer.Exit(result.exit_code)

@@ -10,6 +10,8 @@ from orchestrator.cli.help import Command
 from orchestrator.cli.variables import CONSOLE_VARIABLE
 
 HELP = "Start a Temporal and a worker for this command alone, on the accounts of cloudops.toml."
+# Whoever gives one of these an unfinished run, or its service, wants that run seen to its end.
+TAKE_OVER = ("cancel", "continue", "rollback", "wait")
 StandaloneFlag = Annotated[bool, typer.Option("--standalone", help=HELP)]
 
 
@@ -33,10 +35,12 @@ class ClientCommand(Command):
         import asyncio
 
         from orchestrator import telemetry
-        from orchestrator.cli.dev_session import on_aws
+        from orchestrator.cli.aws_session import on_aws
 
         telemetry.keep_quiet()
         # -P, so that a folder such as runner/ in the user's repository is not taken for ours.
         child = [sys.executable, "-P", "-m", "orchestrator.cli", *ctx.obj]
+        named = ctx.obj if self.name in TAKE_OVER and "--plan" not in ctx.obj else ()
         # Nobody would be told the console's address, and under [auth] it needs the secrets of the team's server.
-        raise typer.Exit(asyncio.run(on_aws(child, resume_unasked=False, as_json=False, with_console=False)))
+        session = on_aws(child, resume_unasked=False, as_json=False, with_console=False, takes_over=named)
+        raise typer.Exit(asyncio.run(session))

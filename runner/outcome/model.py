@@ -16,6 +16,8 @@ class Serving(Wire):
     group: str
     image: str | None = None
     image_name: str | None = None
+    # Its id in `cloudops versions`, where the run said it.
+    version: str | None = None
     # None for a scheduled task.
     capacity: Capacity | None = None
     # Only a fresh read has these.

@@ -183,7 +183,11 @@ def _words(status: RegionStatus, result: WorkflowResult) -> str:
 def _serving(running: Running, sized: bool) -> Serving:
     capacity = running.capacity if sized else None
     return Serving(
-        group=running.server_group_name, image=running.image, image_name=running.image_name, capacity=capacity
+        group=running.server_group_name,
+        image=running.image,
+        image_name=running.image_name,
+        version=running.version,
+        capacity=capacity,
     )
 
 

@@ -51,18 +51,22 @@ def _service_lines(each: ServiceOutcome, now: str) -> Iterator[str]:
     place = each.account if each.region == ANY_REGION else f"{each.account}/{each.region}"
     yield f"{each.service} in {place}: {each.words}"
     when = f"at {each.read_at.astimezone(UTC):%H:%M:%S} UTC" if each.read_at else now
-    yield from (f"  {when} {_group(group)}" for group in each.serving or [])
+    # Where only a sidecar or a setting has changed, the image would not tell the two apart.
+    was = each.previous
+    alike = bool(was and any(one.image == was.image and one.version != was.version for one in each.serving or []))
+    yield from (f"  {when} {_group(group, alike)}" for group in each.serving or [])
     if not each.serving:
         yield "  what serves is not known" if each.serving is None else f"  {when} no group is enabled"
-    if each.previous:
-        yield f"  was {_group(each.previous)}"
+    if was:
+        yield f"  was {_group(was, alike)}"
 
 
-def _group(group: Serving) -> str:
+def _group(group: Serving, with_version: bool) -> str:
     image = group.image if group.image == group.image_name else f"{group.image_name} ({group.image})"
     seen = "" if group.healthy is None else f", {group.healthy} healthy, {group.traffic or 0:g}% of the traffic"
     size = f", {group.capacity}" if group.capacity else ""
-    return f"{group.group}: {image or 'an unknown image'}{size}{seen}"
+    version = f", version {group.version}" if with_version and group.version else ""
+    return f"{group.group}: {image or 'an unknown image'}{version}{size}{seen}"
 
 
 def _task_lines(task: TaskResult) -> Iterator[str]:

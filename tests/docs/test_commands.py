@@ -13,7 +13,8 @@ import jsonschema
 import pytest
 from typer.core import TyperCommand
 
-from orchestrator.cli.dev_session import CONSOLE_VARIABLE, FIRST_SERVICE
+from orchestrator.cli.dev_session import FIRST_SERVICE
+from orchestrator.cli.variables import CONSOLE_VARIABLE
 from orchestrator.files.documents import parse_document
 from orchestrator.local.settings import LOCAL_SETTINGS, settings_file
 from providers.local.delivery_seed import add_errors_alarm
@@ -245,7 +246,7 @@ def test_every_command_parses(monkeypatch):
     named = [line.partition(" -- ")[0] for text in prose for line in re.findall(r"`cloudops ([a-z][^`|\[]*)`", text)]
     partly = {(*line.split(), "--help", "--help") for line in named}
 
-    ran = {words: cloudops(*words, env={CONSOLE_VARIABLE: ""}) for words in whole | partly}
+    ran = {words: cloudops(*words, env={CONSOLE_VARIABLE: "http://127.0.0.1:9"}) for words in whole | partly}
     assert {words: each.err for words, each in ran.items() if each.code} == {}
 
 

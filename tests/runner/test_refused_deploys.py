@@ -37,6 +37,21 @@ def test_further_goes_back_after_a_mistyped_key(subject):
     assert subject.serving() == ["1.0"]
 
 
+@pytest.mark.parametrize(
+    ("refused_in", "rolled_back_in", "serving"),
+    [("other", "shop", "1.0"), ("shop", "shop", "1.1"), ("shop", None, "1.1"), (None, "shop", "1.1")],
+)
+def test_a_namesake_in_another_ecs_cluster_is_another_service(subject, refused_in, rolled_back_in, serving):
+    def naming(ecs_cluster):
+        return {"ecsCluster": ecs_cluster} if ecs_cluster else {}
+
+    assert codes(subject.deploy("1.2", stratgy="redblack", **naming(refused_in)).errors) == ["INVALID_INPUT"]
+
+    subject.rollback(**naming(rolled_back_in))
+
+    assert subject.serving() == [serving]
+
+
 def test_a_later_deploy_can_be_rolled_back(subject):
     assert codes(subject.deploy("1.2", stratgy="redblack").errors) == ["INVALID_INPUT"]
 

@@ -18,12 +18,17 @@ def command(
 ) -> None:
     """Run Temporal with its UI, the local cloud, a worker and the console on loopback, fresh each time."""
     from orchestrator import telemetry
-    from orchestrator.cli.dev_session import on_aws, on_local_cloud
 
     if aws and faults:
         raise Refused("USAGE", "Faults can be injected only into the local cloud. Drop --aws or --faults.")
     if aws and sample:
         raise Refused("USAGE", "The sample is only for the local cloud. Drop --aws or --sample.")
     telemetry.keep_quiet()
-    session = on_aws(child, yes, as_json) if aws else on_local_cloud(child, faults, seed, sample, as_json)
-    raise typer.Exit(asyncio.run(session))
+    if aws:
+        from orchestrator.cli.aws_session import on_aws
+
+        raise typer.Exit(asyncio.run(on_aws(child, yes, as_json)))
+    # This loads moto, which a session on AWS has no use for.
+    from orchestrator.cli.dev_session import on_local_cloud
+
+    raise typer.Exit(asyncio.run(on_local_cloud(child, faults, seed, sample, as_json)))

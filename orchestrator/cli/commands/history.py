@@ -84,7 +84,7 @@ async def _by_other_tools(
         result = await list_versions(client, {"service": changes[0].service, "account": account})
         if not result.succeeded:
             command = f"cloudops versions {changes[0].service}"
-            tell(f"Other tools' changes in {account} are not listed. Try `{command}`: {result.errors[0].message}")
+            tell(f"Other tools' changes in {account} are not listed. `{command}` says: {result.errors[0].message}")
         for each in VersionsOutput.model_validate(result.output).versions if result.succeeded else []:
             for time, by, what in ((each.at, each.by, "deploy"), (each.returned_at, each.returned_by, "rollback")):
                 if time and by == ANOTHER_TOOL and changes[-1].time < time < (query.until or datetime.now(UTC)):

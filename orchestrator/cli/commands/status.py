@@ -4,7 +4,6 @@ from orchestrator.cli.follow import lines_so_far
 from orchestrator.cli.output import JsonFlag, VerboseFlag, print_json, show
 from orchestrator.cli.requests import IdArgument
 from orchestrator.cli.results import outcome_of, result_lines
-from orchestrator.cli.variables import is_standalone
 from orchestrator.cli.watches import watch_lines
 from orchestrator.client.client import Client
 from orchestrator.client.views import RunStatus, current_step
@@ -27,7 +26,7 @@ def command(id: IdArgument, verbose: VerboseFlag = False, as_json: JsonFlag = Fa
     asked = f"asked by {status.actor or 'someone'} at {status.started.astimezone():%Y-%m-%d %H:%M:%S %Z}"
     show(f"{status.summary}, {asked}{f': {status.reason}' if status.reason else ''}")
     if status.result:
-        show(*result_lines(status.result, outcome, verbose=verbose, now="then", standalone=is_standalone()))
+        show(*result_lines(status.result, outcome, verbose=verbose, now="then"))
     else:
         done = lines_so_far(status, verbose=verbose)
         show(f"{status.status}  {id}", *(f"  {line}" for line in done), f"Now: {current_step(status)}")

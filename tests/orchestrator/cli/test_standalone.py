@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
@@ -38,7 +39,7 @@ def test_a_deploy_and_its_rollback_need_no_other_process(cloud, tmp_path):
 
     status = finished("--standalone", "status", deployed.json["operationId"], env=env)
     (back,) = [line for line in status.out.splitlines() if line.startswith("To go back")]
-    assert back.endswith(" --standalone")
+    assert back.startswith("To go back: cloudops --standalone rollback ")
 
     assert finished("--standalone", "rollback", service, env=env).code == 0
     assert service.serving(aws) == ["1.0", "1.0"]
@@ -56,6 +57,46 @@ def test_a_signal_reaches_the_command_and_its_undo_is_awaited(cloud, tmp_path):
         out, _ = session.communicate()
 
     assert (session.returncode, json.loads(out)["status"]) == (1, "CANCELLED")
+    assert service.serving(aws) == ["1.0", "1.0"]
+
+
+@contextmanager
+def watching(service, env):
+    words = ("deploy", service, "--image", service.image("1.1"), "--watch-for", "1h", "--id", "bad", "--json")
+    with process(*words, "--standalone", env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as session:
+        assert any("watch" in line.lower() for line in session.stderr)
+        yield session
+
+
+@pytest.mark.slow
+def test_a_second_command_joins_the_first_and_the_first_stays_for_it(cloud, tmp_path):
+    env = with_settings(cloud.environment, tmp_path)
+    service = PLAIN_ECS.make(aws := Inspector(cloud))
+
+    with watching(service, env) as session:
+        assert finished("dev", "--aws", "--json", env=env).json["errors"][0]["code"] == "ALREADY_RUNNING"
+        back = finished("rollback", service, "--standalone", "--json", env=env)
+        out, _ = session.communicate()
+
+    assert (back.code, "Joining the session" in back.err) == (0, True), back.err
+    assert (json.loads(out)["status"], service.serving(aws)) == ("CANCELLED", ["1.0", "1.0"])
+
+
+@pytest.mark.slow
+def test_unfinished_work_is_resumed_unasked_only_by_a_command_that_takes_it_over(cloud, tmp_path):
+    env = with_settings(cloud.environment, tmp_path)
+    service = PLAIN_ECS.make(aws := Inspector(cloud))
+    with watching(service, env) as session:
+        session.send_signal(signal.SIGTERM)
+        assert any("cloudops --standalone cancel bad" in line for line in session.stderr)
+        assert any("Stopping once that ends" in line for line in session.stderr)
+        session.send_signal(signal.SIGTERM)
+        session.communicate()
+
+    other = finished("rollback", "another", "--standalone", "--json", env=env)
+    assert other.json["errors"][0]["code"] == "UNFINISHED_WORK"
+
+    assert finished("rollback", service, "--standalone", env=env).code == 0
     assert service.serving(aws) == ["1.0", "1.0"]
 
 
