@@ -56,6 +56,7 @@ class LeftByStoppedRun:
             TwinRemoval(with_capacity(target), each, settled=False) for each in changes if isinstance(each, Twinned)
         )
         self.twin = next(twins, None)
+        self._rest_of_removal: list[CleanupTask] = []
 
     def has(self, change: TemporaryChange) -> bool:
         return change in self._changes
@@ -103,6 +104,7 @@ class LeftByStoppedRun:
             if self._target.rolling_back:
                 unfinished = self._target.change(note.twin, "may still have traffic")
                 await context.finish([CleanupTask(unfinished, removal.give_traffic_back)])
+                self._rest_of_removal = context.postpone(removal.tasks())
             else:
                 await context.finish(removal.tasks())
                 self._changes.remove(note)
@@ -127,7 +129,7 @@ class LeftByStoppedRun:
     def putting_back(self, journal: Journal, result: ReleaseResult) -> list[CleanupTask]:
         """Sizes and limits wait for the commit. Shrinking a group earlier could take away its only good instances."""
         doomed = {group.name for group in result.doomed}
-        return (self.twin.tasks() if self.twin else []) + [
+        return (self._rest_of_removal or (self.twin.tasks() if self.twin else [])) + [
             CleanupTask(
                 self._target.change(each.group, "is not yet as it was before a stopped run"),
                 partial(self._restore, journal, each),

@@ -127,7 +127,7 @@ class _Run:
             # The last may have taken an hour, and may be what broke them.
             for each in [] if branch.planning else services[:-1]:
                 rollout, result = self._passed[each.target]
-                await confirm_serving(each.target, result.group, result.capacity.desired, result.version)
+                await confirm_serving(rollout, result.group, result.capacity.desired, result.version)
                 await rollout.require_traffic()
 
         await all_or_none(branch, [each.target.context for each in services], roll_out_all)

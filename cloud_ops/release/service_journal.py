@@ -106,7 +106,9 @@ class ServiceJournal(Journal):
 
     @property
     def left_twin(self) -> Twinned | None:
-        return self._left.twin.note if self._left.twin else None
+        """Until this run has removed it. A plan removes nothing."""
+        note = self._left.twin.note if self._left.twin else None
+        return note if note in self.history.temporary or self._context.planning else None
 
     def changes_on(self, group: ServerGroup) -> Sequence[TemporaryChange]:
         return self.history.temporary

@@ -211,7 +211,7 @@ class FaultSweep:
             [each for each in side if not (any(map(each.is_named_by, run.excused)) or run.warns_of(each))]
             for side in differences(self.reference.state, run.state)
         )
-        if any(kind in (DENIED, DENIED_ONCE) for _, kind in run.strikes):
+        if denied := any(kind in (DENIED, DENIED_ONCE) for _, kind in run.strikes):
             # A target group stays if ECS will not say who uses it.
             kept = " ".join(each.message.lower() for each in result.warnings if each.code == "TARGET_GROUP_KEPT")
             extra = [each for each in extra if f"{each.kind} {each.names[0]} in local/{each.region} " not in kept]
@@ -222,7 +222,9 @@ class FaultSweep:
             yield f"the end state differs: {contrast(missing, extra)}"
         if run.versions != self.reference.versions and not any(each.code == "NOT_RECORDED" for each in result.warnings):
             yield f"the record of versions says {run.versions}, not {self.reference.versions}"
-        output, expected = (generic(uncounted(each.output), known) for each in (result, self.reference.result))
+        # The counts for a watch's report are read once more after it has passed.
+        unread = denied and any(each.code == "ERRORS_NOT_COMPARED" for each in result.warnings)
+        output, expected = (generic(uncounted(each.output, unread), known) for each in (result, self.reference.result))
         if not run.excused and output != expected:
             yield f"the output is {result.output}, not {self.reference.result.output}"
 
@@ -260,12 +262,12 @@ class FaultSweep:
 DOUBTS = ("may have happened", "not confirmed", "could not")
 
 
-def uncounted(output):
+def uncounted(output, at_all=False):
     """How many requests a watch has counted depends on how long it took."""
     if isinstance(output, dict):
-        counts = ("requests", "errors", "points") if "targetGroup" in output else ()
-        return {key: uncounted(each) for key, each in output.items() if key not in counts}
-    return [uncounted(each) for each in output] if isinstance(output, list) else output
+        counts = ("requests", "errors", "points") if "targetGroup" in output else ("errors",) * at_all
+        return {key: uncounted(each, at_all) for key, each in output.items() if key not in counts}
+    return [uncounted(each, at_all) for each in output] if isinstance(output, list) else output
 
 
 def says_denied(error):

@@ -32,3 +32,22 @@ def test_a_service_that_is_emptied_before_its_turn_or_during_a_clean_up_is_no_su
 
 def test_a_deploy_in_place_on_ecs_has_trials(cloud):
     assert InterferenceSweep(cloud, jobs.scenario_named("ecs-deployService-in-place")).trials()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "change", "group", "during", "code"),
+    [
+        ("aws-rollbackService-twin-left", "detach", "plain-ec2", "cloudwatch:DeleteAlarms", "CHANGED_MEANWHILE"),
+        ("ecs-rollbackService-twin-left", "starve", "plain-ecs", "cloudwatch:DeleteAlarms", "NO_TRAFFIC"),
+        ("aws-enableServerGroup-elastic", "sicken", "shop-main-v001", "autoscaling:CreateOrUpdateTags", "UNHEALTHY"),
+    ],
+)
+def test_a_service_that_stops_serving_during_the_closing_work_is_no_success(
+    cloud, scenario, change, group, during, code
+):
+    sweep = InterferenceSweep(cloud, jobs.scenario_named(scenario))
+    moment = [each.what for each in sweep.reference.moments].index(during)
+
+    run = sweep.run(Trial(change, group, moment, outage=during))
+
+    assert ([each.code for each in run.result.errors], sweep.judge(run)) == ([code], [])

@@ -36,3 +36,23 @@ def test_a_stale_minimum_does_not_make_a_change_in_place_launch_more(cloud):
     actions = [call.action for call in sweep.reference.calls]
     read_before_terminating = actions.index("autoscaling:TerminateInstanceInAutoScalingGroup")
     assert sweep.check((read_before_terminating, "stale_read")) == []
+
+
+def test_a_cancelled_rollback_names_the_twin_that_it_had_begun_to_remove(cloud):
+    sweep = FaultSweep(cloud, jobs.scenario_named("ecs-rollbackService-twin-left"))
+    given_back = [call.action for call in sweep.reference.calls].index("elasticloadbalancing:ModifyListener") + 1
+
+    run = sweep.run((given_back + 1, "cancel"))
+
+    assert any("temporary twin" in each.detail for each in run.result.left_behind)
+    assert sweep.judge(run) == []
+
+
+def test_a_promotion_says_why_the_sources_record_cannot_be_read(cloud):
+    sweep = FaultSweep(cloud, jobs.scenario_named("aws-promoteService"))
+    calls = enumerate(sweep.reference.calls, start=1)
+    read = next(number for number, call in calls if (call.action, call.region) == ("ssm:GetParameters", "us-east-2"))
+
+    run = sweep.run((read, "denied_once"))
+
+    assert [each.code for each in run.result.errors] == ["NOT_SERVED", "ACCESS_DENIED"]

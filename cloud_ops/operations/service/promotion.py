@@ -88,7 +88,9 @@ def _images_of(region: Region) -> list[VersionImage]:
     else:
         own = version.image_of(history.container)
         return sorted(version.images, key=lambda each: each is not own)
-    raise OperationFailed(NOT_SERVED, f"{problem}, so nothing is promoted.", "fromAccount")
+    refusal = OperationFailed(NOT_SERVED, f"{problem}, so nothing is promoted.", "fromAccount")
+    refusal.notices += region.journal.unread
+    raise refusal
 
 
 def _with_digest(image: VersionImage, digests: set[tuple[str, str]], where: str) -> VersionImage:

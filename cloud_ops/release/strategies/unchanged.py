@@ -12,12 +12,14 @@ from providers.server_groups import CHANGED_MEANWHILE
 from providers.versions import Version
 
 
-async def confirm_serving(target: Target[Any], name: str, desired: int, version: Version | None) -> None:
-    """Reads again that this group serves, healthy and with this version."""
+async def confirm_serving(rollout: Rollout[Any], name: str, desired: int, version: Version | None) -> None:
+    """Reads again that this group serves where it should, healthy and with this version."""
+    target = rollout.target
     if target.context.planning:
         return
     group = await target.fresh(name)
     goal = target.goal(desired).serving_as(group).at_any_size()
+    goal = goal.model_copy(update={"balancers": list(dict.fromkeys([*group.balancers, *rollout.entrances]))})
     await target.await_healthy(name, goal, target.context.timing.patience_seconds)
     if version and (found := (await target.versions([group])).get(name)) and not found.current.has_images_of(version):
         message = f"{name} in {target.at} now runs {found.current.images[0].name}. See who else deploys there."
@@ -38,4 +40,4 @@ class Unchanged(Rollout[Target[Any]]):
 
     async def confirm(self, *, waited: bool) -> None:
         if waited:
-            await confirm_serving(self.target, self.name, self._capacity.desired, self.release.version)
+            await confirm_serving(self, self.name, self._capacity.desired, self.release.version)

@@ -96,6 +96,8 @@ class FollowingSchedules(Followers):
             found = await self._find(FindFollowersBriefly(at=self._at, family=family))
             if found.targets or found.denial:
                 await self._make_newest(service, destination)
+            for each in found.targets:
+                self._context.progress(f"{each.address} follows {family}, and so goes back too")
             if found.denial:
                 message = f"{destination.reference} in {self._at} is registered again, in case a schedule follows it."
                 self._context.warn(NOT_HELD, f"{message} The schedules could not be listed: {found.denial}")

@@ -81,6 +81,10 @@ def reports_what_it_leaves(sweep, run):
         if (kind, name) not in expected and OUTSIDE not in name and not any(_mentions(text, each) for each in names):
             yield f"it ended {result.status}, and does not say that it left the {kind} {name}"
     for name, group in settled.groups.items():
+        # Nothing is written to a schedule that follows a family. The result names the revision that it now starts.
+        follows = "following" in group.suspended and _mentions(text, group.source.partition(":")[0])
+        if follows and sweep.scenario.operation.role == "rollback":
+            continue
         if not _mentions(text, name) and not any(_left_as(each.groups.get(name), group, run, name) for each in endings):
             yield f"it ended {result.status}, and does not say that it left {name} as {group}"
 
@@ -148,7 +152,9 @@ def _shortfalls(model, run, now):
                 yield f"{name} still exists"
         elif goal.provider == "schedule":
             # What someone does to one that only follows the service is no failure of the service's release.
-            theirs = run.changed and run.trial.group == name and run.result.output.get("service") != name
+            # Nor is it of a task that was run from it.
+            released = run.result.output.get("service") == name and (former is None or former.image != goal.image)
+            theirs = run.changed and run.trial.group == name and not released
             if not theirs and (group is None or group.image != goal.image):
                 yield f"{name} would start {group and group.image}, not {goal.image}"
         elif not serves:
@@ -160,6 +166,9 @@ def _shortfalls(model, run, now):
                 yield from _not_serving(name, wanted, now, new_version, idle)
             # ECS has no size apart from its count, so there enabling looks like a resize.
             resized = former is None or (former.size != goal.size and (former.enabled or former.provider == "aws"))
+            # Putting back a stopped run's minimum asks for no size.
+            mended = any(each.code == "MENDED" for each in model.result.warnings)
+            resized &= not (mended and former and former.desired == goal.desired)
             if resized and group and group.desired != goal.desired and not _mentions(overridden, name):
                 # A deploy or a rollback follows a group that has grown, and no request asks for less than that.
                 followed = run.changed and run.trial.group != name and group.desired > goal.desired

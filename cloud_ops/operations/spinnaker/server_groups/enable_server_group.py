@@ -1,6 +1,9 @@
+from functools import partial
 from typing import ClassVar
 
+from cloud_ops.core.formats import began_before_v3
 from cloud_ops.core.operation import Credentials
+from cloud_ops.core.saga import Action
 from cloud_ops.operations.spinnaker.server_groups.selection import (
     TargetedInput,
     TargetedOperation,
@@ -21,6 +24,8 @@ class EnableServerGroup(TargetedOperation[TargetedInput, TargetsOutput]):
 
     async def operate(self, input: TargetedInput, credentials: Credentials) -> TargetsOutput:
         targets = await self.targets(input, credentials)
+        # Each group that was seen healthy, and how often the run had paused by then.
+        seen: list[tuple[Action, int]] = []
         for target in targets:
             groups, group = target.groups, target.group
             # The request names no size, and a scaling policy may shrink an idle group as soon as it is let go.
@@ -33,10 +38,16 @@ class EnableServerGroup(TargetedOperation[TargetedInput, TargetsOutput]):
             elif not self.context.atomic:
                 warn_of_unchecked_balancers(self.context, goal, group.balancers)
                 await groups.await_healthy(group.name, goal)
+                again = partial(groups.await_healthy, group.name, goal, self.context.timing.patience_seconds)
+                seen.append((again, self.context.moment.pauses))
             if shift:
                 await shift.await_ready(group.name, goal)
                 await shift.share_by_size(group)
             if not served_well(group):
                 # Whoever enables it by name has overruled the verdict.
                 await groups.mark(group.name, groups.taking_over(), group.marks)
+        pauses = self.context.moment.pauses
+        for look_again, then in [] if began_before_v3() else seen:
+            if then != pauses:
+                await look_again()
         return TargetsOutput(server_group_names=names_of(targets))
