@@ -166,7 +166,9 @@ def after_other_tools(state):
         returned = replace(state, gone_back=True, our_deploy=False)
         return [returned] if state.new_template_version else [returned, state]
     if now in state.stack:
-        returned = back_at(state, now, state.event)
+        # An image that is left is as bad under the settings that it had before.
+        beneath = [each for each in state.stack if each.image == known.image != now.image]
+        returned = suspected(back_at(state, now, state.event), *beneath)
         return [suspected(returned, known) if between else blamed(returned, known)]
     deployed = served(replaced_by(state, now, state.event))
     if now.image != known.image:

@@ -76,8 +76,8 @@ class Scale(Command):
     def _half_way(self, old, new):
         """On ECS the bounds and the count are two writes, in either order. New bounds pull the count into range."""
         desired = min(max(old.size.desired, new.size.min), new.size.max)
-        emptied = [] if self.desired else [replace(new, size=old.size._replace(desired=0))]
-        return [replace(new, size=new.size._replace(desired=desired)), *emptied]
+        sizes = new.size._replace(desired=desired), old.size._replace(desired=self.desired)
+        return [replace(new, size=size) for size in sizes]
 
     def _size(self, size, service):
         if not service.has_bounds:
