@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from cloud_ops.release.history import Event, Kind, Outcome, Verdict
@@ -211,11 +212,11 @@ def _beneath_the_settings(state: ServiceState) -> Version | None:
     history, current = state.history, state.history.in_service
     if not (_only_settings_changed(state) and current):
         return None
-    ours = False
-    for entry in [each for each in reversed(history.entries) if each.verdict is Verdict.SERVED]:
+    for entry, beneath in pairwise(each for each in reversed(history.entries) if each.verdict is Verdict.SERVED):
         if not entry.version.has_images_of(current):
-            return entry.version if ours else None
-        ours = ours or entry.by is not None
+            return None
+        if entry.by is not None:
+            return beneath.version
     return None
 
 
@@ -356,8 +357,10 @@ def _ambiguous(
         f"Another tool changed the settings of {state.service} in {region} after {name} was deployed. Either may be "
         f"at fault. To undo only that change: `{request.command} --to {settings.id}`. To go back to "
         f"{image.image_of(state.history.container).name}, with the settings that it had: `{request.command} --to "
-        f"{image.id}`. To keep the new settings, deploy the earlier image."
+        f"{image.id}`."
     )
+    if not image.has_images_of(settings):
+        message += " To keep the new settings, deploy the earlier image."
     return OperationFailed("AMBIGUOUS", message, "to")
 
 

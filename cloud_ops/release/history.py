@@ -178,7 +178,7 @@ class History(Stored):
     def begun(self, event: Event, *beside: Version | None) -> Self:
         """Before our first write. `beside` is what else the service runs."""
         again = self.last is not None and event.run != "" and self.last.run == event.run
-        return (self if again else self._closed(event.before, event.left, *beside)).but(last=event)
+        return (self if again else self._closed(event.before, event.left, *beside)._leaving(event)).but(last=event)
 
     def finished(self, version: Version, at: datetime, *, healthy: bool) -> Self:
         """The unfinished event has put this version into service."""
@@ -257,6 +257,14 @@ class History(Stored):
         # One that never reached the service leaves no trace. One in place may be in the launch settings alone.
         reached = any(map(event.version.same_as, present)) or bool(event.group and not event.makes_group)
         return self._faulted(event, event.failure or Verdict.UNFINISHED) if reached else self
+
+    def _leaving(self, event: Event) -> Self:
+        """A stopped deploy may be of a version that had served before, which then lies beneath the destination."""
+        stopped, entry = self.unfinished, self.entry(event.left)
+        left = stopped and stopped.kind is Kind.DEPLOY and entry and entry.version.same_as(stopped.version)
+        if entry and left and entry.verdict is Verdict.SERVED and not entry.version.same_as(event.version):
+            return self.judging(entry, verdict=Verdict.ROLLED_BACK)
+        return self
 
     def _faulted(self, event: Event, verdict: Verdict) -> Self:
         """A version that has served stays good unless it fails a watch, and a known bad one stays bad."""

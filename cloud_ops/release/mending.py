@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any
 
 from cloud_ops.core.saga import CleanupTask
+from cloud_ops.release.going_back import described
 from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.journal import Journal
-from cloud_ops.release.model import ReleaseResult
+from cloud_ops.release.model import ReleaseResult, ServiceState
 from cloud_ops.release.target import Target
 from cloud_ops.release.temporary import (
     BorrowedLimits,
@@ -41,6 +42,16 @@ def say_mended(target: Target[Any], what: str) -> None:
         target.context.warn(MENDED, f"Unless it is still under way, an earlier run in {target.at} left {what}.")
     else:
         target.context.warn(MENDED, f"A run that was stopped in {target.at} left {what}.")
+
+
+def warn_if_unfinished(target: Target[Any], state: ServiceState) -> None:
+    """For a run that leaves a stopped release as it finds it."""
+    if (event := state.history.unfinished) and event.version and not state.runs_only(event.before):
+        message = (
+            f"A {event.kind} of {described(state, event.version)} in {target.at} was stopped part way, and this "
+            "does not finish it. Deploy or roll back to settle which version serves."
+        )
+        target.context.warn("UNFINISHED_RELEASE", message)
 
 
 class LeftByStoppedRun:

@@ -7,6 +7,7 @@ from typing import Any
 from cloud_ops.release.going_back import RollbackRequest, Way, described
 from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.history import KNOWN_BAD, Kind, Verdict
+from cloud_ops.release.mending import warn_if_unfinished
 from cloud_ops.release.model import Release, ReleaseResult, ServiceState
 from cloud_ops.release.planning import (
     intend,
@@ -72,6 +73,7 @@ def warn_of_doubts(journal: ServiceJournal, state: ServiceState, way: Way | None
         context.warn(
             "REGION_SKIPPED", f"{at} does not have the version that is being left, so it stays as it is.", "regions"
         )
+        warn_if_unfinished(journal.target, state)
         return
     entries, destination = state.history.entries, state.history.entry(way.destination)
     newer = entries[entries.index(destination) + 1 :] if destination else []

@@ -125,7 +125,8 @@ class Deploy(Command):
             stage["regions"] = [each if isinstance(each, str) else list(each) for each in self.regions]
         kept = {each.image for state in trial.states for each in (state.current, *state.unfinished)}
         if NEVER_HEALTHY in ([self.image] if self.image else kept):
-            stage["stageTimeoutMs"] = 60_000
+            # ECS takes minutes to roll back a deployment of its own strategy that a stopped run left.
+            stage["stageTimeoutMs"] = 600_000 if trial.service.declares and not trial.settled else 60_000
         return stage
 
     def _words(self):

@@ -119,7 +119,9 @@ class RollbackRules:
             # A tag that served already was deployed again, or another version was.
             return self.go_back(state) + ([] if state.earlier else self._go(state, state.current))
         stays = self._go(state, state.current) if state.current in state.stack else self.go_back(state)
-        return stays + (self.go_back(state) if state.leaving or state.current in deployed else [])
+        # A region that the deploy never reached stays as it is, even where an earlier run was stopped.
+        unreached = [state] if len(states) > 1 and state.event != self.stopped_deploy else []
+        return stays + unreached + (self.go_back(state) if state.leaving or state.current in deployed else [])
 
     def _committed(self, state):
         return state.event == self.stopped_deploy and not (state.gone_back or state.unfinished)

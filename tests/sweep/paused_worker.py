@@ -11,10 +11,11 @@ from tests.support.runs import start, wait
 from tests.support.shop import deploy, serving, succeeded
 from tests.sweep import jobs
 
+# A woken worker may also hear from Temporal just before it calls. That is luck, so it is taken out with the lease.
 WITHOUT_THE_FENCE = [
     sys.executable,
     "-c",
-    f"from providers.lease import Lease; Lease.lapsed = False; {CLOUDOPS[-1]}",
+    f"from providers.attempts import Attempt; Attempt.admit_call = lambda _: None; {CLOUDOPS[-1]}",
 ]
 # The attempt's own time limit is put out of reach, so that nothing but the fence can stop it.
 SETTINGS = timed(heartbeat_seconds=3, write_timeout_seconds=900)

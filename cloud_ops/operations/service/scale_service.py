@@ -9,6 +9,7 @@ from cloud_ops.operations.service.region import Region
 from cloud_ops.release.capacity import CapacityFields
 from cloud_ops.release.going_back import described
 from cloud_ops.release.group_target import with_capacity
+from cloud_ops.release.mending import warn_if_unfinished
 from cloud_ops.release.model import Release, Strategy
 from cloud_ops.release.resizing import Resize
 from cloud_ops.release.rollout import Rollout
@@ -49,14 +50,11 @@ class ScaleService(ServiceOperation[ScaleServiceInput, ServiceOutput]):
         for other in [each for each in state.enabled if each is not group]:
             fate = f"It is kept no larger than {group.name}" if other in state.strays else f"Only {group.name} is sized"
             self.context.warn("OTHERS_SERVING", f"{other.name} in {target.at} is enabled too. {fate}.")
-        if (event := state.history.unfinished) and event.version and not state.runs_only(event.before):
-            message = (
-                f"A {event.kind} of {described(state, event.version)} in {target.at} was stopped part way, and this "
-                "does not finish it. Deploy or roll back to settle which version serves."
-            )
-            self.context.warn("UNFINISHED_RELEASE", message)
+        warn_if_unfinished(target, state)
         known = state.versions[group.name]
-        if size.desired > group.capacity.desired and not (event or known.launches.same_as(known.current)):
+        if size.desired > group.capacity.desired and not (
+            state.history.unfinished or known.launches.same_as(known.current)
+        ):
             message = (
                 f"The launch settings of {group.name} in {target.at} have changed since its instances started. "
                 f"New ones get {described(state, known.launches)}, which has never served."

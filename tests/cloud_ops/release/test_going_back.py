@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.sequences.ecs import APP
 from tests.support.delivery import watching
 from tests.support.meanwhile import named
 from tests.support.services import EAST, OTHER, started_tasks
@@ -134,6 +135,31 @@ def test_settings_that_another_tool_changed_on_top_of_a_deploy_raise_a_question(
     assert (error.code, subject.serving()) == ("AMBIGUOUS", ["1.2 with c5.large"])
     succeeded(subject.rollback(to=re.findall(r"--to (\w+)", error.message)[choice]))
     assert subject.serving() == [serves]
+
+
+@each("plain-ecs")
+@pytest.mark.parametrize(("choice", "serves"), [(0, "1.1 with debug"), (1, "1.1")])
+def test_so_do_those_on_top_of_a_deploy_that_changed_only_settings(subject, choice, serves):
+    succeeded(subject.ship("1.1").run("deployService", setEnv={"SETTING": "debug"}, container=APP))
+    subject.another_tool_puts("1.1", "c5.large")
+
+    error = refusal(subject)
+
+    assert (error.code, "deploy the earlier image" in error.message) == ("AMBIGUOUS", False)
+    succeeded(subject.rollback(to=re.findall(r"--to (\w+)", error.message)[choice]))
+    assert subject.serving() == [serves]
+
+
+@each(*PLAIN)
+def test_a_version_that_had_served_is_bad_once_its_second_deploy_is_stopped_and_rolled_back(subject):
+    subject.ship("1.3", "1.2")
+    all_replaced = stopping_at(lambda _: subject.serving() == ["1.3"])
+    assert codes(subject.deploy("1.3", all_replaced).errors) == ["PREEMPTED"]
+    succeeded(subject.rollback())
+
+    succeeded(subject.rollback(further=True))
+
+    assert subject.serving() == ["1.0"]
 
 
 @each(*NUMBERED)
