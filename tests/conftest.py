@@ -68,6 +68,11 @@ LONGEST = (
     "tests/sweep/test_failure_scenarios.py",
     "tests/sweep/test_proof.py",
     "tests/runner/test_fencing.py",
+    "tests/runner/test_mended.py",
+    "tests/runner/test_recovery.py",
+    "tests/orchestrator/cli/test_releases.py",
+    "tests/orchestrator/cli/test_standalone.py",
+    "tests/orchestrator/console/test_changes.py",
 )
 
 

@@ -84,7 +84,12 @@ class Ec2Service(Service):
             ],
         )
         if isinstance(stack, LocalStack):
-            eventually(lambda: len(self.serving(stack, region)) == size)
+
+            def healthy():
+                members = {each["InstanceId"] for each in shop.groups(stack, region)[self.group]["Instances"]}
+                return members & _healthy_targets(stack, "shop-main", region)
+
+            eventually(lambda: len(healthy()) == size)
         return self
 
     def groups(self, stack, region=EAST):

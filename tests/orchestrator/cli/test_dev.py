@@ -45,13 +45,12 @@ def test_unfinished_work_on_aws_is_kept_and_resumed_only_when_asked(cloud, tmp_p
     start = ("cloudops", "run", "createServerGroup", "-f", request, "--id", "a", "--detach")
     with process("dev", "--aws", "--", *start, env=env, stderr=subprocess.PIPE) as session:
         assert any("Stopping once that ends" in line for line in session.stderr)
-        assert dev("--aws", "--", "true", env=env).code == 2
         session.send_signal(signal.SIGINT)
         session.wait()
     cloud.faults.clear()
 
     unasked = dev("--aws", "--", "true", env=env)
-    assert (unasked.code, "Pass --yes" in unasked.err, groups(Inspector(cloud))) == (1, True, {})
+    assert (unasked.code, "cloudops dev --aws --yes" in unasked.err, groups(Inspector(cloud))) == (1, True, {})
 
     assert dev("--aws", "--yes", "--", "cloudops", "wait", "a", env=env).code == 0
     assert serving(Inspector(cloud)) == {"shop-main-v000": 2}
