@@ -16,7 +16,7 @@ from cloud_ops.release.strategies import IN_PLACE, NEW_GROUP
 from cloud_ops.release.strategies.declared import Declared
 from cloud_ops.release.strategies.switch import Switch
 from cloud_ops.release.strategies.twin import Twin
-from cloud_ops.release.strategies.unchanged import Unchanged, confirm_serving
+from cloud_ops.release.strategies.unchanged import Unchanged
 from cloud_ops.release.target import Target
 from cloud_ops.release.temporary import Unproven
 from providers.server_groups import Capacity, ServerGroup
@@ -74,13 +74,13 @@ async def begin_deploy(journal: ServiceJournal, rollout: Rollout[Any]) -> None:
 async def start_finishing(journal: ServiceJournal, state: ServiceState, cluster_clean_up: bool) -> Rollout[Any]:
     """For a region that the run before this retry had committed: its record and its clean-up may be unfinished."""
     target, version = journal.target, state.version_of(state.group)
-    confirm = partial(confirm_serving, target, state.group.name, state.size_of(state.group).desired, version)
-    clean_up = []
+    rollout = Unchanged(target, Release(state, version, Strategy.NONE))
     if cluster_clean_up and isinstance(target, GroupTarget):
-        clean_up = target.context.postpone(CleanUp(target, confirm).unfinished(state.service))
+        confirm = partial(rollout.confirm, waited=True)
+        rollout.clean_up = target.context.postpone(CleanUp(target, confirm).unfinished(state.service))
     if (event := state.history.unfinished) and event.version and event.version.same_as(version):
         await journal.begin(event.but(run=target.context.owner))
-    return Unchanged(target, Release(state, version, Strategy.NONE), clean_up)
+    return rollout
 
 
 async def withdraw_strays(journal: ServiceJournal, state: ServiceState, version: Version) -> None:

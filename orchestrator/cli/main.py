@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from orchestrator.cli import commands
+from orchestrator.cli import catalogue, commands
 from orchestrator.cli.help import Command
 from orchestrator.cli.output import print_json, show, tell
 from orchestrator.cli.standalone import ClientCommand, StandaloneFlag
@@ -35,8 +35,8 @@ VersionFlag = Annotated[
 
 class GroupedCommands(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, commands.SUMMARIES))
-        for heading, group in commands.GROUPS.items():
+        width = max(map(len, catalogue.SUMMARIES))
+        for heading, group in catalogue.GROUPS.items():
             with formatter.section(heading):
                 formatter.write_dl([(name.ljust(width), summary) for name, summary in group.items()])
 
@@ -48,10 +48,10 @@ def build(loaded: Collection[str]) -> typer.Typer:
     @app.callback()
     def about(ctx: typer.Context, version: VersionFlag = False, standalone: StandaloneFlag = False) -> None:
         """Changes cloud infrastructure, and finishes the change whatever fails on the way. Try `cloudops demo`."""
-        if standalone and ctx.invoked_subcommand in commands.NOT_CLIENTS:
+        if standalone and ctx.invoked_subcommand in catalogue.NOT_CLIENTS:
             raise Refused("USAGE", f"`{ctx.invoked_subcommand}` asks no worker. Drop --standalone.")
 
-    for name, summary in commands.SUMMARIES.items():
+    for name, summary in catalogue.SUMMARIES.items():
         command = importlib.import_module(f"{commands.__name__}.{name}").command if name in loaded else lambda: None
         if isinstance(command, typer.Typer):
             for each in command.registered_commands:
@@ -63,7 +63,7 @@ def build(loaded: Collection[str]) -> typer.Typer:
 
 
 def _class_of(command: str) -> type[Command]:
-    return Command if command in commands.NOT_CLIENTS else ClientCommand
+    return Command if command in catalogue.NOT_CLIENTS else ClientCommand
 
 
 def run(arguments: list[str]) -> int:
@@ -84,7 +84,7 @@ def run(arguments: list[str]) -> int:
 def app_exit_code(arguments: list[str]) -> int:
     # A shell that is completing passes its words in the environment.
     completing = "_CLOUDOPS_COMPLETE" in os.environ
-    app = build(commands.SUMMARIES if completing else [word for word in arguments if not word.startswith("-")][:1])
+    app = build(catalogue.SUMMARIES if completing else [word for word in arguments if not word.startswith("-")][:1])
     try:
         code = app(arguments or ["--help"], prog_name="cloudops", standalone_mode=False, obj=arguments)
     except typer.TyperException as error:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from orchestrator.cli import commands
+from orchestrator.cli import catalogue
 from orchestrator.cli.variables import is_standalone
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
@@ -24,7 +24,7 @@ def _for_this_session(line: str) -> str:
     """A command that is suggested under --standalone would reach another Temporal without the flag, or none."""
     if not is_standalone():
         return line
-    clients = "|".join(name for name in commands.SUMMARIES if name not in commands.NOT_CLIENTS)
+    clients = "|".join(name for name in catalogue.SUMMARIES if name not in catalogue.NOT_CLIENTS)
     return re.sub(rf"(^ *|`|: )cloudops (?=({clients})\b(?! validate))", r"\1cloudops --standalone ", line)
 
 

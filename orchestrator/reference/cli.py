@@ -6,7 +6,7 @@ from typing import Any
 import typer.main
 from typer.core import TyperGroup
 
-from orchestrator.cli.commands import GROUPS, SUMMARIES
+from orchestrator.cli.catalogue import GROUPS, SUMMARIES
 from orchestrator.cli.main import build
 from orchestrator.reference.markdown import code, table
 

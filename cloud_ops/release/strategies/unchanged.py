@@ -29,14 +29,14 @@ async def confirm_serving(rollout: Rollout[Any], name: str, desired: int, versio
 class Unchanged(Rollout[Target[Any]]):
     """Changes nothing but what an earlier run left to clean up, and confirms that the version serves."""
 
-    def __init__(self, target: Target[Any], release: Release, clean_up: Sequence[CleanupTask] = ()) -> None:
+    def __init__(self, target: Target[Any], release: Release) -> None:
         super().__init__(target, release, release.state.group.name)
         self._capacity = release.state.size_of(release.state.group)
-        self._clean_up = clean_up
+        self.clean_up: Sequence[CleanupTask] = ()
 
     async def roll_out(self) -> ReleaseResult:
         await self.confirm(waited=True)
-        return ReleaseResult(self.name, self._capacity, clean_up=self._clean_up, changed=False)
+        return ReleaseResult(self.name, self._capacity, clean_up=self.clean_up, changed=False)
 
     async def confirm(self, *, waited: bool) -> None:
         if waited:

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from runner.retrying import left_to_retry
 from tests.sequences.model import Size
 from tests.support.delivery import once, shares_written, watching
 from tests.support.meanwhile import named
-from tests.support.shop import codes, succeeded
+from tests.support.shop import codes, groups, succeeded
 from tests.support.subjects import BY_NAME, Subject, stopping_at
 
 DOUBLED = named("AwaitReplacementsHealthy")
@@ -149,3 +150,15 @@ def test_a_size_that_was_asked_for_outlasts_the_group_that_a_stopped_deploy_left
 
     succeeded(subject.deploy("1.2", strategy="highlander"))
     assert [str(each.size) for each in subject.site.look().groups] == ["1/1/4"]
+
+
+def test_a_retry_destroys_the_group_that_the_committed_deploy_could_not(inline):
+    subject, began = Subject(inline, "numbered-ec2"), inline.clock.now()
+    inline.faults.refuse("autoscaling:DeleteAutoScalingGroup")
+    first = subject.deploy("1.1", strategy="highlander")
+    assert (first.succeeded, len(groups(inline))) == (False, 2)
+    inline.faults.clear()
+
+    succeeded(subject.deploy("1.1", strategy="highlander", flags={"earlier": left_to_retry(None, first, began)}))
+
+    assert (subject.serving(), len(groups(inline))) == (["1.1"], 1)

@@ -9,7 +9,7 @@ from typing import get_type_hints
 
 import pytest
 
-from orchestrator.cli import commands
+from orchestrator.cli import catalogue, commands
 from orchestrator.client import client
 from orchestrator.client.transport import CALLS
 from tests.support.cli import cloudops
@@ -55,7 +55,7 @@ def test_a_deploy_through_serve_loads_neither_temporal_nor_the_engine():
 
 
 def test_no_client_command_or_public_name_loads_temporal():
-    names = sorted(commands.SUMMARIES.keys() - commands.NOT_CLIENTS - CHECK_BY_THEMSELVES)
+    names = sorted(catalogue.SUMMARIES.keys() - catalogue.NOT_CLIENTS - CHECK_BY_THEMSELVES)
     ran, modules = loaded_by(f"from orchestrator import *; from orchestrator.cli.main import build; build({names})")
 
     assert ran.returncode == 0, ran.stderr

@@ -11,7 +11,7 @@ from cloud_ops.operations.spinnaker.ec2.shared import ResizeServerGroupOnEc2
 from cloud_ops.operations.spinnaker.server_groups.resizing import ResizeInput
 from cloud_ops.operations.spinnaker.server_groups.selection import TargetsOutput
 from orchestrator import OperationRequest, PipelineRequest
-from orchestrator.cli.commands import SUMMARIES
+from orchestrator.cli.catalogue import SUMMARIES
 from orchestrator.cli.main import build
 from runner.contract import RUNNER_WORKFLOW, TASK_QUEUE
 from runner.settings import RoutingSettings
