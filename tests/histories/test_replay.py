@@ -31,6 +31,7 @@ from tests.histories.archive import (
 RELEASED = {
     "release-1": "ccc0bf8d08ef8f97a6c6c2d08d6580018fc1ae9139fd099acc032c663419f807",
     "release-2": "477905466a72b79c6574f7760646b71c9c94babc22daa69b26137b3b78e8e7dc",
+    "release-3": "8351be6052a972443da9180524c1f44ca2cdf95bb066483bfe744011f34a75a3",
 }
 
 
