@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from runner.outcome.summing_up import sum_up
+from runner.outcome.text import outcome_lines
 from tests.sequences.ecs import APP
 from tests.support.delivery import watching
 from tests.support.meanwhile import named
@@ -315,3 +317,17 @@ def test_a_stopped_deploy_that_only_changed_the_template_is_taken_back_after_a_l
     succeeded(subject.rollback())
 
     assert (subject.serving(), str(subject.site.look().groups[0].launches)) == (["1.1"], "1.1")
+
+
+@each("plain-ecs")
+def test_a_result_names_the_versions_where_the_image_does_not_tell_them_apart(subject):
+    def lines(result):
+        return [line for line in outcome_lines(sum_up(succeeded(result))) if line.startswith(("  now", "  was"))]
+
+    assert [" version " in line for line in lines(subject.deploy("1.1"))] == [False, False]
+    succeeded(subject.run("deployService", setEnv={"SETTING": "debug"}, container=APP))
+
+    now, was = lines(subject.rollback())
+
+    ids = {each["status"]: each["id"] for each in subject.versions()}
+    assert (f"version {ids['serving']}" in now, f"version {ids['rolledBack']}" in was) == (True, True)
