@@ -42,6 +42,8 @@ class Surge(OnGroup):
     since: datetime | None = None
     # What scaling policies have added since. They add to the raised size, and mean it for the resting one.
     added: int = 0
+    # What an earlier change of ours had made it. The note comes before the write, so it may have that size still.
+    earlier: Capacity | None = None
 
     @classmethod
     def above(cls, group: str, resting: Capacity, units: int, now: datetime) -> Self:
@@ -52,14 +54,16 @@ class Surge(OnGroup):
 
     def holds_for(self, now: Capacity) -> bool:
         """Once someone else has set the minimum, the size is theirs."""
-        return now.min in (self.raised.min, self.resting.desired)
+        return now.min in (self.raised.min, self.resting.desired) or now == self.earlier
 
     def may_have_grown(self, now: Capacity) -> bool:
-        return now.desired - self.added not in (self.resting.desired, self.raised.desired)
+        return now != self.earlier and now.desired - self.added not in (self.resting.desired, self.raised.desired)
 
     def without(self, now: Capacity) -> Capacity:
         """The size to go back to. A number that someone else has set meanwhile stays."""
         resting, raised = self.resting, self.raised
+        if now == self.earlier:
+            return resting
         # The desired size falls as the old instances go, down to a minimum that is held at the resting size.
         ours = resting.desired <= now.desired - self.added <= raised.desired
         theirs = CapacityFields(

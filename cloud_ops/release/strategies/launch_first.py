@@ -63,8 +63,9 @@ class LaunchFirst(InPlace):
     async def _raise(self, group: ServerGroup, surge: Surge) -> None:
         noted = self._surge
         if not (isinstance(noted, Surge) and (noted.resting, noted.raised) == (surge.resting, surge.raised)):
-            self._surge = surge
-            await self.target.journal.note(surge)
+            earlier = None if group.capacity == surge.resting or began_before_v3() else group.capacity
+            self._surge = surge.model_copy(update={"earlier": earlier})
+            await self.target.journal.note(self._surge)
         await self._resize(group, surge.raised)
 
     async def _retire(self, group: ServerGroup, size: Capacity, going: list[str], goal: HealthGoal) -> None:

@@ -162,3 +162,16 @@ def test_a_retry_destroys_the_group_that_the_committed_deploy_could_not(inline):
     succeeded(subject.deploy("1.1", strategy="highlander", flags={"earlier": left_to_retry(None, first, began)}))
 
     assert (subject.serving(), len(groups(inline))) == (["1.1"], 1)
+
+
+def test_a_deploy_that_is_cancelled_before_it_grows_a_grown_group_keeps_the_groups_own_size(inline):
+    subject = Subject(inline, "unbalanced-ec2")
+    own = subject.sizes()
+    subject.run("restartService", stopping_at(lambda step: type(step).__name__ == "AwaitReplacementsHealthy"))
+    assert subject.sizes() != own
+    growing = stopping_at(lambda step: type(step).__name__ == "SetGroupCapacity", preempt=False)
+    assert codes(subject.deploy("1.2", growing).errors) == ["CANCELLED"]
+
+    subject.ship("1.2")
+
+    assert subject.sizes() == own
