@@ -7,7 +7,8 @@ import pytest
 
 from tests.sequences import generator, search
 from tests.sequences.command import Command
-from tests.sequences.releases import Deploy
+from tests.sequences.releases import Deploy, RollbackDuringDeploy
+from tests.sequences.runs import Stop
 from tests.sequences.services import SERVICES
 from tests.sequences.upkeep import Scale
 
@@ -51,3 +52,12 @@ def test_a_failure_is_shrunk_to_the_commands_that_cause_it(cloud):
         "  2. forget the deploy",
         "  But 1.1 should serve. Found: serving [1.0, 1.0] from plain-ecs at 2/2/2.",
     ]
+
+
+def test_a_minimum_is_put_back_after_a_shift_that_was_preempted_in_its_undo(cloud):
+    [service] = [each for each in SERVICES if each.name == "plain-ec2"]
+    deploy = Deploy("1.1", "twin", stop=Stop("preempted", writes=32, steps=3), apply=89)
+
+    played = search.play(cloud, service, [RollbackDuringDeploy(deploy)])
+
+    assert ("with an apply" in played.story[0], "preempted" in played.story[0], played.problem) == (True, True, None)

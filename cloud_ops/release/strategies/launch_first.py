@@ -6,7 +6,7 @@ from cloud_ops.core.formats import began_before_v3
 from cloud_ops.release.group_target import with_capacity
 from cloud_ops.release.mending import with_policy_growth
 from cloud_ops.release.strategies.in_place import InPlace, members
-from cloud_ops.release.temporary import SizeChange, Surge
+from cloud_ops.release.temporary import Pinned, SizeChange, Surge
 from providers.outcomes import OperationFailed
 from providers.server_groups import CHANGED_MEANWHILE, Capacity, HealthGoal, Instance, ServerGroup
 
@@ -20,6 +20,8 @@ class LaunchFirst(InPlace):
     async def check(self) -> None:
         # A stopped run's, until this one makes its own.
         self._surge: SizeChange | None = self.target.journal.size_change(self.source)
+        # One that the undo of a shift still needs. A group has one note of its size, so a surge's stands in for it.
+        self._pin: Pinned | None = None
         # In a plan, the group as the writes so far would have left it.
         self._planned = self.source
 
@@ -65,7 +67,10 @@ class LaunchFirst(InPlace):
         if not (isinstance(noted, Surge) and (noted.resting, noted.raised) == (surge.resting, surge.raised)):
             earlier = None if group.capacity == surge.resting or began_before_v3() else group.capacity
             self._surge = surge.model_copy(update={"earlier": earlier})
-            await self.target.journal.note(self._surge)
+            if noted is None and isinstance(pin := self.target.journal.size_change(group), Pinned):
+                self._pin = pin if self.context.undoing and not began_before_v3() else None
+            own = self._pin.without(surge.resting) if self._pin else surge.resting
+            await self.target.journal.note(self._surge.model_copy(update={"resting": own}))
         await self._resize(group, surge.raised)
 
     async def _retire(self, group: ServerGroup, size: Capacity, going: list[str], goal: HealthGoal) -> None:
@@ -86,8 +91,8 @@ class LaunchFirst(InPlace):
         if self._surge:
             await self._resize(group, size)
             await self.target.journal.forget(self._surge)
-            await self.target.journal.save()
-            self._surge = None
+            await (self.target.journal.note(self._pin) if self._pin else self.target.journal.save())
+            self._surge = self._pin = None
         if size != self.capacity:
             message = f"Something else has resized {self.name} in {self.target.at} meanwhile, so it has {size}."
             self.context.warn("SIZE_CHANGED", message)
