@@ -67,8 +67,9 @@ class LaunchFirst(InPlace):
         if not (isinstance(noted, Surge) and (noted.resting, noted.raised) == (surge.resting, surge.raised)):
             earlier = None if group.capacity == surge.resting or began_before_v3() else group.capacity
             self._surge = surge.model_copy(update={"earlier": earlier})
-            if noted is None and isinstance(pin := self.target.journal.size_change(group), Pinned):
-                self._pin = pin if self.context.undoing and not began_before_v3() else None
+            pin = self.target.journal.size_change(group)
+            if noted is None and isinstance(pin, Pinned) and self.context.undoing and not began_before_v3():
+                self._pin = pin
             own = self._pin.without(surge.resting) if self._pin else surge.resting
             await self.target.journal.note(self._surge.model_copy(update={"resting": own}))
         await self._resize(group, surge.raised)
@@ -91,7 +92,10 @@ class LaunchFirst(InPlace):
         if self._surge:
             await self._resize(group, size)
             await self.target.journal.forget(self._surge)
-            await (self.target.journal.note(self._pin) if self._pin else self.target.journal.save())
+            if self._pin:
+                await self.target.journal.note(self._pin)
+            else:
+                await self.target.journal.save()
             self._surge = self._pin = None
         if size != self.capacity:
             message = f"Something else has resized {self.name} in {self.target.at} meanwhile, so it has {size}."
